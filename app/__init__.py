@@ -1,0 +1,1 @@
+"""The service around the core: storage, jobs, REST API and command line."""

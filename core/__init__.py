@@ -1,0 +1,1 @@
+"""Arrays and pixels. Nothing here knows HTTP, SQL or settings."""

@@ -1,0 +1,21 @@
+"""Errors whose message is written for the user: it gives the value and the way out."""
+
+
+class LikelensError(Exception):
+    """The base of every error that likelens raises on purpose."""
+
+
+class BadInput(LikelensError):
+    """What was handed in cannot be used."""
+
+
+class UnreadableImage(BadInput):
+    """The bytes are not a whole picture in a format that likelens reads."""
+
+
+class TooLarge(BadInput):
+    """What was handed in is past a stated limit."""
+
+
+class Unavailable(LikelensError):
+    """Something that the job needs (a model, an extra, the database) cannot be had now."""

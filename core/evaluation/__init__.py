@@ -1,0 +1,1 @@
+"""Experiments that measure the core on labelled data."""

@@ -1,0 +1,1 @@
+"""From pixels to named groups of numbers."""

@@ -1,0 +1,1 @@
+"""Distances boosted from labelled pairs."""

@@ -1,0 +1,1 @@
+"""Finding the best rows without scoring them all."""

@@ -1,0 +1,1 @@
+"""Image search that learns what its users mean by "similar"."""
