@@ -1,0 +1,204 @@
+"""The one path from a file's bytes to upright sRGB pixels, for indexing and querying alike."""
+
+import io
+import math
+import warnings
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from typing import BinaryIO
+
+from PIL import Image
+
+from likelens.core.errors import BadInput, LikelensError, TooLarge, UnreadableImage
+from likelens.core.images.budget import Budget
+from likelens.core.images.exif import Exif, read_exif
+from likelens.core.images.srgb import resizable, to_srgb
+
+SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".gif", ".bmp"}
+    | {".tif", ".tiff", ".avif", ".heic", ".heif", ".hif"}
+)
+MAX_JPEG_PIXELS = 260_000_000
+"""Higher than `MAX_PIXELS` because a JPEG is shrunk while it is decoded."""
+MAX_PIXELS = 120_000_000
+THUMBNAIL_SIDE = 384
+
+_LONGEST_IN_SIDES = 4
+_MAX_DRAFT_PIXELS = 64_000_000
+_HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
+_PEAK_BYTES_A_PIXEL = {"JPEG": 4, "WEBP": 16, "AVIF": 12, "HEIF": 12}
+_MEMORY = Budget(512 * 2**20)
+
+Box = tuple[int, int, int, int]
+
+
+@dataclass(frozen=True)
+class Crop:
+    """A region, in fractions of the upright picture from its top left corner."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+    def __post_init__(self) -> None:
+        spans = ((self.x, self.width), (self.y, self.height))
+        # The slack forgives fractions that a client has rounded.
+        if not all(0 <= start < 1 and length > 0 and start + length <= 1.001 for start, length in spans):
+            raise BadInput(
+                f"The crop (x {self.x}, y {self.y}, width {self.width}, height {self.height}) is empty or "
+                "leaves the picture. Give fractions from 0 to 1."
+            )
+
+
+@dataclass(frozen=True)
+class Picture:
+    pixels: Image.Image
+    """Upright 8-bit sRGB, shrunk, with no metadata."""
+    width: int
+    """Of the whole upright original, like `height`."""
+    height: int
+    format: str
+    media_type: str
+    taken: str | None
+    """The camera's own clock, in ISO 8601."""
+    camera: str | None
+
+
+def decode(source: BinaryIO, side: int, crop: Crop | None = None) -> Picture:
+    """Read the first image of a file, shrunk until its shorter side is `side` or its longer four times that.
+
+    The content decides the format. Threads may call this at once: big pictures take turns.
+    """
+    formats = _set_up_pillow()
+    try:
+        with Image.open(source, formats=formats) as image:
+            return _read(image, side, crop or Crop(0, 0, 1, 1))
+    except (LikelensError, MemoryError):
+        raise
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise _too_large(f"more than {MAX_JPEG_PIXELS // 10**6} megapixels") from error
+    except Image.UnidentifiedImageError as error:
+        raise UnreadableImage(_why_unidentified(source, formats)) from error
+    except Exception as error:  # Pillow's decoders raise all sorts.
+        raise UnreadableImage(
+            f"The picture is truncated or damaged ({str(error).strip()}). Copy or export it again."
+        ) from error
+
+
+def thumbnail(picture: Picture) -> bytes:
+    """A JPEG of at most `THUMBNAIL_SIDE` pixels a side, with no metadata."""
+    pixels = picture.pixels
+    if max(pixels.size) > THUMBNAIL_SIDE:
+        pixels = pixels.resize(_scaled(pixels.size, THUMBNAIL_SIDE / max(pixels.size)))
+    saved = io.BytesIO()
+    pixels.save(saved, "JPEG", quality=82)
+    return saved.getvalue()
+
+
+@cache
+def _set_up_pillow() -> tuple[str, ...]:
+    """Returns the formats to allow. Others stay out: EPS, for one, would run Ghostscript."""
+    Image.MAX_IMAGE_PIXELS = MAX_JPEG_PIXELS
+    warnings.filterwarnings("error", category=Image.DecompressionBombWarning)
+    warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
+    formats = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF")
+    if find_spec("pillow_heif") is None:
+        return formats
+    import pillow_heif
+
+    pillow_heif.register_heif_opener(thumbnails=False)
+    return (*formats, "HEIF")
+
+
+def _read(image: Image.Image, side: int, crop: Crop) -> Picture:
+    kind = "JPEG" if image.format == "MPO" else str(image.format)
+    width, height = image.size
+    if width * height > (MAX_JPEG_PIXELS if kind == "JPEG" else MAX_PIXELS):
+        raise _too_large(f"{width} x {height} pixels")
+    profile = image.info.get("icc_profile")
+    coefficient_bytes = 2 * len(image.getbands()) * width * height if image.info.get("progressive") else 0
+    # A JPEG's tags come before its pixels, and drafting needs them. Other loaders change theirs as they load.
+    exif = read_exif(image) if kind == "JPEG" else None
+    if exif:
+        _draft(image, side, _stored_box(crop, exif, image.size))
+    with _MEMORY.take(coefficient_bytes + _PEAK_BYTES_A_PIXEL.get(kind, 8) * image.width * image.height):
+        try:
+            image.load()
+            if not exif:
+                exif, (width, height) = read_exif(image), image.size
+            small = _shrink(image, side, _stored_box(crop, exif, image.size))
+        finally:
+            Image.Image.close(image)  # Frees the pixels within the turn, and leaves the caller's file open.
+    pixels = to_srgb(small, profile)
+    if exif.turn is not None:
+        pixels = pixels.transpose(exif.turn)
+    pixels.info = {}
+    if exif.sideways:
+        width, height = height, width
+    media_type = "image/heic" if kind == "HEIF" else f"image/{kind.lower()}"
+    return Picture(pixels, width, height, kind, media_type, exif.taken, exif.camera)
+
+
+def _stored_box(crop: Crop, exif: Exif, size: tuple[int, int]) -> Box:
+    """The crop in pixels of the picture as it is stored, at least one each way."""
+    (left, right), (top, bottom) = (
+        _pixel_span(start, stop, length)
+        for (start, stop), length in zip(
+            exif.stored_spans((crop.x, crop.x + crop.width), (crop.y, crop.y + crop.height)),
+            size,
+            strict=True,
+        )
+    )
+    return left, top, right, bottom
+
+
+def _pixel_span(start: float, stop: float, length: int) -> tuple[int, int]:
+    first = min(max(round(start * length), 0), length - 1)
+    return first, min(max(round(stop * length), first + 1), length)
+
+
+def _scale_for(box: Box, side: int) -> float:
+    shorter, longer = sorted((box[2] - box[0], box[3] - box[1]))
+    return min(1.0, side / shorter, _LONGEST_IN_SIDES * side / longer)
+
+
+def _scaled(size: tuple[int, int], scale: float) -> tuple[int, int]:
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+def _draft(image: Image.Image, side: int, box: Box) -> None:
+    """Have libjpeg shrink by up to 8. Pillow rounds the factor down to a power of two."""
+    least_factor = 2 ** math.ceil(math.log2(max(1, image.width * image.height / _MAX_DRAFT_PIXELS)) / 2)
+    factor = max(least_factor, int(1 / _scale_for(box, side)))
+    image.draft(None, (max(1, image.width // factor), max(1, image.height // factor)))
+
+
+def _shrink(image: Image.Image, side: int, box: Box) -> Image.Image:
+    """Always a new image, in a mode that `to_srgb` takes."""
+    region = resizable(image)
+    if box != (0, 0, *image.size):
+        region = region.crop(box)
+    return region.resize(
+        _scaled(region.size, _scale_for(box, side)), Image.Resampling.HAMMING, reducing_gap=2
+    )
+
+
+def _too_large(size: str) -> TooLarge:
+    return TooLarge(
+        f"The picture has {size}. The limit is {MAX_JPEG_PIXELS // 10**6} megapixels for JPEG and "
+        f"{MAX_PIXELS // 10**6} for other formats, so scale it down first."
+    )
+
+
+def _why_unidentified(source: BinaryIO, formats: tuple[str, ...]) -> str:
+    source.seek(0)
+    head = source.read(12)
+    if not head:
+        return "The file is empty."
+    if "HEIF" not in formats and head[4:8] == b"ftyp" and head[8:] in _HEIC_BRANDS:
+        return "This is a HEIC picture, which needs an extra: pip install 'likelens[heic]'."
+    return (
+        f"The file is not a picture in one of these formats, or its start is damaged: {', '.join(formats)}."
+    )

@@ -1,0 +1,71 @@
+"""From whatever a file's pixels mean to 8-bit sRGB over white."""
+
+import io
+from functools import lru_cache
+
+import numpy as np
+from PIL import Image, ImageCms
+
+_SIXTEEN_BIT = 65535
+
+
+def resizable(image: Image.Image) -> Image.Image:
+    """The picture in a mode that can be averaged: L, RGB, CMYK, LAB, or La and RGBa with transparency."""
+    if image.mode.startswith(("I", "F")):
+        return _grey_from_numbers(image)
+    grey = image.mode in ("1", "L", "LA")
+    if image.has_transparency_data:
+        straight, premultiplied = ("LA", "La") if grey else ("RGBA", "RGBa")
+        return (image if image.mode == straight else image.convert(straight)).convert(premultiplied)
+    if image.mode in ("L", "RGB", "CMYK", "LAB"):
+        return image
+    return image.convert("L" if grey else "RGB")
+
+
+def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """Finish a picture from `resizable`. A profile that is broken or does not fit the mode is ignored."""
+    alpha = None
+    if image.mode in ("La", "RGBa"):
+        straight = image.convert(image.mode.upper())
+        image, alpha = straight.convert(straight.mode[:-1]), straight.getchannel("A")
+    transform = _transform(profile, image.mode) if isinstance(profile, bytes) and profile else None
+    if transform:
+        image = transform.apply(image)
+    elif image.mode != "RGB":
+        image = image.convert("RGB")
+    if alpha:
+        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+    return image
+
+
+def _grey_from_numbers(image: Image.Image) -> Image.Image:
+    """16-bit grey spans its whole range. Other numbers span 0 to 1 if they fit, or else their own range."""
+    values = np.array(image, dtype=np.float32)
+    low, high = 0.0, float(_SIXTEEN_BIT)
+    if not image.mode.startswith("I;16"):
+        finite = np.isfinite(values)
+        low, high = values.min(where=finite, initial=np.inf), values.max(where=finite, initial=-np.inf)
+        # Resampling leaves display values a little outside 0 to 1.
+        if high <= low or (low >= -0.1 and high <= 1.1):
+            low, high = 0.0, 1.0
+        values[~finite] = low
+    values -= low
+    values *= 255 / (high - low)
+    np.rint(values, out=values)
+    return Image.fromarray(values.clip(0, 255, out=values).astype(np.uint8))
+
+
+@lru_cache(maxsize=8)
+def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
+    """Cached, since building one takes longer than applying it and a camera embeds the same one each time."""
+    try:
+        return ImageCms.buildTransform(
+            ImageCms.ImageCmsProfile(io.BytesIO(profile)),
+            ImageCms.createProfile("sRGB"),
+            mode,
+            "RGB",
+            ImageCms.Intent.RELATIVE_COLORIMETRIC,
+            ImageCms.Flags.BLACKPOINTCOMPENSATION,
+        )
+    except (OSError, ImageCms.PyCMSError):
+        return None
