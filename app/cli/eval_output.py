@@ -1,0 +1,78 @@
+"""What every `likelens eval` command shows: progress on standard error, results on standard output."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+if TYPE_CHECKING:
+    from rich.table import Table
+
+    from likelens.core.evaluation.results import Result
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON, and nothing else.")]
+Seed = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
+    """Yield a function to tell the share that is done, from 0 to 1."""
+    from rich.console import Console
+    from rich.progress import Progress, TimeElapsedColumn
+
+    columns = (*Progress.get_default_columns()[:-1], TimeElapsedColumn())
+    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, refresh_per_second=2) as bar:
+        task = bar.add_task(description, total=1)
+        yield lambda share: bar.update(task, completed=share)
+        bar.update(task, completed=1)
+
+
+def print_results(results: Sequence["Result"], as_json: bool) -> None:
+    """JSON, or a table a metric with a row for each method and a column for each dataset."""
+    if as_json:
+        typer.echo(json.dumps({"results": [result.to_dict() for result in results]}, allow_nan=False))
+        return
+    from rich.console import Console
+
+    console = Console(markup=False, highlight=False)
+    if not console.is_terminal:
+        console.width = 240
+    for metric in dict.fromkeys(result.metric for result in results):
+        cells = {(r.method, r.dataset): _cell(r) for r in results if r.metric == metric}
+        for table in _tables(metric, cells, console.width):
+            console.print(table)
+
+
+def _tables(metric: str, cells: dict[tuple[str, str], str], width: int) -> Iterator["Table"]:
+    """As many tables as it takes for no figure to be cut off."""
+    from rich import box
+    from rich.table import Table
+
+    methods = list(dict.fromkeys(method for method, _ in cells))
+    room = width - max(map(len, [metric, *methods])) - 4
+    pages: list[list[str]] = []
+    left = 0
+    for dataset in dict.fromkeys(dataset for _, dataset in cells):
+        needed = 3 + max(len(dataset), *(len(cells.get((method, dataset), "")) for method in methods))
+        if needed > left:
+            pages.append([])
+            left = room
+        pages[-1].append(dataset)
+        left -= needed
+    for datasets in pages:
+        table = Table(metric, box=box.SIMPLE_HEAD)
+        for dataset in datasets:
+            table.add_column(dataset, justify="right")
+        for method in methods:
+            table.add_row(method, *(cells.get((method, dataset), "") for dataset in datasets))
+        yield table
+
+
+def _cell(result: "Result") -> str:
+    digits = 2 if result.metric.endswith("_percent") else 3
+    text = f"{result.value:.{digits}f}"
+    if result.interval:
+        text += f" ±{(result.interval[1] - result.interval[0]) / 2:.{digits - 1}f}"
+    return f"({result.parameter}) {text}" if result.parameter else text

@@ -1,0 +1,43 @@
+"""Labelled pairs, as row numbers into one matrix, and how they are drawn from classes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from likelens.core.arrays import Indices, Mask
+
+
+@dataclass(frozen=True)
+class Pairs:
+    candidates: Indices
+    queries: Indices
+    similar: Mask
+
+    def __len__(self) -> int:
+        return len(self.similar)
+
+    def take(self, which: Indices | Mask) -> "Pairs":
+        return Pairs(self.candidates[which], self.queries[which], self.similar[which])
+
+
+def pairs_of_classes(labels: Indices, limit: int, rng: np.random.Generator) -> Pairs:
+    """Up to `limit` ordered pairs of different rows, half of them from within a class.
+
+    A kind of which there are too few is given whole. Time and memory do not grow with the square of the rows.
+    """
+    order = np.argsort(labels, kind="stable")
+    starts = np.searchsorted(labels[order], labels[order], side="left")
+    sizes = np.searchsorted(labels[order], labels[order], side="right") - starts
+
+    def draw(partners: Indices) -> tuple[Indices, Indices]:
+        """Positions in `order`, each with the number of one of its partners."""
+        ends = np.cumsum(partners)
+        drawn = rng.choice(ends[-1], min(int(ends[-1]), limit // 2), replace=False)
+        first = np.searchsorted(ends, drawn, side="right")
+        return first, drawn - ends[first] + partners[first]
+
+    alike, within = draw(sizes - 1)
+    within = within + starts[alike]
+    unlike, outside = draw(len(labels) - sizes)
+    candidates = np.r_[within + (within >= alike), outside + sizes[unlike] * (outside >= starts[unlike])]
+    return Pairs(order[candidates], order[np.r_[alike, unlike]], np.arange(len(candidates)) < len(alike))
