@@ -1,5 +1,7 @@
 """The groups that need no model. They make up `classic`, and stand beside every embedding."""
 
+from dataclasses import replace
+
 import numpy as np
 from PIL import Image
 
@@ -20,6 +22,8 @@ LAYOUT = Layout(
         Group("edges", texture.EDGES),
     ),
 )
+COMPANIONS = tuple(replace(group, weight=0.05 * group.weight) for group in LAYOUT.groups)
+"""The groups that follow an embedding. They have little say until marks give them more."""
 
 
 def describe(pixels: Image.Image) -> dict[str, Vector]:
@@ -41,3 +45,11 @@ def describe(pixels: Image.Image) -> dict[str, Vector]:
 
 def extract(pixels: Image.Image) -> Vector:
     return np.concatenate(list(describe(pixels).values()), dtype=np.float32)
+
+
+def with_companions(embedding: Vector, pixels: Image.Image) -> Vector:
+    """The embedding, flattened, and then the groups of `COMPANIONS`."""
+    groups = describe(pixels)
+    return np.concatenate(
+        [embedding.ravel(), *(groups[group.name] for group in COMPANIONS)], dtype=np.float32
+    )

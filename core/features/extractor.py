@@ -9,6 +9,8 @@ from PIL import Image
 from likelens.core.arrays import Vector
 from likelens.core.layout import Layout
 
+CPU = "CPUExecutionProvider"
+
 
 @dataclass(frozen=True)
 class ModelOptions:
@@ -16,7 +18,7 @@ class ModelOptions:
     """Where built models are kept."""
     folder: Path | None = None
     """Local models, by name. One found here is never downloaded."""
-    providers: tuple[str, ...] = ("CPUExecutionProvider",)
+    providers: tuple[str, ...] = (CPU,)
     """ONNX Runtime's execution providers, the preferred one first."""
 
 
