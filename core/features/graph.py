@@ -56,8 +56,9 @@ class Block:
 class Graph:
     """A graph being written. Values go by name; tokens have shape (1, count, width)."""
 
-    def __init__(self, *, int8: bool, heads: int, activation: str) -> None:
-        self._int8, self._heads, self._activation = int8, heads, activation
+    def __init__(self, *, int8: bool, heads: int, activation: str, spiky: bool = False) -> None:
+        """`spiky` is for models in which a few tokens dwarf the rest, and would set int8's range for all."""
+        self._int8, self._heads, self._activation, self._spiky = int8, heads, activation, spiky
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
 
@@ -75,6 +76,14 @@ class Graph:
         if not self._int8:
             return self.exact_linear(tokens, layer)
         return self.op("DynamicQuantizeMatMul", tokens, *quantise(layer.weight.T), "", layer.bias)
+
+    def _unnormalised_linear(self, tokens: str, layer: Affine) -> str:
+        """`linear` for inputs that no norm has evened out."""
+        if not (self._int8 and self._spiky):
+            return self.linear(tokens, layer)
+        peaks = self.op("Add", self.op("ReduceMax", self.op("Abs", tokens), np.array([2])), np.array([1e-3]))
+        even = self.op("DynamicQuantizeMatMul", self.op("Div", tokens, peaks), *quantise(layer.weight.T))
+        return self.op("Add", self.op("Mul", even, peaks), layer.bias)
 
     def patches(self, pixels: str, grid: int, layer: Affine, mean: Vector, deviation: Vector) -> str:
         """Tokens from uint8 pixels (side, side, 3), cut into grid x grid patches.
@@ -103,9 +112,9 @@ class Graph:
         return self.op("MultiHeadAttention", queries, keys, values, num_heads=self._heads)
 
     def perceptron(self, tokens: str, norm: Affine, widen: Affine, narrow: Affine, *, exact: bool) -> str:
-        linear = self.exact_linear if exact else self.linear
-        wide = self.op(self._activation, linear(self.norm(tokens, norm), widen))
-        return self.op("Add", tokens, linear(wide, narrow))
+        first, second = (self.exact_linear,) * 2 if exact else (self.linear, self._unnormalised_linear)
+        wide = self.op(self._activation, first(self.norm(tokens, norm), widen))
+        return self.op("Add", tokens, second(wide, narrow))
 
     def block(self, tokens: str, block: Block, only: int | None = None) -> str:
         """With `only`, just that token comes out, which saves most of a last block's work."""
@@ -115,7 +124,7 @@ class Graph:
         heard = self.attend(
             self.linear(asking, block.query), self.linear(seen, block.key), self.linear(seen, block.value)
         )
-        tokens = self.op("Add", tokens, self.linear(heard, block.mix))
+        tokens = self.op("Add", tokens, self._unnormalised_linear(heard, block.mix))
         return self.perceptron(tokens, block.perceptron_norm, block.widen, block.narrow, exact=block.delicate)
 
     def finish(self, source: str, dtype: type, shape: Sequence[int], outputs: Sequence[str]) -> bytes:

@@ -57,7 +57,7 @@ def open_text_encoder(options: ModelOptions) -> Callable[[str], Vector]:
         return build_text_tower(read_weights(WEIGHTS, options, "text_model."), _TEXT_LENGTH, int8)
 
     session = built_session("siglip-text-1", build, options)
-    tokenizer = Tokenizer.from_file(str(locate(TOKENIZER, options)))
+    tokenizer = Tokenizer.from_file(str(locate(TOKENIZER, options))).compile()
 
     def encode(text: str) -> Vector:
         whole_characters = text.encode(errors="ignore").decode()

@@ -1,7 +1,5 @@
 """SigLIP's two towers as ONNX graphs."""
 
-from collections.abc import Container
-
 import numpy as np
 
 from likelens.core.features.graph import Affine, Block, Graph
@@ -9,13 +7,11 @@ from likelens.core.features.weights import Weights
 
 _BLOCKS, _HEADS, _PATCH = 12, 12, 16
 _HALF = np.full(3, 0.5)
-_DELICATE_IMAGE_BLOCKS = ()
-_DELICATE_TEXT_BLOCKS = ()
 
 
 def build_image_tower(weights: Weights, side: int, int8: bool) -> bytes:
     """From uint8 "pixels" (side, side, 3) to the embedding."""
-    graph = Graph(int8=int8, heads=_HEADS, activation="FastGelu")
+    graph = Graph(int8=int8, heads=_HEADS, activation="FastGelu", spiky=True)
 
     def layer(name: str) -> Affine:
         return Affine.named(weights, f"vision_model.{name}")
@@ -25,7 +21,7 @@ def build_image_tower(weights: Weights, side: int, int8: bool) -> bytes:
     placed = Affine(projection.weight, projection.bias + positions)
     tokens = graph.patches("pixels", side // _PATCH, placed, _HALF, _HALF)
     for number in range(_BLOCKS):
-        tokens = graph.block(tokens, _block(weights, "vision_model", number, _DELICATE_IMAGE_BLOCKS))
+        tokens = graph.block(tokens, _block(weights, "vision_model", number))
     tokens = graph.norm(tokens, layer("post_layernorm"))
 
     # One learned probe attends to all the patches.
@@ -44,19 +40,19 @@ def build_image_tower(weights: Weights, side: int, int8: bool) -> bytes:
 
 def build_text_tower(weights: Weights, length: int, int8: bool) -> bytes:
     """From int64 "words" (1, length), padded at the end, to the embedding."""
-    graph = Graph(int8=int8, heads=_HEADS, activation="FastGelu")
+    graph = Graph(int8=int8, heads=_HEADS, activation="FastGelu", spiky=True)
     table = weights["text_model.embeddings.token_embedding.weight"]
     tokens = graph.op("Gather", table, "words")
     tokens = graph.op("Add", tokens, weights["text_model.embeddings.position_embedding.weight"])
     for number in range(_BLOCKS):
-        block = _block(weights, "text_model", number, _DELICATE_TEXT_BLOCKS)
+        block = _block(weights, "text_model", number)
         tokens = graph.block(tokens, block, only=length - 1 if number == _BLOCKS - 1 else None)
     tokens = graph.norm(tokens, Affine.named(weights, "text_model.final_layer_norm"))
     embedding = graph.exact_linear(tokens, Affine.named(weights, "text_model.head"))
     return graph.finish("words", np.int64, (1, length), [embedding])
 
 
-def _block(weights: Weights, tower: str, number: int, delicate: Container[int]) -> Block:
+def _block(weights: Weights, tower: str, number: int) -> Block:
     def layer(name: str) -> Affine:
         return Affine.named(weights, f"{tower}.encoder.layers.{number}.{name}")
 
@@ -69,5 +65,5 @@ def _block(weights: Weights, tower: str, number: int, delicate: Container[int]) 
         layer("layer_norm2"),
         layer("mlp.fc1"),
         layer("mlp.fc2"),
-        delicate=number in delicate,
+        delicate=number == 0,
     )

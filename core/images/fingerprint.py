@@ -1,10 +1,47 @@
-"""A few bytes that stay nearly the same when a picture is resized or saved again."""
+"""A tiny version of a picture, which stays nearly the same when the picture is resized or saved again."""
+
+import math
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image
 
-SIZE = 192
+LUMA_SIDE, CHROMA_SIDE = 16, 6
+_FIELDS = np.dtype(
+    [
+        ("luma", np.uint8, (LUMA_SIDE, LUMA_SIDE)),  # Stretched, so that a faint picture keeps its detail.
+        ("chroma", np.int8, (2, CHROMA_SIDE, CHROMA_SIDE)),
+        ("darkest", np.uint8),
+        ("span", np.uint8),
+        ("elongation", np.uint8),  # Tells blank pictures of different shapes apart.
+    ]
+)
+SIZE = _FIELDS.itemsize
+_RGB_TO_CHROMA = np.array([[-0.1687, -0.3313, 0.5], [0.5, -0.4187, -0.0813]])
+
+Planes = NDArray[np.float32]
 
 
 def fingerprint(pixels: Image.Image) -> bytes:
-    return np.asarray(pixels.resize((8, 8), Image.Resampling.BOX)).tobytes()
+    """`SIZE` bytes from RGB pixels."""
+    luma = np.asarray(pixels.convert("L").convert("F").resize((LUMA_SIDE,) * 2, Image.Resampling.BILINEAR))
+    luma = luma.round(3)
+    darkest = math.floor(luma.min())
+    span = math.ceil(luma.max()) - darkest
+    colours = np.asarray(pixels.resize((CHROMA_SIDE,) * 2, Image.Resampling.BILINEAR))
+    record = (
+        np.rint((luma - darkest) * (255 / max(span, 1))),
+        np.rint(colours @ _RGB_TO_CHROMA.T).clip(-127, 127).transpose(2, 0, 1),
+        darkest,
+        span,
+        round(8 * math.log2(max(pixels.size) / min(pixels.size))),
+    )
+    return np.array(record, _FIELDS).tobytes()
+
+
+def planes(fingerprints: NDArray[np.uint8]) -> tuple[Planes, Planes]:
+    """From (n, SIZE) to luma (n, 16, 16) and chroma (n, 2, 6, 6), both in 8-bit levels."""
+    records = np.ascontiguousarray(fingerprints).view(_FIELDS)[:, 0]
+    luma = records["luma"] * (records["span"] / np.float32(255))[:, None, None]
+    luma += records["darkest"][:, None, None]
+    return luma, records["chroma"].astype(np.float32)

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image, ImageCms
 
 _SIXTEEN_BIT = 65535
+_NEARLY_WHITE = 240
 
 
 def resizable(image: Image.Image) -> Image.Image:
@@ -34,8 +35,16 @@ def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
     elif image.mode != "RGB":
         image = image.convert("RGB")
     if alpha:
-        image = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+        return _flatten(image, alpha)
     return image
+
+
+def _flatten(image: Image.Image, alpha: Image.Image) -> Image.Image:
+    """Over white, unless that would leave nothing to see, as with a white logo: then over black."""
+    over_white = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
+    if np.asarray(over_white).min() >= _NEARLY_WHITE and alpha.getbbox():
+        return Image.composite(image, Image.new("RGB", image.size, "black"), alpha)
+    return over_white
 
 
 def _grey_from_numbers(image: Image.Image) -> Image.Image:

@@ -1,13 +1,74 @@
-"""Groups of pictures that are copies of one another."""
+"""Groups of pictures that are copies of one another, found without comparing all pairs."""
+
+import hashlib
 
 import numpy as np
 from numpy.typing import NDArray
 
-from likelens.core.arrays import Indices
+from likelens.core.arrays import Indices, Matrix, Vector
+from likelens.core.images.likeness import are_copies, search_keys
+
+_NEIGHBOURS = 4
+_SLACK = 2.0
+"""A neighbour may be 1 + this many times as far as the true one. A copy is far nearer than anything else."""
+_BATCH = 1024
 
 
 def copy_groups(fingerprints: NDArray[np.uint8]) -> list[Indices]:
-    """Row numbers of each group of two or more equal fingerprints."""
-    _, labels, counts = np.unique(fingerprints, axis=0, return_inverse=True, return_counts=True)
-    groups = np.split(np.argsort(labels, kind="stable"), np.cumsum(counts)[:-1])
-    return [group for group in groups if len(group) > 1]
+    """Row numbers of each group of two or more copies, ascending, from shape (n, fingerprint.SIZE).
+
+    A copy of a copy joins the group. Groups come in the order of their first rows.
+    """
+    if len(fingerprints) < 2:
+        return []
+    batches = [
+        search_keys(fingerprints[start : start + _BATCH]) for start in range(0, len(fingerprints), _BATCH)
+    ]
+    keys, reach = (np.concatenate(part) for part in zip(*batches, strict=True))
+
+    leaders = _first_equal_rows(fingerprints)
+    asking = np.unique(leaders)
+    # A big group fills its members' few neighbours, so its parts ask again, each through its leader alone.
+    while len(asking):
+        first, second = _candidates(keys, reach, asking, among=np.unique(leaders))
+        same = np.zeros(len(first), bool)
+        for start in range(0, len(first), _BATCH):
+            batch = slice(start, start + _BATCH)
+            same[batch] = are_copies(fingerprints[first[batch]], fingerprints[second[batch]])
+        leaders = _first_linked_rows(first[same], second[same], len(leaders))[leaders]
+        asking = np.unique(leaders[first[same]])
+
+    members = np.flatnonzero(np.bincount(leaders)[leaders] > 1)
+    members = members[np.argsort(leaders[members], kind="stable")]
+    return list(np.split(members, np.flatnonzero(np.diff(leaders[members])) + 1)) if len(members) else []
+
+
+def _first_equal_rows(fingerprints: NDArray[np.uint8]) -> Indices:
+    digests = (hashlib.blake2s(row.tobytes(), digest_size=16).digest() for row in fingerprints)
+    return _first_with_label(np.fromiter(digests, "S16", len(fingerprints)))
+
+
+def _first_linked_rows(first: Indices, second: Indices, count: int) -> Indices:
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    links = coo_array((np.ones(len(first), bool), (first, second)), shape=(count, count))
+    return _first_with_label(connected_components(links, directed=False)[1])
+
+
+def _first_with_label(labels: NDArray[np.generic]) -> Indices:
+    _, firsts, which = np.unique(labels, return_index=True, return_inverse=True)
+    return firsts[which]
+
+
+def _candidates(keys: Matrix, reach: Vector, asking: Indices, among: Indices) -> tuple[Indices, Indices]:
+    """Distinct pairs of rows: each asking row with its nearest keys, where those are within its reach."""
+    from scipy.spatial import KDTree
+
+    tree = KDTree(keys[among], leafsize=32, balanced_tree=False)
+    in_tree_order = among[tree.indices]  # Neighbouring questions visit the same leaves, which stay in cache.
+    asking = in_tree_order[np.isin(in_tree_order, asking)]
+    gaps, found = tree.query(keys[asking], k=_NEIGHBOURS + 1, eps=_SLACK)
+    rows, columns = np.nonzero(gaps <= reach[asking, None])
+    low, high = np.sort([asking[rows], among[found[rows, columns]]], axis=0)
+    return np.divmod(np.unique((low * len(keys) + high)[low < high]), len(keys))

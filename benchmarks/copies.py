@@ -1,0 +1,143 @@
+"""Precision and recall of finding copies, beside imagededup's pHash.
+
+pip install imagededup
+python -m benchmarks.copies DATA/photos
+
+The folder has a directory for each set, with a `labels.csv` whose `path` column lists the pictures.
+"""
+
+import argparse
+import csv
+import io
+import random
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+from imagededup.methods import PHash
+from PIL import Image, ImageOps
+from scipy.sparse.csgraph import connected_components
+
+from likelens.core.features.classic import SIDE
+from likelens.core.images.decode import decode
+from likelens.core.images.fingerprint import fingerprint
+from likelens.core.retrieval.copies import copy_groups
+
+COPIED = 600
+"""Pictures of each set that get a copy, in each trial."""
+TUNING_SET = "fashion"
+"""likelens's limits were chosen on this set's even rows, so only its odd rows are scored."""
+FILTERS = (Image.Resampling.BILINEAR, Image.Resampling.BICUBIC, Image.Resampling.LANCZOS)
+
+
+def saved(picture, kind, quality):
+    file = io.BytesIO()
+    picture.save(file, kind, quality=quality)
+    return file.getvalue()
+
+
+def upright(picture, rng):
+    """Resized, recompressed or both."""
+    resize, recompress = rng.choice([(True, False), (False, True), (True, True)])
+    if resize:
+        picture = ImageOps.scale(picture, rng.uniform(0.4, 0.9), rng.choice(FILTERS))
+    return saved(picture, rng.choice(["JPEG", "JPEG", "WEBP"]), rng.randint(20, 75) if recompress else 90)
+
+
+def turned(picture, rng):
+    return upright(picture.transpose(rng.choice(list(Image.Transpose))), rng)
+
+
+def tilted(picture, rng):
+    """Rotated by 1 to 5 degrees with black corners, or trimmed by 1 to 4% on every side."""
+    if rng.random() < 0.5:
+        return saved(
+            picture.rotate(rng.choice([-1, 1]) * rng.uniform(1, 5), Image.Resampling.BICUBIC), "JPEG", 85
+        )
+    share = rng.uniform(0.01, 0.04)
+    return saved(ImageOps.crop(picture, tuple(round(share * length) for length in picture.size)), "JPEG", 85)
+
+
+TRIALS = {"resized, recompressed": upright, "also turned or mirrored": turned, "tilted or trimmed": tilted}
+
+
+def originals(folder):
+    """The set's files, less those whose pixels repeat. Any near copies that it holds count against both sides."""
+    with (folder / "labels.csv").open() as labels:
+        paths = [folder / row["path"] for row in csv.DictReader(labels)]
+    files = [path.read_bytes() for path in (paths[1::2] if folder.name == TUNING_SET else paths)]
+    return list({hash(opened(file).tobytes()): file for file in files}.values())
+
+
+def opened(file):
+    return Image.open(io.BytesIO(file)).convert("RGB")
+
+
+def describe(files):
+    """Each file's fingerprint and pHash."""
+    hasher = PHash(verbose=False)
+    prints = [np.frombuffer(fingerprint(decode(io.BytesIO(file), SIDE).pixels), np.uint8) for file in files]
+    hashes = [int(hasher.encode_image(image_array=np.asarray(opened(file))), 16) for file in files]
+    return np.array(prints), np.array(hashes, np.uint64)
+
+
+def score(pairs, truth):
+    """Precision and recall."""
+    right = len(pairs & truth)
+    return right / len(pairs) if pairs else 1.0, right / len(truth)
+
+
+def pairs_within(groups):
+    return {pair for group in groups for pair in combinations(group.tolist(), 2)}
+
+
+def phash_scores(hashes, truth):
+    """At each threshold, both as the pairs that imagededup reports and with those joined into groups."""
+    distances = np.bitwise_count(hashes[:, None] ^ hashes)
+    for threshold in range(0, 22, 2):  # Half of a pHash's bits are set, so distances are even.
+        near = np.triu(distances <= threshold, 1)
+        precision, recall = score(set(map(tuple, np.argwhere(near).tolist())), truth)
+        yield precision, recall
+        if precision < 0.5:
+            return
+        count, labels = connected_components(near, directed=False)
+        yield score(pairs_within(np.flatnonzero(labels == label) for label in range(count)), truth)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("photos", type=Path)
+    parser.add_argument("--seed", type=int, default=0)
+    arguments = parser.parse_args()
+    print("| Set | Copies | Precision | Missed | pHash's precision | pHash missed | pHash missed at 0.95 |")
+    print("| --- | --- | --- | --- | --- | --- | --- |")
+    for labels in sorted(arguments.photos.glob("*/labels.csv")):
+        files, rng = originals(labels.parent), random.Random(arguments.seed)
+        described = describe(files)
+        for trial, change in TRIALS.items():
+            chosen = rng.sample(range(len(files)), min(COPIED, len(files)))
+            copies = describe([change(opened(files[row]), rng) for row in chosen])
+            prints, hashes = map(np.concatenate, zip(described, copies, strict=True))
+            truth = {(row, len(files) + number) for number, row in enumerate(chosen)}
+            precision, recall = score(pairs_within(copy_groups(prints)), truth)
+            theirs = list(phash_scores(hashes, truth))
+            equal, loose = (best_at(theirs, least) for least in (precision, 0.95))
+            cells = [f"{precision:.3f}", f"{1 - recall:.1%}", f"{equal[0]:.3f}", f"{1 - equal[1]:.1%}"]
+            print(
+                "",
+                f"{labels.parent.name} ({len(files):,})",
+                trial,
+                *cells,
+                f"{1 - loose[1]:.1%} |",
+                sep=" | ",
+            )
+
+
+def best_at(scores, precision):
+    """pHash's best recall, in hindsight, at this precision or as near to it as it gets."""
+    reachable = min(precision, max(found for found, _ in scores))
+    return max((pair for pair in scores if pair[0] >= reachable), key=lambda pair: pair[::-1])
+
+
+if __name__ == "__main__":
+    main()
