@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 if TYPE_CHECKING:
+    from rich.console import Console
     from rich.table import Table
 
     from likelens.core.evaluation.results import Result
@@ -34,15 +35,35 @@ def print_results(results: Sequence["Result"], as_json: bool) -> None:
     if as_json:
         typer.echo(json.dumps({"results": [result.to_dict() for result in results]}, allow_nan=False))
         return
+    console = _console()
+    for metric in dict.fromkeys(result.metric for result in results):
+        cells = {(r.method, r.dataset): _cell(r) for r in results if r.metric == metric}
+        for table in _tables(metric, cells, console.width):
+            console.print(table)
+
+
+def print_curves(results: Sequence["Result"]) -> None:
+    """A table a dataset, with a row for each method that has a curve and a column for each x."""
+    console = _console()
+    for dataset in dict.fromkeys(result.dataset for result in results):
+        curves = {r.method: r.curve for r in results if r.dataset == dataset and r.curve}
+        cells = {
+            (method, f"{x:g}"): f"{curve.y[curve.x.index(x)]:.1f}" if x in curve.x else ""
+            for x in sorted({x for curve in curves.values() for x in curve.x})
+            for method, curve in curves.items()
+        }
+        for curve in list(curves.values())[:1]:
+            for table in _tables(f"{dataset}: {curve.y_name} by {curve.x_name}", cells, console.width):
+                console.print(table)
+
+
+def _console() -> "Console":
     from rich.console import Console
 
     console = Console(markup=False, highlight=False)
     if not console.is_terminal:
         console.width = 240
-    for metric in dict.fromkeys(result.metric for result in results):
-        cells = {(r.method, r.dataset): _cell(r) for r in results if r.metric == metric}
-        for table in _tables(metric, cells, console.width):
-            console.print(table)
+    return console
 
 
 def _tables(metric: str, cells: dict[tuple[str, str], str], width: int) -> Iterator["Table"]:

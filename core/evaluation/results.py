@@ -10,6 +10,20 @@ MEAN = "mean"
 
 
 @dataclass(frozen=True)
+class Curve:
+    """A line of a plot."""
+
+    x_name: str
+    y_name: str
+    x: tuple[float, ...]
+    y: tuple[float, ...]
+
+    @classmethod
+    def through(cls, x_name: str, y_name: str, x: Iterable[float], y: Iterable[float]) -> "Curve":
+        return cls(x_name, y_name, tuple(map(float, x)), tuple(map(float, y)))
+
+
+@dataclass(frozen=True)
 class Result:
     dataset: str
     method: str
@@ -19,9 +33,17 @@ class Result:
     """The 95% confidence interval of the value."""
     parameter: str | None = None
     """What was fitted or chosen for the method, such as "r=1.5"."""
+    curve: Curve | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value is not None}
+
+
+@dataclass(frozen=True)
+class Report:
+    results: list[Result]
+    pictures: dict[str, bytes]
+    """PNG files, by name without the ending."""
 
 
 def averaged(dataset: str, method: str, metric: str, values: Iterable[float]) -> Result:

@@ -22,7 +22,6 @@ class Stump:
     low_is_similar: bool
     """The paper's polarity: whether values at or below the threshold are the ones called similar."""
     weight: float
-    """log(1 / beta). The paper prints 1 / log(beta), which is negative."""
 
     def vote(self, values: Matrix) -> Matrix:
         """The stump's term of H(d), for values of its column in any shape."""
@@ -50,8 +49,7 @@ class StumpLearner:
         column, edge, lead = _best_cut(self._sums, self._binned.edges, signed.sum())
         if abs(lead) <= TIE:
             return None
-        error = max((1 - abs(lead)) / 2, LEAST_ERROR)
-        weight = float(np.log((1 - error) / error))
+        weight = vote_weight(max((1 - abs(lead)) / 2, LEAST_ERROR))
         said = (self._binned.codes[:, column] <= edge) == (lead > 0)
         self._wrong = said != (shown.signs > 0)
         stump = Stump(column, float(self._binned.edges[edge, column]), lead > 0, weight)
@@ -64,6 +62,11 @@ class StumpLearner:
         self._sums *= factor
         add_to_histograms(self._sums, self._binned.codes, rows, signed[rows] - factor * self._counted[rows])
         self._counted = signed
+
+
+def vote_weight(error: float) -> float:
+    """log(1 / beta). The paper prints 1 / log(beta), which is negative."""
+    return float(np.log((1 - error) / error))
 
 
 def boost_stumps(binned: Binned, similar: Mask, rounds: int) -> tuple[Stump, ...]:

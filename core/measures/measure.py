@@ -43,6 +43,8 @@ class Measure:
     space: Callable[[Matrix], Space] = unchanged
     """Fits, on training rows, the mapping that comes before the formula."""
     parameter: Parameter | None = None
+    scipy_name: str | None = None
+    """SciPy's name for the same cost, whose compiled loop then does `pairwise`."""
 
     @property
     def label(self) -> str:
@@ -93,14 +95,18 @@ class Distance:
 
     def pairwise(self, candidates: Matrix, queries: Matrix) -> Matrix:
         """Every query's distance to every candidate, (queries, candidates), worked out in small blocks."""
-        targets = self.space.forward(queries)[:, None]
+        from scipy.spatial.distance import cdist
+
+        targets, compiled = self.space.forward(queries), self.measure.scipy_name
         costs = np.empty((len(queries), len(candidates)))
         across = max(1, min(len(candidates), BLOCK_CELLS // targets.shape[-1]))
-        down = max(1, BLOCK_CELLS // (across * targets.shape[-1]))
+        down = max(1, BLOCK_CELLS // (across * (1 if compiled else targets.shape[-1])))
         for left in range(0, len(candidates), across):
             block = self.space.forward(candidates[left : left + across])
             for top in range(0, len(targets), down):
-                costs[top : top + down, left : left + across] = self._cost(block, targets[top : top + down])
+                some = targets[top : top + down]
+                found = cdist(some, block, compiled) if compiled else self._cost(block, some[:, None])
+                costs[top : top + down, left : left + across] = found
         return self._root(costs)
 
     def mean(self, samples: Matrix) -> Vector:

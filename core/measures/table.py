@@ -24,9 +24,11 @@ _ORDER = Parameter("p", 3, 0.1, 20, (0.25, 0.5, 0.75, 1, 1.25, 1.5, 2, 2.5, 3, 4
 _SCALE = Parameter("a", 1, 1e-9, 1e9, tuple(float(f"{10 ** (step / 8):.2g}") for step in range(-24, 25)))
 
 BUILT_IN = (
-    Measure("l1", each.absolute, estimator=each.median),
-    Measure("l2", each.squared, estimator=each.arithmetic_mean, root=np.sqrt),
-    Measure("linf", whole.chebyshev, elementwise=False, estimator=whole.chebyshev_mean),
+    Measure("l1", each.absolute, estimator=each.median, scipy_name="cityblock"),
+    Measure("l2", each.squared, estimator=each.arithmetic_mean, root=np.sqrt, scipy_name="sqeuclidean"),
+    Measure(
+        "linf", whole.chebyshev, elementwise=False, estimator=whole.chebyshev_mean, scipy_name="chebyshev"
+    ),
     Measure("minkowski", each.minkowski, root=each.minkowski_root, parameter=_ORDER),
     Measure("cosine", whole.cosine, elementwise=False, estimator=whole.cosine_mean),
     Measure("chi-square", each.chi_square, space=spaces.non_negative),
@@ -45,6 +47,7 @@ BUILT_IN = (
         estimator=each.arithmetic_mean,
         root=np.sqrt,
         space=spaces.unit_covariance,
+        scipy_name="sqeuclidean",
     ),
     Measure(
         "mahalanobis-diagonal",
@@ -52,6 +55,7 @@ BUILT_IN = (
         estimator=each.arithmetic_mean,
         root=np.sqrt,
         space=spaces.unit_variance,
+        scipy_name="sqeuclidean",
     ),
     Measure("cauchy", each.cauchy, parameter=_SCALE),
     Measure("harmonic", each.harmonic, estimator=each.harmonic_mean, space=spaces.positive),

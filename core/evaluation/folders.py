@@ -1,0 +1,80 @@
+"""Finding an experiment's pictures: one set in a folder, or a folder of sets."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from likelens.core.arrays import Indices
+from likelens.core.errors import BadInput
+from likelens.core.images.decode import SUFFIXES, decode
+
+FULL_SIZE = 1 << 16
+"""A side to which no picture is shrunk."""
+
+
+@dataclass(frozen=True)
+class Classes:
+    name: str
+    files: tuple[Path, ...]
+    labels: Indices
+
+
+def children(folder: Path) -> list[Path]:
+    """What is in the folder and not hidden, with 2 before 10."""
+
+    def natural(path: Path) -> list[str]:
+        return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", path.name)]
+
+    found = folder.iterdir() if folder.is_dir() else ()
+    return sorted((path for path in found if not path.name.startswith((".", "__", "@"))), key=natural)
+
+
+def pictures_in(folder: Path) -> list[Path]:
+    return [path for path in children(folder) if path.suffix.lower() in SUFFIXES and path.is_file()]
+
+
+def find_sets(folder: Path, is_set: Callable[[Path], bool], wanted: str) -> list[Path]:
+    """The folder itself if it is a set, or else the sets directly inside it."""
+    folder = folder.resolve()
+    found = [folder] if is_set(folder) else [path for path in children(folder) if is_set(path)]
+    if not found:
+        raise BadInput(f"Neither {folder.name} nor a folder directly inside it holds {wanted}.")
+    return found
+
+
+def find_classes(folder: Path) -> list[Classes]:
+    def by_class(place: Path) -> list[list[Path]]:
+        return [files for path in children(place) if (files := pictures_in(path))]
+
+    sets = []
+    for place in find_sets(
+        folder, lambda path: len(by_class(path)) > 1, "a folder of pictures for each class"
+    ):
+        groups = by_class(place)
+        labels = np.repeat(np.arange(len(groups)), [len(files) for files in groups])
+        sets.append(Classes(place.name, tuple(file for files in groups for file in files), labels))
+    return sets
+
+
+def read_picture(path: Path, side: int = FULL_SIZE) -> Image.Image:
+    try:
+        with path.open("rb") as source:
+            return decode(source, side).pixels
+    except (BadInput, OSError) as error:
+        cause = error.strerror if isinstance(error, OSError) else error
+        raise BadInput(f"{path.parent.name}/{path.name}: {cause}") from error
+
+
+def read_pixels(path: Path, colour: bool) -> NDArray[np.uint8]:
+    """(height, width, channels) at full size, with three channels or one."""
+    return np.atleast_3d(np.asarray(read_picture(path).convert("RGB" if colour else "L")))
+
+
+def named(folder: Path, stem: str) -> Path | None:
+    """The file with this name, whatever its ending and letter case."""
+    return next((path for path in children(folder) if path.stem.lower() == stem and path.is_file()), None)

@@ -1,0 +1,46 @@
+"""The dimension reductions that section 4.3 compares. Each gives axes (columns, count), the best first."""
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from likelens.core.arrays import Indices, Matrix
+from likelens.core.measures.spaces import principal_axes
+
+NEIGHBOURS = 3
+
+
+def projections(rows: Matrix, labels: Indices) -> dict[str, Matrix]:
+    """With fewer rows than columns the scatter within classes is singular.
+
+    "lda" takes its pseudo-inverse; "lda-shrunk" and "nda" take Ledoit and Wolf's estimate of it.
+    """
+    from sklearn.covariance import ledoit_wolf
+
+    centred = rows - rows.mean(axis=0)
+    span = principal_axes(centred)[1].T
+    points = centred @ span
+    means = np.array([points[labels == label].mean(axis=0) for label in range(labels.max() + 1)])[labels]
+    variances, axes = principal_axes(points - means)
+    plain = axes.T / np.sqrt(variances)
+    variances, axes = np.linalg.eigh(ledoit_wolf(points - means, assume_centered=True)[0])
+    shrunk = axes / np.sqrt(np.maximum(variances, 1e-12))
+    return {
+        "pca": span,
+        "lda": span @ plain @ principal_axes(means @ plain)[1].T,
+        "lda-shrunk": span @ shrunk @ principal_axes(means @ shrunk)[1].T,
+        "nda": span @ shrunk @ principal_axes(_boundary_normals(points @ shrunk, labels))[1].T,
+    }
+
+
+def _boundary_normals(points: Matrix, labels: Indices) -> Matrix:
+    """Fukunaga and Mantock: each point less the mean of its nearest strangers, weighted by nearness."""
+    apart = cdist(points, points)
+    np.fill_diagonal(apart, np.inf)
+    same = labels[:, None] == labels
+    count = min(NEIGHBOURS, int((~same).sum(axis=1).min()))
+    strangers = np.argsort(np.where(same, np.inf, apart), axis=1)[:, :count]
+    outside = np.take_along_axis(apart, strangers[:, -1:], axis=1)[:, 0]
+    inside = np.sort(np.where(same, apart, np.inf), axis=1)[:, count - 1]
+    inside = np.where(np.isfinite(inside), inside, outside)
+    weights = np.minimum(inside, outside) / np.maximum(inside + outside, 1e-12)
+    return np.asarray((points - points[strangers].mean(axis=1)) * np.sqrt(weights)[:, None])
