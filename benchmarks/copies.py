@@ -107,10 +107,12 @@ def phash_scores(hashes, truth):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("photos", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()
-    print("| Set | Copies | Precision | Missed | pHash's precision | pHash missed | pHash missed at 0.95 |")
-    print("| --- | --- | --- | --- | --- | --- | --- |")
+    print(
+        "| Set | Copies | Precision | Missed | pHash missed, equal precision | pHash missed, precision 0.9 |"
+    )
+    print("| --- | --- | --- | --- | --- | --- |")
     for labels in sorted(arguments.photos.glob("*/labels.csv")):
         files, rng = originals(labels.parent), random.Random(arguments.seed)
         described = describe(files)
@@ -121,22 +123,18 @@ def main():
             truth = {(row, len(files) + number) for number, row in enumerate(chosen)}
             precision, recall = score(pairs_within(copy_groups(prints)), truth)
             theirs = list(phash_scores(hashes, truth))
-            equal, loose = (best_at(theirs, least) for least in (precision, 0.95))
-            cells = [f"{precision:.3f}", f"{1 - recall:.1%}", f"{equal[0]:.3f}", f"{1 - equal[1]:.1%}"]
-            print(
-                "",
-                f"{labels.parent.name} ({len(files):,})",
-                trial,
-                *cells,
-                f"{1 - loose[1]:.1%} |",
-                sep=" | ",
-            )
+            cells = [f"{labels.parent.name} ({len(files):,})", trial, f"{precision:.3f}", f"{1 - recall:.1%}"]
+            cells += [fewest_misses(theirs, least) for least in (precision, 0.9)]
+            print("|", " | ".join(cells), "|", flush=True)
 
 
-def best_at(scores, precision):
-    """pHash's best recall, in hindsight, at this precision or as near to it as it gets."""
-    reachable = min(precision, max(found for found, _ in scores))
-    return max((pair for pair in scores if pair[0] >= reachable), key=lambda pair: pair[::-1])
+def fewest_misses(scores, least_precision):
+    """pHash at its best threshold in hindsight. If none is that precise, at its most precise one."""
+    reached = [recall for precision, recall in scores if precision >= least_precision]
+    if reached:
+        return f"{1 - max(reached):.1%}"
+    precision, recall = max(scores)
+    return f"{1 - recall:.1%} (reaches only {precision:.3f})"
 
 
 if __name__ == "__main__":

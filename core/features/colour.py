@@ -54,7 +54,8 @@ def moments(lab: Matrix, weights: Vector) -> Vector:
     mean = lab @ weights
     centred = lab - mean[:, None]
     squares = centred * centred
-    return np.concatenate([mean, np.sqrt(squares @ weights), np.cbrt((squares * centred) @ weights)]) / 100
+    spread, skew = np.sqrt(squares @ weights), np.cbrt((squares * centred) @ weights)
+    return np.asarray(np.concatenate([mean, spread, skew]) / 100)
 
 
 def layout(lab: Matrix) -> Vector:
@@ -72,7 +73,7 @@ def everywhere() -> Vector:
 def centre() -> Vector:
     """Weights that fall off from the middle."""
     bell = np.exp(-0.5 * (np.linspace(-0.5, 0.5, SIDE, dtype=np.float32) / 0.2) ** 2)
-    return np.outer(bell, bell).ravel() / bell.sum() ** 2
+    return np.asarray(np.outer(bell, bell).ravel() / bell.sum() ** 2)
 
 
 def unlike_border(lab: Matrix) -> Vector:
@@ -86,7 +87,7 @@ def unlike_border(lab: Matrix) -> Vector:
 def soft_bins(position: Vector, count: int) -> Matrix:
     """Shape (count, len(position)): each position shared between the two nearest of 0 to count - 1."""
     gaps = position.clip(0, count - 1) - np.arange(count, dtype=np.float32)[:, None]
-    return np.maximum(1 - np.abs(gaps), 0)
+    return np.asarray(np.maximum(1 - np.abs(gaps), 0))
 
 
 def circular_bins(turns: Vector, count: int) -> Matrix:

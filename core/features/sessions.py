@@ -33,6 +33,9 @@ def built_session(name: str, build: Callable[[bool], bytes], options: ModelOptio
 
     `build` is told whether to use int8, which only the CPU runs well. `name` must change with the graph.
     """
+    import onnxruntime
+
+    _require(options.providers, onnxruntime.get_available_providers())
     int8 = options.providers[:1] == (CPU,)
     path = options.cache_dir / f"{name}-{'int8' if int8 else 'float32'}.onnx"
     if not _is_whole(path):

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from likelens.core.arrays import Matrix, Vector
+from likelens.core.arrays import Indices, Matrix, Vector
 
 SIDE = 128
 _LEVELS, _SCALES, _DIRECTIONS, _STRENGTHS, _CELLS = 4, 3, 8, 8, 4
@@ -27,7 +27,7 @@ def wavelet(grey: Matrix) -> Vector:
         ).reshape(3, -1)
         found += [np.abs(bands).mean(axis=1), np.sqrt((bands * bands).mean(axis=1))]
         grey = (sums[:, 0::2] + sums[:, 1::2]) / 4
-    return np.sqrt(np.concatenate(found) / 2)
+    return np.asarray(np.sqrt(np.concatenate(found) / 2))
 
 
 def gradients(grey: Matrix) -> tuple[Vector, Vector]:
@@ -53,5 +53,5 @@ def gradients(grey: Matrix) -> tuple[Vector, Vector]:
     return np.concatenate([_root_shares(counts) for counts in overall]), _root_shares(by_cell[1])
 
 
-def _root_shares(amounts: Vector) -> Vector:
+def _root_shares(amounts: Vector | Indices) -> Vector:
     return np.asarray(np.sqrt(amounts / max(amounts.sum(), 1e-6)), np.float32)

@@ -8,7 +8,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import BinaryIO
 
-from PIL import Image
+from PIL import Image, UnidentifiedImageError
 
 from likelens.core.errors import BadInput, LikelensError, TooLarge, UnreadableImage
 from likelens.core.images.budget import Budget
@@ -79,7 +79,7 @@ def decode(source: BinaryIO, side: int, crop: Crop | None = None) -> Picture:
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise _too_large(f"more than {MAX_JPEG_PIXELS // 10**6} megapixels") from error
-    except Image.UnidentifiedImageError as error:
+    except UnidentifiedImageError as error:
         raise UnreadableImage(_why_unidentified(source, formats)) from error
     except Exception as error:  # Pillow's decoders raise all sorts.
         raise UnreadableImage(
@@ -101,6 +101,8 @@ def thumbnail(picture: Picture) -> bytes:
 def _set_up_pillow() -> tuple[str, ...]:
     """Returns the formats to allow. Others stay out: EPS, for one, would run Ghostscript."""
     Image.MAX_IMAGE_PIXELS = MAX_JPEG_PIXELS
+    # Blocks this big go back to the system when freed; glibc would keep smaller ones for each thread.
+    Image.core.set_block_size(64 * 2**20)  # type: ignore[attr-defined]
     warnings.filterwarnings("error", category=Image.DecompressionBombWarning)
     warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
     formats = ("JPEG", "PNG", "GIF", "BMP", "WEBP", "TIFF", "AVIF")

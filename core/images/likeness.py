@@ -18,6 +18,8 @@ _CHROMA_LIMIT = 8
 _NOISE = 10
 """Added to a picture's detail, in 8-bit levels, for the noise that any saving leaves."""
 _MOST_TILT, _MOST_ZOOM, _MOST_BLUR = 0.2, 0.12, 1.0
+_MOST_BRIGHTENING = 3
+"""In 8-bit levels. Sharp filters darken ink on white, because their overshoot is clipped."""
 _INNER = np.s_[:, 3:-3, 3:-3]
 """Clear of the corners that tilting fills in."""
 _FREQUENCIES = 4
@@ -32,6 +34,7 @@ def search_keys(fingerprints: NDArray[np.uint8]) -> tuple[Matrix, Vector]:
     luma, chroma = planes(fingerprints)
     basis = _windowed_cosines()
     sizes = np.abs(basis @ luma @ basis.T)
+    sizes[:, 0, 0] /= 8  # Overall brightness is what resizing disturbs most.
     rows, columns = np.triu_indices(_FREQUENCIES, 1)
     above, below = sizes[:, rows, columns], sizes[:, columns, rows]
     parts = [np.einsum("nii->ni", sizes), np.maximum(above, below), np.minimum(above, below)]
@@ -50,7 +53,7 @@ def are_copies(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> Mask:
     middle, gap = (luma + other_luma) / 2, luma - other_luma
     down, across = np.gradient(middle, axis=(1, 2))
     slope, blur = np.sqrt(down * down + across * across), _smooth(middle) - middle
-    left = _unexplained(gap, [blur], [_MOST_BLUR])
+    left = _unexplained(gap, [blur, np.ones_like(gap)], [_MOST_BLUR, _MOST_BRIGHTENING])
     straight = _within(left, middle, _STRAIGHT_LIMIT * _with_noise(_rms(slope)))
 
     # To first order, a slight tilt or zoom adds a multiple of these to a picture (Simard's tangent distance).
@@ -61,8 +64,10 @@ def are_copies(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> Mask:
     inner = _smooth(middle)[_INNER]
     tilted = _within(left, inner, _TILTED_LIMIT * _rms(slope[_INNER])) & (_grain(inner) > _LEAST_INNER_GRAIN)
 
-    same_colour = np.abs(chroma - other_chroma).max(axis=(1, 2, 3)) <= _CHROMA_LIMIT
-    return np.asarray((straight | tilted) & same_colour)
+    colour_gap = np.abs(chroma - other_chroma).max(axis=(1, 2, 3))
+    # Tilting and trimming also move the colours, which shows as much as they vary.
+    moved_colour = _CHROMA_LIMIT + (chroma + other_chroma).std(axis=(2, 3)).max(axis=1) / 4
+    return np.asarray((straight & (colour_gap <= _CHROMA_LIMIT)) | (tilted & (colour_gap <= moved_colour)))
 
 
 def _within(left: Planes, picture: Planes, limit: Vector) -> Mask:
@@ -121,12 +126,12 @@ def _smooth(squares: Planes) -> Planes:
 def _smoothing() -> Planes:
     """Weights 1, 2, 1 along one axis, with the edge repeated."""
     mixing = np.eye(LUMA_SIDE, k=-1) + np.eye(LUMA_SIDE, k=1)
-    return ((mixing + np.diag(4 - mixing.sum(axis=1))) / 4).astype(np.float32)
+    return np.asarray((mixing + np.diag(4 - mixing.sum(axis=1))) / 4, np.float32)
 
 
 @cache
 def _windowed_cosines() -> Planes:
-    """Shape (frequencies, LUMA_SIDE). The window plays down the border; only the first row feels brightness."""
+    """Shape (frequencies, LUMA_SIDE). The window mutes the border; only row 0 feels brightness."""
     angles = np.pi * (np.arange(LUMA_SIDE) + 0.5) / LUMA_SIDE
     window = np.sin(angles) ** 2 / (LUMA_SIDE / 2)
     cosines = np.cos(np.arange(_FREQUENCIES)[:, None] * angles)

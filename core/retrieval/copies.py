@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.images.likeness import are_copies, search_keys
 
-_NEIGHBOURS = 4
+_NEIGHBOURS = 3
 _SLACK = 2.0
 """A neighbour may be 1 + this many times as far as the true one. A copy is far nearer than anything else."""
 _BATCH = 1024

@@ -2,7 +2,9 @@
 
 import io
 import random
+from pathlib import Path
 
+import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 
@@ -50,3 +52,10 @@ def saved(picture, kind="PNG", **options):
     picture.save(file, kind, **options)
     file.seek(0)
     return file
+
+
+def agreement(vector, name):
+    """The cosine to a vector that benchmarks/reference_vectors.py took from `transformers`."""
+    with np.load(Path(__file__).with_name("reference_vectors.npz")) as pinned:
+        reference = pinned[name].astype(float)
+    return vector @ reference / np.linalg.norm(vector) / np.linalg.norm(reference)
