@@ -62,7 +62,7 @@ TRIALS = {"resized, recompressed": upright, "also turned or mirrored": turned, "
 
 
 def originals(folder):
-    """The set's files, less those whose pixels repeat. Any near copies that it holds count against both sides."""
+    """The set's files, less those whose pixels repeat. Its near copies count against both sides."""
     with (folder / "labels.csv").open() as labels:
         paths = [folder / row["path"] for row in csv.DictReader(labels)]
     files = [path.read_bytes() for path in (paths[1::2] if folder.name == TUNING_SET else paths)]

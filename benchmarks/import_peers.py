@@ -1,0 +1,71 @@
+"""DINOv2-small as other tools run it: float32, at 224 pixels, with the model's own centre crop.
+
+python -m benchmarks.import_peers onnx|torch FOLDER
+
+The peers only embed. They make no thumbnails and store nothing.
+"""
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from likelens.app.settings import Settings
+from likelens.core.features import dinov2
+from likelens.core.features.sessions import built_session
+from likelens.core.features.weights import read_weights
+
+SIDE, RESIZED_SIDE = 224, 256
+BATCH = 16
+
+
+def centre(path):
+    with Image.open(path) as image:
+        image.draft("RGB", (RESIZED_SIDE, RESIZED_SIDE))
+        width, height = image.size
+        kept = min(width, height) * SIDE / RESIZED_SIDE
+        box = ((width - kept) / 2, (height - kept) / 2, (width + kept) / 2, (height + kept) / 2)
+        return image.convert("RGB").resize((SIDE, SIDE), Image.Resampling.BICUBIC, box)
+
+
+def with_onnx(paths):
+    """A picture on each core. It has likelens's fused graph, whose last block does the class token alone."""
+    options = Settings().model_options()
+
+    def build(_int8):
+        from likelens.core.features import dinov2_graph
+
+        return dinov2_graph.build(read_weights(dinov2.WEIGHTS, options), SIDE, int8=False)
+
+    session = built_session("benchmark-peer", build, options)
+
+    def embed(path):
+        return session.run(None, {"pixels": np.asarray(centre(path))})[0].ravel()
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return np.array(list(pool.map(embed, paths)))
+
+
+def with_torch(paths):
+    import torch
+    from transformers import AutoModel, AutoProcessor
+
+    model, processor = (
+        kind.from_pretrained(dinov2.WEIGHTS.repository, revision=dinov2.WEIGHTS.revision)
+        for kind in (AutoModel, AutoProcessor)
+    )
+    found = []
+    with ThreadPoolExecutor(os.cpu_count()) as pool, torch.inference_mode():
+        for start in range(0, len(paths), BATCH):
+            squares = list(pool.map(centre, paths[start : start + BATCH]))
+            given = processor(images=squares, do_resize=False, do_center_crop=False, return_tensors="pt")
+            found.append(model(**given).pooler_output.numpy())
+    return np.concatenate(found)
+
+
+if __name__ == "__main__":
+    peer, folder = sys.argv[1:]
+    print(len({"onnx": with_onnx, "torch": with_torch}[peer](sorted(Path(folder).rglob("*.jpg")))))
