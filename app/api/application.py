@@ -1,0 +1,42 @@
+"""Putting the API together."""
+
+from importlib.metadata import version
+from typing import Any
+
+from fastapi import FastAPI
+
+from likelens.app.api.envelope import Envelope
+from likelens.app.api.problems import handle_errors
+from likelens.app.api.routes import collections, health, images, jobs, keys, search, uploads
+from likelens.app.runtime import Runtime
+
+
+class _Api(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        schema = super().openapi()
+        schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+        for path, operations in schema["paths"].items():
+            for operation in operations.values() if path.startswith("/v1/") else ():
+                operation["security"] = [{"key": []}]
+        return schema
+
+
+def create_app(runtime: Runtime) -> FastAPI:
+    """The API alone. Jobs need a `Worker` beside it."""
+    app = _Api(
+        title="likelens",
+        version=version("likelens"),
+        docs_url=None,  # both load scripts from other hosts
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    app.state.runtime = runtime
+    app.state.under_way = 0
+    handle_errors(app)
+    app.add_middleware(Envelope)
+    for module in (search, uploads, images, collections, jobs, keys, health):
+        for router in module.ROUTERS:
+            app.include_router(router)
+    return app

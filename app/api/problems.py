@@ -1,0 +1,74 @@
+"""Every error as application/problem+json."""
+
+import errno
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from pydantic import BaseModel, ValidationError
+from starlette.exceptions import HTTPException
+
+from likelens.app.api.responses import Json
+from likelens.app.errors import Conflict, DiskFull, Forbidden, NotFound, Unauthenticated
+from likelens.app.services.inputs import describe_faults
+from likelens.core.errors import BadInput, LikelensError, TooLarge, Unavailable
+
+MEDIA_TYPE = "application/problem+json"
+
+_STATUSES: dict[type, int] = {
+    Unauthenticated: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    TooLarge: 413,
+    BadInput: 422,
+    DiskFull: 507,
+    Unavailable: 503,
+    LikelensError: 500,
+}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
+
+
+class Problem(BaseModel):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+
+
+DOCUMENTED: dict[int | str, dict[str, Any]] = {
+    status: {"description": meaning, "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+    for status, meaning in (
+        ("4XX", "The call cannot be made like this."),
+        ("5XX", "The service cannot do it now."),
+    )
+}
+
+
+def status_of(error: LikelensError) -> int:
+    return next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
+
+
+def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> Json:
+    detail = detail.encode(errors="replace").decode()
+    body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail).model_dump()
+    return Json(body, status, _HEADERS.get(status, {}) | (headers or {}), MEDIA_TYPE)
+
+
+def handle_errors(app: FastAPI) -> None:
+    async def handle(request: Request, error: Exception) -> Json:
+        if isinstance(error, LikelensError):
+            return problem(status_of(error), str(error))
+        if isinstance(error, HTTPException):
+            return problem(error.status_code, str(error.detail), dict(error.headers or {}))
+        if isinstance(error, RequestValidationError | ValidationError):
+            if isinstance(getattr(error, "body", None), bytes):
+                return problem(415, "This call takes JSON. Send it with `Content-Type: application/json`.")
+            return problem(422, describe_faults(error.errors()))
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return problem(507, "The service's disk is full. Nothing was stored.")
+        raise error
+
+    for kind in (LikelensError, HTTPException, RequestValidationError, ValidationError, OSError):
+        app.add_exception_handler(kind, handle)

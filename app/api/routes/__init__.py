@@ -1,0 +1,1 @@
+"""Routes of a few lines each, over the services."""

@@ -1,0 +1,42 @@
+"""Collections."""
+
+from fastapi import Request
+from pydantic import BaseModel
+
+from likelens.app.api.guard import key_of, router, runtime_of
+from likelens.app.api.parameters import COLLECTION
+from likelens.app.services import collections
+from likelens.app.services.collections import CollectionInfo, NewCollection, describe
+from likelens.app.services.inputs import Name
+
+reading = router("search", "collections")
+managing = router("admin", "collections")
+ROUTERS = (reading, managing)
+
+
+class CollectionList(BaseModel):
+    items: list[CollectionInfo]
+
+
+@reading.get("/v1/collections")
+def list_collections(request: Request) -> CollectionList:
+    """Those that the key is for."""
+    found = collections.list_collections(runtime_of(request))
+    return CollectionList(items=[describe(each) for each in found if key_of(request).reaches(each.name)])
+
+
+@reading.get(COLLECTION)
+def get_collection(request: Request, name: Name) -> CollectionInfo:
+    return describe(runtime_of(request).collection(name))
+
+
+@managing.post("/v1/collections", status_code=201)
+def create_collection(request: Request, new: NewCollection) -> CollectionInfo:
+    key_of(request).require("admin", new.name)
+    return describe(collections.create_collection(runtime_of(request), new))
+
+
+@managing.delete(COLLECTION, status_code=204)
+def delete_collection(request: Request, name: Name) -> None:
+    """With its uploads, marks and lenses. Imported files stay where they are."""
+    collections.delete_collection(runtime_of(request), name)

@@ -1,0 +1,38 @@
+"""Keys."""
+
+from fastapi import Request
+from pydantic import BaseModel
+
+from likelens.app.api.guard import key_of, router, runtime_of
+from likelens.app.services import keys
+from likelens.app.services.inputs import Label
+from likelens.app.services.keys import IssuedKey, Key, NewKey
+
+own = router("search", "keys")
+managing = router("admin", "keys", service_wide=True)
+ROUTERS = (own, managing)
+
+
+class KeyList(BaseModel):
+    items: list[Key]
+
+
+@own.get("/v1/me")
+def get_own_key(request: Request) -> Key:
+    return key_of(request)
+
+
+@managing.get("/v1/admin/keys")
+def list_keys(request: Request) -> KeyList:
+    return KeyList(items=keys.list_keys(runtime_of(request)))
+
+
+@managing.post("/v1/admin/keys", status_code=201)
+def create_key(request: Request, new: NewKey) -> IssuedKey:
+    """The answer is the only place where the key itself is shown."""
+    return keys.create_key(runtime_of(request), new)
+
+
+@managing.delete("/v1/admin/keys/{id}", status_code=204)
+def revoke_key(request: Request, id: Label) -> None:
+    keys.revoke_key(runtime_of(request), id)

@@ -1,0 +1,105 @@
+"""Searches, feedback and marks."""
+
+from typing import Annotated, Any
+
+from fastapi import Form, Query, Request, Response, UploadFile
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field
+
+from likelens.app import limits
+from likelens.app.api.guard import key_of, router, runtime_of
+from likelens.app.api.parameters import COLLECTION, json_field
+from likelens.app.api.responses import Json
+from likelens.app.errors import Forbidden, NotFound
+from likelens.app.services import marks, queries, searching
+from likelens.app.services.inputs import Label, Name
+from likelens.app.services.marks import MarkList, MarkSelection, SearchInfo
+from likelens.app.services.searching import Feedback, Page
+
+searches = router("search", "search")
+with_files = router("search", "search", body_bytes=limits.FILE_BYTES)
+ROUTERS = (searches, with_files)
+
+
+class MarkListing(MarkSelection):
+    limit: int = Field(default=100, ge=1, le=limits.RESULTS)
+    cursor: Label | None = None
+
+
+class MarksDeleted(BaseModel):
+    deleted: int
+
+
+@searches.post(COLLECTION + "/search", response_model=Page)
+def search(request: Request, name: Name, query: queries.Query) -> Response:
+    """By stored images, a text or a vector; or the next page of any search, by its cursor."""
+    return Json(searching.search(runtime_of(request), name, query))
+
+
+@with_files.post(COLLECTION + "/search/upload", response_model=Page)
+def search_by_upload(
+    request: Request,
+    name: Name,
+    file: UploadFile,
+    options: Annotated[str | None, Form(description="The body of a search, as JSON.")] = None,
+) -> Response:
+    query = queries.Query.model_validate(json_field(options, "options"))
+    return Json(searching.search(runtime_of(request), name, query, file.file))
+
+
+@searches.post(COLLECTION + "/feedback", response_model=Page)
+def give_feedback(request: Request, name: Name, feedback: Feedback) -> Response:
+    """Store marks, learn from all that the search has, and rank again."""
+    return Json(searching.give_feedback(runtime_of(request), name, feedback, key_of(request).id))
+
+
+@searches.get(COLLECTION + "/searches/{search_id}")
+def get_search(request: Request, name: Name, search_id: Label) -> SearchInfo:
+    return marks.describe_search(runtime_of(request), name, search_id)
+
+
+@searches.get(
+    COLLECTION + "/searches/{search_id}/picture",
+    response_class=Response,
+    responses={200: {"content": {"image/jpeg": {}}}},
+)
+def get_search_picture(request: Request, name: Name, search_id: Label) -> Response:
+    """A small copy of the uploaded or cropped picture."""
+    with runtime_of(request).database.read() as connection:
+        _, found = queries.find_search(connection, name, search_id)
+    if found.picture is None:
+        raise NotFound(f"The search {search_id!r} has no picture of its own.")
+    return Response(found.picture, media_type="image/jpeg")
+
+
+@searches.get(COLLECTION + "/marks")
+def list_marks(request: Request, name: Name, listing: Annotated[MarkListing, Query()]) -> MarkList:
+    """An admin sees all marks; any other key, its own."""
+    return marks.list_marks(
+        runtime_of(request), name, _permitted(request, listing), listing.limit, listing.cursor
+    )
+
+
+@searches.get(
+    COLLECTION + "/marks.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}}
+)
+def export_marks(request: Request, name: Name, selection: Annotated[MarkSelection, Query()]) -> Response:
+    pieces = marks.marks_as_csv(runtime_of(request), name, _permitted(request, selection))
+    return StreamingResponse(pieces, media_type="text/csv")
+
+
+@searches.delete(COLLECTION + "/marks")
+def delete_marks(request: Request, name: Name, selection: Annotated[MarkSelection, Query()]) -> MarksDeleted:
+    """An admin can delete any marks; any other key, its own."""
+    selection.require_some()
+    return MarksDeleted(deleted=marks.delete_marks(runtime_of(request), name, _permitted(request, selection)))
+
+
+def _permitted(request: Request, selection: MarkSelection) -> MarkSelection:
+    key = key_of(request)
+    given: dict[str, Any] = {name: getattr(selection, name) for name in MarkSelection.model_fields}
+    if key.role != "admin":
+        if selection.key_id not in (None, key.id):
+            raise Forbidden("Only an admin can reach the marks of another key.")
+        given["key_id"] = key.id
+    return MarkSelection(**given)

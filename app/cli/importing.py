@@ -1,0 +1,113 @@
+"""`import` and `load`."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from likelens.app.cli.terminal import AsJson, CollectionName, counting, harmless, open_runtime, print_json
+
+if TYPE_CHECKING:
+    from likelens.app.services.importing import ImportSummary
+
+Features = Annotated[
+    str | None,
+    typer.Option(help="For a new collection: dinov2 (the default), siglip, classic, shape or onnx:NAME."),
+]
+Exclude = Annotated[
+    list[str] | None,
+    typer.Option(
+        metavar="PATTERN",
+        help="Leave out files and folders with such a name or path, like '*.tmp.jpg'. Repeatable. Patterns are "
+        "remembered until others are given; '' clears them.",
+    ),
+]
+
+
+def import_(
+    folder: Annotated[Path, typer.Argument(help="Its files are read in place, and never changed.")],
+    collection: CollectionName = "default",
+    features: Features = None,
+    labels: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, dir_okay=False, help="A CSV file with a column `path`; the others become metadata."
+        ),
+    ] = None,
+    exclude: Exclude = None,
+    prune: Annotated[
+        bool,
+        typer.Option(
+            "--prune", help="Remove missing files' images even if it looks as if a drive were away."
+        ),
+    ] = False,
+    retry: Annotated[
+        bool, typer.Option("--retry", help="Also open unchanged files that were skipped or deleted before.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Bring a collection into step with a folder. Run it again to resume, or to pick up changes."""
+    from likelens.app.services.collections import NewCollection, ensure_collection
+    from likelens.app.services.importing import ImportOptions, import_folder, require_folder
+    from likelens.app.services.labels import apply_labels, read_labels
+
+    table = read_labels(labels.read_bytes(), labels.name) if labels else None
+    require_folder(folder)
+    with open_runtime() as runtime, counting("Importing") as report:
+        ensure_collection(runtime, NewCollection(name=collection, features=features))
+        summary = import_folder(runtime, collection, folder, ImportOptions(exclude, prune, retry), report)
+        labelled = apply_labels(runtime, collection, table) if table else None
+    if as_json:
+        return print_json(asdict(summary) | {"labels": labelled and asdict(labelled)})
+    for file in summary.skipped:
+        print(harmless(f"Skipped {file['path']}: {file['reason']}"))
+    for row in labelled.unmatched if labelled else ():
+        print(harmless(f"Labels, line {row['line']}, {row['path']}: {row['reason']}"))
+    print(summary_line(summary))
+    if labelled:
+        print(f"Labels: {labelled.matched:,} rows matched, {len(labelled.unmatched):,} did not.")
+    return None
+
+
+def summary_line(summary: "ImportSummary") -> str:
+    counts = {name: getattr(summary, name) for name in ("added", "updated", "moved", "removed", "unchanged")}
+    counts |= {"skipped": len(summary.skipped), "other files ignored": summary.ignored}
+    line = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name == "added") + "."
+    if summary.missing:
+        line += (
+            f" {summary.missing:,} files are missing. Their images are kept, in case a drive is away; "
+            "`likelens import --prune` removes them."
+        )
+    return line
+
+
+def load(
+    vectors: Annotated[
+        Path, typer.Argument(exists=True, dir_okay=False, help="A .npy file with a row a vector.")
+    ],
+    collection: CollectionName = "default",
+    items: Annotated[
+        Path | None,
+        typer.Option(
+            "--items",
+            "--ids",
+            exists=True,
+            dir_okay=False,
+            help="Each row's id and metadata: .jsonl or .csv with a field `id`, or .txt with an id a line. "
+            "Default: the row numbers as ids.",
+        ),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Load your own vectors into a collection, which is made if need be."""
+    from likelens.app.services.vector_files import load_vectors
+
+    with open_runtime() as runtime, counting("Loading") as report:
+        written = load_vectors(runtime, collection, vectors, items, report)
+        runtime.indexes.view(runtime.collection(collection))  # so that the first search need not build it
+        runtime.indexes.settle()
+    if as_json:
+        print_json(written)
+    else:
+        print(f"{written.added:,} added, {written.replaced:,} replaced.")

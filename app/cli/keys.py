@@ -1,0 +1,78 @@
+"""`keys`."""
+
+from typing import Annotated
+
+import typer
+
+from likelens.app.cli.terminal import AsJson, open_runtime, print_json, print_table, say
+
+app = typer.Typer(help="List, create and revoke API keys.", rich_markup_mode=None)
+
+
+@app.callback(invoke_without_command=True)
+def _by_default(context: typer.Context, as_json: AsJson = False) -> None:
+    if not context.invoked_subcommand:
+        list_keys(as_json)
+
+
+@app.command("list")
+def list_keys(as_json: AsJson = False) -> None:
+    """List the keys. The keys themselves are not stored."""
+    from likelens.app.services import keys
+
+    with open_runtime() as runtime:
+        found = keys.list_keys(runtime)
+    if as_json:
+        return print_json({"items": found})
+    rows = [
+        (
+            key.id,
+            key.name,
+            key.role,
+            ", ".join(key.collections or ["all"]),
+            "revoked" if key.revoked else "active",
+        )
+        for key in found
+    ]
+    return print_table(("id", "name", "role", "collections", "state"), rows)
+
+
+@app.command()
+def create(
+    name: Annotated[str, typer.Argument(help="Whose it is, or what it is for.")] = "unnamed",
+    role: Annotated[str, typer.Option(help="search (and give feedback), write or admin.")] = "search",
+    collection: Annotated[
+        list[str] | None, typer.Option("--collection", "-c", help="Limit it to this collection. Repeatable.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a key and print it, this once."""
+    from likelens.app.services.keys import NewKey, create_key
+
+    with open_runtime() as runtime:
+        issued = create_key(
+            runtime, NewKey.model_validate({"name": name, "role": role, "collections": collection})
+        )
+    if as_json:
+        return print_json(issued)
+    say(f"The key {issued.id} has the role {issued.role}. It cannot be shown again:")
+    return print(issued.key)
+
+
+@app.command()
+def revoke(id: Annotated[str, typer.Argument(help="As `likelens keys` lists it.")]) -> None:
+    """Stop a key from working, at once and for good."""
+    from likelens.app.services.keys import revoke_key
+
+    with open_runtime() as runtime:
+        revoke_key(runtime, id)
+    print(f"Revoked {id}.")
+
+
+@app.command()
+def admin() -> None:
+    """Print the admin key. It is made anew if it has been revoked."""
+    from likelens.app.services.keys import admin_key
+
+    with open_runtime() as runtime:
+        print(admin_key(runtime))

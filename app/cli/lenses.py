@@ -1,0 +1,113 @@
+"""`retrain` and `lenses`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from likelens.app.cli.terminal import (
+    AsJson,
+    CollectionName,
+    LensName,
+    finish_job,
+    open_runtime,
+    print_json,
+    print_table,
+)
+
+app = typer.Typer(help="List lenses, roll one back, or export the marks.", rich_markup_mode=None)
+
+
+def retrain(
+    collection: CollectionName = "default",
+    lens: LensName = "default",
+    field: Annotated[
+        str | None,
+        typer.Option(help="Also learn that images with the same value of this metadata field are alike."),
+    ] = None,
+    pairs: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, dir_okay=False, help="Also learn from a CSV file with first, second and similar."
+        ),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Learn a lens from the stored marks. It goes live only if it is better; a new name makes a new lens."""
+    from likelens.app.services.lenses import Retraining, start_retraining
+
+    with open_runtime() as runtime:
+        wanted = Retraining(lens=lens, field=field)
+        job_id = start_retraining(runtime, collection, wanted, pairs.read_bytes() if pairs else None)
+        result = finish_job(runtime, collection, job_id, "Training")
+    if as_json:
+        print_json(result)
+    else:
+        print(outcome_line(result))
+
+
+def outcome_line(result: dict[str, Any]) -> str:
+    verb = "is now at" if result["went_live"] else "stays at"
+    return f"The lens {result['lens']} {verb} version {result['version']}. {result['reason']}"
+
+
+@app.callback(invoke_without_command=True)
+def list_lenses(
+    context: typer.Context, collection: CollectionName = "default", as_json: AsJson = False
+) -> None:
+    if context.invoked_subcommand:
+        if collection != "default" or as_json:
+            raise typer.BadParameter(f"put the options after `{context.invoked_subcommand}`")
+        return None
+    from likelens.app.services import lenses
+
+    with open_runtime() as runtime:
+        found = lenses.list_lenses(runtime, collection)
+    if as_json:
+        return print_json({"items": found})
+    rows = [
+        (
+            each.name,
+            each.live,
+            " ".join(str(v.version) for v in each.versions),
+            each.marks,
+            each.pairs,
+            each.field or "",
+        )
+        for each in found
+    ]
+    return print_table(("lens", "live", "versions", "marks", "pairs", "field"), rows)
+
+
+@app.command()
+def rollback(
+    collection: CollectionName = "default",
+    lens: LensName = "default",
+    version: Annotated[
+        int | None, typer.Option(help="Default: the one before the live one. 0 is untrained.")
+    ] = None,
+) -> None:
+    """Put an earlier version of a lens live."""
+    from likelens.app.services.lenses import roll_back
+
+    with open_runtime() as runtime:
+        print(f"The lens {lens} is now at version {roll_back(runtime, collection, lens, version).live}.")
+
+
+@app.command()
+def marks(
+    collection: CollectionName = "default",
+    lens: Annotated[str | None, typer.Option(help="Only those of this lens.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the marks as CSV."""
+    from likelens.app.services.marks import MarkSelection, list_marks, marks_as_csv
+
+    with open_runtime() as runtime:
+        if as_json:
+            return print_json(
+                {"items": list_marks(runtime, collection, MarkSelection(lens=lens), 2**31).items}
+            )
+        for piece in marks_as_csv(runtime, collection, MarkSelection(lens=lens)):
+            print(piece, end="")
+    return None

@@ -1,0 +1,68 @@
+"""The `likelens` command."""
+
+import logging
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from likelens.app.cli import collections, evaluate, importing, keys, lenses, searching, serving
+from likelens.app.cli.terminal import say
+from likelens.core.errors import LikelensError, Unavailable
+
+app = typer.Typer(
+    help="Image search that learns what you mean by similar. LIKELENS_DATA_DIR says where it keeps its data.",
+    epilog="Exit codes: 0 done, 1 failed, 2 wrong usage, 3 something needed is unavailable, 130 interrupted.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+app.command()(serving.serve)
+app.command("import")(importing.import_)
+app.command()(importing.load)
+app.command()(searching.search)
+app.command()(searching.duplicates)
+app.command()(lenses.retrain)
+app.command()(serving.worker)
+app.command()(serving.download)
+app.add_typer(collections.app, name="collections")
+app.add_typer(lenses.app, name="lenses")
+app.add_typer(keys.app, name="keys")
+app.add_typer(evaluate.app, name="eval")
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    show_version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    if show_version:
+        from importlib.metadata import version
+
+        print(version("likelens"))
+        raise typer.Exit
+
+
+def main() -> None:
+    # Work is spread over threads already; the libraries' own pools would only fight them.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        os.environ.setdefault(variable, "1")
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    logging.basicConfig(format="%(message)s")
+    try:
+        app()
+    except (LikelensError, OSError) as error:
+        say(f"Error: {error}")
+        sys.exit(3 if isinstance(error, Unavailable) else 1)
+    except ValueError as error:
+        from pydantic import ValidationError
+
+        from likelens.app.services.inputs import describe_faults
+
+        if not isinstance(error, ValidationError):
+            raise
+        kind = "A LIKELENS_ setting is wrong: " if error.title == "Settings" else ""
+        say(f"Error: {kind}{describe_faults(error.errors())}")
+        sys.exit(2)

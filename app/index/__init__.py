@@ -1,0 +1,1 @@
+"""The searchable copy of each collection: a cache that follows the database."""

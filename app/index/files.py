@@ -1,0 +1,116 @@
+"""Large segments on disk, a folder each, mapped into memory and shared between processes."""
+
+import logging
+import mmap
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import BinaryIO
+
+import faiss
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from likelens.app.index.segment import Segment
+from likelens.core.arrays import Indices, Matrix, pack, unpack
+from likelens.core.errors import BadInput
+from likelens.core.retrieval.sketch import Sketch
+
+log = logging.getLogger(__name__)
+
+_MANIFEST = "manifest.json"
+
+
+def stored_spans(folder: Path) -> Iterator[tuple[int, int]]:
+    for manifest in folder.glob(f"*-*/{_MANIFEST}"):
+        after, until = manifest.parent.name.split("-")
+        yield int(after), int(until)
+
+
+def discard(folder: Path, after: int, until: int) -> None:
+    """Whoever has the segment mapped keeps it."""
+    shutil.rmtree(folder / f"{after}-{until}", ignore_errors=True)
+
+
+def store(
+    folder: Path,
+    after: int,
+    until: int,
+    width: int,
+    copy: Callable[[BinaryIO, BinaryIO], dict[str, Indices]],
+    sketch: Callable[[Matrix], tuple[Sketch, ...]],
+) -> Segment:
+    """Build a segment from what `copy` writes. The caller holds the folder's lock."""
+    building, place = folder / "building", folder / f"{after}-{until}"
+    shutil.rmtree(building, ignore_errors=True)  # left by a process that was killed
+    building.mkdir(parents=True)
+    try:
+        with (building / "rows").open("wb") as rows, (building / "text").open("wb") as text:
+            small = copy(rows, text)
+        sketches = sketch(_mapped(building / "rows").view(np.float32).reshape(-1, width))
+        for number, each in enumerate(sketches):
+            with (building / f"sketch{number}").open("wb") as file:
+                faiss.write_index(each.index, faiss.PyCallbackIOWriter(file.write))
+        (building / "arrays").write_bytes(
+            pack(small | {str(n): s.projection for n, s in enumerate(sketches)})
+        )
+        manifest = {
+            "width": width,
+            "sketches": [[each.columns.start, each.columns.stop] for each in sketches],
+            "checksums": {path.name: _checksum(path) for path in building.iterdir()},
+        }
+        (building / _MANIFEST).write_bytes(orjson.dumps(manifest))
+        discard(folder, after, until)
+        building.rename(place)
+    finally:
+        shutil.rmtree(building, ignore_errors=True)
+    return _open(place, after, until)
+
+
+def load(folder: Path, after: int, until: int) -> Segment | None:
+    """None, with the files discarded, when they are not whole."""
+    place = folder / f"{after}-{until}"
+    try:
+        sums = orjson.loads((place / _MANIFEST).read_bytes())["checksums"]
+        if all(_checksum(place / name) == expected for name, expected in sums.items()):
+            return _open(place, after, until)
+    except (OSError, ValueError, KeyError, RuntimeError, BadInput):
+        pass
+    log.warning("A part of the index is damaged or missing, and is built again")
+    discard(folder, after, until)
+    return None
+
+
+def _open(place: Path, after: int, until: int) -> Segment:
+    manifest = orjson.loads((place / _MANIFEST).read_bytes())
+    small = unpack((place / "arrays").read_bytes())
+    rows = _mapped(place / "rows").view(np.float32).reshape(len(small["keys"]), manifest["width"])
+    text = _mapped(place / "text")
+    segment = Segment(
+        after, until, small["keys"], small["removed"], small["luck"], rows, text, small["offsets"]
+    )
+    sketches = (
+        Sketch(
+            slice(*columns),
+            small[str(n)],
+            faiss.read_index(str(place / f"sketch{n}"), faiss.IO_FLAG_MMAP_IFC),
+        )
+        for n, columns in enumerate(manifest["sketches"])
+    )
+    return replace(segment, sketches=tuple(sketches))
+
+
+def _mapped(path: Path) -> NDArray[np.uint8]:
+    if not path.stat().st_size:
+        return np.empty(0, np.uint8)
+    with path.open("rb") as file:
+        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+
+
+def _checksum(path: Path) -> list[int]:
+    """The length and the sum of the words: it runs at the speed of memory, and warms the page cache."""
+    data = _mapped(path)
+    whole = len(data) - len(data) % 8
+    return [len(data), int(data[:whole].view(np.uint64).sum()), int(data[whole:].sum())]

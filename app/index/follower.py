@@ -1,0 +1,130 @@
+"""An index that follows the database's log of changes.
+
+New changes become a new segment at the next search. Small segments are merged on the spot and large ones in
+the background, always by reading their span from the database again, which also refits the sketches to data
+that has drifted. Searches read an unchanging `View`, so they take no lock.
+"""
+
+import threading
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import sqlalchemy as sa
+from filelock import FileLock
+
+from likelens.app.index import files
+from likelens.app.index.building import backlog, build_in_memory, copy_changes
+from likelens.app.index.segment import Segment
+from likelens.app.index.view import EXACT_ROWS, View
+from likelens.app.storage.collections import Collection, latest_change
+from likelens.app.storage.database import Database
+from likelens.app.storage.tables import changes
+from likelens.core.arrays import Matrix
+from likelens.core.learning.geometry import Geometry
+from likelens.core.retrieval.shortlist import build_sketches
+from likelens.core.retrieval.sketch import Sketch
+
+_MERGED_ON_THE_SPOT = 256
+_OUTGROWN = 0.25
+"""A segment is built again once the changes since it reach this share of its size."""
+
+
+class Index:
+    """One collection under one geometry. With no geometry it holds the raw vectors, for exact scans."""
+
+    def __init__(
+        self, database: Database, collection: Collection, geometry: Geometry | None, folder: Path
+    ) -> None:
+        self.geometry = geometry
+        self._database = database
+        self._collection = collection
+        self._folder = folder
+        self._view = View(geometry.width if geometry else collection.layout.width)
+        self._advancing = threading.Lock()
+
+    def view(self, change: int) -> View:
+        """A view that includes the given change."""
+        if self._view.change < change:
+            with self._advancing:
+                if self._view.change < change:
+                    self._view = self._advanced(self._view, self._small_tail())
+        return self._view
+
+    def outgrown(self) -> int | None:
+        """The change after which everything is worth merging into one segment, if there is one."""
+        after, later = None, 0
+        for part in reversed(self._view.parts):
+            stale = later + len(part.segment) - part.size
+            if stale > max(_OUTGROWN * len(part.segment), _MERGED_ON_THE_SPOT):
+                after = part.segment.after
+            later += len(part.segment)
+        return after
+
+    def compact(self) -> None:
+        """Searches go on meanwhile."""
+        view, after = self._view, self.outgrown()
+        if after is not None:
+            merged = self._advanced(view, after)
+            with self._advancing:
+                # Changes may have come in since; they are read again, so that no search sees an older view.
+                self._view = (
+                    merged if merged.change >= self._view.change else self._advanced(merged, merged.change)
+                )
+
+    def _small_tail(self) -> int:
+        after, size = self._view.change, 0
+        for part in reversed(self._view.parts):
+            weight = len(part.segment) + len(part.segment.removed)
+            if weight > 4 * size + 16 or size + weight > _MERGED_ON_THE_SPOT:
+                break
+            after, size = part.segment.after, size + weight
+        return after
+
+    def _advanced(self, view: View, after: int) -> View:
+        """`view` up to `after`, and from there on the database as it is now."""
+        with self._database.snapshot() as connection:
+            if self._is_small(connection, after):
+                return self._in_memory(connection, view, after)
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._folder / "lock"), self._database.snapshot() as connection:
+            while (segment := self._stored(connection, view, after)) is not None:
+                view, after = view.extended(segment), segment.until
+            if self._is_small(connection, after):
+                return self._in_memory(connection, view, after)
+            until = latest_change(connection, self._collection)
+            copy = partial(copy_changes, connection, self._collection, after, self._prepare)
+            segment = files.store(self._folder, after, until, view.width, copy, self._sketch)
+            for span in files.stored_spans(self._folder):
+                if span[0] >= after and span != (after, until):
+                    files.discard(self._folder, *span)
+            return view.extended(segment)
+
+    def _is_small(self, connection: sa.Connection, after: int) -> bool:
+        return backlog(connection, self._collection, after) <= EXACT_ROWS
+
+    def _in_memory(self, connection: sa.Connection, view: View, after: int) -> View:
+        until = latest_change(connection, self._collection)
+        if until <= after:
+            return view
+        return view.extended(
+            build_in_memory(connection, self._collection, after, until, self._prepare, view.width)
+        )
+
+    def _stored(self, connection: sa.Connection, view: View, after: int) -> Segment | None:
+        """The longest segment on disk that starts here and goes beyond the one that `view` has."""
+        held = max((part.segment.until for part in view.parts if part.segment.after == after), default=after)
+        for start, until in sorted(files.stored_spans(self._folder), reverse=True):
+            logged = sa.select(changes.c.number).filter_by(collection_id=self._collection.id, number=until)
+            usable = start == after and until > held and connection.scalar(logged)
+            if usable and (segment := files.load(self._folder, after, until)) is not None:
+                return segment
+        return None
+
+    def _prepare(self, raw: Matrix) -> Matrix:
+        return self.geometry.prepare(raw) if self.geometry else raw
+
+    def _sketch(self, rows: Matrix) -> tuple[Sketch, ...]:
+        if self.geometry is None or len(rows) <= EXACT_ROWS:
+            return ()
+        return build_sketches(rows, self.geometry, np.random.default_rng(0))

@@ -1,0 +1,74 @@
+"""A segment: the images that one span of changes wrote, ready to be searched. It never changes."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from likelens.app.index.filters import Column, Filter
+from likelens.app.recent import Recent
+from likelens.core.arrays import Indices, Mask, Matrix
+from likelens.core.retrieval.sketch import Sketch
+
+
+class Record(NamedTuple):
+    id: str
+    metadata: dict[str, Any]
+    facts: dict[str, Any] | None
+
+    def get(self, name: str) -> Any:
+        """A field as filters see it: the metadata's, or else what the file says of itself."""
+        return self.metadata[name] if name in self.metadata else (self.facts or {}).get(name)
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    after: int
+    until: int
+    """It holds the changes numbered above `after`, up to and including `until`."""
+    keys: Indices
+    removed: Indices
+    luck: Indices
+    """A hash of each image's id. The lowest are a random sample on which every process agrees."""
+    rows: Matrix
+    text: NDArray[np.uint8]
+    """Each row's `Record` as JSON and a comma; row i is text[offsets[i] : offsets[i + 1]]."""
+    offsets: Indices
+    sketches: tuple[Sketch, ...] = ()
+    _columns: Recent[Column] = field(default_factory=lambda: Recent(16))
+    _masks: Recent[Mask] = field(default_factory=lambda: Recent(16))
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def by_key(self) -> Indices:
+        return np.argsort(self.keys, kind="stable")
+
+    @cached_property
+    def by_luck(self) -> Indices:
+        return np.argsort(self.luck).astype(np.int32)
+
+    def find(self, keys: Indices) -> Indices:
+        """The row of each key, or -1."""
+        if not len(self):
+            return np.full(len(keys), -1)
+        rows = self.by_key.take(self.keys.searchsorted(keys, sorter=self.by_key), mode="clip")
+        return np.where(self.keys[rows] == keys, rows, -1)
+
+    def records(self, start: int, stop: int) -> list[Record]:
+        listed = self.text[self.offsets[start] : self.offsets[stop] - 1].tobytes()
+        return [Record(*entry) for entry in orjson.loads(b"[%b]" % listed)]
+
+    def passing(self, conditions: Filter) -> Mask:
+        def compute() -> Mask:
+            return np.asarray(np.logical_and.reduce([self._column(c.field).passing(c) for c in conditions]))
+
+        return self._masks.get(conditions, compute)
+
+    def _column(self, name: str) -> Column:
+        batches = (self.records(start, min(start + 256, len(self))) for start in range(0, len(self), 256))
+        return self._columns.get(name, lambda: Column(r.get(name) for batch in batches for r in batch))

@@ -1,0 +1,137 @@
+"""A collection at one change: its segments, and which of their rows still count. It never changes."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from likelens.app.index.filters import Filter
+from likelens.app.index.segment import Record, Segment
+from likelens.core.arrays import Indices, Mask, Matrix
+from likelens.core.learning.feedback import BACKGROUND_ROWS, Ranker
+from likelens.core.retrieval.shortlist import Scorer, scan, shortlist
+
+EXACT_ROWS = 10_000
+"""Up to this many images in a segment, all are scored."""
+
+
+class Hit(NamedTuple):
+    key: int
+    score: float
+    segment: Segment
+    row: int
+
+    @property
+    def record(self) -> Record:
+        return self.segment.records(self.row, self.row + 1)[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    segment: Segment
+    alive: Mask | None = None
+    """None while no later change has replaced or removed any of the segment's images."""
+
+    @cached_property
+    def size(self) -> int:
+        return len(self.segment) if self.alive is None else int(np.count_nonzero(self.alive))
+
+    def find(self, keys: Indices) -> Indices:
+        rows = self.segment.find(keys)
+        return rows if self.alive is None else np.where(self.alive[rows], rows, -1)
+
+    def without(self, keys: Indices) -> "Part":
+        rows = self.find(keys)
+        if not (rows >= 0).any():
+            return self
+        alive = np.ones(len(self.segment), bool) if self.alive is None else self.alive.copy()
+        alive[rows[rows >= 0]] = False
+        return Part(self.segment, alive)
+
+    def allowed(self, conditions: Filter) -> Mask | None:
+        if not conditions:
+            return self.alive
+        passing = self.segment.passing(conditions)
+        return passing if self.alive is None else passing & self.alive
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    width: int
+    parts: tuple[Part, ...] = ()
+
+    @property
+    def change(self) -> int:
+        return self.parts[-1].segment.until if self.parts else 0
+
+    def extended(self, segment: Segment) -> "View":
+        """With `segment` in place of the parts that it covers."""
+        outdated = np.concatenate([segment.keys, segment.removed])
+        earlier = (part.without(outdated) for part in self.parts if part.segment.until <= segment.after)
+        return View(self.width, (*earlier, Part(segment)))
+
+    def rows(self, keys: Indices) -> tuple[Indices, Matrix]:
+        """Those of `keys` that exist, in the order given, and their rows."""
+        found = np.zeros(len(keys), bool)
+        rows = np.empty((len(keys), self.width), np.float32)
+        for part in self.parts if len(keys) else ():
+            places = part.find(keys)
+            here = places >= 0
+            rows[here] = part.segment.rows[places[here]]
+            found |= here
+        return keys[found], rows[found]
+
+    def records(self, keys: Indices) -> dict[int, Record]:
+        """Of those keys that exist."""
+        return {
+            key: part.segment.records(row, row + 1)[0]
+            for part in self.parts
+            for key, row in zip(keys.tolist(), part.find(keys).tolist(), strict=True)
+            if row >= 0
+        }
+
+    @cached_property
+    def background(self) -> Matrix:
+        """A random sample that depends only on the images' ids, not on how they lie in segments."""
+        drawn: list[tuple[int, int]] = []
+        for part in self.parts:
+            rows = part.segment.by_luck[: BACKGROUND_ROWS + len(part.segment) - part.size]
+            rows = (rows if part.alive is None else rows[part.alive[rows]])[:BACKGROUND_ROWS]
+            drawn += zip(part.segment.luck[rows].tolist(), part.segment.keys[rows].tolist(), strict=True)
+        return self.rows(np.array([key for _, key in sorted(drawn)[:BACKGROUND_ROWS]], np.int64))[1]
+
+    def keys(self, conditions: Filter = ()) -> Indices:
+        """Of the images that pass, rising."""
+        found: list[Indices] = [np.empty(0, np.int64)]
+        for part in self.parts:
+            allowed = part.allowed(conditions)
+            found.append(part.segment.keys if allowed is None else part.segment.keys[allowed])
+        return np.sort(np.concatenate(found), kind="stable")
+
+    def best(self, scorer: Scorer, conditions: Filter, left_out: Indices, count: int) -> list[Hit]:
+        """The best `count` images that pass, or all if there are fewer. Equal scores go by key."""
+        hits: list[Hit] = []
+        for part in self.parts:
+            segment = part.segment
+            allowed = part.allowed(conditions)
+            wanted = count + len(left_out)
+            available = len(segment) if allowed is None else np.count_nonzero(allowed)
+            rows = None
+            if segment.sketches and isinstance(scorer, Ranker):
+                size = (100 + 4 * wanted) if len(scorer.examples) == 1 else (1_000 + 4 * wanted)
+                if available > 4 * size:
+                    rows, scores = shortlist(segment.rows, segment.sketches, scorer, allowed, size)
+            if rows is None or len(rows) < wanted:
+                rows, scores = scan(segment.rows, scorer, allowed)
+            if len(rows) > wanted:
+                contenders = scores >= np.partition(scores, -wanted)[-wanted]
+                rows, scores = rows[contenders], scores[contenders]
+            keys = segment.keys[rows]
+            order = np.lexsort((keys, -scores))[:wanted]
+            found = zip(keys[order].tolist(), scores[order].tolist(), rows[order].tolist(), strict=True)
+            hits += [Hit(key, score, segment, row) for key, score, row in found]
+        unwanted = set(left_out.tolist())
+        return sorted((hit for hit in hits if hit.key not in unwanted), key=lambda h: (-h.score, h.key))[
+            :count
+        ]

@@ -1,0 +1,23 @@
+"""The stated limits. Each is set above what users really bring."""
+
+MEBIBYTE = 1 << 20
+
+FILE_BYTES = 512 * MEBIBYTE
+"""A request that carries files."""
+BATCH_BODY_BYTES = 128 * MEBIBYTE
+"""A JSON request that carries vectors or a batch of ids."""
+BODY_BYTES = 4 * MEBIBYTE
+"""Any other request."""
+FILES_A_BATCH = 1_000
+ITEMS_A_BATCH = 10_000
+DIMENSIONS = 8_192
+RESULTS = 2_000
+EXAMPLES = 1_000
+"""Ids in a search's `like`, and in its `unlike`."""
+MARKS_A_SEARCH = 10_000
+TEXT_CHARACTERS = 2_000
+ID_CHARACTERS = 512
+METADATA_BYTES = 64 * 1024
+METADATA_DEPTH = 16
+FILTER_FIELDS = 64
+FILTER_VALUES = 50_000

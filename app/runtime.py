@@ -1,0 +1,85 @@
+"""What a process holds open: the database, the stored files, the indexes and the models."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Self
+
+import sqlalchemy as sa
+
+from likelens.app.errors import Conflict
+from likelens.app.recent import Recent
+from likelens.app.settings import Settings
+from likelens.app.storage.blobs import Blobs
+from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
+from likelens.app.storage.database import Database
+from likelens.app.storage.migrate import migrate
+from likelens.app.storage.tables import collections
+from likelens.core.arrays import Vector
+
+if TYPE_CHECKING:
+    from likelens.app.index.registry import Indexes
+    from likelens.core.features.catalogue import Extractor
+
+
+class Runtime:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.data_dir = settings.data_dir.expanduser().resolve()
+        self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+        default = sa.URL.create("sqlite", database=str(self.data_dir / "likelens.db"))
+        self.database = Database(
+            settings.database_url.get_secret_value() if settings.database_url else default
+        )
+        migrate(self.database, self.data_dir)
+        self.blobs = Blobs(self.data_dir)
+        self._extractors: Recent[Extractor] = Recent(8)
+        self._text_encoders: Recent[Callable[[str], Vector]] = Recent(2)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.close()
+
+    @cached_property
+    def indexes(self) -> "Indexes":
+        from likelens.app.index.registry import Indexes
+
+        return Indexes(self.database, self.data_dir / "index")
+
+    def collection(self, name: str, lens: str = DEFAULT_LENS) -> Collection:
+        with self.database.read() as connection:
+            return find_collection(connection, name, lens)
+
+    def has_collection(self, name: str) -> bool:
+        with self.database.read() as connection:
+            return connection.scalar(sa.select(collections.c.id).filter_by(name=name)) is not None
+
+    def extractor(self, collection: Collection) -> "Extractor":
+        """The one that gives vectors in the collection's own space."""
+        from likelens.core.features.catalogue import open_extractor
+
+        collection.require_pictures()
+        extractor = self._extractors.get(
+            collection.layout.space,
+            lambda: open_extractor(collection.features, self.settings.model_options()),
+        )
+        if extractor.layout.space != collection.layout.space:
+            raise Conflict(
+                f"The collection {collection.name!r} was built with {collection.layout.space}, but its model now "
+                f"gives {extractor.layout.space}. Put the model back, or extract again: "
+                f"likelens collections features {collection.name} {collection.features}"
+            )
+        return extractor
+
+    def text_encoder(self, collection: Collection) -> Callable[[str], Vector]:
+        from likelens.core.features.catalogue import open_text_encoder, reads_text
+
+        if not collection.holds_pictures or not reads_text(collection.features):
+            raise Conflict(
+                f"The collection {collection.name!r} has {collection.features} features, which do not read text. "
+                f"Search by text needs siglip; to switch: likelens collections features {collection.name} siglip"
+            )
+        return self._text_encoders.get(
+            collection.features, lambda: open_text_encoder(collection.features, self.settings.model_options())
+        )

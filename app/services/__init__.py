@@ -1,0 +1,1 @@
+"""What the service does. The command line, the API and the worker all call these."""

@@ -1,0 +1,118 @@
+"""What the database knows of the folders that a collection reads in place."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from likelens.app.services.folder_plan import Known
+from likelens.app.services.folder_scan import Stamp, is_within
+from likelens.app.services.path_matching import shown_path
+from likelens.app.storage.collections import Collection
+from likelens.app.storage.database import chunks
+from likelens.app.storage.images import edit_images, rows_of
+from likelens.app.storage.tables import folders, images, passed_over
+
+_KNOWN = sa.select(*(images.c[name] for name in Known._fields))
+
+
+class Folder(NamedTuple):
+    id: int
+    root: bytes
+    exclude: list[str]
+
+
+def register_folder(
+    connection: sa.Connection, collection: Collection, root: bytes, exclude: Sequence[str] | None
+) -> Folder:
+    """A file belongs to one folder only: a known folder stands for those inside it, and a new one takes them over.
+
+    Patterns are remembered until others are given.
+    """
+    known = _folders(connection, collection)
+    if folder := next((each for each in known if is_within(root, each.root)), None):
+        if exclude is not None and list(exclude) != folder.exclude:
+            connection.execute(folders.update().filter_by(id=folder.id).values(exclude=list(exclude)))
+            return folder._replace(exclude=list(exclude))
+        return folder
+    inner = [each for each in known if is_within(each.root, root)]
+    patterns = [pattern for each in inner for pattern in each.exclude] if exclude is None else list(exclude)
+    insert = folders.insert().values(collection_id=collection.id, root=root, exclude=patterns)
+    folder = Folder(connection.execute(insert.returning(folders.c.id)).scalar_one(), root, patterns)
+    for each in inner:
+        prefix = os.path.relpath(each.root, root) + b"/"
+        moves = {i.key: (prefix + i.path, Stamp(*i[-2:])) for i in known_images(connection, each)}
+        move_images(connection, collection, folder, moves)
+        passed = {prefix + path: entry for path, entry in passed_files(connection, each).items()}
+        pass_over(connection, folder, passed)
+        connection.execute(folders.delete().filter_by(id=each.id))
+    return folder
+
+
+def known_images(connection: sa.Connection, folder: Folder) -> list[Known]:
+    return list(map(Known._make, connection.execute(_KNOWN.filter_by(folder_id=folder.id))))
+
+
+def stray_images(connection: sa.Connection, collection: Collection, folder: Folder) -> list[Known]:
+    """Those of the collection's other folders that are gone or empty, as after a rename or a new mount point."""
+    others = [each for each in _folders(connection, collection) if each.id != folder.id]
+    vanished = [each for each in others if not os.access(each.root, os.R_OK) or not os.listdir(each.root)]  # noqa: PTH208
+    return [image for each in vanished for image in known_images(connection, each)]
+
+
+def passed_files(connection: sa.Connection, folder: Folder) -> dict[bytes, tuple[Stamp, str | None]]:
+    rows = connection.execute(sa.select(passed_over).filter_by(folder_id=folder.id))
+    return {row.path: (Stamp(row.file_size, row.modified_ns), row.reason) for row in rows}
+
+
+def pass_over(
+    connection: sa.Connection, folder: Folder, files: Mapping[bytes, tuple[Stamp, str | None]]
+) -> None:
+    if files:
+        rows = [
+            {"folder_id": folder.id, "path": path, "reason": reason, **stamp._asdict()}
+            for path, (stamp, reason) in files.items()
+        ]
+        connection.execute(passed_over.insert(), rows)
+
+
+def forget_passed(connection: sa.Connection, folder: Folder, paths: Sequence[bytes]) -> None:
+    for chunk in chunks(paths):
+        connection.execute(
+            passed_over.delete().filter_by(folder_id=folder.id).where(passed_over.c.path.in_(chunk))
+        )
+
+
+def move_images(
+    connection: sa.Connection,
+    collection: Collection,
+    folder: Folder,
+    moves: Mapping[int, tuple[bytes, Stamp]],
+) -> None:
+    """Give images, by key, another file with the same bytes."""
+    before = rows_of(connection, list(moves), images.c.metadata, images.c.facts)
+    edits = {key: placed(folder, *moves[key], row.facts, row) for key, row in before.items()}
+    edit_images(connection, collection, edits)
+
+
+def placed(
+    folder: Folder, path: bytes, stamp: Stamp, facts: dict[str, Any], before: Any | None
+) -> dict[str, Any]:
+    """The columns of an imported image. Its metadata is its file's facts, under what users had set `before`."""
+    shown = shown_path(path)
+    where = {"path": shown, "folder": shown.rpartition("/")[0]}
+    own = {}
+    if before is not None:
+        own = {
+            name: value
+            for name, value in before.metadata.items()
+            if (name, value) not in before.facts.items()
+        }
+    facts = where | facts | where
+    return {"folder_id": folder.id, "path": path, **stamp._asdict(), "facts": facts, "metadata": facts | own}
+
+
+def _folders(connection: sa.Connection, collection: Collection) -> list[Folder]:
+    select = sa.select(folders.c.id, folders.c.root, folders.c.exclude).filter_by(collection_id=collection.id)
+    return list(map(Folder._make, connection.execute(select)))

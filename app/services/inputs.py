@@ -1,0 +1,107 @@
+"""Checks on what users hand in, the same for every interface and on both databases."""
+
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+import numpy as np
+import orjson
+from numpy.typing import ArrayLike
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+
+from likelens.app import limits
+from likelens.core.arrays import Matrix
+from likelens.core.errors import BadInput, TooLarge
+from likelens.core.layout import Group
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_LARGEST = 1e15
+"""The sum of squares of such numbers still fits float32."""
+
+
+class Input(BaseModel):
+    """A misspelt field is an error, not a silent default."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+
+def _printable(text: str) -> str:
+    if _CONTROL.search(text):
+        raise ValueError("it may not hold control characters")
+    return text
+
+
+def _no_nul(text: str) -> str:
+    if "\0" in text:
+        raise ValueError("it may not hold the NUL character")
+    return text
+
+
+def _addressable(id: str) -> str:
+    if id in (".", ".."):
+        raise ValueError("an id of dots alone cannot be part of a URL")
+    return id
+
+
+Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
+"""Of a collection or a lens."""
+Label = Annotated[
+    str, StringConstraints(min_length=1, max_length=limits.ID_CHARACTERS), AfterValidator(_printable)
+]
+Id = Annotated[Label, AfterValidator(_addressable)]
+Numbers = Annotated[list[float], Field(max_length=limits.DIMENSIONS, fail_fast=True)]
+Words = Annotated[
+    str,
+    StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.TEXT_CHARACTERS),
+    AfterValidator(_no_nul),
+]
+
+
+def check_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
+    _check_value(metadata, 0)
+    try:
+        size = len(orjson.dumps(metadata))
+    except orjson.JSONEncodeError as error:
+        raise BadInput(f"The metadata cannot be stored: {error}.") from error
+    if size > limits.METADATA_BYTES:
+        raise TooLarge(f"The metadata has {size:,} bytes; the limit is {limits.METADATA_BYTES:,}.")
+    return metadata
+
+
+def _check_value(value: dict[str, Any] | list[Any], depth: int) -> None:
+    if depth >= limits.METADATA_DEPTH:
+        raise TooLarge(f"The metadata is nested more than {limits.METADATA_DEPTH} deep.")
+    for item in value.values() if isinstance(value, dict) else value:
+        if isinstance(item, float) and not math.isfinite(item):
+            raise BadInput(f"The metadata holds {item}, which is not a finite number. Use null.")
+        if isinstance(item, dict | list):
+            _check_value(item, depth + 1)
+
+
+def check_vectors(values: ArrayLike, ids: list[str], group: Group) -> Matrix:
+    """Rows of `group.size` numbers, as float32. `ids` name them in messages."""
+    given = np.asarray(values)
+    largest = np.maximum(given.max(axis=1).astype(float), -given.min(axis=1).astype(float))
+    for faulty, cause in (
+        (~np.isfinite(largest), "holds NaN or infinity; every number must be finite"),
+        (largest > _LARGEST, f"holds a number above {_LARGEST:g}; scale the vectors down"),
+        ((largest < 1e-30) & group.normalise, "is all zeros, which has no direction to compare"),
+    ):
+        if faulty.any():
+            raise BadInput(f"The vector of {ids[int(faulty.argmax())]!r} {cause}.")
+    return given.astype(np.float32, copy=False)
+
+
+def check_dimensions(found: int, expected: int, what: str) -> None:
+    if found != expected:
+        raise BadInput(f"{what} has {found} dimensions, but the collection's vectors have {expected}.")
+
+
+def describe_faults(faults: Sequence[Mapping[str, Any]]) -> str:
+    """Pydantic's errors in a line. The input is left out: it may be huge, or not even text."""
+    places = (".".join(str(part)[:80] for part in fault["loc"] if part != "body") for fault in faults)
+    described = [
+        f"{place or 'The input'}: {fault['msg']}" for place, fault in zip(places, faults[:5], strict=False)
+    ]
+    return "; ".join(described) + (f"; and {len(faults) - 5} more." if len(faults) > 5 else ".")

@@ -1,0 +1,119 @@
+"""API keys. Only their hashes are in the database; a key is 256 random bits, so SHA-256 is enough."""
+
+import hashlib
+import hmac
+import os
+import secrets
+import time
+from pathlib import Path
+from typing import Literal, TypeAlias, get_args
+
+import sqlalchemy as sa
+from pydantic import BaseModel, Field
+
+from likelens.app.errors import Conflict, Forbidden, NotFound, Unauthenticated
+from likelens.app.runtime import Runtime
+from likelens.app.services.inputs import Input, Label, Name
+from likelens.app.storage.tables import keys
+
+Role: TypeAlias = Literal["search", "write", "admin"]
+"""Each may do all that the one before it may. `search` includes giving feedback."""
+
+_ROLES = get_args(Role)
+_BY_HASH = sa.select(keys).where(keys.c.sha256 == sa.bindparam("sha256"))
+
+
+class NewKey(Input):
+    name: Label = "unnamed"
+    role: Role = "search"
+    collections: list[Name] | None = Field(
+        default=None, min_length=1, max_length=1_000, description="Null for all."
+    )
+
+
+class Key(BaseModel):
+    id: str
+    name: str
+    role: Role
+    collections: list[str] | None = None
+    created: float | None = None
+    revoked: float | None = None
+
+    def reaches(self, collection: str) -> bool:
+        return self.collections is None or collection in self.collections
+
+    def require(self, role: Role, collection: str | None = None) -> None:
+        if _ROLES.index(self.role) < _ROLES.index(role):
+            raise Forbidden(f"This call needs a key with the role {role!r}; this key has {self.role!r}.")
+        if collection is not None and not self.reaches(collection):
+            raise Forbidden(f"This key is not for the collection {collection!r}.")
+
+
+class IssuedKey(Key):
+    key: str
+    """Shown this once."""
+
+
+_CONFIGURED = Key(id="configured", name="LIKELENS_ADMIN_KEY", role="admin")
+
+
+def authenticate(runtime: Runtime, secret: str) -> Key:
+    configured = runtime.settings.admin_key
+    if configured and hmac.compare_digest(_hash(secret), _hash(configured.get_secret_value())):
+        return _CONFIGURED
+    with runtime.database.read() as connection:
+        row = connection.execute(_BY_HASH, {"sha256": _hash(secret)}).first()
+    if row is None or row.revoked is not None:
+        raise Unauthenticated("The key is unknown or revoked. `likelens keys admin` prints the admin key.")
+    return Key.model_validate(row, from_attributes=True)
+
+
+def create_key(runtime: Runtime, new: NewKey) -> IssuedKey:
+    with runtime.database.write() as connection:
+        return _insert(connection, new)
+
+
+def list_keys(runtime: Runtime) -> list[Key]:
+    with runtime.database.read() as connection:
+        rows = connection.execute(sa.select(keys).order_by(keys.c.created))
+        return [Key.model_validate(row, from_attributes=True) for row in rows]
+
+
+def revoke_key(runtime: Runtime, id: str) -> None:
+    if id == _CONFIGURED.id:
+        raise Conflict("That key comes from LIKELENS_ADMIN_KEY. Change the setting and restart.")
+    revoked = sa.func.coalesce(keys.c.revoked, time.time())
+    with runtime.database.write() as connection:
+        if not connection.execute(keys.update().where(keys.c.id == id).values(revoked=revoked)).rowcount:
+            raise NotFound(f"There is no key with the id {id!r}.")
+
+
+def admin_key_file(runtime: Runtime) -> Path:
+    return runtime.data_dir / "admin.key"
+
+
+def admin_key(runtime: Runtime) -> str:
+    """The configured one, or else the one in the data folder, made anew when it is missing or revoked."""
+    if runtime.settings.admin_key:
+        return runtime.settings.admin_key.get_secret_value()
+    path = admin_key_file(runtime)
+    with runtime.database.write() as connection:
+        secret = path.read_text().strip() if path.exists() else ""
+        row = connection.execute(_BY_HASH, {"sha256": _hash(secret)}).first()
+        if row is None or row.revoked is not None:
+            secret = _insert(connection, NewKey(name="admin", role="admin")).key
+            path.unlink(missing_ok=True)
+            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
+                file.write(secret + "\n")
+    return secret
+
+
+def _insert(connection: sa.Connection, new: NewKey) -> IssuedKey:
+    secret = "lk_" + secrets.token_urlsafe(32)
+    values = {**new.model_dump(), "id": secrets.token_hex(6), "created": time.time()}
+    connection.execute(keys.insert().values(sha256=_hash(secret), **values))
+    return IssuedKey(key=secret, **values)
+
+
+def _hash(secret: str) -> str:
+    return hashlib.sha256(secret.encode(errors="backslashreplace")).hexdigest()

@@ -1,0 +1,206 @@
+"""A search as it is stored: its query, and how its pages are cut."""
+
+import io
+import secrets
+import time
+from dataclasses import dataclass, replace
+from typing import Any, BinaryIO, Literal, Self
+
+import sqlalchemy as sa
+from pydantic import Field, model_validator
+
+from likelens.app import limits
+from likelens.app.errors import NotFound
+from likelens.app.index.filters import parse_filter
+from likelens.app.runtime import Runtime
+from likelens.app.services.images import locate
+from likelens.app.services.inputs import (
+    Id,
+    Input,
+    Label,
+    Name,
+    Numbers,
+    Words,
+    check_dimensions,
+    check_vectors,
+)
+from likelens.app.services.pictures import open_original
+from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
+from likelens.app.storage.images import keys_of, to_bytes
+from likelens.app.storage.tables import collections, lenses, searches
+from likelens.core.errors import BadInput
+from likelens.core.features.catalogue import reads_text
+from likelens.core.images.decode import Crop, decode, thumbnail
+from likelens.core.layout import EMBEDDING, Group
+from likelens.core.measures.table import get_measure
+
+
+class PageOptions(Input):
+    """What a later call leaves out, or sends as null, stays as the search had it."""
+
+    k: int | None = Field(default=None, ge=1, le=limits.RESULTS, description="Results a page; 20 by default.")
+    filter: dict[str, Any] | None = None
+    method: Literal["boosted", "paper"] | None = Field(
+        default=None, description="The learner; `boosted` by default."
+    )
+    measure: Label | None = Field(
+        default=None, description="Rank by a fixed measure, such as `l1`, instead of a learner."
+    )
+    group_by: Label | None = Field(
+        default=None, description="Show only the best image for each value of this field."
+    )
+    collapse_copies: bool | None = Field(
+        default=None, description="Show only the best of a picture's near copies."
+    )
+    min_score: float | None = None
+    explain: bool | None = Field(default=None, description="Say what made each score.")
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        parse_filter(self.filter)
+        if self.measure is not None:
+            get_measure(self.measure)
+            if self.method is not None:
+                raise BadInput("Give `method` or `measure`, not both.")
+        return self
+
+    def over(self, earlier: dict[str, Any]) -> dict[str, Any]:
+        """These options on top of stored ones."""
+        given = {
+            name: value for name in PageOptions.model_fields if (value := getattr(self, name)) is not None
+        }
+        return {**earlier, "measure": None, **given} if self.method else earlier | given
+
+
+class Region(Input):
+    """In fractions of the upright picture, from its top left corner."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_list(cls, given: Any) -> Any:
+        return dict(zip(cls.model_fields, given, strict=True)) if isinstance(given, list) else given
+
+
+class Query(PageOptions):
+    like: list[Id] | None = Field(default=None, max_length=limits.EXAMPLES)
+    unlike: list[Id] | None = Field(default=None, max_length=limits.EXAMPLES)
+    text: Words | None = None
+    vector: Numbers | None = None
+    crop: Region | None = Field(
+        default=None, description="Of the uploaded picture, or of the one image in `like`."
+    )
+    lens: Name | None = None
+    cursor: Label | None = Field(
+        default=None, description="A page's `next_cursor`. It stands for the query too."
+    )
+
+
+@dataclass(frozen=True)
+class Search:
+    """A row of the table `searches`."""
+
+    id: str
+    lens_id: int
+    like_keys: list[int]
+    unlike_keys: list[int]
+    text: str | None
+    options: dict[str, Any]
+    used: float
+    space: str
+    vector: bytes | None
+    direction: bytes | None
+    picture: bytes | None
+
+    @property
+    def examples(self) -> list[int]:
+        """The stored images that stand for the query. One that was cropped does not."""
+        return [] if self.options.get("crop") and not self.options.get("uploaded") else self.like_keys
+
+
+def new_search(
+    runtime: Runtime, query: Query, name: str, upload: BinaryIO | None
+) -> tuple[Collection, Search]:
+    """Not stored yet."""
+    like, unlike = list(dict.fromkeys(query.like or ())), list(dict.fromkeys(query.unlike or ()))
+    if not (like or upload or query.text or query.vector is not None):
+        raise BadInput("There is nothing to search by. Give `like`, `text` or `vector`, or upload a picture.")
+    if both := set(like) & set(unlike):
+        raise BadInput(f"The image {min(both)!r} is in both `like` and `unlike`.")
+    if query.crop and not upload and len(like) != 1:
+        raise BadInput("A crop needs an uploaded picture, or exactly one id in `like`.")
+    if query.vector is not None and (upload or query.crop or query.text):
+        raise BadInput("A `vector` cannot be combined with an upload, a crop or a text.")
+    with runtime.database.read() as connection:
+        collection = find_collection(connection, name, query.lens or DEFAULT_LENS)
+        keys = keys_of(connection, collection, like + unlike)
+
+    options = query.over({"uploaded": True} if upload else {})
+    vector = direction = picture = None
+    crop = None
+    if query.crop:
+        options["crop"] = query.crop.model_dump()
+        crop = Crop(**options["crop"])
+    if upload:
+        vector, picture = _extract(runtime, collection, upload, crop)
+    elif crop:
+        with open_original(runtime, locate(runtime, name, like[0])) as source:
+            vector, picture = _extract(runtime, collection, source, crop)
+    if query.text:
+        direction = to_bytes(runtime.text_encoder(collection)(query.text))
+    if query.vector is not None:
+        vector, direction = _given_vector(collection, query.vector)
+    # Ids that start with the time keep new rows together at the end of the database's indexes.
+    now = time.time()
+    id = f"{int(now):08x}{secrets.token_hex(10)}"
+    liked, unliked = keys[: len(like)], keys[len(like) :]
+    space = collection.layout.space
+    return collection, Search(
+        id, collection.lens_id, liked, unliked, query.text, options, now, space, vector, direction, picture
+    )
+
+
+def find_search(connection: sa.Connection, name: str, id: str) -> tuple[Collection, Search]:
+    select = sa.select(lenses.c.name, searches).select_from(searches.join(lenses).join(collections))
+    row = connection.execute(select.where(searches.c.id == id, collections.c.name == name)).first()
+    if row is None:
+        find_collection(connection, name)
+        raise NotFound(
+            f"The collection {name!r} has no search {id!r}. One without marks expires: search again."
+        )
+    return find_collection(connection, name, row[0]), Search(*row[1:])
+
+
+def in_space(runtime: Runtime, collection: Collection, search: Search) -> Search:
+    """With its vectors made again if the collection's features have changed. A caller's own vector is lost."""
+    if search.space == collection.layout.space:
+        return search
+    vector = direction = None
+    if search.picture:
+        vector, _ = _extract(runtime, collection, io.BytesIO(search.picture), None)
+    if search.text and reads_text(collection.features):
+        direction = to_bytes(runtime.text_encoder(collection)(search.text))
+    return replace(search, space=collection.layout.space, vector=vector, direction=direction)
+
+
+def _extract(
+    runtime: Runtime, collection: Collection, source: BinaryIO, crop: Crop | None
+) -> tuple[bytes, bytes]:
+    extractor = runtime.extractor(collection)
+    picture = decode(source, extractor.side, crop)
+    return to_bytes(extractor.extract(picture.pixels)), thumbnail(picture)
+
+
+def _given_vector(collection: Collection, values: list[float]) -> tuple[bytes | None, bytes | None]:
+    """As a whole vector, or else as the embedding alone."""
+    layout = collection.layout
+    embedding = next((group for group in layout.groups if group.name == EMBEDDING), None)
+    if embedding and len(values) == embedding.size:
+        stored = to_bytes(check_vectors([values], ["the query"], embedding)[0])
+        return (stored, None) if embedding.size == layout.width else (None, stored)
+    check_dimensions(len(values), layout.width, "The query's vector")
+    return to_bytes(check_vectors([values], ["the query"], Group("", layout.width, normalise=True))[0]), None

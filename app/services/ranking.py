@@ -1,0 +1,122 @@
+"""From a search and its marks to the best images that it has not shown yet."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import orjson
+
+from likelens.app.errors import Conflict
+from likelens.app.index.filters import parse_filter
+from likelens.app.index.view import Hit, View
+from likelens.app.runtime import Runtime
+from likelens.app.services.duplicates import first_copies
+from likelens.app.services.queries import Search
+from likelens.app.storage.collections import Collection
+from likelens.core.arrays import Indices, Matrix
+from likelens.core.errors import BadInput
+from likelens.core.learning.feedback import Evidence, Ranker, learn
+from likelens.core.retrieval.shortlist import Scorer
+
+
+@dataclass(frozen=True)
+class Ranking:
+    view: View
+    scorer: Scorer
+    keys: Mapping[str, Sequence[int | None]]
+    """The image behind each row of the evidence, by kind. None stands for an upload, a crop or a vector."""
+
+    def explain(self, hits: Sequence[Hit]) -> list[dict[str, Any]]:
+        if not isinstance(self.scorer, Ranker):
+            raise BadInput("Only the `boosted` method explains its scores. Leave out `explain`.")
+        used = np.array([key for keys in self.keys.values() for key in keys if key is not None], np.int64)
+        ids = {key: record.id for key, record in self.view.records(used).items()}
+        explanations = self.scorer.explain(self.view.rows(np.array([hit.key for hit in hits], np.int64))[1])
+        for explanation in explanations:
+            for example in explanation["examples"]:
+                index = example.pop("index")
+                key = None if index is None else self.keys[example["kind"]][index]
+                example["id"] = None if key is None else ids[key]
+        return explanations
+
+
+def learn_ranking(
+    runtime: Runtime,
+    collection: Collection,
+    search: Search,
+    marks: Mapping[int, bool],
+    options: dict[str, Any],
+) -> Ranking:
+    """`marks` go from key to relevance, oldest first. A mark outweighs the query's `like` and `unlike`."""
+    is_boosted = not options.get("measure") and options.get("method") != "paper"
+    geometry, view = (
+        runtime.indexes.view(collection) if is_boosted else (None, runtime.indexes.raw_view(collection))
+    )
+    wanted = {
+        "query": [key for key in search.examples if marks.get(key, True)],
+        "relevant": [key for key, relevant in marks.items() if relevant and key not in search.examples],
+        "irrelevant": [key for key in search.unlike_keys if key not in marks]
+        + [key for key, relevant in marks.items() if not relevant],
+    }
+    keys: dict[str, list[int | None]] = {}
+    rows: dict[str, Matrix] = {}
+    for kind, listed in wanted.items():
+        found, rows[kind] = view.rows(np.array(listed, np.int64))
+        keys[kind] = found.tolist()
+    if search.vector:
+        raw = np.frombuffer(search.vector, "<f4")[None]
+        rows["query"] = np.concatenate([rows["query"], geometry.prepare(raw) if geometry else raw])
+        keys["query"].append(None)
+    direction = np.frombuffer(search.direction, "<f4") if search.direction else None
+    if direction is None and not keys["query"] and not keys["relevant"]:
+        raise Conflict("This search has no liked image left. Mark one as relevant, or search again.")
+
+    if geometry:
+        is_plain = sum(map(len, keys.values())) + (direction is not None) == 1
+        background = rows["irrelevant"] if is_plain else view.background
+        evidence = Evidence(rows["query"], rows["relevant"], rows["irrelevant"], background, direction)
+        return Ranking(view, learn(geometry, evidence), keys)
+    if direction is not None:
+        raise BadInput("A text or a bare embedding can be searched only with the `boosted` method.")
+    liked = np.concatenate([rows["query"], rows["relevant"]])
+    if options.get("measure"):
+        from likelens.core.learning.plain import rank_by_measure
+
+        return Ranking(
+            view, rank_by_measure(options["measure"], liked, rows["irrelevant"], view.background), keys
+        )
+    from likelens.core.learning.paper import learn_paper
+
+    return Ranking(view, learn_paper(liked, rows["irrelevant"], view.background), keys)
+
+
+def next_hits(
+    runtime: Runtime, ranking: Ranking, options: dict[str, Any], hidden: Indices, shown: Indices, count: int
+) -> list[Hit]:
+    """The best `count` images that are neither `hidden` nor `shown`, or all that there are."""
+    conditions = parse_filter(options.get("filter"))
+    left_out = np.concatenate([hidden, shown])
+    wanted = count
+    while True:
+        found = ranking.view.best(ranking.scorer, conditions, left_out, wanted)
+        hits = [hit for hit in found if hit.score >= options.get("min_score", -np.inf)]
+        is_all = len(hits) < wanted
+        if field := options.get("group_by"):
+            hits = list(_first_of_groups(ranking.view, hits, shown, field))
+        if options.get("collapse_copies"):
+            kept = first_copies(runtime, shown.tolist() + [hit.key for hit in hits])
+            hits = [hit for hit in hits if hit.key in kept]
+        if is_all or len(hits) >= count:
+            return hits[:count]
+        wanted *= 4
+
+
+def _first_of_groups(view: View, hits: list[Hit], shown: Indices, field: str) -> Iterator[Hit]:
+    """An image without the field is a group of its own."""
+    seen = {orjson.dumps(record.get(field)) for record in view.records(shown).values()}
+    for hit in hits:
+        value = orjson.dumps(hit.record.get(field))
+        if value == b"null" or value not in seen:
+            seen.add(value)
+            yield hit

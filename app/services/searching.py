@@ -1,0 +1,169 @@
+"""Searching, paging and feedback.
+
+A cursor stands for the images that its pages have shown, and the next page is the best of the rest. So
+pages neither repeat nor skip, whatever is added, deleted or learned between them.
+"""
+
+import secrets
+import time
+from typing import Any, BinaryIO
+
+import numpy as np
+import sqlalchemy as sa
+from pydantic import Field
+from typing_extensions import NotRequired, TypedDict  # noqa: UP035  (pydantic needs these before Python 3.12)
+
+from likelens.app import limits
+from likelens.app.runtime import Runtime
+from likelens.app.services.inputs import Id, Label
+from likelens.app.services.marks import marks_of, store_marks
+from likelens.app.services.queries import PageOptions, Query, Search, find_search, in_space, new_search
+from likelens.app.services.ranking import learn_ranking, next_hits
+from likelens.app.storage.collections import Collection
+from likelens.app.storage.tables import marks, pages, searches
+from likelens.core.errors import BadInput
+
+DEFAULT_K = 20
+_NEW_SEARCH = searches.insert()
+_NEW_PAGE = pages.insert()
+
+
+class Feedback(PageOptions):
+    search_id: Label
+    relevant: list[Id] = Field(default=[], max_length=limits.MARKS_A_SEARCH)
+    irrelevant: list[Id] = Field(default=[], max_length=limits.MARKS_A_SEARCH)
+    unmark: list[Id] = Field(
+        default=[], max_length=limits.MARKS_A_SEARCH, description="Take these marks back."
+    )
+
+
+class Result(TypedDict):
+    id: str
+    score: float
+    metadata: dict[str, Any]
+    explanation: NotRequired[dict[str, Any]]
+
+
+class Page(TypedDict):
+    search_id: str
+    results: list[Result]
+    next_cursor: str | None
+    learned: NotRequired[dict[str, Any]]
+
+
+def search(runtime: Runtime, name: str, query: Query, upload: BinaryIO | None = None) -> Page:
+    if query.cursor is not None:
+        return _continue(runtime, name, query.cursor, query)
+    collection, new = new_search(runtime, query, name, upload)
+    return _page(runtime, collection, new, {}, new.options, is_new=True)
+
+
+def give_feedback(runtime: Runtime, name: str, feedback: Feedback, key_id: str) -> Page:
+    """Store the marks, and rank again with all that the search has."""
+    has_marks = feedback.relevant or feedback.irrelevant or feedback.unmark
+    with runtime.database.write() if has_marks else runtime.database.read() as connection:
+        collection, stored = find_search(connection, name, feedback.search_id)
+        if has_marks:
+            store_marks(
+                connection,
+                collection,
+                stored,
+                feedback.relevant,
+                feedback.irrelevant,
+                feedback.unmark,
+                key_id,
+            )
+        given = marks_of(connection, stored.id)
+    return _page(runtime, collection, stored, given, feedback.over(stored.options), tell_learned=True)
+
+
+def expire_searches(runtime: Runtime) -> None:
+    """Delete unused searches that have no marks, with their pictures, and the old cursors of the others."""
+    cutoff = time.time() - 3600 * runtime.settings.search_expiry_hours
+    unused = sa.select(searches.c.id).where(searches.c.used < cutoff)
+    unmarked = unused.where(~sa.exists().where(marks.c.search_id == searches.c.id))
+    paged = unused.where(sa.exists().where(pages.c.search_id == searches.c.id))
+    for select, id in ((unmarked, searches.c.id), (paged, pages.c.search_id)):
+        while True:
+            with runtime.database.read() as connection:
+                if not (ids := connection.scalars(select.limit(500)).all()):
+                    break
+            with runtime.database.write() as connection:
+                still = connection.scalars(select.where(searches.c.id.in_(ids))).all()
+                connection.execute(id.table.delete().where(id.in_(still)))
+
+
+def _continue(runtime: Runtime, name: str, cursor: str, options: PageOptions) -> Page:
+    search_id, _, page_id = cursor.partition(".")
+    refusal = BadInput("The cursor is not one that a page gave, or it has expired. Search again.")
+    if not page_id:
+        raise refusal
+    with runtime.database.snapshot() as connection:
+        collection, stored = find_search(connection, name, search_id)
+        given = marks_of(connection, search_id)
+        select = sa.select(pages.c.id, pages.c.previous, pages.c.shown).filter_by(search_id=search_id)
+        known = {row.id: row for row in connection.execute(select)}
+        earlier = connection.scalar(sa.select(pages.c.options).filter_by(search_id=search_id, id=page_id))
+    if page_id not in known:
+        raise refusal
+    shown, at = [], page_id
+    while at is not None:
+        shown.append(known[at].shown)
+        at = known[at].previous
+    return _page(
+        runtime, collection, stored, given, options.over(earlier), page_id, b"".join(reversed(shown))
+    )
+
+
+def _page(
+    runtime: Runtime,
+    collection: Collection,
+    stored: Search,
+    given: dict[int, bool],
+    options: dict[str, Any],
+    previous: str | None = None,
+    shown: bytes = b"",
+    *,
+    is_new: bool = False,
+    tell_learned: bool = False,
+) -> Page:
+    current = in_space(runtime, collection, stored)
+    ranking = learn_ranking(runtime, collection, current, given, options)
+    hidden = np.array([*stored.like_keys, *stored.unlike_keys, *given], np.int64)
+    k = options.get("k", DEFAULT_K)
+    hits = next_hits(runtime, ranking, options, hidden, np.frombuffer(shown, "<i8"), k + 1)
+    page_id, hits = secrets.token_hex(6) if len(hits) > k else None, hits[:k]
+
+    results: list[Result] = []
+    for hit in hits:
+        record = hit.record
+        results.append({"id": record.id, "score": hit.score, "metadata": record.metadata})
+    page: Page = {
+        "search_id": stored.id,
+        "results": results,
+        "next_cursor": page_id and f"{stored.id}.{page_id}",
+    }
+    if options.get("explain"):
+        for result, explanation in zip(results, ranking.explain(hits), strict=True):
+            result["explanation"] = explanation
+    if tell_learned or options.get("explain"):
+        page["learned"] = ranking.scorer.summary()
+
+    with runtime.database.jot() as connection:
+        if is_new:
+            connection.execute(_NEW_SEARCH, vars(stored))
+        else:
+            vectors = {"space": current.space, "vector": current.vector, "direction": current.direction}
+            touched = searches.update().filter_by(id=stored.id).values(used=time.time())
+            connection.execute(touched if current is stored else touched.values(vectors))
+        if page_id:
+            keys = np.array([hit.key for hit in hits], "<i8").tobytes()
+            row = {
+                "search_id": stored.id,
+                "id": page_id,
+                "previous": previous,
+                "options": options,
+                "shown": keys,
+            }
+            connection.execute(_NEW_PAGE, row)
+    return page

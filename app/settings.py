@@ -1,0 +1,65 @@
+"""Settings, read from LIKELENS_* environment variables."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from platformdirs import user_cache_path, user_data_path
+from pydantic import BeforeValidator, Field, SecretStr
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+if TYPE_CHECKING:
+    from likelens.core.features.catalogue import ModelOptions
+
+
+def _split(value: object) -> object:
+    return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+CommaSeparated = BeforeValidator(_split)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="LIKELENS_", env_ignore_empty=True, frozen=True)
+
+    data_dir: Path = Field(
+        default_factory=lambda: user_data_path("likelens"),
+        description="Holds the SQLite database, pictures, the index and the admin key.",
+    )
+    database_url: SecretStr | None = Field(
+        default=None, description="A `postgresql://` or `sqlite:///` URL. Default: SQLite in the data folder."
+    )
+    admin_key: SecretStr | None = Field(
+        default=None, description="A key with every right. Default: the first start makes one."
+    )
+    cache_dir: Path = Field(
+        default_factory=lambda: user_cache_path("likelens"), description="Holds the downloaded models."
+    )
+    model_dir: Path | None = Field(
+        default=None, description="A folder of local models, used before any download."
+    )
+    providers: Annotated[tuple[str, ...], NoDecode, CommaSeparated] = Field(
+        default=("CPUExecutionProvider",), description="ONNX Runtime's execution providers, comma-separated."
+    )
+    features: str = Field(default="dinov2", description="The features of a new collection that names none.")
+    import_roots: Annotated[tuple[Path, ...], NoDecode, CommaSeparated] = Field(
+        default=(), description="The folders, comma-separated, that an admin may import from through REST."
+    )
+    follow_seconds: float = Field(
+        default=5,
+        gt=0,
+        description="The shortest pause between two looks at the folder that `serve` follows.",
+    )
+    search_expiry_hours: float = Field(
+        default=7 * 24, gt=0, description="How long an unused search without marks is kept."
+    )
+    lease_seconds: float = Field(
+        default=10, gt=0, description="How long a worker may be silent before its job is taken up by another."
+    )
+    max_requests: int = Field(
+        default=128, gt=0, description="Calls that may be under way at once; further ones get a 503."
+    )
+
+    def model_options(self) -> "ModelOptions":
+        from likelens.core.features.catalogue import ModelOptions
+
+        return ModelOptions(cache_dir=self.cache_dir, folder=self.model_dir, providers=self.providers)

@@ -1,0 +1,100 @@
+"""A collection as one of its lenses sees it, read in one query, and the log of its changes."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import sqlalchemy as sa
+
+from likelens.app.errors import Conflict, NotFound
+from likelens.app.storage.tables import changes, collections, lenses
+from likelens.core.layout import Layout
+
+DEFAULT_LENS = "default"
+
+
+@dataclass(frozen=True)
+class Collection:
+    id: int
+    name: str
+    uid: str
+    features: str
+    layout: Layout
+    change: int
+    size: int
+    turnover: int
+    frame_id: int | None
+    created: float
+    lens: str
+    lens_id: int
+    lens_version: int
+
+    @property
+    def holds_pictures(self) -> bool:
+        return self.features != "vectors"
+
+    def require_pictures(self) -> None:
+        if not self.holds_pictures:
+            raise Conflict(
+                f"The collection {self.name!r} holds your own vectors, so it takes and has no pictures."
+            )
+
+
+_FIND = (
+    sa.select(collections, lenses.c.name, lenses.c.id, lenses.c.live)
+    .outerjoin(lenses, (lenses.c.collection_id == collections.c.id) & (lenses.c.name == sa.bindparam("lens")))
+    .where(collections.c.name == sa.bindparam("name"))
+)
+
+
+def find_collection(connection: sa.Connection, name: str, lens: str = DEFAULT_LENS) -> Collection:
+    row = connection.execute(_FIND, {"name": name, "lens": lens}).first()
+    if row is None:
+        raise NotFound(f"There is no collection {name!r}. Import a folder into it, or create it first.")
+    if row[-1] is None:
+        known = connection.scalars(sa.select(lenses.c.name).where(lenses.c.collection_id == row[0]))
+        raise NotFound(
+            f"The collection {name!r} has no lens {lens!r}; it has {', '.join(sorted(known))}. "
+            "An admin makes a new lens by retraining under its name."
+        )
+    return Collection(row[0], row[1], row[2], row[3], Layout.from_dict(row[4]), *row[5:])
+
+
+def latest_change(connection: sa.Connection, collection: Collection) -> int:
+    number: int | None = connection.scalar(
+        sa.select(collections.c.change).where(collections.c.id == collection.id)
+    )
+    if number is None:
+        raise NotFound(f"The collection {collection.name!r} has been deleted.")
+    return number
+
+
+def log_change(
+    connection: sa.Connection,
+    collection: Collection,
+    *,
+    added: int = 0,
+    replaced: int = 0,
+    edited: int = 0,
+    removed: Sequence[int] = (),
+) -> int:
+    """Record a write, and give the number that the images it touches must carry.
+
+    Numbers rise, and come from the clock, so that a database put back from a backup does not use one again
+    for another change and make a stored index look current.
+    """
+    number = max(latest_change(connection, collection) + 1, time.time_ns() // 1000)
+    turnover = added + replaced + len(removed)
+    connection.execute(
+        collections.update()
+        .where(collections.c.id == collection.id)
+        .values(
+            change=number,
+            size=collections.c.size + (added - len(removed)),
+            turnover=collections.c.turnover + turnover,
+        )
+    )
+    entry = {"collection_id": collection.id, "number": number, "size": turnover + edited}
+    connection.execute(changes.insert(), {**entry, "removed": np.array(removed, "<i8").tobytes()})
+    return number

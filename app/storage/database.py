@@ -1,0 +1,119 @@
+"""Connections and transactions that behave alike on SQLite and Postgres."""
+
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any, TypeAlias, TypeVar
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
+
+from likelens.app.errors import Conflict, DatabaseDown, DiskFull
+from likelens.core.errors import BadInput, Unavailable
+
+Item = TypeVar("Item")
+Row: TypeAlias = sa.Row[*tuple[Any, ...]]
+Select: TypeAlias = sa.Select[*tuple[Any, ...]]
+
+WAIT_SECONDS = 60
+_WRITERS_LOCK = int.from_bytes(b"likelens")
+_VALUES_A_STATEMENT = 10_000  # SQLite allows 32,766
+
+
+class Database:
+    """Writers take turns, on Postgres too, so a write sees no other write and changes commit in order."""
+
+    def __init__(self, url: str | sa.URL) -> None:
+        try:
+            parsed = sa.make_url(url)
+        except (sa.exc.ArgumentError, ValueError) as error:
+            raise BadInput("LIKELENS_DATABASE_URL is not a URL like postgresql://user@host/name.") from error
+        if parsed.drivername == "postgres":  # as hosting services spell it
+            parsed = parsed.set(drivername="postgresql")
+        backend = parsed.get_backend_name()
+        if backend not in ("sqlite", "postgresql"):
+            raise BadInput(f"LIKELENS_DATABASE_URL names {backend}; use sqlite or postgresql.")
+        self.is_sqlite = backend == "sqlite"
+        try:
+            # Transactions are begun below, because neither driver's own way fits.
+            self.engine = sa.create_engine(
+                parsed,
+                isolation_level="AUTOCOMMIT",
+                pool_size=16,
+                max_overflow=64 if self.is_sqlite else 16,
+                pool_use_lifo=True,
+                hide_parameters=True,
+                connect_args={"timeout": WAIT_SECONDS} if self.is_sqlite else {"connect_timeout": 5},
+            )
+        except ImportError as error:
+            raise Unavailable("Postgres needs an extra: install likelens[postgres].") from error
+        if self.is_sqlite:
+            sa.event.listen(self.engine, "connect", _configure_sqlite)
+        self._turn = threading.Lock()
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        """For reads that need not agree with each other."""
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except sa.exc.IntegrityError as error:
+            raise Conflict("What this call refers to was deleted meanwhile. Nothing was stored.") from error
+        except (sa.exc.OperationalError, sa.exc.TimeoutError) as error:
+            if "disk is full" in str(error) or "No space left" in str(error):
+                raise DiskFull("The database's disk is full. Nothing was stored.") from error
+            raise DatabaseDown("The database does not answer. Try again shortly.") from error
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """For reads that all see one moment."""
+        begin = "BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+        with self.read() as connection:
+            connection.exec_driver_sql(begin)
+            yield connection
+
+    def write(self) -> AbstractContextManager[sa.Connection]:
+        """A transaction that is on the disk when the block ends. Do slow work before it."""
+        if self.is_sqlite:
+            return self._transaction(self._turn, "PRAGMA synchronous=FULL", "BEGIN IMMEDIATE")
+        return self._transaction(self._turn, f"BEGIN; SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
+
+    def jot(self) -> AbstractContextManager[sa.Connection]:
+        """A transaction that outlives a killed process, but reaches the disk only with the next `write`.
+
+        For rows that nobody else writes and whose loss in a power cut costs nothing: a search with no marks.
+        """
+        if self.is_sqlite:
+            return self._transaction(self._turn, "PRAGMA synchronous=NORMAL", "BEGIN IMMEDIATE")
+        return self._transaction(nullcontext(), "BEGIN; SET LOCAL synchronous_commit = off")
+
+    @contextmanager
+    def _transaction(self, turn: AbstractContextManager[Any], *begin: str) -> Iterator[sa.Connection]:
+        with turn, self.read() as connection:
+            for statement in begin:
+                connection.exec_driver_sql(statement)
+            yield connection
+            connection.commit()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    for pragma in ("foreign_keys=ON", "fullfsync=ON", "journal_size_limit=67108864"):
+        connection.execute(f"PRAGMA {pragma}")
+
+
+def upsert(connection: sa.Connection, table: sa.Table, *unique: str) -> sqlite.Insert | postgresql.Insert:
+    """An insert that overwrites the row which has the same `unique` columns, keeping its primary key."""
+    insert = sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+    others = [column.name for column in table.c if column.name not in unique and not column.primary_key]
+    return insert.on_conflict_do_update(
+        index_elements=unique, set_={name: insert.excluded[name] for name in others}
+    )
+
+
+def chunks(values: Sequence[Item], size: int = _VALUES_A_STATEMENT) -> Iterator[Sequence[Item]]:
+    """By default, pieces that fit into one IN list."""
+    return (values[start : start + size] for start in range(0, len(values), size))

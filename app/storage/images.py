@@ -1,0 +1,155 @@
+"""Writing and reading images and their vectors. Every write here is logged for the index to follow."""
+
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import sqlalchemy as sa
+
+from likelens.app.errors import Conflict, NotFound
+from likelens.app.storage.collections import Collection, find_collection, log_change
+from likelens.app.storage.database import chunks, upsert
+from likelens.app.storage.tables import features, images, loose_blobs, passed_over
+from likelens.core.arrays import Indices, Matrix, Vector
+from likelens.core.layout import Layout
+
+_KEYS = sa.select(images.c.id, images.c.key).where(
+    images.c.collection_id == sa.bindparam("collection"), images.c.id.in_(sa.bindparam("ids", expanding=True))
+)
+
+
+class FeaturesChanged(Conflict):
+    """The collection moved to another feature space while these vectors were being extracted."""
+
+
+def to_bytes(vector: Vector) -> bytes:
+    return vector.astype("<f4", copy=False).tobytes()
+
+
+def to_matrix(stored: Iterable[bytes], width: int) -> Matrix:
+    return np.frombuffer(bytearray().join(stored), "<f4").reshape(-1, width)
+
+
+def known_keys(connection: sa.Connection, collection: Collection, ids: Sequence[str]) -> dict[str, int]:
+    found: dict[str, int] = {}
+    for chunk in chunks(ids):
+        found.update(map(tuple, connection.execute(_KEYS, {"collection": collection.id, "ids": chunk})))
+    return found
+
+
+def keys_of(connection: sa.Connection, collection: Collection, ids: Sequence[str]) -> list[int]:
+    """The key of each id, in order."""
+    found = known_keys(connection, collection, ids)
+    if unknown := [id for id in ids if id not in found]:
+        more = f" and {len(unknown) - 5} more" if len(unknown) > 5 else ""
+        listed = ", ".join(map(repr, unknown[:5]))
+        raise NotFound(f"The collection {collection.name!r} has no image {listed}{more}.")
+    return [found[id] for id in ids]
+
+
+def rows_of(connection: sa.Connection, keys: Sequence[int], *columns: sa.Column[Any]) -> dict[int, Any]:
+    """The given columns of each image that still exists, by key."""
+    select = sa.select(images.c.key, *columns)
+    return {
+        row.key: row
+        for chunk in chunks(keys)
+        for row in connection.execute(select.where(images.c.key.in_(chunk)))
+    }
+
+
+def vectors_of(connection: sa.Connection, layout: Layout, keys: Indices) -> Matrix:
+    """The raw vector of each key, in order. Read them in the snapshot that the keys came from."""
+    select = sa.select(features.c.image_key, features.c.vector).where(features.c.space == layout.space)
+    wanted = keys.tolist()
+    found: dict[int, bytes] = {}
+    for chunk in chunks(wanted):
+        found.update(map(tuple, connection.execute(select.where(features.c.image_key.in_(chunk)))))
+    return to_matrix((found[key] for key in wanted), layout.width)
+
+
+def sample_keys(
+    connection: sa.Connection, collection: Collection, size: int, rng: np.random.Generator
+) -> Indices:
+    """Up to `size` images at random, of those that have a vector in the collection's space."""
+    select = sa.select(images.c.key).where(images.c.collection_id == collection.id)
+    keys = np.sort(np.fromiter(connection.scalars(select), np.int64))
+    drawn = rng.choice(keys, min(size, len(keys)), replace=False).tolist()
+    present = sa.select(features.c.image_key).where(features.c.space == collection.layout.space)
+    found = [
+        connection.scalars(present.where(features.c.image_key.in_(part))).all() for part in chunks(drawn)
+    ]
+    return np.array(sorted(key for part in found for key in part), np.int64)
+
+
+def put_images(
+    connection: sa.Connection, collection: Collection, rows: Sequence[Mapping[str, Any]], vectors: Matrix
+) -> set[str]:
+    """Add or replace images by their distinct ids, and give the ids that were there before.
+
+    `rows` hold columns of `images`, the same ones in each. A replaced image keeps its key, and so its marks.
+    """
+    now = find_collection(connection, collection.name)
+    if (now.id, now.layout.space) != (collection.id, collection.layout.space):
+        raise FeaturesChanged(f"The features of {collection.name!r} changed meanwhile. Send the call again.")
+    ids = [row["id"] for row in rows]
+    before = known_keys(connection, collection, ids)
+    _release_files(connection, list(before.values()), files_gone="path" in rows[0])
+    for chunk in chunks(list(before.values())):
+        connection.execute(features.delete().where(features.c.image_key.in_(chunk)))
+    number = log_change(connection, collection, added=len(rows) - len(before), replaced=len(before))
+    common = {"collection_id": collection.id, "change": number}
+    connection.execute(upsert(connection, images, "collection_id", "id"), [{**row, **common} for row in rows])
+    written = sa.select(images.c.id, images.c.key).filter_by(**common)
+    keys: dict[str, int] = dict(map(tuple, connection.execute(written)))
+    put_vectors(connection, collection.layout, [keys[id] for id in ids], vectors)
+    return set(before)
+
+
+def put_vectors(connection: sa.Connection, layout: Layout, keys: Sequence[int], vectors: Matrix) -> None:
+    rows = [
+        {"image_key": key, "space": layout.space, "vector": to_bytes(vector)}
+        for key, vector in zip(keys, vectors, strict=True)
+    ]
+    connection.execute(upsert(connection, features, "image_key", "space"), rows)
+
+
+def edit_images(
+    connection: sa.Connection, collection: Collection, edits: Mapping[int, dict[str, Any]]
+) -> None:
+    """Set the same columns of each image, by key, leaving its vector as it is."""
+    if edits:
+        number = log_change(connection, collection, edited=len(edits))
+        connection.execute(
+            images.update().where(images.c.key == sa.bindparam("edited")),
+            [{**columns, "edited": key, "change": number} for key, columns in edits.items()],
+        )
+
+
+def remove_images(
+    connection: sa.Connection, collection: Collection, keys: Sequence[int], *, files_gone: bool = False
+) -> None:
+    """Delete images with their vectors and marks. Their stored files go at the next sweep."""
+    keys = list(rows_of(connection, keys))
+    if not keys:
+        return
+    _release_files(connection, keys, files_gone=files_gone)
+    for chunk in chunks(keys):
+        connection.execute(images.delete().where(images.c.key.in_(chunk)))
+    log_change(connection, collection, removed=keys)
+
+
+def loosen_blobs(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
+    """Have the next sweep look at the stored files of these images."""
+    hashes = sa.select(images.c.sha256, sa.literal(time.time())).where(which, images.c.sha256.is_not(None))
+    connection.execute(loose_blobs.insert().from_select(["sha256", "due"], hashes))
+
+
+def _release_files(connection: sa.Connection, keys: Sequence[int], *, files_gone: bool) -> None:
+    columns = ["folder_id", "path", "file_size", "modified_ns"]
+    for chunk in chunks(keys):
+        chosen = images.c.key.in_(chunk)
+        loosen_blobs(connection, chosen)
+        if not files_gone:  # or the next import would bring them back
+            files = sa.select(*(images.c[name] for name in columns)).where(chosen, images.c.path.is_not(None))
+            connection.execute(passed_over.insert().from_select(columns, files))

@@ -1,0 +1,45 @@
+"""Bringing a database up to this release."""
+
+from importlib.resources import files
+from pathlib import Path
+
+import sqlalchemy as sa
+from filelock import FileLock
+
+from likelens.app.storage.database import Database
+from likelens.core.errors import Unavailable
+
+REVISION = "0001"
+"""The newest migration. Knowing it spares most starts the import of Alembic."""
+
+
+def migrate(database: Database, data_dir: Path) -> None:
+    """Apply the missing migrations, all or none. Several processes may call this at once."""
+    with database.read() as connection:
+        if _revision(connection) == REVISION:
+            return
+
+    from alembic import command
+    from alembic.config import Config
+
+    if database.is_sqlite:
+        # A change of journal mode fails, instead of waiting, while another process makes it too.
+        with FileLock(data_dir / "migrate.lock"), database.read() as connection:
+            connection.exec_driver_sql("PRAGMA page_size=16384")  # several vectors a page
+            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+    with database.write() as connection:
+        found = _revision(connection)
+        if found is not None and found > REVISION:
+            raise Unavailable(
+                f"The database was written by a newer likelens (format {found}; this one reads up to "
+                f"{REVISION}). Upgrade likelens. Nothing was changed."
+            )
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(files("likelens.migrations")).replace("%", "%%"))
+        command.upgrade(config, "head")
+
+
+def _revision(connection: sa.Connection) -> str | None:
+    if not sa.inspect(connection).has_table("alembic_version"):
+        return None
+    return connection.execute(sa.text("SELECT version_num FROM alembic_version")).scalar()

@@ -1,0 +1,238 @@
+"""The tables as they are today. A change here needs a migration. Times are seconds since 1970."""
+
+from typing import Any
+
+import orjson
+import sqlalchemy as sa
+from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
+
+
+class Json(sa.TypeDecorator[Any]):
+    """JSON kept as text, so that both databases give back exactly what they were given."""
+
+    impl = Text
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
+        return None if value is None else orjson.dumps(value).decode()
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
+        return None if value is None else orjson.loads(value)
+
+
+# SQLite generates values only for a primary key of type INTEGER.
+Serial = BigInteger().with_variant(Integer, "sqlite")
+
+schema = sa.MetaData()
+
+
+def _owner(name: str, target: str, **options: Any) -> Column[Any]:
+    """A reference to the row with which this one is deleted."""
+    return Column(name, sa.ForeignKey(target, ondelete="CASCADE"), nullable=False, **options)
+
+
+def _required(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, nullable=False)
+
+
+def _index_where_set(table: str, column: str) -> Index:
+    is_set = sa.text(f"{column} IS NOT NULL")
+    return Index(f"ix_{table}_{column}", column, sqlite_where=is_set, postgresql_where=is_set)
+
+
+collections = Table(
+    "collections",
+    schema,
+    Column("id", Serial, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+    _required("uid", Text),  # names the index's folder, and is never used again
+    _required("features", Text),
+    _required("layout", Json),
+    _required("change", BigInteger),  # the number of the latest row of `changes`
+    _required("size", BigInteger),
+    _required("turnover", BigInteger),  # vectors ever written or removed
+    Column("frame_id", BigInteger),
+    _required("created", Double),
+    sqlite_autoincrement=True,
+)
+
+changes = Table(
+    "changes",
+    schema,
+    _owner("collection_id", "collections.id", primary_key=True),
+    Column("number", BigInteger, primary_key=True),
+    _required("size", Integer),  # images written or removed
+    _required("removed", LargeBinary),  # their keys, as little-endian int64
+)
+
+frames = Table(
+    "frames",
+    schema,
+    Column("id", Serial, primary_key=True),
+    _owner("collection_id", "collections.id"),
+    _required("size", BigInteger),  # the collection's size and turnover when the frame was fitted
+    _required("turnover", BigInteger),
+    _required("model", LargeBinary),
+    sqlite_autoincrement=True,
+)
+
+folders = Table(
+    "folders",
+    schema,
+    Column("id", Serial, primary_key=True),
+    _owner("collection_id", "collections.id"),
+    _required("root", LargeBinary),  # paths are bytes, because not every name is UTF-8
+    _required("exclude", Json),
+)
+
+passed_over = Table(  # files that an import need not open again until they change
+    "passed_over",
+    schema,
+    _owner("folder_id", "folders.id", index=True),
+    _required("path", LargeBinary),
+    _required("file_size", BigInteger),
+    _required("modified_ns", BigInteger),
+    Column("reason", Text),  # null when there is nothing to report, as with a text file
+)
+
+images = Table(
+    "images",
+    schema,
+    Column("key", Serial, primary_key=True),
+    _owner("collection_id", "collections.id"),
+    _required("id", Text),
+    _required("change", BigInteger),
+    _required("metadata", Json),
+    Column("facts", Json),  # what the file says of itself
+    Column("sha256", Text),
+    Column("media_type", Text),
+    Column("fingerprint", LargeBinary),
+    Column("folder_id", sa.ForeignKey("folders.id")),  # this and the rest: for a file that is read in place
+    Column("path", LargeBinary),
+    Column("file_size", BigInteger),
+    Column("modified_ns", BigInteger),
+    Index("ix_images_id", "collection_id", "id", unique=True),
+    Index("ix_images_change", "collection_id", "change"),
+    _index_where_set("images", "sha256"),
+    _index_where_set("images", "folder_id"),
+    sqlite_autoincrement=True,  # a key is never used again, so a stale one cannot name another image
+)
+
+features = Table(
+    "features",
+    schema,
+    _owner("image_key", "images.key", primary_key=True),
+    Column("space", Text, primary_key=True),
+    _required("vector", LargeBinary),  # little-endian float32
+)
+
+loose_blobs = Table(  # hashes whose files may have no image any more
+    "loose_blobs",
+    schema,
+    Column("id", Serial, primary_key=True),
+    _required("sha256", Text),
+    _required("due", Double),
+)
+
+lenses = Table(
+    "lenses",
+    schema,
+    Column("id", Serial, primary_key=True),
+    _owner("collection_id", "collections.id"),
+    _required("name", Text),
+    Column("field", Text),  # a metadata field whose values it learns from
+    _required("live", Integer),  # the version in use; 0 is the untrained distance
+    _required("latest", Integer),  # the last version number handed out
+    Index("ix_lenses_name", "collection_id", "name", unique=True),
+    sqlite_autoincrement=True,
+)
+
+lens_versions = Table(
+    "lens_versions",
+    schema,
+    _owner("lens_id", "lenses.id", primary_key=True),
+    Column("version", Integer, primary_key=True),
+    _required("space", Text),
+    _required("report", Json),
+    _required("created", Double),
+    _required("model", LargeBinary),
+)
+
+pairs = Table(
+    "pairs",
+    schema,
+    _owner("lens_id", "lenses.id", index=True),
+    _owner("first_key", "images.key", index=True),
+    _owner("second_key", "images.key", index=True),
+    _required("similar", Boolean),
+)
+
+searches = Table(
+    "searches",
+    schema,
+    Column("id", Text, primary_key=True),
+    _owner("lens_id", "lenses.id", index=True),
+    _required("like_keys", Json),
+    _required("unlike_keys", Json),
+    Column("text", Text),
+    _required("options", Json),
+    _required("used", Double),
+    _required("space", Text),  # that of the two vectors
+    Column("vector", LargeBinary),  # a whole feature vector: of an uploaded picture, a crop, or the caller's
+    Column("direction", LargeBinary),  # an embedding alone: of the text, or the caller's
+    Column("picture", LargeBinary),  # a small copy of the upload or crop, from which to extract again
+)
+
+marks = Table(
+    "marks",
+    schema,
+    _owner("search_id", "searches.id", primary_key=True),
+    _owner("image_key", "images.key", primary_key=True, index=True),
+    _required("relevant", Boolean),
+    _required("key_id", Text),
+    _required("created", Double),
+)
+
+pages = Table(  # what each cursor has already shown
+    "pages",
+    schema,
+    _owner("search_id", "searches.id", primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("previous", Text),
+    _required("options", Json),
+    _required("shown", LargeBinary),  # keys, as little-endian int64
+)
+
+dismissals = Table(  # the images of one `group_id` are not duplicates of each other
+    "dismissals",
+    schema,
+    _owner("image_key", "images.key", primary_key=True),
+    Column("group_id", Text, primary_key=True),
+)
+
+jobs = Table(
+    "jobs",
+    schema,
+    Column("id", Text, primary_key=True),
+    _owner("collection_id", "collections.id"),
+    _required("kind", Text),
+    _required("parameters", Json),
+    Column("state", Text, nullable=False, index=True),
+    _required("progress", Double),
+    Column("result", Json),
+    _required("attempts", Integer),  # also tells the worker that holds the lease from those before it
+    _required("leased_until", Double),
+    _required("created", Double),
+)
+
+keys = Table(
+    "keys",
+    schema,
+    Column("id", Text, primary_key=True),
+    Column("sha256", Text, nullable=False, unique=True),
+    _required("name", Text),
+    _required("role", Text),
+    Column("collections", Json),  # names; null for all
+    _required("created", Double),
+    Column("revoked", Double),
+)

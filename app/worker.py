@@ -1,0 +1,143 @@
+"""The threads that run jobs, keep their leases alive, tidy up, and follow a folder."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+from likelens.app.errors import DatabaseDown
+from likelens.app.runtime import Runtime
+from likelens.app.services.import_jobs import run_import
+from likelens.app.services.importing import ImportOptions, ImportSummary, Report, import_folder
+from likelens.app.services.jobs import MOST_ATTEMPTS, Lease, LeaseLost, claim
+from likelens.app.services.pictures import sweep_blobs
+from likelens.app.services.refeaturing import change_features
+from likelens.app.services.retraining import retrain
+from likelens.app.services.searching import expire_searches
+from likelens.core.errors import LikelensError, Unavailable
+
+log = logging.getLogger(__name__)
+
+_KINDS: dict[str, Callable[[Lease], None]] = {
+    "retrain": retrain,
+    "import": run_import,
+    "features": change_features,
+}
+_JOBS_AT_ONCE = 2
+"""So that a long import does not hold up a retraining."""
+
+
+class Worker:
+    """Works from entering its `with` block until leaving it. `only` limits it to one collection's jobs."""
+
+    def __init__(self, runtime: Runtime, only: str | None = None, *, runs_jobs: bool = True) -> None:
+        self._jobs_at_once = _JOBS_AT_ONCE if runs_jobs else 0
+        self._runtime = runtime
+        self._only = only
+        self._stopping = threading.Event()
+        self._threads: list[threading.Thread] = []
+        self._leases: dict[int, Lease] = {}
+
+    def __enter__(self) -> Self:
+        for _ in range(self._jobs_at_once):
+            self._repeat(self._run_jobs, lambda took: 0.25)
+        self._repeat(self._renew_leases, lambda took: min(0.5, self._runtime.settings.lease_seconds / 4))
+        if self._only is None:
+            self._repeat(self._tidy, lambda took: max(60, 100 * took))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopping.set()
+        for lease in list(self._leases.values()):
+            with suppress(Unavailable):
+                lease.hand_back()
+        deadline = time.monotonic() + 5
+        for thread in self._threads:
+            thread.join(max(0, deadline - time.monotonic()))
+
+    def follow(
+        self,
+        name: str,
+        folder: Path,
+        options: ImportOptions,
+        report: Report,
+        tell: Callable[[ImportSummary], None],
+    ) -> None:
+        """Import a folder again and again. Looking is the only way that also works on network drives."""
+
+        def watched(done: int, total: int) -> None:
+            if self._stopping.is_set():
+                raise LeaseLost
+            report(done, total)
+
+        summary = ImportSummary()
+
+        def look() -> None:
+            nonlocal summary
+            summary = import_folder(self._runtime, name, folder, options, watched)
+            tell(summary)
+
+        def pause(took: float) -> float:
+            """A look that found nothing to read takes at most a twentieth of the time."""
+            return max(
+                self._runtime.settings.follow_seconds, 0 if summary.added or summary.updated else 20 * took
+            )
+
+        self._repeat(look, pause)
+
+    def _repeat(self, work: Callable[[], None], pause: Callable[[float], float]) -> None:
+        def run() -> None:
+            complaint = None
+            while not self._stopping.is_set():
+                started = time.monotonic()
+                try:
+                    work()
+                    complaint = None
+                except LeaseLost:
+                    pass
+                except Exception as error:
+                    if str(error) != complaint:  # once, not at every try
+                        log.warning("%s", error, exc_info=not isinstance(error, LikelensError))
+                    complaint = str(error)
+                self._stopping.wait(pause(time.monotonic() - started))
+
+        self._threads.append(threading.Thread(target=run, name="worker", daemon=True))
+        self._threads[-1].start()
+
+    def _run_jobs(self) -> None:
+        while not self._stopping.is_set() and (lease := claim(self._runtime, self._only)):
+            self._leases[id(lease)] = lease
+            try:
+                run_job(lease)
+            finally:
+                del self._leases[id(lease)]
+
+    def _renew_leases(self) -> None:
+        for lease in list(self._leases.values()):
+            if not lease.lost:
+                lease.renew(self._runtime.settings.lease_seconds)
+
+    def _tidy(self) -> None:
+        expire_searches(self._runtime)
+        sweep_blobs(self._runtime)
+        self._runtime.indexes.prune()
+
+
+def run_job(lease: Lease) -> None:
+    """A job that meets an outage is left for another attempt; any other error fails it."""
+    try:
+        if lease.attempt > MOST_ATTEMPTS:
+            raise LikelensError(
+                f"The job was interrupted {MOST_ATTEMPTS} times. Check the worker's memory and log."
+            )
+        _KINDS[lease.kind](lease)
+    except (LeaseLost, DatabaseDown):
+        raise
+    except LikelensError as error:
+        lease.finish({"error": str(error)}, "failed")
+    except Exception:
+        log.exception("The job %s failed", lease.id)
+        lease.finish({"error": "The job failed unexpectedly. The worker's log has the details."}, "failed")

@@ -1,0 +1,39 @@
+import os
+
+import pytest
+
+from tests.app.postgres import Postgres, find_programs
+from tests.app.service import Service
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    programs = find_programs()
+    if not programs:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("Postgres is not installed; on Debian: apt-get install postgresql")
+    server = Postgres(programs)
+    yield server
+    server.remove()
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def place(request, tmp_path):
+    """The settings of an empty installation, on each database."""
+    url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
+    return {"data_dir": tmp_path / "data", "database_url": url}
+
+
+@pytest.fixture
+def service(place, tmp_path):
+    running = Service(**place, import_roots=[tmp_path / "photos"])
+    yield running
+    running.stop()
+
+
+@pytest.fixture
+def sqlite_service(tmp_path):
+    """For what does not depend on the database."""
+    running = Service(data_dir=tmp_path / "data", import_roots=[tmp_path / "photos"])
+    yield running
+    running.stop()

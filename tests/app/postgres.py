@@ -1,0 +1,48 @@
+"""A throwaway Postgres server that listens on a socket in its own folder."""
+
+import os
+import secrets
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psycopg
+
+
+def find_programs():
+    """Debian keeps them off the PATH."""
+    initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    return initdb and Path(initdb).parent
+
+
+class Postgres:
+    def __init__(self, programs):
+        self.programs = programs
+        self.folder = Path(tempfile.mkdtemp(prefix="likelens-pg-"))
+        self.user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+        if self.user:
+            shutil.chown(self.folder, self.user)
+        self.run("initdb", "-U", "test", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        self.start()
+
+    def run(self, program, *arguments):
+        command = [self.programs / program, "-D", self.folder / "data", *arguments]
+        subprocess.run(command, user=self.user, cwd=self.folder, check=True, capture_output=True)
+
+    def start(self):
+        options = f"-k {self.folder} -c listen_addresses= -c fsync=off -c max_connections=200"
+        self.run("pg_ctl", "start", "-w", "-l", self.folder / "log", "-o", options)
+
+    def stop(self):
+        self.run("pg_ctl", "stop", "-m", "immediate")
+
+    def new_database(self):
+        name = f"test_{secrets.token_hex(6)}"
+        with psycopg.connect(host=str(self.folder), user="test", dbname="postgres", autocommit=True) as admin:
+            admin.execute(f"CREATE DATABASE {name}")
+        return f"postgresql://test@/{name}?host={self.folder}"
+
+    def remove(self):
+        self.stop()
+        shutil.rmtree(self.folder)

@@ -1,0 +1,150 @@
+"""The service as tests drive it: in this process, or as real processes on loopback."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+import time
+
+import httpx2
+from fastapi.testclient import TestClient
+
+from likelens.app.api.application import create_app
+from likelens.app.runtime import Runtime
+from likelens.app.services.jobs import claim
+from likelens.app.settings import Settings
+from likelens.app.worker import run_job
+
+ADMIN_KEY = "the-admin-key-of-the-tests"
+C = "/v1/collections/c"
+
+
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"}
+
+
+def ids(page):
+    return [result["id"] for result in page["results"]]
+
+
+def ok(response, status=200):
+    assert response.status_code == status, response.text
+    return response.json() if response.content else None
+
+
+def refused(response, status, *words):
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    assert all(word in response.json()["detail"] for word in words), response.text
+
+
+def eventually(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
+    return result
+
+
+class Calls:
+    """Shorthands over `self.http`, all on the collection `c`."""
+
+    def create(self, features="classic", **more):
+        return ok(self.http.post("/v1/collections", json={"name": "c", "features": features, **more}), 201)
+
+    def upload(self, data, id=None, metadata=None):
+        fields = {"id": id, "metadata": metadata and json.dumps(metadata)}
+        fields = {name: value for name, value in fields.items() if value}
+        return self.http.post(f"{C}/images", files={"file": ("picture", data)}, data=fields)
+
+    def put(self, vectors, metadata=lambda id: {}):
+        """`vectors` go from id to vector."""
+        items = [
+            {"id": id, "vector": list(map(float, v)), "metadata": metadata(id)} for id, v in vectors.items()
+        ]
+        return ok(self.http.put(f"{C}/vectors", json={"items": items}))
+
+    def search(self, **query):
+        return ok(self.http.post(f"{C}/search", json=query))
+
+    def feedback(self, page, **marks):
+        return ok(self.http.post(f"{C}/feedback", json={"search_id": page["search_id"], **marks}))
+
+    def count(self):
+        return ok(self.http.get(C))["count"]
+
+
+class Service(Calls):
+    """Jobs run only when `run_jobs` is called."""
+
+    def __init__(self, **settings):
+        self.settings = Settings(**{"admin_key": ADMIN_KEY, "features": "classic", **settings})
+        self.start()
+
+    def start(self):
+        self.runtime = Runtime(self.settings)
+        self.http = TestClient(create_app(self.runtime), headers=bearer(ADMIN_KEY)).__enter__()
+
+    def stop(self):
+        self.http.__exit__(None, None, None)
+        self.runtime.indexes.settle()
+        self.runtime.database.close()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def run_jobs(self):
+        while lease := claim(self.runtime):
+            run_job(lease)
+
+    def job(self, action, **body):
+        """Start an admin's job on `c`, run it, and give it as it ended."""
+        job_id = ok(self.http.post(f"/v1/admin/collections/c/{action}", json=body), 202)["job_id"]
+        self.run_jobs()
+        return ok(self.http.get(f"/v1/jobs/{job_id}"))
+
+
+def environment(**settings):
+    """For a `likelens` process. A setting that is None is left unset."""
+    settings = {"admin_key": ADMIN_KEY, "features": "classic", **settings}
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("LIKELENS_")}
+    return inherited | {f"LIKELENS_{name.upper()}": str(v) for name, v in settings.items() if v is not None}
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "likelens.app", *map(str, arguments)]
+
+
+def run_cli(*arguments, **settings):
+    return subprocess.run(command(*arguments), env=environment(**settings), capture_output=True, text=True)
+
+
+class Server(Calls):
+    """`likelens serve` on a free port. What it prints goes to the file `log`."""
+
+    def __init__(self, log, *arguments, **settings):
+        self.log = log
+        with log.open("w") as output:
+            serve = command("serve", "--port", 0, *arguments)
+            self.process = subprocess.Popen(serve, env=environment(**settings), stdout=output, stderr=output)
+
+        def address():
+            assert self.process.poll() is None, log.read_text()
+            return re.search(r"likelens is at (\S+)\n", log.read_text())
+
+        self.url = eventually(address)[1]
+        self.http = httpx2.Client(base_url=self.url, headers=bearer(ADMIN_KEY), timeout=120, trust_env=False)
+        ok(self.http.get("/readyz"))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.kill()
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+        self.http.close()

@@ -1,0 +1,159 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.app.pictures import draw, jpeg, saved
+from tests.app.service import C, Service, ids, ok, refused
+
+
+def random_vectors(count, dimensions=8, seed=0):
+    return {
+        str(n): vector
+        for n, vector in enumerate(np.random.default_rng(seed).normal(size=(count, dimensions)))
+    }
+
+
+def by_cosine(vectors, query):
+    return sorted(vectors, key=lambda id: -vectors[id] @ query / np.linalg.norm(vectors[id]))
+
+
+@pytest.fixture
+def vectors(service):
+    service.create("vectors", dimensions=8)
+    stored = random_vectors(60)
+    service.put(stored, lambda id: {"n": int(id), "product": int(id) // 4})
+    return stored
+
+
+def test_without_marks_vectors_rank_by_cosine(service, vectors):
+    query = vectors["0"]
+    assert ids(service.search(vector=query.tolist(), k=60)) == by_cosine(vectors, query)
+    page = service.search(like=["0"], k=1_000)
+    assert ids(page) == by_cosine(vectors, query)[1:]
+    best = vectors[ids(page)[0]]
+    cosine = best @ query / np.linalg.norm(best) / np.linalg.norm(query)
+    assert page["results"][0]["score"] == pytest.approx(cosine, abs=1e-5)
+    assert page["next_cursor"] is None
+
+
+def test_a_fixed_measure_ranks_the_vectors_as_they_were_given(service, vectors):
+    expected = sorted(vectors, key=lambda id: np.abs(vectors[id] - vectors["0"]).sum())
+    assert ids(service.search(like=["0"], measure="l1", k=59)) == expected[1:]
+    refused(service.http.post(f"{C}/search", json={"like": ["0"], "measure": "l9"}), 422, "l9", "cosine")
+
+
+def test_unlike_steers_away_and_is_left_out(service):
+    service.create("vectors", dimensions=3)
+    service.put({"query": [1, 0, 0], "near": [1, 0.5, 0], "far": [1, -0.6, 0], "bad": [1, 0.7, 0]})
+    assert ids(service.search(like=["query"]))[:2] == ["near", "far"]
+    assert ids(service.search(like=["query"], unlike=["bad"])) == ["far", "near"]
+
+
+def test_a_filter_that_passes_only_the_farthest_still_fills_the_page(sqlite_service):
+    sqlite_service.create("vectors", dimensions=8)
+    stored = random_vectors(5_000)
+    ranked = by_cosine(stored, stored["0"])
+    sqlite_service.put(stored, lambda id: {"far": id in ranked[-20:]})
+    assert ids(sqlite_service.search(like=["0"], k=10, filter={"far": True})) == ranked[-20:-10]
+
+
+def test_tied_scores_are_paged_once_each_while_the_collection_changes(service):
+    service.create("vectors", dimensions=2)
+    service.put({str(n): [1, 1] for n in range(25)})
+    first = service.search(vector=[1, 0], k=10)
+    service.put({"new": [1, 0], ids(first)[0]: [1, 0.1]})
+    ok(service.http.delete(f"{C}/images/{ids(first)[1]}"), 204)
+    service.restart()
+    second = service.search(cursor=first["next_cursor"])
+    assert ids(service.search(cursor=first["next_cursor"])) == ids(second)
+    third = service.search(vector=[1, 0], cursor=second["next_cursor"])
+    assert sorted(ids(first) + ids(second) + ids(third)) == sorted([*map(str, range(25)), "new"])
+    assert third["next_cursor"] is None
+
+
+def test_grouping_gives_each_value_once_over_all_pages(service, vectors):
+    best = {}
+    for id in by_cosine(vectors, vectors["0"])[1:]:
+        best.setdefault(int(id) // 4, id)
+    first = service.search(like=["0"], k=8, group_by="product")
+    second = service.search(cursor=first["next_cursor"])
+    assert (ids(first) + ids(second), second["next_cursor"]) == (list(best.values()), None)
+
+
+def test_a_cut_off_ends_the_results(service, vectors):
+    everything = service.search(like=["0"], k=59)["results"]
+    page = service.search(like=["0"], min_score=0.3)
+    assert page["results"] == [result for result in everything if result["score"] >= 0.3]
+    assert 0 < len(page["results"]) < 20
+    assert page["next_cursor"] is None
+
+
+def test_ids_stay_right_after_deleting_adding_and_restarting(service):
+    service.create("vectors", dimensions=8)
+    stored, query = random_vectors(20), np.ones(8)
+    service.put(stored)
+    for id in ids(service.search(vector=query.tolist(), k=5)):
+        ok(service.http.delete(f"{C}/images/{id}"), 204)
+        del stored[id]
+    stored["late"] = query
+    service.put({"late": query})
+    for _ in range(2):
+        assert ids(service.search(vector=query.tolist(), k=10)) == by_cosine(stored, query)[:10]
+        service.restart()
+
+
+def test_what_another_process_wrote_shows_in_the_next_search(service, vectors, place):
+    other, query = Service(**place), vectors["5"].tolist()
+    page = service.search(vector=query, k=1)
+    other.put({"twin": query, "5": -vectors["5"]})
+    assert ids(service.search(vector=query, k=1)) == ["twin"]
+    ok(other.http.delete(f"{C}/images/twin"), 204)
+    assert "twin" not in ids(service.search(vector=query))
+    assert ids(other.feedback(page, relevant=["7"])) == ids(service.feedback(page))
+    other.stop()
+
+
+def test_a_region_finds_the_picture_that_it_shows(service):
+    service.create()
+    left, right = draw(1, "red", "discs"), draw(2, "blue", "bars")
+    both = Image.new("RGB", (192, 72))
+    both.paste(left, (0, 0))
+    both.paste(right, (96, 0))
+    for id, picture in {"left": left, "right": right, "both": both}.items():
+        ok(service.upload(saved(picture, "PNG"), id), 201)
+    options = json.dumps({"crop": {"x": 0.5, "y": 0, "width": 0.5, "height": 1}})
+    page = ok(service.http.post(f"{C}/search/upload", files={"file": saved(both)}, data={"options": options}))
+    assert ids(page)[0] == "right"
+    assert ids(service.search(like=["both"], crop=[0, 0, 0.5, 1])) == ["left", "right"]
+    refused(
+        service.http.post(f"{C}/search", json={"like": ["both"], "crop": [10, 0, 50, 50]}), 422, "fractions"
+    )
+
+
+def test_words_on_a_collection_that_cannot_read_them_say_how_to_switch(sqlite_service):
+    sqlite_service.create()
+    ok(sqlite_service.upload(jpeg(1)), 201)
+    refused(
+        sqlite_service.http.post(f"{C}/search", json={"text": "a dog"}), 409, "collections features c siglip"
+    )
+
+
+@pytest.mark.parametrize(
+    ("query", "status", "cause"),
+    [
+        ({}, 422, "nothing to search by"),
+        ({"like": ["nobody"]}, 404, "nobody"),
+        ({"like": ["0"], "k": 0}, 422, "k"),
+        ({"like": ["0"], "lens": "stile"}, 404, "default"),
+        ({"like": ["0"], "fliter": {}}, 422, "fliter"),
+        ({"like": ["0"], "filter": {"n": {"near": 1}}}, 422, "near"),
+        ({"like": ["0"], "unlike": ["0"]}, 422, "both"),
+        ({"cursor": "made-up"}, 422, "cursor"),
+    ],
+)
+def test_a_bad_search_names_its_cause(sqlite_service, query, status, cause):
+    sqlite_service.create("vectors", dimensions=2)
+    sqlite_service.put({"0": [1, 0]})
+    refused(sqlite_service.http.post(f"{C}/search", json=query), status, cause)
