@@ -66,8 +66,8 @@ def _pull(geometry: Geometry, direction: Vector, background: Matrix) -> Pull:
 
 def _boost_distance(geometry: Geometry, examples: Matrix, liked: int, marked: int) -> Vector:
     bands = [band.columns for band in geometry.bands]
-    spreads = np.array([geometry.variances[band].sum() for band in bands])
-    shares = np.array([geometry.shares[band.group] for band in geometry.bands]) * spreads + 0.03
+    spreads = np.array([geometry.variances[band].sum() for band in bands]) + 1e-6
+    shares = np.array([geometry.prior[band.start] for band in bands]) * spreads + 0.03
     start = shares / shares.sum()
     first, second = np.triu_indices(liked, 1, min(len(examples), max(marked, liked + 30)))
     similar = second < liked

@@ -1,37 +1,24 @@
-"""The statistics of a collection: where each feature group lies, how widely, and along which axes."""
+"""The statistics of a collection: where each feature group lies, along which axes, and in which clusters."""
 
 from dataclasses import dataclass, fields
+from typing import Any, TypeVar
 
 import numpy as np
 
-from likelens.core.arrays import Matrix, Vector, pack, unit_rows, unpack
+from likelens.core.arrays import Matrix, pack, unpack
 from likelens.core.errors import BadInput
-from likelens.core.layout import Group, Layout
+from likelens.core.layout import EMBEDDING, Layout
+from likelens.core.learning.axes import Axes, fit_axes, principal_axes
+from likelens.core.learning.neighbours import Neighbours, fit_neighbours
 
-PRINCIPAL_AXES = 128
-"""How many of a group's leading columns are principal components."""
-_DOUBT = 16
-"""A sample of this many rows is half believed."""
-_LARGEST = 1e12
-"""A bound on prepared values, so that sums of their squares fit in float32."""
+NEIGHBOURS = "neighbours"
+"""Clusters by all the groups together."""
+SUBJECT = "subject_neighbours"
+"""Clusters by the embedding, less what the other groups say of it: a dog, whether drawn or photographed."""
+LOOK = "look_neighbours"
+"""Clusters by the other groups, less what the embedding says of them: red, whether a shoe or a shirt."""
 
-
-@dataclass(frozen=True)
-class Axes:
-    """Centres, turns and scales one group. All distances in it change by the same factor."""
-
-    mean: Vector
-    scale: Vector
-    """Shape (1,): the root mean square distance from the mean, which becomes 1."""
-    mirrors: Matrix
-    """Shape (axes, size). The turn is I - mirrors.T @ mixed, which stays small for long vectors."""
-    mixed: Matrix
-    variances: Vector
-    """Of each resulting column; they sum to 1."""
-
-    def apply(self, values: Matrix) -> Matrix:
-        scaled = np.clip((values - self.mean) / self.scale, -_LARGEST, _LARGEST)
-        return np.asarray(scaled - scaled @ self.mirrors.T @ self.mixed, dtype=np.float32)
+_Part = TypeVar("_Part", Axes, Neighbours)
 
 
 @dataclass(frozen=True)
@@ -39,72 +26,77 @@ class Frame:
     layout: Layout
     axes: dict[str, Axes]
     """By group name."""
-
-    def place(self, group: Group, raw: Matrix) -> Matrix:
-        """One group's raw columns (rows, group.size) as prepared columns of the same shape."""
-        return self.axes[group.name].apply(_values(group, raw))
+    neighbours: dict[str, Neighbours]
+    """Further groups, computed from the others. Which there are depends on the layout alone."""
 
     def to_bytes(self) -> bytes:
-        return pack(
-            {f"{name}/{key}": array for name, axes in self.axes.items() for key, array in vars(axes).items()}
-        )
+        parts = self.axes | self.neighbours
+        return pack({f"{name}/{key}": array for name in parts for key, array in vars(parts[name]).items()})
 
     @classmethod
     def from_bytes(cls, data: bytes, layout: Layout) -> "Frame":
         arrays = unpack(data)
         if any(len(arrays.get(f"{group.name}/mean", ())) != group.size for group in layout.groups):
             raise BadInput(f"The stored statistics are not those of {layout.space}. Rebuild the index.")
-        keys = [field.name for field in fields(Axes)]
+        graphs = [name for name in (NEIGHBOURS, SUBJECT, LOOK) if f"{name}/view" in arrays]
         return cls(
-            layout, {name: Axes(*(arrays[f"{name}/{key}"] for key in keys)) for name in layout.columns}
+            layout,
+            {name: _read(Axes, name, arrays) for name in layout.columns},
+            {name: _read(Neighbours, name, arrays) for name in graphs},
         )
 
 
 def fit_frame(raw: Matrix, layout: Layout, rng: np.random.Generator) -> Frame:
     """Measure a collection from a sample of its raw rows (0 or more, layout.width)."""
     axes = {}
+    rows = np.empty(raw.shape, np.float32)
     for group in layout.groups:
-        values = _values(group, raw[:, layout.columns[group.name]])
-        axes[group.name] = _fit_axes(values, group, len(layout.groups) == 1, rng)
-    return Frame(layout, axes)
+        columns = layout.columns[group.name]
+        axes[group.name] = fit_axes(raw[:, columns], group, len(layout.groups) == 1, rng)
+        rows[:, columns] = axes[group.name].apply(raw[:, columns], group)
+    return Frame(layout, axes, _fit_graphs(rows, layout, axes, rng))
 
 
-def _values(group: Group, raw: Matrix) -> Matrix:
-    return np.asarray(unit_rows(raw) if group.normalise else raw, dtype=np.float64)
+def _fit_graphs(
+    rows: Matrix, layout: Layout, axes: dict[str, Axes], rng: np.random.Generator
+) -> dict[str, Neighbours]:
+    def leading(scales: Matrix, count: int) -> Matrix:
+        """The map (width, count) to the principal components of the scaled rows."""
+        return scales[:, None] * principal_axes(rows * scales, count, rng)
+
+    # The root of each weight lets minor groups count, and damping the widest axes lets details count.
+    scales = np.zeros(layout.width, np.float32)
+    for group in layout.groups:
+        variances = axes[group.name].variances
+        damping = variances**-0.3 if group.name == EMBEDDING else np.ones(group.size)
+        say = np.sqrt(group.weight * axes[group.name].unit(group))
+        scales[layout.columns[group.name]] = np.sqrt(say * damping / (damping @ variances))
+    graphs = {
+        NEIGHBOURS: fit_neighbours(rows, leading(scales, 128), anchors=1024, size=64, steps=10, rng=rng)
+    }
+    if EMBEDDING not in layout.columns or len(layout.groups) == 1:
+        return graphs
+
+    embedding = np.eye(layout.width, dtype=np.float32)[:, layout.columns[EMBEDDING]][:, :96]
+    scales[layout.columns[EMBEDDING]] = 0
+    others = leading(scales, 96)
+    for name, kept, removed, size, steps in (
+        (SUBJECT, embedding, others[:, :4], 48, 5),
+        (LOOK, others, embedding[:, :48], 32, 3),
+    ):
+        view = _unexplained(rows, kept, removed)
+        view = view @ principal_axes(rows @ view, size, rng)
+        graphs[name] = fit_neighbours(rows, view, anchors=384, size=32, steps=steps, rng=rng)
+    return graphs
 
 
-def _fit_axes(values: Matrix, group: Group, alone: bool, rng: np.random.Generator) -> Axes:
-    count = len(values)
-    mean = values.sum(axis=0) / max(count, 1)
-    centred = values - mean
-    spread = np.vdot(centred, centred) / max(count - 1, 1)
-    if group.normalise or not alone:
-        # Without a floor, the noise in a group that hardly varies (colour among grey scans) would be blown up.
-        spread = max(spread, (mean @ mean) * (0.002 + 0.5 / max(count, 1) ** 2))
-    scale = np.sqrt([spread or mean @ mean or 1.0])
-    centred /= scale
-
-    mirrors, mixed = _turn_to(_principal_axes(centred, rng))
-    turned = centred - centred @ mirrors.T @ mixed
-    variances = np.einsum("ij,ij->j", turned, turned) + _DOUBT / group.size
-    return Axes(mean, scale, mirrors, mixed, variances / variances.sum())
+def _unexplained(rows: Matrix, kept: Matrix, removed: Matrix) -> Matrix:
+    """The map to what is left of `rows @ kept` after a ridge regression on `rows @ removed`."""
+    causes = rows @ removed
+    gram = causes.T @ causes
+    gram += (0.01 * np.trace(gram) or 1) * np.eye(len(gram), dtype=np.float32)
+    return kept - removed @ np.linalg.solve(gram, causes.T @ (rows @ kept))
 
 
-def _principal_axes(centred: Matrix, rng: np.random.Generator) -> Matrix:
-    """Shape (size, axes), widest first, by subspace iteration: linear in both the rows and the size."""
-    size = centred.shape[1]
-    basis = rng.standard_normal((size, min(size, PRINCIPAL_AXES + 16)))
-    for _ in range(3):
-        basis = np.linalg.qr(centred.T @ (centred @ basis)).Q
-    projected = centred @ basis
-    return basis @ np.linalg.eigh(projected.T @ projected).eigenvectors[:, ::-1][:, :PRINCIPAL_AXES]
-
-
-def _turn_to(axes: Matrix) -> tuple[Matrix, Matrix]:
-    """A whole orthogonal map whose first columns are `axes` up to sign, as Householder reflections."""
-    packed, factors = np.linalg.qr(axes, mode="raw")
-    mirrors = np.triu(packed, 1) + np.eye(*packed.shape)
-    mixed = np.zeros_like(mirrors)
-    for index in reversed(range(len(factors))):
-        mixed[index] = factors[index] * (mirrors[index] - mirrors @ mirrors[index] @ mixed)
-    return mirrors, mixed
+def _read(kind: type[_Part], name: str, arrays: dict[str, Any]) -> _Part:
+    return kind(*(arrays[f"{name}/{field.name}"] for field in fields(kind)))

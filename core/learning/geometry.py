@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -16,7 +16,7 @@ __all__ = ["LENS", "Band", "Frame", "Geometry", "fit_frame"]
 
 LENS = "lens"
 """The group name of a lens's columns."""
-_BAND_EDGES = (0, 8, 32, 96)
+_BLOCK_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -29,67 +29,73 @@ class Band:
 
 @dataclass(frozen=True)
 class Geometry:
+    """A prepared row holds the layout's groups, then the frame's neighbour groups, then the lens."""
+
     frame: Frame
     lens: Lens | None = None
 
     @cached_property
-    def width(self) -> int:
-        return self.frame.layout.width + (self.lens.width if self.lens else 0)
-
-    @cached_property
     def columns(self) -> dict[str, slice]:
-        """The prepared columns of each group, and of the lens."""
-        layout = self.frame.layout
-        return layout.columns | ({LENS: slice(layout.width, self.width)} if self.lens else {})
+        """The prepared columns of each group."""
+        sizes = {group.name: group.size for group in self.frame.layout.groups}
+        sizes |= {name: len(graph.mean) for name, graph in self.frame.neighbours.items()}
+        sizes |= {LENS: self.lens.width} if self.lens else {}
+        edges = pairwise(accumulate(sizes.values(), initial=0))
+        return {name: slice(*edge) for name, edge in zip(sizes, edges, strict=True)}
 
     @cached_property
-    def shares(self) -> dict[str, float]:
-        """Each group's say before any marks; they sum to 1."""
-        groups = self.frame.layout.groups
-        lens = {LENS: float(self.lens.share)} if self.lens else {}
-        rest = (1 - sum(lens.values())) / sum(group.weight for group in groups)
-        return {group.name: group.weight * rest for group in groups} | lens
+    def width(self) -> int:
+        return max(columns.stop for columns in self.columns.values())
 
     @cached_property
     def prior(self) -> Vector:
         """Column weights: with no marks, the order is that of sum(prior * (row - query) ** 2).
 
         A normalised group keeps its own units, in which that sum is 2 - 2 cosine whatever the collection.
+        The neighbour groups change as the collection grows, so they have no say until there are marks.
         """
-        prior = np.empty(self.width, np.float32)
-        for name, columns in self.columns.items():
-            prior[columns] = self.shares[name]
-        for group in self.frame.layout.groups:
-            if group.normalise:
-                prior[self.columns[group.name]] *= self.frame.axes[group.name].scale ** 2
+        groups = self.frame.layout.groups
+        prior = np.zeros(self.width, np.float32)
+        for group in groups:
+            prior[self.columns[group.name]] = group.weight * self.frame.axes[group.name].unit(group)
+        prior /= sum(group.weight for group in groups)
+        if self.lens:
+            prior *= 1 - self.lens.share
+            prior[self.columns[LENS]] = self.lens.share
         return prior
 
     @cached_property
     def variances(self) -> Vector:
-        """Of each prepared column over the collection; a group's sum to 1."""
+        """Of each prepared column over the collection; a group's sum to 1. A lens's are taken to be equal."""
+        parts = [part.variances for part in (self.frame.axes | self.frame.neighbours).values()]
         lens = [np.full(self.lens.width, 1 / self.lens.width)] if self.lens else []
-        return np.concatenate([axes.variances for axes in self.frame.axes.values()] + lens)
+        return np.concatenate(parts + lens, dtype=np.float32)
 
     @cached_property
     def bands(self) -> tuple[Band, ...]:
-        """All the columns, in order."""
+        """All the columns, in order. Long groups are cut between their principal components."""
         bands = []
         for name, columns in self.columns.items():
             size = columns.stop - columns.start
-            edges = [edge for edge in _BAND_EDGES if edge < size] if name == EMBEDDING else [0]
-            for first, last in pairwise([*edges, size]):
+            cuts = (8, 32, 96) if name == EMBEDDING else (8,) if size > 100 and name != LENS else ()
+            for first, last in pairwise([0, *(cut for cut in cuts if cut < size), size]):
                 bands.append(Band(name, slice(columns.start + first, columns.start + last)))
         return tuple(bands)
 
     def prepare(self, raw: Matrix) -> Matrix:
         """Raw rows (n, layout.width) as float32 rows (n, width), each on its own."""
-        rows = np.empty((len(raw), self.width), np.float32)
-        for group in self.frame.layout.groups:
-            columns = self.columns[group.name]
-            rows[:, columns] = self.frame.place(group, raw[:, columns])
-        if self.lens:
-            rows[:, self.columns[LENS]] = self.lens.project(raw)
-        return rows
+        layout = self.frame.layout
+        prepared = np.empty((len(raw), self.width), np.float32)
+        for start in range(0, len(raw), _BLOCK_ROWS):
+            block, rows = raw[start : start + _BLOCK_ROWS], prepared[start : start + _BLOCK_ROWS]
+            for group in layout.groups:
+                columns = self.columns[group.name]
+                rows[:, columns] = self.frame.axes[group.name].apply(block[:, columns], group)
+            for name, graph in self.frame.neighbours.items():
+                rows[:, self.columns[name]] = graph.apply(rows[:, : layout.width])
+            if self.lens:
+                rows[:, self.columns[LENS]] = self.lens.project(block)
+        return prepared
 
     def prepare_direction(self, direction: Vector) -> Vector:
         """A raw embedding as a prepared row that is average in every other group."""
@@ -98,5 +104,5 @@ class Geometry:
             way_out = f"Send {group.size} numbers." if group else "They have no embedding; search by picture."
             raise BadInput(f"A vector of {direction.size} numbers does not fit these features. {way_out}")
         row = np.zeros(self.width, np.float32)
-        row[self.columns[EMBEDDING]] = self.frame.place(group, direction[None])[0]
+        row[self.columns[EMBEDDING]] = self.frame.axes[EMBEDDING].apply(direction[None], group)[0]
         return row

@@ -1,0 +1,81 @@
+"""Centring a feature group, scaling it, and turning it to its principal axes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from likelens.core.arrays import Matrix, Vector, unit_rows
+from likelens.core.layout import Group
+
+_PRINCIPAL_AXES = 128
+"""How many of a group's leading columns are principal components."""
+_DOUBT = 16
+"""A sample of this many rows is half believed."""
+_LARGEST = 1e6
+"""A bound on prepared values, in spreads of the collection, so that their squares stay well inside float32."""
+
+
+@dataclass(frozen=True)
+class Axes:
+    """All distances in the group change by the same factor."""
+
+    mean: Vector
+    scale: Vector
+    """Shape (1,): the root mean square distance from the mean, which becomes 1."""
+    mirrors: Matrix
+    """Shape (axes, size). The turn is I - mirrors.T @ mixed, which stays small for long vectors."""
+    mixed: Matrix
+    variances: Vector
+    """Of each resulting column; they sum to 1."""
+
+    def apply(self, raw: Matrix, group: Group) -> Matrix:
+        """The group's raw columns (rows, size) as prepared columns of the same shape."""
+        scaled = ((_values(raw, group) - self.mean) / self.scale).clip(-_LARGEST, _LARGEST).astype(np.float32)
+        return scaled - scaled @ self.mirrors.T @ self.mixed
+
+    def unit(self, group: Group) -> float:
+        """What turns squared prepared distances into 2 - 2 cosine, for a normalised group; else 1."""
+        return float(self.scale[0]) ** 2 if group.normalise else 1.0
+
+
+def fit_axes(raw: Matrix, group: Group, alone: bool, rng: np.random.Generator) -> Axes:
+    """`alone` says that the layout has no other group."""
+    values = _values(raw, group)
+    count = len(values)
+    mean = values.sum(axis=0) / max(count, 1)
+    values -= mean
+    spread = np.vdot(values, values) / max(count - 1, 1)
+    if group.normalise or not alone:
+        # The floor keeps the noise in a group that hardly varies (colour among grey scans) small.
+        spread = max(spread, (mean @ mean) * (0.002 + 0.5 / max(count, 1) ** 2))
+    scale = np.sqrt([spread or mean @ mean or 1.0])
+    centred = (values / scale).astype(np.float32)
+
+    mirrors, mixed = _turn_to(principal_axes(centred, _PRINCIPAL_AXES, rng))
+    turned = centred - centred @ mirrors.T @ mixed
+    variances = np.einsum("ij,ij->j", turned, turned) + _DOUBT / group.size
+    return Axes(mean, scale, mirrors, mixed, variances / variances.sum())
+
+
+def principal_axes(centred: Matrix, count: int, rng: np.random.Generator) -> Matrix:
+    """Shape (size, up to count), widest first, by subspace iteration: linear in the rows and the size."""
+    size = centred.shape[1]
+    basis = rng.standard_normal((size, min(size, count + 16)), dtype=np.float32)
+    for _ in range(3):
+        basis = np.linalg.qr(centred.T @ (centred @ basis)).Q
+    projected = centred @ basis
+    return basis @ np.linalg.eigh(projected.T @ projected).eigenvectors[:, ::-1][:, :count]
+
+
+def _values(raw: Matrix, group: Group) -> Matrix:
+    return np.array(unit_rows(raw) if group.normalise else raw, dtype=np.float64)
+
+
+def _turn_to(axes: Matrix) -> tuple[Matrix, Matrix]:
+    """A whole orthogonal map whose first columns are `axes` up to sign, as Householder reflections."""
+    packed, factors = np.linalg.qr(axes.astype(np.float64), mode="raw")
+    mirrors = np.triu(packed, 1) + np.eye(*packed.shape)
+    mixed = np.zeros_like(mirrors)
+    for index in reversed(range(len(factors))):
+        mixed[index] = factors[index] * (mirrors[index] - mirrors @ mirrors[index] @ mixed)
+    return mirrors.astype(np.float32), mixed.astype(np.float32)
