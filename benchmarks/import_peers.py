@@ -36,9 +36,14 @@ def with_onnx(paths):
     options = Settings().model_options()
 
     def build(_int8):
+        import onnx
+
         from likelens.core.features import dinov2_graph
 
-        return dinov2_graph.build(read_weights(dinov2.WEIGHTS, options), SIDE, int8=False)
+        weights, every_patch = read_weights(dinov2.WEIGHTS, options), np.ones((16, 16), bool)
+        model = onnx.load_from_string(dinov2_graph.build(weights, every_patch, int8=False))
+        class_token = model.graph.output[0].name
+        return onnx.utils.Extractor(model).extract_model(["pixels"], [class_token]).SerializeToString()
 
     session = built_session("benchmark-peer", build, options)
 

@@ -48,9 +48,7 @@ def main():
         commands["transformers"] = [arguments.torch_python, "-m", "benchmarks.import_peers", "torch"]
     kinds = {"small": arguments.data / "photos/grocery", "camera": arguments.data / "camera"}
 
-    print(
-        "| Pictures | Tool | Images a second | likelens is faster by (least to most) |\n| --- | --- | --- | --- |"
-    )
+    print("| Pictures | Tool | Images a second | Ratio (least to most) |\n| --- | --- | --- | --- |")
     with tempfile.TemporaryDirectory() as scratch:
         warm_up = fill(Path(scratch, "warm-up"), kinds["small"], 2)
         for command in commands.values():

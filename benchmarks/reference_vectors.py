@@ -23,16 +23,34 @@ def load(weights):
     )
 
 
+def dinov2_groups(model, pixels):
+    """The model's own layers, run on the patches that likelens keeps."""
+    after = [model.embeddings(pixels)[:, [0, *(1 + np.flatnonzero(dinov2.kept_patches()))]]]
+    for layer in model.encoder.layer:
+        after.append(layer(after[-1]))
+    last = model.encoder.layer[-1]
+    _, attention = last.attention(last.norm1(after[-2]))
+    to_patches = attention[0, :, 0, 1:]
+    shares = (to_patches / to_patches.sum(dim=1, keepdim=True)).mean(dim=0)
+    return {
+        "embedding": model.layernorm(after[12])[:, 0],
+        "pattern": (shares @ torch.nn.functional.layer_norm(after[8][:, 1:], (384,)))[:, :192],
+        "style": model.layernorm(after[9])[:, 0, :192],
+    }
+
+
 @torch.inference_mode()
 def main():
     pictures, vectors = reference_pictures(), {}
 
     model, processor = load(dinov2.WEIGHTS)
+    model.set_attn_implementation("eager")  # The only kind that gives out its attention.
     for name, picture in pictures.items():
         given = processor(
             images=dinov2.view(picture), do_resize=False, do_center_crop=False, return_tensors="pt"
         )
-        vectors[f"dinov2/{name}"] = model(**given).pooler_output
+        groups = dinov2_groups(model, given["pixel_values"])
+        vectors |= {f"dinov2/{group}/{name}": vector for group, vector in groups.items()}
 
     model, processor = load(siglip.WEIGHTS)
     for name, picture in pictures.items():

@@ -1,55 +1,79 @@
-"""The groups that need no model. They make up `classic`, and stand beside every embedding."""
+"""The groups that need no model. They make up `classic`, and most of them stand beside every embedding."""
 
-from dataclasses import replace
+from collections.abc import Mapping
 
 import numpy as np
 from PIL import Image
 
-from likelens.core.arrays import Vector
+from likelens.core.arrays import Matrix, Vector
 from likelens.core.features import colour, texture
 from likelens.core.layout import Group, Layout
 
 SIDE = 256
+_PARTS = {
+    "subject_colour": colour.HISTOGRAM_PARTS,
+    "colour": colour.HISTOGRAM_PARTS,
+    "colour_moments": (colour.MOMENTS,),
+    "colour_layout": colour.LAYOUT_PARTS,
+    "gradients": texture.GRADIENT_PARTS,
+    "wavelet": (texture.WAVELET,),
+    "edges": (texture.EDGES,),
+}
+
+
+def _groups(**weights: float) -> tuple[Group, ...]:
+    return tuple(Group(name, sum(_PARTS[name]), _PARTS[name], weight) for name, weight in weights.items())
+
+
 LAYOUT = Layout(
     "classic/1",
-    (
-        Group("colour", sum(colour.HISTOGRAM_PARTS), colour.HISTOGRAM_PARTS),
-        Group("subject_colour", sum(colour.HISTOGRAM_PARTS), colour.HISTOGRAM_PARTS),
-        Group("colour_moments", colour.MOMENTS, weight=0.3),
-        Group("colour_layout", sum(colour.LAYOUT_PARTS), colour.LAYOUT_PARTS, weight=0.3),
-        Group("wavelet", texture.WAVELET, weight=0.5),
-        Group("gradients", sum(texture.GRADIENT_PARTS), texture.GRADIENT_PARTS, weight=0.5),
-        Group("edges", texture.EDGES),
+    _groups(
+        subject_colour=1, colour=1, colour_moments=0.3, colour_layout=0.3, gradients=1, wavelet=0.3, edges=1.5
     ),
 )
-COMPANIONS = tuple(replace(group, weight=0.05 * group.weight) for group in LAYOUT.groups)
-"""The groups that follow an embedding. They have little say until marks give them more."""
 
 
-def describe(pixels: Image.Image) -> dict[str, Vector]:
-    """Each group of `LAYOUT`, by name."""
+def companions(say: float) -> tuple[Group, ...]:
+    """The groups that follow an embedding of weight 1. They count for little until marks give them more.
+
+    `say` is the weight of the first of them.
+    """
+    return _groups(
+        subject_colour=say,
+        colour=0.3 * say,
+        colour_moments=0.1 * say,
+        colour_layout=0.1 * say,
+        gradients=0.2 * say,
+        wavelet=0.04 * say,
+    )
+
+
+def describe(pixels: Image.Image, attention: Matrix | None = None) -> dict[str, Vector]:
+    """Each group of `LAYOUT`, by name.
+
+    The subject is what lies near the middle, is unlike the border and, if a model's `attention` is given
+    (colour.SIDE square, above 0), is looked at.
+    """
     lab, grey = colour.to_lab(pixels), texture.to_grey(pixels)
     shares = colour.memberships(lab)
-    subject = colour.centre() * colour.unlike_border(lab)
+    subject = colour.centre() * colour.unlike_border(lab) * (1 if attention is None else attention.ravel())
+    subject /= subject.sum()
     gradients, edges = texture.gradients(grey)
     return {
+        "subject_colour": colour.histogram(shares, subject),
         "colour": colour.histogram(shares, colour.everywhere()),
-        "subject_colour": colour.histogram(shares, subject / subject.sum()),
-        "colour_moments": colour.moments(lab, colour.everywhere()),
+        "colour_moments": colour.moments(lab, subject),
         "colour_layout": colour.layout(lab),
-        "wavelet": texture.wavelet(grey),
         "gradients": gradients,
+        "wavelet": texture.wavelet(grey),
         "edges": edges,
     }
 
 
 def extract(pixels: Image.Image) -> Vector:
-    return np.concatenate(list(describe(pixels).values()), dtype=np.float32)
+    return assemble(LAYOUT, describe(pixels))
 
 
-def with_companions(embedding: Vector, pixels: Image.Image) -> Vector:
-    """The embedding, flattened, and then the groups of `COMPANIONS`."""
-    groups = describe(pixels)
-    return np.concatenate(
-        [embedding.ravel(), *(groups[group.name] for group in COMPANIONS)], dtype=np.float32
-    )
+def assemble(layout: Layout, groups: Mapping[str, Vector]) -> Vector:
+    """One float32 vector from the groups that the layout names."""
+    return np.concatenate([groups[group.name].ravel() for group in layout.groups], dtype=np.float32)

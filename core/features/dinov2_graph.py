@@ -2,27 +2,54 @@
 
 import numpy as np
 
-from likelens.core.arrays import Matrix
+from likelens.core.arrays import Mask, Matrix
 from likelens.core.features.graph import Affine, Block, Graph
 from likelens.core.features.weights import Weights
 
-_BLOCKS, _HEADS, _PATCH, _TRAINED_GRID = 12, 6, 14, 37
+_BLOCKS, _HEADS, _WIDTH, _PATCH, _TRAINED_GRID = 12, 6, 384, 14, 37
 _MEAN, _DEVIATION = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
 _CUBIC_SHARPNESS = -0.75
 
 
-def build(weights: Weights, side: int, int8: bool) -> bytes:
-    """From uint8 "pixels" (side, side, 3) to the class token."""
-    graph, grid = Graph(int8=int8, heads=_HEADS, activation="Gelu"), side // _PATCH
+def build(weights: Weights, kept: Mask, int8: bool) -> bytes:
+    """From uint8 "pixels" (side, side, 3), of whose square grid of patches only the `kept` ones are used, to:
+
+    - the class token;
+    - the mean of the patch tokens after 8 blocks, weighted by the attention below;
+    - the class token after 9 blocks;
+    - the share of the class token's attention that each kept patch gets in the last block.
+    """
+    graph, grid = Graph(int8=int8, heads=_HEADS, activation="Gelu"), len(kept)
     positions = weights["embeddings.position_embeddings"][0]
     projection = Affine.named(weights, "embeddings.patch_embeddings.projection")
     placed = Affine(projection.weight, projection.bias + _resize_positions(positions[1:], grid))
     patches = graph.patches("pixels", grid, placed, _MEAN, _DEVIATION)
-    tokens = graph.op("Concat", weights["embeddings.cls_token"] + positions[0], patches, axis=1)
-    for number in range(_BLOCKS):
-        tokens = graph.block(tokens, _block(weights, number), only=0 if number == _BLOCKS - 1 else None)
-    embedding = graph.norm(tokens, Affine.named(weights, "layernorm"))
-    return graph.finish("pixels", np.uint8, (side, side, 3), [embedding])
+    patches = graph.op("Gather", patches, np.flatnonzero(kept), axis=1)
+    after = [graph.op("Concat", weights["embeddings.cls_token"] + positions[0], patches, axis=1)]
+    *blocks, last = (_block(weights, number) for number in range(_BLOCKS))
+    for block in blocks:
+        after.append(graph.block(after[-1], block))
+
+    final_norm, count = Affine.named(weights, "layernorm"), int(kept.sum())
+    embedding = graph.norm(graph.block(after[-1], last, only=0), final_norm)
+    attention = _class_attention(graph, after[-1], last, count)
+    plain_norm = Affine(np.ones(_WIDTH), np.zeros(_WIDTH))
+    pattern = graph.op("MatMul", attention, graph.norm(graph.take(after[8], 1, 1 + count), plain_norm))
+    style = graph.norm(graph.take(after[9], 0, 1), final_norm)
+    return graph.finish(
+        "pixels", np.uint8, (grid * _PATCH, grid * _PATCH, 3), [embedding, pattern, style, attention]
+    )
+
+
+def _class_attention(graph: Graph, tokens: str, block: Block, count: int) -> str:
+    """Shape (count,), summing to 1: the mean over the heads. The fused attention does not give it out."""
+    seen, head_width = graph.norm(tokens, block.attention_norm), _WIDTH // _HEADS
+    query = graph.linear(graph.take(seen, 0, 1), block.query.times(np.full(_WIDTH, head_width**-0.5)))
+    products = graph.op("Mul", graph.linear(graph.take(seen, 1, 1 + count), block.key), query)
+    logits = graph.op(
+        "ReduceSum", graph.reshape(products, count, _HEADS, head_width), np.array([2]), keepdims=0
+    )
+    return graph.op("ReduceMean", graph.op("Softmax", logits, axis=0), np.array([1]), keepdims=0)
 
 
 def _block(weights: Weights, number: int) -> Block:

@@ -97,10 +97,14 @@ def _open(path: Path, version: tuple[int, int], recipe: Recipe, providers: tuple
         )
     identity = hashlib.sha256(json.dumps([digest(path), asdict(recipe)]).encode()).hexdigest()[:16]
     layout = Layout(
-        f"onnx:{path.stem}/1-{identity}", (Group(EMBEDDING, len(probe), normalise=True), *classic.COMPANIONS)
+        f"onnx:{path.stem}/1-{identity}",
+        (Group(EMBEDDING, len(probe), normalise=True), *classic.companions(0.025)),
     )
-    side = max(classic.SIDE, *model.size)
-    return Extractor(layout, side, lambda pixels: classic.with_companions(model.embed(pixels), pixels))
+
+    def extract(pixels: Image.Image) -> Vector:
+        return classic.assemble(layout, {EMBEDDING: model.embed(pixels), **classic.describe(pixels)})
+
+    return Extractor(layout, max(classic.SIDE, *model.size), extract)
 
 
 def _inspect(name: str, session: Session, recipe: Recipe) -> _Model:

@@ -24,7 +24,7 @@ WEIGHTS = Published(
 TOKENIZER = replace(
     WEIGHTS, file="tokenizer.json", sha256="c6e405cb7c670d56636a9402c81023a55bc6c3c53d89cf02b92f5c5005bfe920"
 )
-LAYOUT = Layout("siglip/1", (Group(EMBEDDING, 768, normalise=True), *classic.COMPANIONS))
+LAYOUT = Layout("siglip/1", (Group(EMBEDDING, 768, normalise=True), *classic.companions(0.025)))
 _INPUT_SIDE = 224
 _TEXT_LENGTH = 64
 _END = 1
@@ -42,7 +42,8 @@ def open_extractor(options: ModelOptions) -> Extractor:
 
     def extract(pixels: Image.Image) -> Vector:
         square = pixels.resize((_INPUT_SIDE, _INPUT_SIDE), Image.Resampling.BICUBIC)
-        return classic.with_companions(session.run(None, {"pixels": np.asarray(square)})[0], pixels)
+        (embedding,) = session.run(None, {"pixels": np.asarray(square)})
+        return classic.assemble(LAYOUT, {EMBEDDING: embedding, **classic.describe(pixels)})
 
     return Extractor(LAYOUT, classic.SIDE, extract)
 

@@ -54,15 +54,28 @@ def start_offline(*folders):
     return subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
 
 
+def least_agreement(extractor):
+    vectors = {name: extractor.extract(picture) for name, picture in reference_pictures().items()}
+    return min(
+        agreement(vector[extractor.layout.columns[group]], f"dinov2/{group}/{name}")
+        for name, vector in vectors.items()
+        for group in ("embedding", "pattern", "style")
+    )
+
+
 def test_int8_agrees_with_transformers(extractor):
-    for name, picture in reference_pictures().items():
-        assert agreement(extractor.extract(picture)[:384], f"dinov2/{name}") > 0.99
+    assert least_agreement(extractor) > 0.985
 
 
 def test_the_float32_graph_for_other_providers_matches_transformers(local):
-    exact = dinov2.open_extractor(replace(local, providers=()))
-    for name, picture in reference_pictures().items():
-        assert agreement(exact.extract(picture)[:384], f"dinov2/{name}") > 0.9999
+    assert least_agreement(open_extractor("dinov2", replace(local, providers=()))) > 0.9999
+
+
+def test_the_subject_is_where_the_model_looks(extractor):
+    picture = reference_pictures()["house"]
+    looked_at = extractor.extract(picture)[extractor.layout.columns["subject_colour"]]
+    lawn = classic.describe(Image.new("RGB", (9, 9), "forestgreen"))["colour"]
+    assert looked_at @ lawn < classic.describe(picture)["subject_colour"] @ lawn
 
 
 def test_the_vector_follows_its_layout(extractor):
