@@ -1,18 +1,32 @@
-"""Learn a lens from many searches, and decide whether it deserves to go live."""
+"""Learn a lens from many searches, and decide on held-out searches whether it deserves to go live."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from likelens.core.arrays import Indices, Matrix, Progress, no_progress, unit_rows
-from likelens.core.learning.boosting import Proposal, Round, balanced, boost
+from likelens.core.arrays import Indices, Progress, no_progress
 from likelens.core.learning.geometry import Geometry
 from likelens.core.learning.lens import Lens
-from likelens.core.learning.lens_searches import Judged, searches_from_labels, searches_from_pairs
+from likelens.core.learning.lens_choice import choose, make_folds
+from likelens.core.learning.lens_concepts import link_searches
+from likelens.core.learning.lens_fit import Learner
+from likelens.core.learning.lens_searches import (
+    Judged,
+    by_first_image,
+    searches_from_labels,
+    searches_from_pairs,
+    usable_searches,
+)
+from likelens.core.learning.lens_table import Fetch, gather_table
+from likelens.core.learning.lens_trials import Examiner, Trial, beyond_chance, by_query
 
 __all__ = ["Judged", "Outcome", "searches_from_labels", "searches_from_pairs", "train_lens"]
+
+LEAST_SEARCHES = 3
+_BEYOND_CHANCE = 2.5
+"""Standard deviations by which a lens must order the held-out marks better than chance."""
 
 
 @dataclass(frozen=True)
@@ -20,71 +34,94 @@ class Outcome:
     lens: Lens | None
     """None when the new lens does not beat the live distance."""
     reason: str
+    """A sentence or two for the user."""
     report: dict[str, Any]
+    """Counts, and the held-out figures where it came to a trial. Ready for JSON."""
 
 
 def train_lens(
     searches: Sequence[Judged],
-    fetch: Callable[[Indices], Matrix],
+    fetch: Fetch,
     background: Indices,
     live: Geometry,
     rng: np.random.Generator,
     progress: Progress = no_progress,
 ) -> Outcome:
-    """Learn a lens, and return it if it ranks held-out searches better than `live` does."""
-    marked = [(np.r_[s.query, s.relevant], s.irrelevant) for s in searches]
-    marked = [(alike, unlike) for alike, unlike in marked if len(alike) > 1]
-    report: dict[str, Any] = {"searches": len(marked)}
-    if len(marked) < 3:
-        return Outcome(None, f"A lens needs 3 searches with relevant marks; there are {len(marked)}.", report)
-    keys = np.unique(np.concatenate([background, *(np.r_[pair] for pair in marked)]))
-    raw = fetch(keys)
-    marked = [(np.searchsorted(keys, alike), np.searchsorted(keys, unlike)) for alike, unlike in marked]
-    prepared, before, after = live.prepare(raw), [], []
-    for fold in range(3):
-        seen = _fit(raw, [s for at, s in enumerate(marked) if at % 3 != fold], live, rng).project(raw)
-        for alike, unlike in marked[fold::3]:
-            rows = np.r_[alike[1:], unlike]
-            old = (prepared[rows] - prepared[alike[0]]) ** 2 @ live.prior
-            new = ((seen[rows] - seen[alike[0]]) ** 2).sum(axis=1)
-            for distances, found in ((old, before), (new, after)):
-                ranks = np.flatnonzero(np.argsort(distances) < len(alike) - 1) + 1
-                found.append(np.mean(np.arange(1, len(alike)) / ranks))
-        progress((fold + 1) / 4)
-    report |= {"live": float(np.mean(before)), "new": float(np.mean(after))}
-    if report["new"] <= report["live"]:
-        return Outcome(None, "The new lens is no better on held-out searches: mark more searches.", report)
-    return Outcome(_fit(raw, marked, live, rng), "The new lens is better on held-out searches.", report)
+    """Learn a lens, and return it if it ranks held-out searches better than `live` does.
+
+    `searches` come oldest first, and `background` holds the keys of random images of the collection.
+    """
+    searches = usable_searches(searches)
+    marks = sum(len(search.relevant) + len(search.irrelevant) for search in searches)
+    report: dict[str, Any] = {"searches": len(searches), "marks": marks}
+    queries = len(by_first_image(searches))
+    if queries < LEAST_SEARCHES:
+        reason = (
+            f"A lens needs at least {LEAST_SEARCHES} searches for different images, each with a relevant "
+            f"mark, and there {'is' if queries == 1 else 'are'} {queries}. "
+            "Mark a page in 5 to 10 searches, then retrain."
+        )
+        return Outcome(None, reason, report)
+
+    table = gather_table(searches, background, fetch, live.frame.layout, rng)
+    digests = np.array([search.digest for search in searches], dtype=np.int64)
+    located = [table.locate(search) for search in searches]
+    concepts = link_searches(located)
+    progress(0.15)
+
+    known = np.isin(digests, live.lens.taught if live.lens else digests[:0])
+    taught, fresh = ([located[place] for place in np.flatnonzero(kind)] for kind in (known, ~known))
+    if stale := len(by_first_image(fresh)) < LEAST_SEARCHES:
+        taught, fresh = [], located
+    folds = make_folds(taught, fresh, table, Examiner(table, fetch, live, concepts, background, rng), rng)
+    if not folds or not concepts:
+        reason = "These searches mark the same few images. Search for other images, mark those, then retrain."
+        return Outcome(None, reason, report)
+    progress(0.4)
+
+    trials = [trial for fold in folds for trial in fold.trials]
+    old = float(by_query(trials, [trial.precision(trial.live) for trial in trials]).mean())
+    chosen = choose(folds, table, queries, old)
+    del folds
+    new, sureness = float(chosen.precisions.mean()), beyond_chance(trials, chosen.distances)
+    report["held_out"] = {"searches": len(trials), "live": old, "new": new, "beyond_chance": sureness}
+    figures = f"{len(trials)} held-out searches (average precision {new:.3f} against {old:.3f})"
+    if new <= old or sureness < _BEYOND_CHANCE:
+        return Outcome(None, _why_not(trials, sureness, stale, figures), report)
+    progress(0.75)
+
+    learner = Learner(table, concepts, table.keys[:0], rng)
+    lens = Lens(
+        table.scaling, table.widen(learner.embedder(chosen.rounds, chosen.concepts)), chosen.share, digests
+    )
+    report |= {
+        "concepts": len(concepts),
+        "rounds": chosen.rounds,
+        "share": chosen.share,
+        "width": lens.width,
+        "groups": dict(zip(live.frame.layout.columns, learner.group_weights.tolist(), strict=True)),
+    }
+    progress(1)
+    return Outcome(lens, f"The new lens beats the live distance on {figures}.", report)
 
 
-def _fit(
-    raw: Matrix, marked: list[tuple[Indices, Indices]], live: Geometry, rng: np.random.Generator
-) -> Lens:
-    layout = live.frame.layout
-    rows, runs = raw.astype(np.float64), []
-    for group in layout.groups:
-        columns = layout.columns[group.name]
-        if group.normalise:
-            rows[:, columns] = unit_rows(rows[:, columns])
-            runs.append((columns.start, columns.stop))
-    centre = rows.mean(axis=0)
-    spreads = [np.sqrt(rows[:, columns].var(axis=0).sum()) or 1 for columns in layout.columns.values()]
-    scale = 1 / np.repeat(spreads, [group.size for group in layout.groups])
-    axes = np.linalg.svd((rows[:2000] - centre) * scale, full_matrices=False)[2][:128].T * scale[:, None]
-    rows = (rows - centre) @ axes
-    pairs = np.concatenate([np.c_[rng.choice(a, len(a) + len(u)), np.r_[a, u]] for a, u in marked])
-    similar = np.concatenate([np.arange(len(a) + len(u)) < len(a) for a, u in marked])
-    gaps = rows[pairs[:, 0]] - rows[pairs[:, 1]]
-
-    def directions(shown: Round) -> Proposal[Matrix]:
-        within = (gaps.T * (shown.weights * similar)) @ gaps
-        values, vectors = np.linalg.eigh(within)
-        whiten = vectors / np.sqrt(values + values.mean() + 1e-12)
-        between = whiten.T @ (gaps.T * (shown.weights * ~similar)) @ gaps @ whiten
-        step = whiten @ np.linalg.eigh(between)[1][:, -8:]
-        distances = ((gaps @ step) ** 2).sum(axis=1)
-        return Proposal(step, 0.5 - 0.5 * distances / (distances.mean() or 1))
-
-    steps = np.hstack(list(boost([directions], similar, 8, loss="logistic", importance=balanced(similar))))
-    unit_runs = np.array(runs, np.int64).reshape(-1, 2)
-    return Lens(unit_runs, centre.astype(np.float32), (axes @ steps).astype(np.float32), 0.7)
+def _why_not(trials: Sequence[Trial], sureness: float, stale: bool, figures: str) -> str:
+    if stale:
+        return (
+            "The live lens already knows all or nearly all of these marks, and the new one is not clearly "
+            f"better on {figures}. Mark {LEAST_SEARCHES} or more new searches, then retrain."
+        )
+    if not any(trial.irrelevant for trial in trials):
+        return (
+            f"The new lens is not clearly better than the live distance on {figures}, in which nothing is "
+            "marked irrelevant. Mark the wrong results too, then retrain."
+        )
+    if sureness < _BEYOND_CHANCE:
+        return (
+            f"The marks are too few or too mixed to tell the new lens from chance on {figures}. Mark more "
+            'searches with one meaning of "similar", keep other meanings in lenses of their own, then retrain.'
+        )
+    return (
+        f"The new lens does not beat the live distance on {figures}. "
+        "Mark more searches, above all ones whose first page has wrong results, then retrain."
+    )
