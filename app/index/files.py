@@ -4,9 +4,8 @@ import logging
 import mmap
 import shutil
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import faiss
 import numpy as np
@@ -16,6 +15,7 @@ from numpy.typing import NDArray
 from likelens.app.index.segment import Segment
 from likelens.core.arrays import Indices, Matrix, pack, unpack
 from likelens.core.errors import BadInput
+from likelens.core.retrieval.prefilter import Prefilter
 from likelens.core.retrieval.sketch import Sketch
 
 log = logging.getLogger(__name__)
@@ -40,7 +40,7 @@ def store(
     until: int,
     width: int,
     copy: Callable[[BinaryIO, BinaryIO], dict[str, Indices]],
-    sketch: Callable[[Matrix], tuple[Sketch, ...]],
+    prefilter: Callable[[Matrix], Prefilter | None],
 ) -> Segment:
     """Build a segment from what `copy` writes. The caller holds the folder's lock."""
     building, place = folder / "building", folder / f"{after}-{until}"
@@ -48,19 +48,16 @@ def store(
     building.mkdir(parents=True)
     try:
         with (building / "rows").open("wb") as rows, (building / "text").open("wb") as text:
-            small = copy(rows, text)
-        sketches = sketch(_mapped(building / "rows").view(np.float32).reshape(-1, width))
-        for number, each in enumerate(sketches):
-            with (building / f"sketch{number}").open("wb") as file:
-                faiss.write_index(each.index, faiss.PyCallbackIOWriter(file.write))
-        (building / "arrays").write_bytes(
-            pack(small | {str(n): s.projection for n, s in enumerate(sketches)})
-        )
-        manifest = {
-            "width": width,
-            "sketches": [[each.columns.start, each.columns.stop] for each in sketches],
-            "checksums": {path.name: _checksum(path) for path in building.iterdir()},
-        }
+            arrays: dict[str, NDArray[Any]] = {**copy(rows, text)}
+        rows_written = _mapped(building / "rows").view(np.float32).reshape(-1, width)
+        if (built := prefilter(rows_written)) is not None:
+            arrays |= {"steps": built.steps, "reach": np.array([built.lists, built.depth])}
+            for name, sketch in (("near", built.near), ("wide", built.wide)):
+                arrays |= {f"{name} projection": sketch.projection, f"{name} centres": sketch.centres}
+                with (building / name).open("wb") as file:
+                    faiss.write_index(sketch.index, faiss.PyCallbackIOWriter(file.write))
+        (building / "arrays").write_bytes(pack(arrays))
+        manifest = {"width": width, "checksums": {path.name: _checksum(path) for path in building.iterdir()}}
         (building / _MANIFEST).write_bytes(orjson.dumps(manifest))
         discard(folder, after, until)
         building.rename(place)
@@ -84,22 +81,19 @@ def load(folder: Path, after: int, until: int) -> Segment | None:
 
 
 def _open(place: Path, after: int, until: int) -> Segment:
-    manifest = orjson.loads((place / _MANIFEST).read_bytes())
-    small = unpack((place / "arrays").read_bytes())
-    rows = _mapped(place / "rows").view(np.float32).reshape(len(small["keys"]), manifest["width"])
-    text = _mapped(place / "text")
-    segment = Segment(
-        after, until, small["keys"], small["removed"], small["luck"], rows, text, small["offsets"]
-    )
-    sketches = (
-        Sketch(
-            slice(*columns),
-            small[str(n)],
-            faiss.read_index(str(place / f"sketch{n}"), faiss.IO_FLAG_MMAP_IFC),
-        )
-        for n, columns in enumerate(manifest["sketches"])
-    )
-    return replace(segment, sketches=tuple(sketches))
+    width = orjson.loads((place / _MANIFEST).read_bytes())["width"]
+    arrays = unpack((place / "arrays").read_bytes())
+
+    def sketch(name: str) -> Sketch:
+        index = faiss.read_index(str(place / name), faiss.IO_FLAG_MMAP_IFC)
+        return Sketch(index, arrays[f"{name} projection"], arrays[f"{name} centres"])
+
+    prefilter = None
+    if "steps" in arrays:
+        prefilter = Prefilter(sketch("near"), sketch("wide"), arrays["steps"], *arrays["reach"].tolist())
+    keys, removed, luck, offsets = (arrays[name] for name in ("keys", "removed", "luck", "offsets"))
+    rows = _mapped(place / "rows").view(np.float32).reshape(len(keys), width)
+    return Segment(after, until, keys, removed, luck, rows, _mapped(place / "text"), offsets, prefilter)
 
 
 def _mapped(path: Path) -> NDArray[np.uint8]:

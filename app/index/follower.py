@@ -22,8 +22,7 @@ from likelens.app.storage.database import Database
 from likelens.app.storage.tables import changes
 from likelens.core.arrays import Matrix
 from likelens.core.learning.geometry import Geometry
-from likelens.core.retrieval.shortlist import build_sketches
-from likelens.core.retrieval.sketch import Sketch
+from likelens.core.retrieval.prefilter import Prefilter, build_prefilter
 
 _MERGED_ON_THE_SPOT = 256
 _OUTGROWN = 0.25
@@ -94,7 +93,7 @@ class Index:
                 return self._in_memory(connection, view, after)
             until = latest_change(connection, self._collection)
             copy = partial(copy_changes, connection, self._collection, after, self._prepare)
-            segment = files.store(self._folder, after, until, view.width, copy, self._sketch)
+            segment = files.store(self._folder, after, until, view.width, copy, self._prefilter)
             for span in files.stored_spans(self._folder):
                 if span[0] >= after and span != (after, until):
                     files.discard(self._folder, *span)
@@ -124,7 +123,7 @@ class Index:
     def _prepare(self, raw: Matrix) -> Matrix:
         return self.geometry.prepare(raw) if self.geometry else raw
 
-    def _sketch(self, rows: Matrix) -> tuple[Sketch, ...]:
+    def _prefilter(self, rows: Matrix) -> Prefilter | None:
         if self.geometry is None or len(rows) <= EXACT_ROWS:
-            return ()
-        return build_sketches(rows, self.geometry, np.random.default_rng(0))
+            return None
+        return build_prefilter(rows, self.geometry, np.random.default_rng(0))

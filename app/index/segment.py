@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from likelens.app.index.filters import Column, Filter
 from likelens.app.recent import Recent
-from likelens.core.arrays import Indices, Mask, Matrix
-from likelens.core.retrieval.sketch import Sketch
+from likelens.core.arrays import Indices, Mask, Matrix, Vector
+from likelens.core.learning.feedback import Ranker
+from likelens.core.retrieval.prefilter import Prefilter
+from likelens.core.retrieval.scan import Scorer, half_lengths, is_plain, scan, scan_plain
 
 
 class Record(NamedTuple):
@@ -37,7 +39,8 @@ class Segment:
     text: NDArray[np.uint8]
     """Each row's `Record` as JSON and a comma; row i is text[offsets[i] : offsets[i + 1]]."""
     offsets: Indices
-    sketches: tuple[Sketch, ...] = ()
+    prefilter: Prefilter | None = None
+    _halves: Recent[Vector] = field(default_factory=lambda: Recent(1))
     _columns: Recent[Column] = field(default_factory=lambda: Recent(16))
     _masks: Recent[Mask] = field(default_factory=lambda: Recent(16))
 
@@ -62,6 +65,20 @@ class Segment:
     def records(self, start: int, stop: int) -> list[Record]:
         listed = self.text[self.offsets[start] : self.offsets[stop] - 1].tobytes()
         return [Record(*entry) for entry in orjson.loads(b"[%b]" % listed)]
+
+    def candidates(self, scorer: Scorer, allowed: Mask | None, wanted: int) -> tuple[Indices, Vector]:
+        """Allowed rows with their scores: at least `wanted` if there are that many, found the cheapest way."""
+        available = len(self) if allowed is None else np.count_nonzero(allowed)
+        if not isinstance(scorer, Ranker) or available <= max(wanted, 100):
+            return scan(self.rows, scorer, allowed)
+        if self.prefilter and (size := self.prefilter.size_for(scorer, wanted)) < available / 6:
+            rows, scores = self.prefilter.shortlist(self.rows, scorer, allowed, size)
+            if len(rows) >= wanted:
+                return rows, scores
+        if is_plain(scorer) and available > len(self) / 8:
+            halves = self._halves.get(None, lambda: half_lengths(self.rows, scorer.column_weights))
+            return scan_plain(self.rows, halves, scorer, allowed, wanted)
+        return scan(self.rows, scorer, allowed)
 
     def passing(self, conditions: Filter) -> Mask:
         def compute() -> Mask:

@@ -9,8 +9,8 @@ import numpy as np
 from likelens.app.index.filters import Filter
 from likelens.app.index.segment import Record, Segment
 from likelens.core.arrays import Indices, Mask, Matrix
-from likelens.core.learning.feedback import BACKGROUND_ROWS, Ranker
-from likelens.core.retrieval.shortlist import Scorer, scan, shortlist
+from likelens.core.learning.feedback import BACKGROUND_ROWS
+from likelens.core.retrieval.scan import Scorer
 
 EXACT_ROWS = 10_000
 """Up to this many images in a segment, all are scored."""
@@ -114,16 +114,8 @@ class View:
         hits: list[Hit] = []
         for part in self.parts:
             segment = part.segment
-            allowed = part.allowed(conditions)
             wanted = count + len(left_out)
-            available = len(segment) if allowed is None else np.count_nonzero(allowed)
-            rows = None
-            if segment.sketches and isinstance(scorer, Ranker):
-                size = (100 + 4 * wanted) if len(scorer.examples) == 1 else (1_000 + 4 * wanted)
-                if available > 4 * size:
-                    rows, scores = shortlist(segment.rows, segment.sketches, scorer, allowed, size)
-            if rows is None or len(rows) < wanted:
-                rows, scores = scan(segment.rows, scorer, allowed)
+            rows, scores = segment.candidates(scorer, part.allowed(conditions), wanted)
             if len(rows) > wanted:
                 contenders = scores >= np.partition(scores, -wanted)[-wanted]
                 rows, scores = rows[contenders], scores[contenders]

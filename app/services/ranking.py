@@ -17,7 +17,7 @@ from likelens.app.storage.collections import Collection
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.errors import BadInput
 from likelens.core.learning.feedback import Evidence, Ranker, learn
-from likelens.core.retrieval.shortlist import Scorer
+from likelens.core.retrieval.scan import Scorer
 
 
 @dataclass(frozen=True)

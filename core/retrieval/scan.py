@@ -1,0 +1,77 @@
+"""Exact search: looking at every row."""
+
+from typing import Any, Protocol
+
+import numpy as np
+
+from likelens.core.arrays import Indices, Mask, Matrix, Vector
+from likelens.core.learning.feedback import Ranker
+
+_ROWS_A_BATCH = 1_024
+
+
+class Scorer(Protocol):
+    def score(self, rows: Matrix) -> Vector: ...
+
+    def summary(self) -> dict[str, Any]: ...
+
+
+def is_plain(scorer: Scorer) -> bool:
+    """Whether it ranks by the no-marks distance to one query."""
+    return isinstance(scorer, Ranker) and scorer.sources == (("query", 0),)
+
+
+def best_of(scores: Vector, count: int) -> Indices:
+    """The places of the highest scores, highest first."""
+    places = np.argpartition(scores, -count)[-count:] if len(scores) > count else np.arange(len(scores))
+    return places[np.argsort(-scores[places], kind="stable")]
+
+
+def scan(rows: Matrix, scorer: Scorer, mask: Mask | None) -> tuple[Indices, Vector]:
+    """Every row that `mask` allows, and its score."""
+    chosen = np.arange(len(rows)) if mask is None else np.flatnonzero(mask)
+    scores = np.empty(len(chosen))
+    for start in range(0, len(chosen), _ROWS_A_BATCH):
+        batch = chosen[start : start + _ROWS_A_BATCH]
+        span = slice(batch[0], batch[-1] + 1)
+        if span.stop - span.start < 1.25 * len(batch):  # scoring the gaps costs less than copying the rest
+            scores[start : start + len(batch)] = scorer.score(rows[span])[batch - span.start]
+        else:
+            scores[start : start + len(batch)] = scorer.score(rows[batch])
+    return chosen, scores
+
+
+def half_lengths(rows: Matrix, weights: Vector) -> Vector:
+    """Half of sum(weights * row ** 2), for each row."""
+    batches = (rows[start : start + _ROWS_A_BATCH] for start in range(0, len(rows), _ROWS_A_BATCH))
+    return np.concatenate([np.square(batch) @ (weights / 2) for batch in batches])
+
+
+def scan_plain(
+    rows: Matrix, halves: Vector, ranker: Ranker, mask: Mask | None, wanted: int
+) -> tuple[Indices, Vector]:
+    """The allowed rows that may be among the best `wanted` of a plain search, and their scores.
+
+    One matrix product finds them, given the rows' `half_lengths`. It rounds badly, so they are scored again.
+    """
+    pull = ranker.examples[0] * ranker.column_weights
+    closeness = rows @ pull - halves
+    if mask is not None:
+        closeness[~mask] = -np.inf
+    last = best_of(closeness, wanted)[-1]
+    contenders = closeness >= closeness[last] - 1e-5 * (halves[last] + pull @ ranker.examples[0])
+    return scan(rows, ranker, contenders if mask is None else contenders & mask)
+
+
+def nearest_rows(rows: Matrix, queries: Matrix, weights: Vector, count: int) -> Indices:
+    """Shape (queries, count): the nearest rows by sum(weights * difference ** 2), in no order."""
+    best = np.empty((len(queries), 0), np.int64)
+    closest = np.empty((len(queries), 0), np.float32)
+    for start in range(0, len(rows), 16 * _ROWS_A_BATCH):
+        batch = rows[start : start + 16 * _ROWS_A_BATCH]
+        closest = np.hstack([closest, (queries * weights) @ batch.T - half_lengths(batch, weights)])
+        kept = np.argpartition(closest, -min(count, closest.shape[1]), axis=1)[:, -count:]
+        earlier = np.take_along_axis(best, kept.clip(max=best.shape[1] - 1), axis=1) if start else kept
+        best = np.where(kept < best.shape[1], earlier, start + kept - best.shape[1])
+        closest = np.take_along_axis(closest, kept, axis=1)
+    return best
