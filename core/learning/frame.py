@@ -5,11 +5,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from likelens.core.arrays import Matrix, pack, unpack
+from likelens.core.arrays import Matrix, Vector, pack, unpack
 from likelens.core.errors import BadInput
 from likelens.core.layout import EMBEDDING, Layout
 from likelens.core.learning.axes import Axes, fit_axes, principal_axes
-from likelens.core.learning.neighbours import Neighbours, fit_neighbours
+from likelens.core.learning.neighbours import FEWEST_ROWS, Neighbours, Reach, fit_neighbours, no_neighbours
 
 NEIGHBOURS = "neighbours"
 """Clusters by all the groups together."""
@@ -18,6 +18,12 @@ SUBJECT = "subject_neighbours"
 LOOK = "look_neighbours"
 """Clusters by the other groups, less what the embedding says of them: red, whether a shoe or a shirt."""
 
+_REACHES = {
+    NEIGHBOURS: Reach(sketch=96, links=10, steps=25, anchors=1024, size=64),
+    SUBJECT: Reach(sketch=48, links=40, steps=10, anchors=512, size=32),
+    LOOK: Reach(sketch=32, links=20, steps=10, anchors=512, size=32),
+}
+_GRAPH_ROWS = 4096
 _Part = TypeVar("_Part", Axes, Neighbours)
 
 
@@ -38,7 +44,7 @@ class Frame:
         arrays = unpack(data)
         if any(len(arrays.get(f"{group.name}/mean", ())) != group.size for group in layout.groups):
             raise BadInput(f"The stored statistics are not those of {layout.space}. Rebuild the index.")
-        graphs = [name for name in (NEIGHBOURS, SUBJECT, LOOK) if f"{name}/view" in arrays]
+        graphs = [name for name in _REACHES if f"{name}/view" in arrays]
         return cls(
             layout,
             {name: _read(Axes, name, arrays) for name in layout.columns},
@@ -48,46 +54,42 @@ class Frame:
 
 def fit_frame(raw: Matrix, layout: Layout, rng: np.random.Generator) -> Frame:
     """Measure a collection from a sample of its raw rows (0 or more, layout.width)."""
-    axes = {}
-    rows = np.empty(raw.shape, np.float32)
-    for group in layout.groups:
-        columns = layout.columns[group.name]
-        axes[group.name] = fit_axes(raw[:, columns], group, len(layout.groups) == 1, rng)
-        rows[:, columns] = axes[group.name].apply(raw[:, columns], group)
-    return Frame(layout, axes, _fit_graphs(rows, layout, axes, rng))
+    alone = len(layout.groups) == 1
+    axes = {
+        group.name: fit_axes(raw[:, layout.columns[group.name]], group, alone, rng) for group in layout.groups
+    }
+    names = list(_REACHES) if EMBEDDING in layout.columns and not alone else [NEIGHBOURS]
+    if len(raw) < FEWEST_ROWS:
+        return Frame(layout, axes, {name: no_neighbours(_REACHES[name]) for name in names})
+
+    sample = raw[rng.permutation(len(raw))[:_GRAPH_ROWS]]
+    rows = np.hstack(
+        [axes[group.name].apply(sample[:, layout.columns[group.name]], group) for group in layout.groups]
+    )
+    scales = _column_scales(layout, axes)
+    views = {NEIGHBOURS: scales[:, None] * principal_axes(rows * scales, 192, rng)}
+    if SUBJECT in names:
+        columns = layout.columns[EMBEDDING]
+        embedding = np.eye(layout.width, min(96, columns.stop - columns.start), -columns.start, np.float32)
+        scales[columns] = 0
+        others = scales[:, None] * principal_axes(rows * scales, 96, rng)
+        for name, kept, removed in ((SUBJECT, embedding, others[:, :4]), (LOOK, others, embedding[:, :48])):
+            view = _unexplained(rows, kept, removed)
+            views[name] = view @ principal_axes(rows @ view, _REACHES[name].sketch, rng)
+    return Frame(
+        layout, axes, {name: fit_neighbours(rows, views[name], _REACHES[name], rng) for name in names}
+    )
 
 
-def _fit_graphs(
-    rows: Matrix, layout: Layout, axes: dict[str, Axes], rng: np.random.Generator
-) -> dict[str, Neighbours]:
-    def leading(scales: Matrix, count: int) -> Matrix:
-        """The map (width, count) to the principal components of the scaled rows."""
-        return scales[:, None] * principal_axes(rows * scales, count, rng)
-
-    # The root of each weight lets minor groups count, and damping the widest axes lets details count.
-    scales = np.zeros(layout.width, np.float32)
+def _column_scales(layout: Layout, axes: dict[str, Axes]) -> Vector:
+    """A root of each group's weight lets minor groups count; damping the widest axes lets details count."""
+    scales = []
     for group in layout.groups:
         variances = axes[group.name].variances
-        damping = variances**-0.3 if group.name == EMBEDDING else np.ones(group.size)
-        say = np.sqrt(group.weight * axes[group.name].unit(group))
-        scales[layout.columns[group.name]] = np.sqrt(say * damping / (damping @ variances))
-    graphs = {
-        NEIGHBOURS: fit_neighbours(rows, leading(scales, 128), anchors=1024, size=64, steps=10, rng=rng)
-    }
-    if EMBEDDING not in layout.columns or len(layout.groups) == 1:
-        return graphs
-
-    embedding = np.eye(layout.width, dtype=np.float32)[:, layout.columns[EMBEDDING]][:, :96]
-    scales[layout.columns[EMBEDDING]] = 0
-    others = leading(scales, 96)
-    for name, kept, removed, size, steps in (
-        (SUBJECT, embedding, others[:, :4], 48, 5),
-        (LOOK, others, embedding[:, :48], 32, 3),
-    ):
-        view = _unexplained(rows, kept, removed)
-        view = view @ principal_axes(rows @ view, size, rng)
-        graphs[name] = fit_neighbours(rows, view, anchors=384, size=32, steps=steps, rng=rng)
-    return graphs
+        damping = variances**-0.3
+        say = (group.weight * axes[group.name].unit(group)) ** 0.6
+        scales.append(np.sqrt(say * damping / (damping @ variances)))
+    return np.concatenate(scales, dtype=np.float32)
 
 
 def _unexplained(rows: Matrix, kept: Matrix, removed: Matrix) -> Matrix:
