@@ -18,6 +18,8 @@ _MOST_REPEATS = 3
 _HALF_TRUST = 5
 """With this many searches, a lens may take half of the distance."""
 _LARGEST_SHARE = 0.96
+_HARM = 4
+"""A query's loss outweighs a gain this many times as large: one group of users must not pay for another."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,11 @@ class Candidate:
     """Of each trial."""
     precisions: Vector
     """Of each held-out query."""
+
+    def beats(self, live: Vector) -> bool:
+        """`live` holds the live distance's precision for each query."""
+        gains = self.precisions - live
+        return bool(np.where(gains > 0, gains, _HARM * gains).sum() > 0)
 
 
 def make_folds(
@@ -66,8 +73,8 @@ def make_folds(
     return folds
 
 
-def choose(folds: Sequence[Fold], table: Table, queries: int, live: float) -> Candidate:
-    """The marks flatter the live distance, whose mean precision is `live`. So the boldest recipe wins that
+def choose(folds: Sequence[Fold], table: Table, queries: int, live: Vector) -> Candidate:
+    """The marks flatter the live distance, whose precisions are `live`. So the boldest recipe wins that
     beats it and is not clearly worse than the best. The number of `queries` in all bounds the share.
     """
     share = min(queries / (queries + _HALF_TRUST), _LARGEST_SHARE)
@@ -92,9 +99,9 @@ def choose(folds: Sequence[Fold], table: Table, queries: int, live: float) -> Ca
             break
         plain = longer
     candidates = tried(plain[0].rounds, concepts=True) + plain
+    candidates = [candidate for candidate in candidates if candidate.beats(live)] or candidates
     best = max(candidates, key=lambda candidate: float(candidate.precisions.mean()))
-    bold = (c for c in candidates if c.precisions.mean() > live and not _clearly_better(best, c, errors=2))
-    return next(bold, best)
+    return next(candidate for candidate in candidates if not _clearly_better(best, candidate, errors=2))
 
 
 def _clearly_better(one: Candidate, other: Candidate, errors: float) -> bool:

@@ -12,6 +12,8 @@ from likelens.core.learning.lens_searches import Judged
 
 _SURE_LINK = 3
 """This many more agreements than conflicts link any two concepts. A small one needs a tenth of its images."""
+_CONFLICT = 3
+"""The agreements that one conflict cancels."""
 _PASSES = 8
 _RIDGE = 0.3
 _KINSHIP = 1.6
@@ -65,7 +67,7 @@ def _merge_pass(tallies: list[_Votes]) -> list[_Votes]:
 def _support(votes: _Votes, others: _Votes) -> int:
     """The images that both want, less those that one wants and the other rejects."""
     both = ((vote, others[image]) for image, vote in votes.items())
-    return sum((mine > 0 and theirs > 0) - (mine * theirs < 0) for mine, theirs in both)
+    return sum((mine > 0 and theirs > 0) - _CONFLICT * (mine * theirs < 0) for mine, theirs in both)
 
 
 def indicator(sets: Sequence[Indices], count: int) -> Matrix:

@@ -80,14 +80,15 @@ def train_lens(
     progress(0.4)
 
     trials = [trial for fold in folds for trial in fold.trials]
-    old = float(by_query(trials, [trial.precision(trial.live) for trial in trials]).mean())
-    chosen = choose(folds, table, queries, old)
+    before = by_query(trials, [trial.precision(trial.live) for trial in trials])
+    chosen = choose(folds, table, queries, before)
     del folds
-    new, sureness = float(chosen.precisions.mean()), beyond_chance(trials, chosen.distances)
+    old, new = float(before.mean()), float(chosen.precisions.mean())
+    sureness = beyond_chance(trials, chosen.distances)
     report["held_out"] = {"searches": len(trials), "live": old, "new": new, "beyond_chance": sureness}
     figures = f"{len(trials)} held-out searches (average precision {new:.3f} against {old:.3f})"
-    if new <= old or sureness < _BEYOND_CHANCE:
-        return Outcome(None, _why_not(trials, sureness, stale, figures), report)
+    if not chosen.beats(before) or sureness < _BEYOND_CHANCE:
+        return Outcome(None, _why_not(trials, new > old, sureness, stale, figures), report)
     progress(0.75)
 
     learner = Learner(table, concepts, table.keys[:0], rng)
@@ -105,7 +106,7 @@ def train_lens(
     return Outcome(lens, f"The new lens beats the live distance on {figures}.", report)
 
 
-def _why_not(trials: Sequence[Trial], sureness: float, stale: bool, figures: str) -> str:
+def _why_not(trials: Sequence[Trial], gains: bool, sureness: float, stale: bool, figures: str) -> str:
     if stale:
         return (
             "The live lens already knows all or nearly all of these marks, and the new one is not clearly "
@@ -120,6 +121,11 @@ def _why_not(trials: Sequence[Trial], sureness: float, stale: bool, figures: str
         return (
             f"The marks are too few or too mixed to tell the new lens from chance on {figures}. Mark more "
             'searches with one meaning of "similar", keep other meanings in lenses of their own, then retrain.'
+        )
+    if gains:
+        return (
+            f"The new lens helps some and harms others of {figures}. They may mean different things by "
+            '"similar": give each meaning a lens of its own, or mark more searches, then retrain.'
         )
     return (
         f"The new lens does not beat the live distance on {figures}. "
