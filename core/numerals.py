@@ -1,11 +1,11 @@
-"""Numbers as they are written in tables: with either decimal mark, and with thousands grouped."""
+"""Numbers as they are written in tables: either decimal mark, grouped thousands, a currency, a percent sign."""
 
 import math
 import re
 from collections.abc import Iterable
 
 _MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
-_PLAIN = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2019": " ", "'": " "})
+_PLAIN = str.maketrans("\u2212\uff0d\uff0e\uff0c\u00a0\u202f\u2019'", "--.,    ", "$€£¥")
 _FORMS = {
     mark: re.compile(
         rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[ {group}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
@@ -57,9 +57,9 @@ def to_number(cell: str, mark: str | None) -> float:
 
 def _readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal mark that it can be read with."""
-    text = cell.translate(_PLAIN)
+    text, unit = cell.translate(_PLAIN).removesuffix("%").strip(), 100 if cell.endswith("%") else 1
     return {
-        mark: float(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(",", "."))
+        mark: float(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(",", ".")) / unit
         for mark, form in _FORMS.items()
         if form.fullmatch(text)
     }

@@ -14,6 +14,7 @@ from statistics import median_high
 from likelens.core.errors import BadInput
 from likelens.core.numerals import decimal_mark, is_missing, is_numeral, to_number
 
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 _DELIMITERS = "\t;,|"
 _SAMPLED_ROWS = 200
 _Record = tuple[int, list[str]]
@@ -80,11 +81,16 @@ def column_key(title: str) -> str:
 
 def read_table(data: bytes, name: str = "The table", *, columns: Sequence[str] = ()) -> Table:
     """Read a CSV file that has a header. `columns` are those it must have; they also mark the header row."""
-    from charset_normalizer import from_bytes
+    from chardet import detect
 
-    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=1).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    encoding = detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
+    if encoding is None:
         raise BadInput(f"{name} is not a text file. Save it as CSV in UTF-8.")
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadInput(f"{name}, line {line}: this is not {encoding} text. Save the file in UTF-8.") from None
     delimiter = max(_DELIMITERS, key=lambda mark: _regularity(text, mark))
     records = list(_records(text, delimiter, name))
     if not records:

@@ -31,6 +31,7 @@ Splits = Annotated[int, typer.Option(min=1, help="Random splits to average over.
 Colour = Annotated[bool, typer.Option("--colour", help="Compare templates in colour, not in grey.")]
 Label = Annotated[str | None, typer.Option(help="The column of classes. Default: 'class', or else the last.")]
 Ignore = Annotated[list[str] | None, typer.Option(help="A column to leave out, such as an id. Repeatable.")]
+ExactText = Annotated[bool, typer.Option("--exact-text", help="Take 'Yes' and 'yes' as two categories.")]
 AgainstRest = Annotated[
     str | None,
     typer.Option(metavar="CLASS", help="In each table that has this class, merge all the others into one."),
@@ -43,6 +44,7 @@ def uci(
     label: Label = None,
     ignore: Ignore = None,
     against_rest: AgainstRest = None,
+    exact_text: ExactText = False,
     splits: Splits = 10,
     seed: Seed = 0,
     plots: Plots = PLOTS,
@@ -51,7 +53,7 @@ def uci(
     """Classify tables with traditional measures, AdaBoost and the boosted distances; a fifth trains."""
     from likelens.core.evaluation.uci import run_uci
 
-    tables = _read_tables(files, label, ignore or [], against_rest)
+    tables = _read_tables(files, label, ignore or [], against_rest, exact_text)
     _run("Classifying", lambda progress: run_uci(tables, splits, seed, progress), plots, as_json)
 
 
@@ -61,6 +63,7 @@ def selection(
     label: Label = None,
     ignore: Ignore = None,
     against_rest: AgainstRest = None,
+    exact_text: ExactText = False,
     splits: Splits = 10,
     seed: Seed = 0,
     plots: Plots = PLOTS,
@@ -69,7 +72,7 @@ def selection(
     """Compare greedy and exhaustive feature selection with boosting, by the number of features."""
     from likelens.core.evaluation.selection import run_selection
 
-    tables = _read_tables(files, label, ignore or [], against_rest)
+    tables = _read_tables(files, label, ignore or [], against_rest, exact_text)
     _run(
         "Selecting",
         lambda progress: run_selection(tables, splits, seed, progress),
@@ -142,7 +145,7 @@ def shapes(folder: Folder, seed: Seed = 0, plots: Plots = PLOTS, as_json: AsJson
 
 
 def _read_tables(
-    files: list[Path], label: str | None, ignored: list[str], against_rest: str | None
+    files: list[Path], label: str | None, ignored: list[str], against_rest: str | None, exact_text: bool
 ) -> list["Tabular"]:
     from likelens.core.evaluation.tabular import tabular_of
     from likelens.core.tables import read_table
@@ -157,7 +160,7 @@ def _read_tables(
     for title in ignored:
         if all(table.find(title) is None for table in tables.values()):
             raise BadInput(f"No table has the column {title!r} that --ignore names.")
-    sets = [tabular_of(name, table, label, ignored) for name, table in tables.items()]
+    sets = [tabular_of(name, table, label, ignored, exact_text) for name, table in tables.items()]
     if against_rest is None:
         return sets
     if all(against_rest not in data.classes for data in sets):

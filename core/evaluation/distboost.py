@@ -7,6 +7,7 @@ two posteriors. Pairs are drawn by weight for each fit. Every pair here is label
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.spatial.distance import cdist
 from scipy.special import softmax
 
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
@@ -81,15 +82,14 @@ def fit_constrained(x: Matrix, m: Matrix, similar: Mask, rng: np.random.Generato
     points = np.vstack([x, m]).astype(np.float64)
     ridge = RIDGE * (points.var(axis=0).mean() or 1.0)
     seeds = points[rng.integers(len(points), size=COMPONENTS)]
-    memberships = np.eye(COMPONENTS)[np.square(points[:, None] - seeds).sum(axis=-1).argmin(axis=1)]
-    allowed = np.eye(COMPONENTS, dtype=bool) == similar[:, None, None]
+    memberships = np.eye(COMPONENTS)[cdist(points, seeds).argmin(axis=1)]
     for _ in range(ITERATIONS):
         mixture = _maximise(points, memberships, ridge)
-        first, second = np.split(mixture.log_densities(points) + mixture.log_shares, 2)
+        alone = (mixture.log_densities(points) + mixture.log_shares).reshape(2, len(x), COMPONENTS)
         # A similar pair chooses its component once, so the component's share counts once.
-        second = second - similar[:, None] * mixture.log_shares
-        joint = softmax(np.where(allowed, first[:, :, None] + second[:, None, :], -np.inf), axis=(1, 2))
-        memberships = np.vstack([joint.sum(axis=2), joint.sum(axis=1)])
+        together = alone.sum(axis=0) - mixture.log_shares
+        apart = alone + np.log(np.maximum(1 - softmax(alone[::-1], axis=-1), 1e-12))
+        memberships = softmax(np.where(similar[:, None], together, apart), axis=-1).reshape(len(points), -1)
     return _maximise(points, memberships, ridge)
 
 

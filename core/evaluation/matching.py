@@ -35,8 +35,8 @@ def fit_measures(train: Searches) -> Iterator[Fit]:
     for name in measure_names():
         yield fit_measure(
             get_measure(name),
-            some.candidates[some.answers],
-            some.queries,
+            some.candidates[some.answers].astype(float),
+            some.queries.astype(float),
             lambda trial: some.candidates[measure_matcher(trial, train.queries)(some)].astype(float),
         )
 
@@ -68,7 +68,7 @@ def paper_matcher(train: Searches, rng: np.random.Generator) -> Matcher:
     """L1 breaks the many ties in H. Rivals are random: on hard ones the stumps did worse."""
     some = train.take(rng.permutation(len(train.queries))[:PAPER_SEARCHES])
     model = train_paper(*_pairs(some, *_random_rivals(some, RIVALS, rng)))
-    tie_break = closeness("l1", some.queries)
+    tie_break = closeness("l1", some.queries.astype(float))
     return similarity_matcher(lambda x, m: model.similarity(x, m) + 1e-9 * tie_break(x, m))
 
 

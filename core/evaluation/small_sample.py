@@ -37,7 +37,9 @@ def run_small_sample(
     results = []
     for number, classes in enumerate(sets):
         small = (read_picture(file, 4 * SIDE).convert("L") for file in classes.files)
-        rows = np.array([np.ravel(p.resize((SIDE, SIDE), Image.Resampling.BOX)) for p in small]) / 255
+        rows = (
+            np.array([np.asarray(p.resize((SIDE, SIDE), Image.Resampling.BOX)).ravel() for p in small]) / 255
+        )
         errors: dict[str, dict[int, list[float]]] = defaultdict(lambda: defaultdict(list))
         for split in range(splits):
             rng = np.random.default_rng([seed, split])

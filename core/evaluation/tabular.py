@@ -1,5 +1,7 @@
 """A user's table of labelled rows, and its encoding as numbers, fitted on the training rows alone."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -38,8 +40,13 @@ class Encoded:
     """For each column, the feature that it came from."""
 
 
-def tabular_of(name: str, table: Table, label: str | None = None, ignored: Sequence[str] = ()) -> Tabular:
-    """The label is the column `label`, or else one called "class", or else the last."""
+def tabular_of(
+    name: str, table: Table, label: str | None = None, ignored: Sequence[str] = (), exact_text: bool = False
+) -> Tabular:
+    """The label is the column `label`, or else one called "class", or else the last.
+
+    "Yes" beside "yes" may be a slip or another category, so it is refused unless `exact_text` is set.
+    """
     if len(table.rows) < LEAST_ROWS:
         raise BadInput(f"{table.name} has {len(table.rows)} rows; the experiment needs {LEAST_ROWS} or more.")
     named = table.position(label) if label else table.find("class")
@@ -48,7 +55,7 @@ def tabular_of(name: str, table: Table, label: str | None = None, ignored: Seque
     features = [at for at, title in enumerate(table.header) if title and at not in skipped]
     if not features:
         raise BadInput(f"{table.name} has no column besides the label. Part columns by commas or semicolons.")
-    texts = table.texts(target)
+    texts = _categories(table, target, exact_text)
     if named is None and _looks_like_data(table, target):
         raise BadInput(f"{table.name} starts with data. Add a header row, with 'class' above the labels.")
     for row, text in enumerate(texts):
@@ -62,7 +69,10 @@ def tabular_of(name: str, table: Table, label: str | None = None, ignored: Seque
         )
     categorical = np.array([not table.is_numeric(at) for at in features])
     columns = [
-        np.unique(["" if is_missing(text) else text for text in table.texts(at)], return_inverse=True)[1]
+        np.unique(
+            ["" if is_missing(text) else text for text in _categories(table, at, exact_text)],
+            return_inverse=True,
+        )[1]
         if is_text
         else np.array(table.numbers(at))
         for at, is_text in zip(features, categorical, strict=True)
@@ -97,6 +107,17 @@ def encode(data: Tabular, train: Mask) -> Encoded:
         )
     matrix = np.array(columns, dtype=np.float64).T
     return Encoded(matrix[train], matrix[~train], np.array(sources))
+
+
+def _categories(table: Table, column: int, exact_text: bool) -> list[str]:
+    texts = [unicodedata.normalize("NFKC", text) for text in table.texts(column)]
+    usual: dict[str, str] = {}
+    for text, _ in () if exact_text else Counter(texts).most_common():
+        other = usual.setdefault(text.casefold().removesuffix(".") or text, text)
+        if other != text and not is_missing(text):
+            cause = f"{text!r} is nearly {other!r}; spell them alike, or keep them apart with --exact-text"
+            raise table.fault(texts.index(text), column, cause)
+    return texts
 
 
 def _looks_like_data(table: Table, target: int) -> bool:

@@ -42,7 +42,7 @@ def run_tracking(
 ) -> Report:
     """Each third of the points, by place, is tracked with what was fitted on the rest."""
     results: list[Result] = []
-    pictures = {}
+    pictures: dict[str, bytes] = {}
     for number, folder in enumerate(folders):
         clip, rng = read_clip(folder, colour), np.random.default_rng(seed)
         tracks: dict[str, Matrix] = defaultdict(clip.points.copy)

@@ -47,7 +47,7 @@ def adaboost_stumps(train: Matrix, labels: Indices, test: Matrix) -> Indices:
 
 
 def adaboost_trees(train: Matrix, labels: Indices, test: Matrix, rng: np.random.Generator) -> Indices:
-    """Entropy trees, in place of the paper's C4.5."""
+    """Entropy trees, in place of C4.5. Each sees rows drawn by weight, or the first would fit them all."""
     from sklearn.tree import DecisionTreeClassifier
 
     train, test = train.astype(np.float32), test.astype(np.float32)
@@ -56,7 +56,8 @@ def adaboost_trees(train: Matrix, labels: Indices, test: Matrix, rng: np.random.
         tree = DecisionTreeClassifier(
             criterion="entropy", max_depth=TREE_DEPTH, min_samples_leaf=2, random_state=rng.integers(2**31)
         )
-        said = tree.fit(train, shown.signs, shown.weights).predict(train)
+        draws = rng.multinomial(len(train), shown.weights)
+        said = tree.fit(train, shown.signs, draws).predict(train)
         error = float(shown.weights @ (said != shown.signs))
         # A tree without errors still leaves room for others, so it is weighted as if it had half of one.
         weight = vote_weight(max(error, 0.5 / len(train))) / 2

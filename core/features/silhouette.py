@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from likelens.core.arrays import Mask, Matrix
+from likelens.core.arrays import Indices, Mask, Matrix
 
 OUTLINE_POINTS = 128
 _NEIGHBOURS = ((0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1, 1))
@@ -34,7 +34,7 @@ def outline_of(figure: Mask) -> Matrix:
     return np.column_stack([np.interp(steps, along, axis) for axis in closed.T])
 
 
-def _parting_level(counts: Matrix) -> float:
+def _parting_level(counts: Indices) -> float:
     """Otsu's threshold. Where several levels part the histogram equally well, the middle one."""
     below = counts.cumsum() / counts.sum()
     moment = (counts * np.arange(len(counts))).cumsum() / counts.sum()

@@ -99,7 +99,7 @@ class PaperRanker:
         """The mean H(d) to the liked rows. L1 to their median breaks ties, and rules before any stump."""
         apart = get_measure("l1").fit(self.examples).pairwise(rows, np.median(self.examples, axis=0)[None])[0]
         if not self.model.votes:
-            return -apart
+            return np.asarray(-apart)
         return np.asarray(self.model.similarity(rows, self.examples).mean(axis=0) - 1e-6 * np.log1p(apart))
 
     def summary(self) -> dict[str, Any]:

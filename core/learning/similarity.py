@@ -1,12 +1,14 @@
 """The default learner of the experiments: a similarity boosted from labelled pairs.
 
-It starts from the best single weak distance and adds trees over all of them, for as long as held-out
-queries gain. Where the rows have classes, the chance of sharing one is among the weak distances.
+It starts from one distance, and adds trees over many weak ones for as long as held-out queries gain. Where
+the rows have classes, that start is the chance of sharing a class.
 """
 
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.special import expit
 
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
@@ -82,13 +84,16 @@ def learn_from_classes(rows: Matrix, labels: Indices, rng: np.random.Generator) 
     """For comparing new rows of these same classes. For new classes, give `learn_from_pairs` their pairs."""
     pairs = pairs_of_classes(labels, CLASS_PAIRS, rng)
     _check(rows, pairs)
-    return _learn(rows, pairs, rng, *fit_membership(rows.astype(np.float64), labels, rng))
+    membership, chances = fit_membership(rows.astype(np.float64), labels, rng)
+    return _learn(rows, pairs, _hold_out(pairs, np.arange(len(rows)), rng), rng, membership, chances)
 
 
 def learn_from_pairs(rows: Matrix, pairs: Pairs, rng: np.random.Generator) -> Similarity:
     """Learn from pairs of `rows` (count, columns). The order within a pair may matter, as in stereo."""
     _check(rows, pairs)
-    return _learn(rows, pairs, rng, None, None)
+    alike = pairs.take(pairs.similar)
+    links = coo_array((np.ones(len(alike)), (alike.candidates, alike.queries)), (len(rows), len(rows)))
+    return _learn(rows, pairs, _hold_out(pairs, connected_components(links)[1], rng), rng)
 
 
 def _check(rows: Matrix, pairs: Pairs) -> None:
@@ -98,20 +103,27 @@ def _check(rows: Matrix, pairs: Pairs) -> None:
         raise BadInput("The rows hold NaN or infinity; fill those values in first.")
 
 
+def _hold_out(pairs: Pairs, groups: Indices, rng: np.random.Generator) -> tuple[Mask, Mask]:
+    """The pairs to fit on, and those to check on. No group of rows that holds a query is in both."""
+    asking = np.unique(groups[pairs.queries])
+    held, kept = np.split(rng.permutation(asking), [int(HELD_OUT_SHARE * len(asking))])
+    first, second = groups[pairs.candidates], groups[pairs.queries]
+    fitting, checking = (~np.isin(first, barred) & ~np.isin(second, barred) for barred in (held, kept))
+    both_kinds = all(len(np.unique(pairs.similar[part])) == 2 for part in (fitting, checking))
+    if both_kinds and len(np.unique(pairs.queries[checking])) >= LEAST_HELD_OUT:
+        return fitting, checking
+    return np.ones_like(fitting), np.zeros_like(checking)
+
+
 def _learn(
     rows: Matrix,
     pairs: Pairs,
+    parts: tuple[Mask, Mask],
     rng: np.random.Generator,
-    membership: Membership | None,
-    chances: Matrix | None,
+    membership: Membership | None = None,
+    chances: Matrix | None = None,
 ) -> Similarity:
-    queries = np.unique(pairs.queries)
-    held = rng.permutation(queries)[: int(HELD_OUT_SHARE * len(queries))]
-    fitting = ~np.isin(pairs.queries, held) & ~np.isin(pairs.candidates, held)
-    checking = np.isin(pairs.queries, held) & ~np.isin(pairs.candidates, np.setdiff1d(queries, held))
-    if len(held) < LEAST_HELD_OUT or any(len(set(pairs.similar[part])) < 2 for part in (checking, fitting)):
-        checking, fitting = np.zeros_like(checking), np.ones_like(fitting)
-
+    fitting, checking = parts
     model = Similarity(fit_views(rows, pairs.take(fitting), rng), membership)
     blocks = [pairs.take(at) for at in np.array_split(np.arange(len(pairs)), len(pairs) // _BLOCK + 1)]
     embedded = np.ascontiguousarray(model._embed(rows, chances))

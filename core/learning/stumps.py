@@ -38,7 +38,7 @@ class StumpLearner:
     def __init__(self, binned: Binned) -> None:
         self._binned = binned
         self._sums = np.zeros((binned.codes.shape[1], BINS))
-        self._counted = np.zeros(len(binned.codes))
+        self._counted: Vector = np.zeros(len(binned.codes))
         self._wrong = np.ones(len(binned.codes), dtype=bool)
 
     def __call__(self, shown: Round) -> Proposal[Stump] | None:

@@ -62,29 +62,29 @@ class Views:
         return np.vstack([part.T for part in parts], dtype=np.float32)
 
     def compare(self, x: Matrix, m: Matrix) -> Matrix:
-        """Weak distances (features, ...) of embedded candidates and queries (size, ...) that broadcast."""
+        """Weak distances (features, ...) of embedded candidates and queries (size, ...) that broadcast.
+
+        The first is the one to start from: halfway, in logarithms, between L2 and the learned L2.
+        """
         width = len(self.columns)
-        sizes = [width, width, width, width, width, width, width - 1]
-        sizes += [len(range(width)[band]) for band in self._bands] + [width]
-        starts = np.cumsum([0, *sizes])
+        band_sizes = [band.stop - band.start for band in self._bands]
+        # The parts that `embed` lays out, up to the single numbers: three plain ones, then the unit ones.
+        starts = np.cumsum([0, width, width, width, width, width, width, width - 1, *band_sizes, width])
         gaps = absolute(x[: starts[-1]], m[: starts[-1]])
         elements, along, ranks, *angles = (gaps[start:stop] for start, stop in pairwise(starts))
-        centred = x[:width] - m[:width] - (x[starts[-1]] - m[starts[-1]])
+        x_singles, m_singles = x[starts[-1] :], m[starts[-1] :]
+        centred = absolute(x[:width] - x_singles[0], m[:width] - m_singles[0])
         spans = [along, elements, centred, along[1:], *(along[band] for band in self._bands), ranks, *angles]
-        whole = [np.einsum("i...,i...->...", span, span) for span in spans]
-        whole += [
-            elements.sum(axis=0),
-            elements.max(axis=0),
-            np.abs(centred).sum(axis=0),
-            angles[1].sum(axis=0),
-        ]
-        x_sizes, m_sizes = x[starts[-1] :], m[starts[-1] :]
-        singles = [elements, along[:SINGLE_DIRECTIONS], x_sizes - m_sizes, x_sizes + m_sizes]
-        return np.concatenate([np.log(np.stack(whole) + _TINY), *singles])
+        squares = [np.einsum("i...,i...->...", span, span) for span in spans]
+        sums = [span.sum(axis=0) for span in (elements, centred, angles[1])]
+        logs = np.log(np.stack([*squares, *sums, elements.max(axis=0)]) + _TINY)
+        singles = [elements, along[:SINGLE_DIRECTIONS], x_singles - m_singles, x_singles + m_singles]
+        return np.concatenate([(logs[:1] + logs[1:2]) / 2, logs, *singles])
 
     @property
     def _bands(self) -> list[slice]:
-        return [slice(start, stop) for start, stop in pairwise([*BANDS, None]) if start < len(self.columns)]
+        width = len(self.columns)
+        return [slice(start, min(stop, width)) for start, stop in pairwise([*BANDS, width]) if start < width]
 
 
 def fit_views(rows: Matrix, pairs: Pairs, rng: np.random.Generator) -> Views:

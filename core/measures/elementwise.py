@@ -41,7 +41,7 @@ def harmonic(x: Matrix, m: Matrix) -> Matrix:
 
 
 def geometric(x: Matrix, m: Matrix) -> Matrix:
-    return np.square(np.log(x) - np.log(m))
+    return squared(np.log(x), np.log(m))
 
 
 def generalised_harmonic_1(x: Matrix, m: Matrix, p: float) -> Matrix:
@@ -96,4 +96,4 @@ def _power_weighted_mean(values: Matrix, bases: Matrix, exponent: float) -> Vect
 
 def _power(base: Matrix, exponent: float) -> Matrix:
     with np.errstate(over="ignore"):
-        return np.minimum(base**exponent, LARGEST_POWER)
+        return np.asarray(np.minimum(base**exponent, LARGEST_POWER))

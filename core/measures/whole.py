@@ -75,21 +75,14 @@ def intersection_mean(samples: Matrix) -> Vector:
 def quadratic(x: Matrix, m: Matrix) -> Vector:
     """The size of d'Ad, where d = m - x and a_ij = 1 - |m_i - x_j| / the largest such gap.
 
-    A is not positive definite, hence the size. Nor is it ever formed: with the elements of both vectors in
-    one sorted list, each step between neighbours counts once for every (i, j) on opposite sides of it.
+    A is not positive definite, hence the size. Time grows with the square of the width.
     """
-    x, m = np.broadcast_arrays(x, m)
-    d = m - x
-    values = np.concatenate([m, x], axis=-1)
-    order = np.argsort(values, axis=-1)
-    steps = np.diff(np.take_along_axis(values, order, axis=-1), axis=-1)
-    sorted_d = np.take_along_axis(d, order % d.shape[-1], axis=-1)[..., :-1]
-    from_m = order[..., :-1] < d.shape[-1]
-    m_below, x_below = (sorted_d * from_m).cumsum(axis=-1), (sorted_d * ~from_m).cumsum(axis=-1)
-    total = d.sum(axis=-1, keepdims=True)
-    gaps = (steps * (m_below * (total - x_below) + x_below * (total - m_below))).sum(axis=-1)
+    from likelens.core.measures.quadratic import weighted_gaps
+
     largest = np.maximum(m.max(axis=-1) - x.min(axis=-1), x.max(axis=-1) - m.min(axis=-1))
-    return np.asarray(np.abs(total[..., 0] ** 2 - gaps / np.where(largest > 0, largest, 1)))
+    pairs = (np.array(side, order="C").reshape(-1, side.shape[-1]) for side in np.broadcast_arrays(x, m))
+    gaps = weighted_gaps(*pairs).reshape(largest.shape)
+    return np.asarray(np.abs((m - x).sum(axis=-1) ** 2 - gaps / np.where(largest > 0, largest, 1)))
 
 
 def _unit(rows: Matrix) -> Matrix:
