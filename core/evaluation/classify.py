@@ -50,7 +50,7 @@ def by_measure(measure: str, train: Matrix, labels: Indices, test: Matrix) -> In
 
 def by_default_learner(train: Matrix, labels: Indices, test: Matrix, rng: np.random.Generator) -> Indices:
     model = learn_from_classes(train, labels, rng)
-    return by_nearest(model.compare, model.embed(train), labels, model.embed(test))
+    return by_nearest(model.compare, model.embed(train, labels), labels, model.embed(test))
 
 
 def euclidean(candidates: Matrix, queries: Matrix) -> Matrix:

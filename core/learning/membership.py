@@ -57,6 +57,7 @@ class Kernels:
 
 @dataclass(frozen=True)
 class Membership:
+    classes: Indices
     forest: Forest
     kernels: Kernels
     coefficients: tuple[Matrix, ...]
@@ -85,7 +86,7 @@ class Membership:
 
 def fit_membership(rows: Matrix, labels: Indices, rng: np.random.Generator) -> tuple[Membership, Matrix]:
     """The fitted pool, and the training rows' left-out chances (rows, classes)."""
-    labels = np.unique(labels, return_inverse=True)[1]
+    classes, labels = np.unique(labels, return_inverse=True)
     forest, unseen_votes = grow_forest(rows, labels, rng)
     columns = np.argsort(-forest.relevance)[:WEIGHTED_COLUMNS]
     anchors = rng.permutation(len(rows))[:ANCHORS]
@@ -108,7 +109,7 @@ def fit_membership(rows: Matrix, labels: Indices, rng: np.random.Generator) -> t
     sharpness = minimize_scalar(
         lambda factor: -(log_softmax(factor * pooled, axis=1) * targets[anchors]).sum(), bounds=(1, 30)
     ).x
-    membership = Membership(forest, kernels, coefficients, shares, pool, float(sharpness))
+    membership = Membership(classes, forest, kernels, coefficients, shares, pool, float(sharpness))
 
     chances = np.empty(targets.shape)
     chances[anchors] = membership.pooled(opinions)

@@ -45,9 +45,13 @@ class Similarity:
         """Every query with every candidate: (queries, candidates)."""
         return self.compare(self.embed(candidates), self.embed(queries))
 
-    def embed(self, rows: Matrix) -> Matrix:
-        """The part of the work that is done once a row: (rows, size)."""
-        return self._embed(rows, self.membership.chances(rows) if self.membership else None)
+    def embed(self, rows: Matrix, labels: Indices | None = None) -> Matrix:
+        """The part of the work that is done once a row: (rows, size). Known `labels` need no guessing."""
+        if self.membership is None:
+            return self._embed(rows, None)
+        if labels is None:
+            return self._embed(rows, self.membership.chances(rows))
+        return self._embed(rows, (labels[:, None] == self.membership.classes).astype(np.float32))
 
     def compare(self, candidates: Matrix, queries: Matrix) -> Matrix:
         """`similarity` of rows that are embedded already."""
@@ -68,7 +72,7 @@ class Similarity:
         """(features, ...), the starting distance first."""
         if self.membership is None:
             return self.views.compare(x, m)
-        classes = len(self.membership.shares)
+        classes = len(self.membership.classes)
         shared = np.log(np.einsum("i...,i...->...", x[:classes], m[:classes]) + np.float32(1e-12))[None]
         return (
             shared if first_only else np.concatenate([shared, self.views.compare(x[classes:], m[classes:])])
