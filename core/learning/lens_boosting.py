@@ -1,14 +1,14 @@
 """The boosted distance inside a lens: first a weight for each feature group, then learned directions."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from likelens.core.arrays import Indices, Mask, Matrix, Vector
+from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.learning.boosting import Proposal, Round, balanced, boost
 from likelens.core.learning.lens_concepts import Concept
+from likelens.core.learning.pairs import Pairs
 
 _PAIRS = (4000, 16_000)
 """The least and the most pairs that are drawn of each kind."""
@@ -21,17 +21,7 @@ _LEARNING_RATE = 0.5
 _TINY = 1e-12
 
 
-@dataclass(frozen=True, eq=False)
-class LabelledPairs:
-    first: Indices
-    second: Indices
-    similar: Mask
-
-    def gaps(self, rows: Matrix) -> Matrix:
-        return rows[self.first] - rows[self.second]
-
-
-def draw_pairs(concepts: Sequence[Concept], pool: Indices, rng: np.random.Generator) -> LabelledPairs:
+def draw_pairs(concepts: Sequence[Concept], pool: Indices, rng: np.random.Generator) -> Pairs:
     """Pairs of the rows in `pool`. Similar: two members of a concept. Dissimilar: a member, and in equal
     parts an image that its concept rejects or any image outside the concept.
     """
@@ -57,12 +47,18 @@ def draw_pairs(concepts: Sequence[Concept], pool: Indices, rng: np.random.Genera
 
     first = members[np.concatenate([one, rejecting, known[outside]])]
     second = np.concatenate([members[other], rejects[rejected], stranger[outside]])
-    return LabelledPairs(first, second, np.arange(len(first)) < len(one))
+    return Pairs(first, second, np.arange(len(first)) < len(one))
 
 
-def boost_groups(rows: Matrix, groups: Sequence[slice], prior: Vector, pairs: LabelledPairs) -> Vector:
+def pair_gaps(rows: Matrix, pairs: Pairs) -> Matrix:
+    gaps = rows[pairs.candidates]
+    gaps -= rows[pairs.queries]
+    return gaps
+
+
+def boost_groups(rows: Matrix, groups: Sequence[slice], prior: Vector, pairs: Pairs) -> Vector:
     """A weight for each group of columns, summing to 1. Each weak learner offers one group's distance."""
-    distances = [np.square(pairs.gaps(rows[:, columns])).sum(axis=1) for columns in groups]
+    distances = [np.square(pair_gaps(rows[:, columns], pairs)).sum(axis=1) for columns in groups]
     weights = np.zeros(len(groups))
 
     def offer(group: int, shown: Round) -> Proposal[tuple[int, float]]:
@@ -79,13 +75,13 @@ def boost_groups(rows: Matrix, groups: Sequence[slice], prior: Vector, pairs: La
     return np.asarray(weights / weights.sum())
 
 
-def boost_directions(rows: Matrix, pairs: LabelledPairs, rounds: int) -> Iterator[Matrix]:
+def boost_directions(rows: Matrix, pairs: Pairs, rounds: int) -> Iterator[Matrix]:
     """Each round's directions (columns of `rows`, a few): those that best part the dissimilar pairs from the
     similar ones, as the earlier rounds have weighted them. Squared distances along them add up.
     """
     from scipy.linalg import eigh
 
-    gaps, size = pairs.gaps(rows), rows.shape[1]
+    gaps, size = pair_gaps(rows, pairs), rows.shape[1]
 
     def offer(shown: Round) -> Proposal[Matrix] | None:
         within, between = (

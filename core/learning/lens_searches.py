@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +11,8 @@ from likelens.core.arrays import Indices, Mask
 
 MOST_IMAGES = 32_000
 """The most marked images that one training reads, which bounds its memory."""
+_MOST_LABELLED = 24_000
+"""Of those, the most that labels may take, so that marks have room beside them."""
 _MOST_MARKS = 500
 """Of each kind in one search."""
 _LABELLED_RELEVANT = 20
@@ -40,20 +42,22 @@ class Judged:
     @property
     def digest(self) -> int:
         """A signed 64-bit number that stands for the query and the marks, in whatever order they came."""
-        parts = (
-            np.sort(keys).astype("<i8").tobytes() for keys in (self.query, self.relevant, self.irrelevant)
-        )
-        return int.from_bytes(hashlib.blake2b(b"|".join(parts), digest_size=8).digest(), signed=True)
+        parts = (np.sort(keys).tobytes() for keys in (self.query, self.relevant, self.irrelevant))
+        return digest_of(b"|".join(parts))
+
+    def mapped(self, change: Callable[[Indices], Indices]) -> "Judged":
+        return Judged(change(self.query), change(self.relevant), change(self.irrelevant), self.labelled)
 
     def without(self, keys: set[int]) -> "Judged":
-        def kept(marks: Indices) -> Indices:
-            return _keys([key for key in marks.tolist() if key not in keys])
+        return self.mapped(lambda marks: _keys([key for key in marks.tolist() if key not in keys]))
 
-        return Judged(kept(self.query), kept(self.relevant), kept(self.irrelevant), self.labelled)
+
+def digest_of(data: bytes) -> int:
+    return int.from_bytes(hashlib.blake2b(data, digest_size=8).digest(), signed=True)
 
 
 def usable_searches(searches: Sequence[Judged]) -> list[Judged]:
-    """The searches that give a labelled pair, each once, newest first, until `MOST_IMAGES` are marked.
+    """The searches that give a labelled pair, each once, from the newest back until `MOST_IMAGES` are marked.
 
     An image marked both ways in one search counts as unmarked.
     """
@@ -67,7 +71,7 @@ def usable_searches(searches: Sequence[Judged]) -> list[Judged]:
         if len(images) + len(new) <= MOST_IMAGES:
             found.setdefault(search.digest, search)
             images |= new
-    return list(found.values())
+    return list(reversed(found.values()))
 
 
 def _tidied(search: Judged) -> Judged:
@@ -93,7 +97,7 @@ def by_first_image(searches: Sequence[Judged]) -> list[list[Judged]]:
 def searches_from_labels(keys: Indices, labels: Sequence[Hashable], rng: np.random.Generator) -> list[Judged]:
     """Searches in which images with the query's label are relevant, and random others are not.
 
-    The searches of a class overlap, which links them. Of more than `MOST_IMAGES`, the large classes give up most.
+    The searches of a class overlap, which links them. If there are too many, the large classes give up most.
     """
     members: dict[Hashable, list[int]] = defaultdict(list)
     for place in rng.permutation(len(keys)).tolist():
@@ -116,11 +120,13 @@ def searches_from_labels(keys: Indices, labels: Sequence[Hashable], rng: np.rand
 def _within_budget(classes: list[Indices], rng: np.random.Generator) -> list[Indices]:
     sizes = np.array([len(found) for found in classes], dtype=np.int64)
     cap = int(sizes.max(initial=0))
-    while cap > _LEAST_CLASS and np.minimum(sizes, cap).sum() > MOST_IMAGES:
+    while cap > _LEAST_CLASS and np.minimum(sizes, cap).sum() > _MOST_LABELLED:
         cap = max(_LEAST_CLASS, cap * 9 // 10)
     order = rng.permutation(len(classes))
     order = order[np.argsort(sizes[order] < 2, kind="stable")]
-    return [classes[place][:cap] for place in order[np.cumsum(np.minimum(sizes[order], cap)) <= MOST_IMAGES]]
+    return [
+        classes[place][:cap] for place in order[np.cumsum(np.minimum(sizes[order], cap)) <= _MOST_LABELLED]
+    ]
 
 
 def searches_from_pairs(first: Indices, second: Indices, similar: Mask) -> list[Judged]:

@@ -10,7 +10,7 @@ import numpy as np
 from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.layout import Layout
 from likelens.core.learning.lens import Embedder, Scaling, directed
-from likelens.core.learning.lens_searches import Judged
+from likelens.core.learning.lens_searches import Judged, digest_of
 from likelens.core.measures.spaces import principal_axes
 
 Fetch: TypeAlias = Callable[[Indices], Matrix]
@@ -28,6 +28,10 @@ class Table:
     keys: Indices
     """Sorted; a key for each row."""
     rows: Matrix
+    contents: Indices
+    """A digest of each row's raw features, which outlives a change of keys."""
+    originals: Indices
+    """For each row, the first one with the same features."""
     groups: tuple[slice, ...]
     """Each feature group's columns in `rows`."""
     prior: Vector
@@ -41,10 +45,11 @@ class Table:
     """Whether all the searches were made from labels."""
 
     def locate(self, search: Judged) -> Judged:
-        """The search with rows in place of keys."""
-        marks = (search.query, search.relevant, search.irrelevant)
-        query, relevant, irrelevant = (np.searchsorted(self.keys, keys) for keys in marks)
-        return Judged(query, relevant, irrelevant, search.labelled)
+        """The search with rows in place of keys. Copies of a picture, such as repeated uploads, become one."""
+        return search.mapped(lambda keys: self.originals[np.searchsorted(self.keys, keys)])
+
+    def digests(self, located: Sequence[Judged]) -> Indices:
+        return np.array([search.mapped(self.contents.take).digest for search in located], dtype=np.int64)
 
     def widen(self, embedder: Embedder) -> Embedder:
         """An embedder of this table's rows, as one of whole scaled rows."""
@@ -73,14 +78,18 @@ def gather_table(
     groups = tuple(slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist()))
 
     rows = np.empty((len(keys), sum(sizes)), np.float32)
+    contents = np.empty(len(keys), np.int64)
     for start in range(0, len(keys), CHUNK):
         chunk = slice(start, start + CHUNK)
-        scaled = scaling.apply(fetch(keys[chunk]))
+        raw = fetch(keys[chunk])
+        scaled, contents[chunk] = scaling.apply(raw), [digest_of(row.tobytes()) for row in raw]
         for source, target, basis in zip(raw_groups, groups, bases, strict=True):
             rows[chunk, target] = scaled[:, source] if basis is None else scaled[:, source] @ basis
+    _, firsts, kinds = np.unique(contents, return_index=True, return_inverse=True)
     weights = np.array([group.weight for group in layout.groups])
     prior = np.maximum(weights / weights.max(), _LEAST_SAY)
-    return Table(keys, rows, groups, prior, sample, scaling, bases, all(s.labelled for s in searches))
+    labelled = all(search.labelled for search in searches)
+    return Table(keys, rows, contents, firsts[kinds], groups, prior, sample, scaling, bases, labelled)
 
 
 def _fit_scaling(raw: Matrix, layout: Layout) -> Scaling:

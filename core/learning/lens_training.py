@@ -52,20 +52,13 @@ def train_lens(
     `searches` come oldest first, and `background` holds the keys of random images of the collection.
     """
     searches = usable_searches(searches)
-    marks = sum(len(search.relevant) + len(search.irrelevant) for search in searches)
-    report: dict[str, Any] = {"searches": len(searches), "marks": marks}
-    queries = len(by_first_image(searches))
-    if queries < LEAST_SEARCHES:
-        reason = (
-            f"A lens needs at least {LEAST_SEARCHES} searches for different images, each with a relevant "
-            f"mark, and there {'is' if queries == 1 else 'are'} {queries}. "
-            "Mark a page in 5 to 10 searches, then retrain."
-        )
-        return Outcome(None, reason, report)
-
+    if len(by_first_image(searches)) < LEAST_SEARCHES:
+        return _too_few(searches)
     table = gather_table(searches, background, fetch, live.frame.layout, rng)
-    digests = np.array([search.digest for search in searches], dtype=np.int64)
-    located = [table.locate(search) for search in searches]
+    located = usable_searches([table.locate(search) for search in searches])
+    queries, report, digests = len(by_first_image(located)), _counts(located), table.digests(located)
+    if queries < LEAST_SEARCHES:
+        return _too_few(located)
     concepts = link_searches(located)
     progress(0.15)
 
@@ -104,6 +97,19 @@ def train_lens(
     }
     progress(1)
     return Outcome(lens, f"The new lens beats the live distance on {figures}.", report)
+
+
+def _counts(searches: Sequence[Judged]) -> dict[str, Any]:
+    return {"searches": len(searches), "marks": sum(len(s.relevant) + len(s.irrelevant) for s in searches)}
+
+
+def _too_few(searches: Sequence[Judged]) -> Outcome:
+    count = len(by_first_image(searches))
+    reason = (
+        f"A lens needs at least {LEAST_SEARCHES} searches for different images, each with a relevant mark, "
+        f"and there {'is' if count == 1 else 'are'} {count}. Mark a page in 5 to 10 searches, then retrain."
+    )
+    return Outcome(None, reason, _counts(searches))
 
 
 def _why_not(trials: Sequence[Trial], gains: bool, sureness: float, stale: bool, figures: str) -> str:

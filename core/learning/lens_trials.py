@@ -79,7 +79,7 @@ class Examiner:
         for place, concept in reversed(list(enumerate(concepts))):
             self._homes[concept.members] = place
         pool = np.searchsorted(table.keys, np.unique(background)) if len(background) else table.sample
-        self._strangers = rng.permutation(pool)[:_STRANGERS]
+        self._strangers = rng.permutation(np.unique(table.originals[pool]))[:_STRANGERS]
         self._placed_strangers = self._place(self._strangers)
 
     def trial(self, search: Judged) -> Trial:
