@@ -32,7 +32,12 @@ class GuardedRoute(APIRoute):
                 raise Unavailable("The service has as many calls as it can take. Try again shortly.")
             state.under_way += 1
             try:
-                key = request.state.key = await run_in_threadpool(identify, request, runtime)
+                if (
+                    runtime.database.is_sqlite
+                ):  # a read never waits, and takes less than handing it to a thread
+                    key = request.state.key = identify(request, runtime)
+                else:
+                    key = request.state.key = await run_in_threadpool(identify, request, runtime)
                 key.require(self.role, request.path_params.get("name"))
                 if self.service_wide and key.collections is not None:
                     raise Forbidden("This call needs a key that is not limited to some collections.")

@@ -66,8 +66,8 @@ def store(
     return _open(place, after, until)
 
 
-def load(folder: Path, after: int, until: int) -> Segment | None:
-    """None, with the files discarded, when they are not whole."""
+def read(folder: Path, after: int, until: int) -> Segment | None:
+    """None when the files are not whole."""
     place = folder / f"{after}-{until}"
     try:
         sums = orjson.loads((place / _MANIFEST).read_bytes())["checksums"]
@@ -75,9 +75,15 @@ def load(folder: Path, after: int, until: int) -> Segment | None:
             return _open(place, after, until)
     except (OSError, ValueError, KeyError, RuntimeError, BadInput):
         pass
-    log.warning("A part of the index is damaged or missing, and is built again")
-    discard(folder, after, until)
     return None
+
+
+def load(folder: Path, after: int, until: int) -> Segment | None:
+    """Like `read`, and discards files that are not whole."""
+    if (segment := read(folder, after, until)) is None:
+        log.warning("A part of the index is damaged or missing, and is built again")
+        discard(folder, after, until)
+    return segment
 
 
 def _open(place: Path, after: int, until: int) -> Segment:

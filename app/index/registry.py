@@ -53,6 +53,12 @@ class Indexes:
         """The vectors as they are stored, for the measures and the paper's algorithm."""
         return self._current(self._index(collection, _raw_name(collection.layout.space)), collection)
 
+    def folders(self, collection: Collection) -> tuple[Path, Path]:
+        """Where `view` and `raw_view` keep their large segments."""
+        own = self._folder / collection.uid
+        under_lens = _name(collection.frame_id, collection.lens_id, collection.lens_version)
+        return own / under_lens, own / _raw_name(collection.layout.space)
+
     def geometry(self, collection: Collection) -> Geometry:
         """Of a collection that `framed` gave."""
         with self._database.read() as connection:

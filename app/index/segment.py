@@ -26,6 +26,10 @@ class Record(NamedTuple):
         return self.metadata[name] if name in self.metadata else (self.facts or {}).get(name)
 
 
+def parse_records(text: bytes) -> list[Record]:
+    return list(map(Record._make, orjson.loads(b"[%b]" % text[:-1])))
+
+
 @dataclass(frozen=True, eq=False)
 class Segment:
     after: int
@@ -62,9 +66,11 @@ class Segment:
         rows = self.by_key.take(self.keys.searchsorted(keys, sorter=self.by_key), mode="clip")
         return np.where(self.keys[rows] == keys, rows, -1)
 
+    def text_of(self, start: int, stop: int) -> memoryview:
+        return self.text.data[self.offsets[start] : self.offsets[stop]]
+
     def records(self, start: int, stop: int) -> list[Record]:
-        listed = self.text[self.offsets[start] : self.offsets[stop] - 1].tobytes()
-        return [Record(*entry) for entry in orjson.loads(b"[%b]" % listed)]
+        return parse_records(bytes(self.text_of(start, stop)))
 
     def candidates(self, scorer: Scorer, allowed: Mask | None, wanted: int) -> tuple[Indices, Vector]:
         """Allowed rows with their scores: at least `wanted` if there are that many, found the cheapest way."""

@@ -1,5 +1,6 @@
 """A collection at one change: its segments, and which of their rows still count. It never changes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from likelens.app.index.filters import Filter
-from likelens.app.index.segment import Record, Segment
+from likelens.app.index.segment import Record, Segment, parse_records
 from likelens.core.arrays import Indices, Mask, Matrix
 from likelens.core.learning.feedback import BACKGROUND_ROWS
 from likelens.core.retrieval.scan import Scorer
@@ -22,9 +23,9 @@ class Hit(NamedTuple):
     segment: Segment
     row: int
 
-    @property
-    def record(self) -> Record:
-        return self.segment.records(self.row, self.row + 1)[0]
+
+def records_of(hits: Iterable[Hit]) -> list[Record]:
+    return parse_records(b"".join([hit.segment.text_of(hit.row, hit.row + 1) for hit in hits]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,12 +85,13 @@ class View:
 
     def records(self, keys: Indices) -> dict[int, Record]:
         """Of those keys that exist."""
-        return {
-            key: part.segment.records(row, row + 1)[0]
+        hits = [
+            Hit(key, 0, part.segment, row)
             for part in self.parts
             for key, row in zip(keys.tolist(), part.find(keys).tolist(), strict=True)
             if row >= 0
-        }
+        ]
+        return dict(zip((hit.key for hit in hits), records_of(hits), strict=True))
 
     @cached_property
     def background(self) -> Matrix:

@@ -18,6 +18,9 @@ from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import layout_of, reads_text
 from likelens.core.layout import Layout, own_vectors
 
+HIDDEN = "~"
+"""Starts the name of a collection that a restore is building or has replaced. No call can give such a name."""
+
 
 class NewCollection(Input):
     name: Name
@@ -59,7 +62,7 @@ def describe(collection: Collection) -> CollectionInfo:
 def list_collections(runtime: Runtime) -> list[Collection]:
     with runtime.database.snapshot() as connection:
         names = sorted(connection.scalars(sa.select(collections.c.name)))
-        return [find_collection(connection, name) for name in names]
+        return [find_collection(connection, name) for name in names if not name.startswith(HIDDEN)]
 
 
 def create_collection(runtime: Runtime, new: NewCollection) -> Collection:

@@ -8,19 +8,25 @@ import time
 from pathlib import Path
 from typing import Literal, TypeAlias, get_args
 
+import orjson
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from likelens.app.errors import Conflict, Forbidden, NotFound, Unauthenticated
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Input, Label, Name
+from likelens.app.storage.statements import Statement
 from likelens.app.storage.tables import keys
 
 Role: TypeAlias = Literal["search", "write", "admin"]
 """Each may do all that the one before it may. `search` includes giving feedback."""
 
 _ROLES = get_args(Role)
-_BY_HASH = sa.select(keys).where(keys.c.sha256 == sa.bindparam("sha256"))
+_ACTIVE = Statement(
+    lambda _: sa.select(keys.c.id, keys.c.name, keys.c.role, keys.c.collections, keys.c.created).where(
+        keys.c.sha256 == sa.bindparam("sha256"), keys.c.revoked.is_(None)
+    )
+)
 
 
 class NewKey(Input):
@@ -62,10 +68,11 @@ def authenticate(runtime: Runtime, secret: str) -> Key:
     if configured and hmac.compare_digest(_hash(secret), _hash(configured.get_secret_value())):
         return _CONFIGURED
     with runtime.database.read() as connection:
-        row = connection.execute(_BY_HASH, {"sha256": _hash(secret)}).first()
-    if row is None or row.revoked is not None:
+        found = _ACTIVE.run(connection, {"sha256": _hash(secret)})
+    if not found:
         raise Unauthenticated("The key is unknown or revoked. `likelens keys admin` prints the admin key.")
-    return Key.model_validate(row, from_attributes=True)
+    id, name, role, within, created = found[0]
+    return Key(id=id, name=name, role=role, collections=orjson.loads(within or "null"), created=created)
 
 
 def create_key(runtime: Runtime, new: NewKey) -> IssuedKey:
@@ -99,8 +106,7 @@ def admin_key(runtime: Runtime) -> str:
     path = admin_key_file(runtime)
     with runtime.database.write() as connection:
         secret = path.read_text().strip() if path.exists() else ""
-        row = connection.execute(_BY_HASH, {"sha256": _hash(secret)}).first()
-        if row is None or row.revoked is not None:
+        if not _ACTIVE.run(connection, {"sha256": _hash(secret)}):
             secret = _insert(connection, NewKey(name="admin", role="admin")).key
             path.unlink(missing_ok=True)
             with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:

@@ -15,10 +15,20 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Id, Input, Label, Name
 from likelens.app.services.queries import Search, find_search
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
-from likelens.app.storage.database import Select, chunks, upsert
+from likelens.app.storage.database import Select, chunks
 from likelens.app.storage.images import keys_of, rows_of
+from likelens.app.storage.statements import Statement, upsert
 from likelens.app.storage.tables import images, lenses, marks, searches
 from likelens.core.errors import BadInput, TooLarge
+
+_PUT = upsert(marks, ("search_id", "image_key"))
+_OF_SEARCH = Statement(
+    lambda _: (
+        sa.select(marks.c.image_key, marks.c.relevant)
+        .where(marks.c.search_id == sa.bindparam("search"))
+        .order_by(marks.c.created, marks.c.image_key)
+    )
+)
 
 
 class MarkSelection(Input):
@@ -62,8 +72,7 @@ class SearchInfo(BaseModel):
 
 def marks_of(connection: sa.Connection, search_id: str) -> dict[int, bool]:
     """Each marked image's relevance by its key, oldest mark first."""
-    select = sa.select(marks.c.image_key, marks.c.relevant).filter_by(search_id=search_id)
-    return dict(map(tuple, connection.execute(select.order_by(marks.c.created, marks.c.image_key))))
+    return {key: bool(relevant) for key, relevant in _OF_SEARCH.run(connection, {"search": search_id})}
 
 
 def store_marks(
@@ -92,8 +101,7 @@ def store_marks(
         for key, verdict in by_key.items()
         if verdict is not None and verdict is not before.get(key)  # so that a call can safely be repeated
     ]
-    if rows:
-        connection.execute(upsert(connection, marks, "search_id", "image_key"), rows)
+    _PUT.run_many(connection, rows)
 
 
 def describe_search(runtime: Runtime, name: str, id: str) -> SearchInfo:

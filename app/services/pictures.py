@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO, TypeVar
 
 import sqlalchemy as sa
+from filelock import FileLock, Timeout
 
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
@@ -132,6 +133,11 @@ def announce_blobs(runtime: Runtime, hashes: Iterable[str]) -> None:
         connection.execute(loose_blobs.insert(), [{"sha256": sha256, "due": due} for sha256 in hashes])
 
 
+def files_kept(runtime: Runtime) -> FileLock:
+    """While this is held, no sweep removes a file, so those of an earlier snapshot can still be read."""
+    return FileLock(runtime.data_dir / "locks" / "files")
+
+
 def sweep_blobs(runtime: Runtime, *, early: bool = False) -> None:
     """Remove the files that no image uses. `early` takes in those of uploads that may still be under way.
 
@@ -144,6 +150,10 @@ def sweep_blobs(runtime: Runtime, *, early: bool = False) -> None:
                 return
         hashes = {row.sha256 for row in loose}
         with runtime.database.write() as connection:
+            try:
+                files_kept(runtime).acquire(timeout=0).lock.release()
+            except Timeout:
+                return
             users = sa.select(images.c.sha256, images.c.path.is_(None)).where(images.c.sha256.in_(hashes))
             used = connection.execute(users.distinct()).all()
             for sha256 in hashes - {sha256 for sha256, uploaded in used if uploaded}:

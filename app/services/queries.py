@@ -34,6 +34,12 @@ from likelens.core.images.decode import Crop, decode, thumbnail
 from likelens.core.layout import EMBEDDING, Group
 from likelens.core.measures.table import get_measure
 
+_FIND = (
+    sa.select(lenses.c.name, searches)
+    .select_from(searches.join(lenses).join(collections))
+    .where(searches.c.id == sa.bindparam("id"), collections.c.name == sa.bindparam("name"))
+)
+
 
 class PageOptions(Input):
     """What a later call leaves out, or sends as null, stays as the search had it."""
@@ -66,10 +72,11 @@ class PageOptions(Input):
 
     def over(self, earlier: dict[str, Any]) -> dict[str, Any]:
         """These options on top of stored ones."""
-        given = {
-            name: value for name in PageOptions.model_fields if (value := getattr(self, name)) is not None
-        }
+        given = {name: value for name in _PAGE_OPTIONS if (value := getattr(self, name)) is not None}
         return {**earlier, "measure": None, **given} if self.method else earlier | given
+
+
+_PAGE_OPTIONS = tuple(PageOptions.model_fields)
 
 
 class Region(Input):
@@ -165,8 +172,7 @@ def new_search(
 
 
 def find_search(connection: sa.Connection, name: str, id: str) -> tuple[Collection, Search]:
-    select = sa.select(lenses.c.name, searches).select_from(searches.join(lenses).join(collections))
-    row = connection.execute(select.where(searches.c.id == id, collections.c.name == name)).first()
+    row = connection.execute(_FIND, {"id": id, "name": name}).first()
     if row is None:
         find_collection(connection, name)
         raise NotFound(

@@ -9,7 +9,7 @@ import orjson
 
 from likelens.app.errors import Conflict
 from likelens.app.index.filters import parse_filter
-from likelens.app.index.view import Hit, View
+from likelens.app.index.view import Hit, View, records_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.duplicates import first_copies
 from likelens.app.services.queries import Search
@@ -115,8 +115,8 @@ def next_hits(
 def _first_of_groups(view: View, hits: list[Hit], shown: Indices, field: str) -> Iterator[Hit]:
     """An image without the field is a group of its own."""
     seen = {orjson.dumps(record.get(field)) for record in view.records(shown).values()}
-    for hit in hits:
-        value = orjson.dumps(hit.record.get(field))
+    for hit, record in zip(hits, records_of(hits), strict=True):
+        value = orjson.dumps(record.get(field))
         if value == b"null" or value not in seen:
             seen.add(value)
             yield hit

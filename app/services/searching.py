@@ -14,18 +14,21 @@ from pydantic import Field
 from typing_extensions import NotRequired, TypedDict  # noqa: UP035  (pydantic needs these before Python 3.12)
 
 from likelens.app import limits
+from likelens.app.index.view import records_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Id, Label
 from likelens.app.services.marks import marks_of, store_marks
 from likelens.app.services.queries import PageOptions, Query, Search, find_search, in_space, new_search
 from likelens.app.services.ranking import learn_ranking, next_hits
 from likelens.app.storage.collections import Collection
+from likelens.app.storage.statements import Statement, as_json
 from likelens.app.storage.tables import marks, pages, searches
 from likelens.core.errors import BadInput
 
 DEFAULT_K = 20
-_NEW_SEARCH = searches.insert()
-_NEW_PAGE = pages.insert()
+_NEW_SEARCH = Statement(lambda _: searches.insert())
+_NEW_PAGE = Statement(lambda _: pages.insert())
+_TOUCH = Statement(lambda _: searches.update().where(searches.c.id == sa.bindparam("search")), ["used"])
 
 
 class Feedback(PageOptions):
@@ -134,10 +137,10 @@ def _page(
     hits = next_hits(runtime, ranking, options, hidden, np.frombuffer(shown, "<i8"), k + 1)
     page_id, hits = secrets.token_hex(6) if len(hits) > k else None, hits[:k]
 
-    results: list[Result] = []
-    for hit in hits:
-        record = hit.record
-        results.append({"id": record.id, "score": hit.score, "metadata": record.metadata})
+    results: list[Result] = [
+        {"id": record.id, "score": hit.score, "metadata": record.metadata}
+        for hit, record in zip(hits, records_of(hits), strict=True)
+    ]
     page: Page = {
         "search_id": stored.id,
         "results": results,
@@ -151,19 +154,14 @@ def _page(
 
     with runtime.database.jot() as connection:
         if is_new:
-            connection.execute(_NEW_SEARCH, vars(stored))
+            lists = {name: as_json(getattr(stored, name)) for name in ("like_keys", "unlike_keys", "options")}
+            _NEW_SEARCH.run(connection, vars(stored) | lists)
         else:
+            _TOUCH.run(connection, {"search": stored.id, "used": time.time()})
+        if current is not stored:
             vectors = {"space": current.space, "vector": current.vector, "direction": current.direction}
-            touched = searches.update().filter_by(id=stored.id).values(used=time.time())
-            connection.execute(touched if current is stored else touched.values(vectors))
+            connection.execute(searches.update().filter_by(id=stored.id).values(vectors))
         if page_id:
-            keys = np.array([hit.key for hit in hits], "<i8").tobytes()
-            row = {
-                "search_id": stored.id,
-                "id": page_id,
-                "previous": previous,
-                "options": options,
-                "shown": keys,
-            }
-            connection.execute(_NEW_PAGE, row)
+            row = {"search_id": stored.id, "id": page_id, "previous": previous, "options": as_json(options)}
+            _NEW_PAGE.run(connection, row | {"shown": np.array([hit.key for hit in hits], "<i8").tobytes()})
     return page

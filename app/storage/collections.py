@@ -3,11 +3,14 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
+import orjson
 import sqlalchemy as sa
 
 from likelens.app.errors import Conflict, NotFound
+from likelens.app.storage.statements import Statement
 from likelens.app.storage.tables import changes, collections, lenses
 from likelens.core.layout import Layout
 
@@ -41,15 +44,19 @@ class Collection:
             )
 
 
-_FIND = (
-    sa.select(collections, lenses.c.name, lenses.c.id, lenses.c.live)
-    .outerjoin(lenses, (lenses.c.collection_id == collections.c.id) & (lenses.c.name == sa.bindparam("lens")))
-    .where(collections.c.name == sa.bindparam("name"))
+_FIND = Statement(
+    lambda _: (
+        sa.select(collections, lenses.c.name, lenses.c.id, lenses.c.live)
+        .outerjoin(
+            lenses, (lenses.c.collection_id == collections.c.id) & (lenses.c.name == sa.bindparam("lens"))
+        )
+        .where(collections.c.name == sa.bindparam("name"))
+    )
 )
 
 
 def find_collection(connection: sa.Connection, name: str, lens: str = DEFAULT_LENS) -> Collection:
-    row = connection.execute(_FIND, {"name": name, "lens": lens}).first()
+    row = next(iter(_FIND.run(connection, {"name": name, "lens": lens})), None)
     if row is None:
         raise NotFound(f"There is no collection {name!r}. Import a folder into it, or create it first.")
     if row[-1] is None:
@@ -58,7 +65,12 @@ def find_collection(connection: sa.Connection, name: str, lens: str = DEFAULT_LE
             f"The collection {name!r} has no lens {lens!r}; it has {', '.join(sorted(known))}. "
             "An admin makes a new lens by retraining under its name."
         )
-    return Collection(row[0], row[1], row[2], row[3], Layout.from_dict(row[4]), *row[5:])
+    return Collection(row[0], row[1], row[2], row[3], _layout(row[4]), *row[5:])
+
+
+@lru_cache(256)
+def _layout(stored: str) -> Layout:
+    return Layout.from_dict(orjson.loads(stored))
 
 
 def latest_change(connection: sa.Connection, collection: Collection) -> int:

@@ -7,9 +7,9 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeAlias, TypeVar
 
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
 
 from likelens.app.errors import Conflict, DatabaseDown, DiskFull
+from likelens.app.storage.statements import driver_of
 from likelens.core.errors import BadInput, Unavailable
 
 Item = TypeVar("Item")
@@ -51,6 +51,7 @@ class Database:
         if self.is_sqlite:
             sa.event.listen(self.engine, "connect", _configure_sqlite)
         self._turn = threading.Lock()
+        self._driver: Any = self.engine.dialect.loaded_dbapi
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
@@ -58,19 +59,20 @@ class Database:
         try:
             with self.engine.connect() as connection:
                 yield connection
-        except sa.exc.IntegrityError as error:
+        except (sa.exc.IntegrityError, self._driver.IntegrityError) as error:
             raise Conflict("What this call refers to was deleted meanwhile. Nothing was stored.") from error
-        except (sa.exc.OperationalError, sa.exc.TimeoutError) as error:
+        except (sa.exc.OperationalError, self._driver.OperationalError, sa.exc.TimeoutError) as error:
             if "disk is full" in str(error) or "No space left" in str(error):
                 raise DiskFull("The database's disk is full. Nothing was stored.") from error
+            if not self.is_sqlite and not isinstance(error, sa.exc.TimeoutError):
+                self.engine.dispose()  # after a restart, the other connections are dead too
             raise DatabaseDown("The database does not answer. Try again shortly.") from error
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
         """For reads that all see one moment."""
         begin = "BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        with self.read() as connection:
-            connection.exec_driver_sql(begin)
+        with self._transaction(nullcontext(), begin) as connection:
             yield connection
 
     def write(self) -> AbstractContextManager[sa.Connection]:
@@ -92,9 +94,9 @@ class Database:
     def _transaction(self, turn: AbstractContextManager[Any], *begin: str) -> Iterator[sa.Connection]:
         with turn, self.read() as connection:
             for statement in begin:
-                connection.exec_driver_sql(statement)
+                driver_of(connection).execute(statement)
             yield connection
-            connection.commit()
+            driver_of(connection).commit()  # on an error, the pool rolls back as it takes the connection
 
     def close(self) -> None:
         self.engine.dispose()
@@ -103,15 +105,6 @@ class Database:
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     for pragma in ("foreign_keys=ON", "fullfsync=ON", "journal_size_limit=67108864"):
         connection.execute(f"PRAGMA {pragma}")
-
-
-def upsert(connection: sa.Connection, table: sa.Table, *unique: str) -> sqlite.Insert | postgresql.Insert:
-    """An insert that overwrites the row which has the same `unique` columns, keeping its primary key."""
-    insert = sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
-    others = [column.name for column in table.c if column.name not in unique and not column.primary_key]
-    return insert.on_conflict_do_update(
-        index_elements=unique, set_={name: insert.excluded[name] for name in others}
-    )
 
 
 def chunks(values: Sequence[Item], size: int = _VALUES_A_STATEMENT) -> Iterator[Sequence[Item]]:

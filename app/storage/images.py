@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -9,14 +10,17 @@ import sqlalchemy as sa
 
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.storage.collections import Collection, find_collection, log_change
-from likelens.app.storage.database import chunks, upsert
+from likelens.app.storage.database import chunks
+from likelens.app.storage.statements import Statement, as_json, upsert
 from likelens.app.storage.tables import features, images, loose_blobs, passed_over
 from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.layout import Layout
 
-_KEYS = sa.select(images.c.id, images.c.key).where(
-    images.c.collection_id == sa.bindparam("collection"), images.c.id.in_(sa.bindparam("ids", expanding=True))
-)
+_NAMED = sa.select(images.c.id, images.c.key).where(images.c.collection_id == sa.bindparam("collection"))
+_KEY = Statement(lambda _: _NAMED.where(images.c.id == sa.bindparam("id")))
+_KEYS = _NAMED.where(images.c.id.in_(sa.bindparam("ids", expanding=True)))
+_WRITTEN = Statement(lambda _: _NAMED.where(images.c.change == sa.bindparam("change")))
+_PUT_VECTOR = upsert(features, ("image_key", "space"))
 
 
 class FeaturesChanged(Conflict):
@@ -32,6 +36,8 @@ def to_matrix(stored: Iterable[bytes], width: int) -> Matrix:
 
 
 def known_keys(connection: sa.Connection, collection: Collection, ids: Sequence[str]) -> dict[str, int]:
+    if len(ids) == 1:
+        return dict(_KEY.run(connection, {"collection": collection.id, "id": ids[0]}))
     found: dict[str, int] = {}
     for chunk in chunks(ids):
         found.update(map(tuple, connection.execute(_KEYS, {"collection": collection.id, "ids": chunk})))
@@ -99,9 +105,12 @@ def put_images(
         connection.execute(features.delete().where(features.c.image_key.in_(chunk)))
     number = log_change(connection, collection, added=len(rows) - len(before), replaced=len(before))
     common = {"collection_id": collection.id, "change": number}
-    connection.execute(upsert(connection, images, "collection_id", "id"), [{**row, **common} for row in rows])
-    written = sa.select(images.c.id, images.c.key).filter_by(**common)
-    keys: dict[str, int] = dict(map(tuple, connection.execute(written)))
+    stored = [
+        {**row, **common, "metadata": as_json(row["metadata"]), "facts": as_json(row.get("facts"))}
+        for row in rows
+    ]
+    _put_image(tuple(stored[0])).run_many(connection, stored)
+    keys: dict[str, int] = dict(_WRITTEN.run(connection, {"collection": collection.id, "change": number}))
     put_vectors(connection, collection.layout, [keys[id] for id in ids], vectors)
     return set(before)
 
@@ -111,7 +120,12 @@ def put_vectors(connection: sa.Connection, layout: Layout, keys: Sequence[int], 
         {"image_key": key, "space": layout.space, "vector": to_bytes(vector)}
         for key, vector in zip(keys, vectors, strict=True)
     ]
-    connection.execute(upsert(connection, features, "image_key", "space"), rows)
+    _PUT_VECTOR.run_many(connection, rows)
+
+
+@cache
+def _put_image(columns: tuple[str, ...]) -> Statement:
+    return upsert(images, ("collection_id", "id"), columns)
 
 
 def edit_images(

@@ -6,6 +6,8 @@ import orjson
 import sqlalchemy as sa
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
 
+from likelens.app.storage.statements import as_json
+
 
 class Json(sa.TypeDecorator[Any]):
     """JSON kept as text, so that both databases give back exactly what they were given."""
@@ -14,7 +16,7 @@ class Json(sa.TypeDecorator[Any]):
     cache_ok = True
 
     def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
-        return None if value is None else orjson.dumps(value).decode()
+        return as_json(value)
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
         return None if value is None else orjson.loads(value)

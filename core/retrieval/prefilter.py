@@ -22,6 +22,8 @@ _WIDE_WIDTH = 160
 _TRIALS = 96
 _TRIAL_NEIGHBOURS = 40
 _TRIAL_SHARE = 0.99
+_MARGIN = 1.5
+"""Real queries lie farther from their neighbours than the stored rows of the trials do."""
 
 
 @dataclass(frozen=True)
@@ -104,4 +106,5 @@ def _try_out(
         found = near.search(probe[None], min(deepest, 20_000), 2 * lists)
         rank_of[found] = np.arange(len(found))
         ranks.append(rank_of[truth])
-    return lists, math.ceil(np.quantile(ranks, _TRIAL_SHARE - 0.01, method="lower")) + 1
+    depth = np.quantile(ranks, _TRIAL_SHARE - 0.01, method="lower") + 1
+    return math.ceil(_MARGIN * lists), math.ceil(_MARGIN * depth)
