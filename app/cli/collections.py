@@ -29,16 +29,22 @@ def list_collections(context: typer.Context, as_json: AsJson = False) -> None:
 
 @app.command("features")
 def change_features(
-    name: Name, features: Annotated[str, typer.Argument(help="dinov2, siglip, classic, shape or onnx:NAME.")]
+    name: Name,
+    features: Annotated[str, typer.Argument(help="dinov2, siglip, classic, shape or onnx:NAME.")],
+    as_json: AsJson = False,
 ) -> None:
     """Extract other features beside the live ones, swap, and retrain the lenses. Searches go on meanwhile."""
     from likelens.app.services.refeaturing import start_changing_features
 
     with open_runtime() as runtime:
         result = finish_job(runtime, name, start_changing_features(runtime, name, features), "Extracting")
-        print(f"The collection {name} has {features} features.")
-        for job_id in result["retraining"]:
-            print(outcome_line(finish_job(runtime, name, job_id, "Training")))
+        if not as_json:
+            print(f"The collection {name} has {features} features.")
+        outcomes = [finish_job(runtime, name, job_id, "Training") for job_id in result["retraining"]]
+    if as_json:
+        print_json(result | {"retraining": outcomes})
+    else:
+        print("".join(f"{outcome_line(outcome)}\n" for outcome in outcomes), end="")
 
 
 @app.command()

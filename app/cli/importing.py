@@ -1,15 +1,26 @@
 """`import` and `load`."""
 
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from likelens.app.cli.terminal import AsJson, CollectionName, counting, harmless, open_runtime, print_json
+from likelens.app.cli.terminal import (
+    AsJson,
+    CollectionName,
+    counting,
+    harmless,
+    open_runtime,
+    print_json,
+    say,
+)
 
 if TYPE_CHECKING:
     from likelens.app.services.importing import ImportSummary
+
+_LINES_ON_A_TERMINAL = 20
 
 Features = Annotated[
     str | None,
@@ -51,23 +62,38 @@ def import_(
     from likelens.app.services.collections import NewCollection, ensure_collection
     from likelens.app.services.importing import ImportOptions, import_folder, require_folder
     from likelens.app.services.labels import apply_labels, read_labels
+    from likelens.app.services.path_matching import shown_path
 
     table = read_labels(labels.read_bytes(), labels.name) if labels else None
-    require_folder(folder)
     with open_runtime() as runtime, counting("Importing") as report:
+        if not runtime.has_collection(collection):
+            require_folder(folder)
         ensure_collection(runtime, NewCollection(name=collection, features=features))
-        summary = import_folder(runtime, collection, folder, ImportOptions(exclude, prune, retry), report)
-        labelled = apply_labels(runtime, collection, table) if table else None
+        try:
+            summary = import_folder(runtime, collection, folder, ImportOptions(exclude, prune, retry), report)
+        except KeyboardInterrupt:
+            say("Stopped. What was read is kept; the same command goes on from there.")
+            raise
+        labelled = apply_labels(runtime, collection, table, folder) if table else None
     if as_json:
         return print_json(asdict(summary) | {"labels": labelled and asdict(labelled)})
-    for file in summary.skipped:
-        print(harmless(f"Skipped {file['path']}: {file['reason']}"))
-    for row in labelled.unmatched if labelled else ():
-        print(harmless(f"Labels, line {row['line']}, {row['path']}: {row['reason']}"))
+    _print_some([f"Skipped {file['path']}: {file['reason']}" for file in summary.skipped])
+    if labelled:
+        _print_some([f"Labels, line {r['line']}, {r['path']}: {r['reason']}" for r in labelled.unmatched])
+    if summary.folder != shown_path(bytes(folder.resolve())):
+        print(harmless(f"The folder is a part of {summary.folder}, which was looked at as a whole."))
     print(summary_line(summary))
     if labelled:
         print(f"Labels: {labelled.matched:,} rows matched, {len(labelled.unmatched):,} did not.")
     return None
+
+
+def _print_some(lines: list[str]) -> None:
+    shown = lines[:_LINES_ON_A_TERMINAL] if sys.stdout.isatty() else lines
+    for line in shown:
+        print(harmless(line))
+    if len(shown) < len(lines):
+        print(f"And {len(lines) - len(shown):,} more. To list all, run it again with --json or into a file.")
 
 
 def summary_line(summary: "ImportSummary") -> str:
@@ -94,7 +120,7 @@ def load(
             "--ids",
             exists=True,
             dir_okay=False,
-            help="Each row's id and metadata: .jsonl or .csv with a field `id`, or .txt with an id a line. "
+            help="Each row's id and metadata: .jsonl or .csv with a field `id`, .txt with an id a line, or .npy. "
             "Default: the row numbers as ids.",
         ),
     ] = None,

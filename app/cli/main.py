@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from likelens.app.cli import collections, evaluate, importing, keys, lenses, searching, serving
+from likelens.app.cli import collections, evaluate, importing, keys, lenses, searching, serving, upkeep
 from likelens.app.cli.terminal import say
 from likelens.core.errors import LikelensError, Unavailable
 
@@ -26,6 +26,9 @@ app.command()(importing.load)
 app.command()(searching.search)
 app.command()(searching.duplicates)
 app.command()(lenses.retrain)
+app.command()(upkeep.export)
+app.command()(upkeep.restore)
+app.command()(upkeep.check)
 app.command()(serving.worker)
 app.command()(serving.download)
 app.add_typer(collections.app, name="collections")

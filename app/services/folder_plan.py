@@ -22,9 +22,18 @@ class Known(NamedTuple):
     modified_ns: int
 
 
+class Passed(NamedTuple):
+    """A file that need not be opened again while it keeps its stamp, wherever it moves."""
+
+    stamp: Stamp
+    reason: str | None
+    """None when there is nothing to report: it is no picture, or its image was deleted."""
+
+
 @dataclass
 class Plan:
     unchanged: int = 0
+    passed_over: dict[bytes, Passed] = field(default_factory=dict)
     found_again: dict[bytes, Known] = field(default_factory=dict)
     """Files with the bytes of a known image, which has moved or only has a new time."""
     to_read: dict[bytes, Known | None] = field(default_factory=dict)
@@ -38,46 +47,42 @@ def make_plan(
     listing: Listing,
     known: Sequence[Known],
     strays: Sequence[Known],
-    passed_over: Mapping[bytes, Stamp],
+    passed_over: Mapping[bytes, Passed],
     hash_files: Callable[[list[bytes]], Mapping[bytes, str | None]],
     *,
     prune: bool,
 ) -> Plan:
     """`strays` are images of folders that no longer exist, which may have moved here."""
     plan = Plan()
-    settled, displaced = set(), {}
-    for image in known:
-        if listing.files.get(image.path) == image[-2:]:
-            settled.add(image.path)
-        else:
-            displaced[image.path] = image
+    settled = {image.path: image for image in known if listing.files.get(image.path) == image[-2:]}
+    displaced = [image for image in known if settled.get(image.path) is not image]
+    at_path = {image.path: image for image in displaced if image.path not in settled}
     plan.unchanged = len(settled)
-    fresh = sorted(
-        p for p, stamp in listing.files.items() if p not in settled and passed_over.get(p) != stamp
-    )
+    unsettled = sorted(listing.files.keys() - settled.keys())
+    plan.passed_over = {
+        path: passed
+        for path in unsettled
+        if (passed := passed_over.get(path)) and passed.stamp == listing.files[path]
+    }
+    fresh = [path for path in unsettled if path not in plan.passed_over]
 
-    sizes = {image.file_size for image in (*displaced.values(), *strays)}
+    sizes = {image.file_size for image in (*displaced, *strays)}
     hashes = hash_files([path for path in fresh if listing.files[path].file_size in sizes])
-    for path, sha256 in hashes.items():
-        if path in displaced and displaced[path].sha256 == sha256:
-            plan.found_again[path] = displaced.pop(path)
-    by_hash: dict[str | None, list[Known]] = defaultdict(list)
-    for image in (*displaced.values(), *strays):
-        by_hash[image.sha256].append(image)
-    for path, sha256 in hashes.items():
-        if path not in plan.found_again and (copies := by_hash.get(sha256)):
-            name = path.rpartition(b"/")[2]  # of several exact copies, the one that was called the same
-            at = next(
-                (at for at, image in enumerate(copies[:64]) if image.path.rpartition(b"/")[2] == name), 0
-            )
-            plan.found_again[path] = copies.pop(at)
-    claimed = {image.key for image in plan.found_again.values()}
-    displaced = {path: image for path, image in displaced.items() if image.key not in claimed}
-    plan.to_read = {path: displaced.pop(path, None) for path in fresh if path not in plan.found_again}
+    plan.found_again = _recognised(hashes, [*displaced, *strays]) if hashes else {}
+    accounted = {image.key for image in plan.found_again.values()}
+    vacated = {(_name(path), p.stamp): p for path, p in passed_over.items() if path not in listing.files}
+    for path in unsettled:
+        if path in plan.found_again:
+            continue
+        # An image whose file has become unreadable stays as it was, until the file is mended.
+        image = at_path[path] if path in at_path and at_path[path].key not in accounted else None
+        accounted.update([image.key] if image else [])
+        if passed := plan.passed_over.get(path) or vacated.get((_name(path), listing.files[path])):
+            plan.passed_over[path] = passed
+        else:
+            plan.to_read[path] = image
 
-    absent = [
-        image for path, image in displaced.items() if path not in listing.files or path in plan.found_again
-    ]
+    absent = [image for image in displaced if image.key not in accounted]
     emptied = Counter(f for image in absent for f in _lineage(image.path) if f in listing.empty_folders)
     away = {*listing.unreadable, *(folder for folder, count in emptied.items() if count >= _MOUNTED_IMAGES)}
     mostly_empty = 2 * len(absent) > len(known)
@@ -85,6 +90,26 @@ def make_plan(
         is_kept = not prune and (mostly_empty or not away.isdisjoint(_lineage(image.path)))
         (plan.missing if is_kept else plan.gone).append(image)
     return plan
+
+
+def _recognised(hashes: Mapping[bytes, str | None], images: Sequence[Known]) -> dict[bytes, Known]:
+    """Of several exact copies, a file is the one that had its path, or else its folder's and its own name."""
+    found: dict[bytes, Known] = {}
+    for depth in (None, 2, 1, 0):
+        claimed = {image.key for image in found.values()}
+        free: dict[tuple[str | None, bytes], list[Known]] = defaultdict(list)
+        for image in sorted(images, key=lambda image: image.path, reverse=True):
+            if image.key not in claimed:
+                free[image.sha256, _name(image.path, depth)].append(image)
+        for path, sha256 in hashes.items():
+            if path not in found and (copies := free.get((sha256, _name(path, depth)))):
+                found[path] = copies.pop()
+    return found
+
+
+def _name(path: bytes, depth: int | None = 1) -> bytes:
+    """The last `depth` parts of a path, or all."""
+    return b"/".join(path.split(b"/")[::-1][:depth])
 
 
 def _lineage(path: bytes) -> Iterator[bytes]:

@@ -13,8 +13,19 @@ from likelens.app.services.path_matching import shown_path
 # What Windows and network drives keep beside the pictures; `@eaDir` holds thumbnails of them all.
 _SYSTEM_NAMES = frozenset(
     name.lower().encode()
-    for name in ("@eaDir", "#recycle", "#snapshot", "$RECYCLE.BIN", "System Volume Information", "__MACOSX")
+    for name in (
+        "@eaDir",
+        "#recycle",
+        "#snapshot",
+        "$RECYCLE.BIN",
+        "System Volume Information",
+        "__MACOSX",
+        "lost+found",
+        "@Recycle",
+        "@Recently-Snapshot",
+    )
 )
+LEADS_OUTSIDE = "It is a link that leads outside the folders that may be imported."
 
 
 class Stamp(NamedTuple):
@@ -22,6 +33,11 @@ class Stamp(NamedTuple):
 
     file_size: int
     modified_ns: int
+
+    @classmethod
+    def of(cls, status: os.stat_result) -> "Stamp":
+        """Some drives give the year 1601, which does not fit the database's 64 bits."""
+        return cls(status.st_size, max(-(2**63), min(status.st_mtime_ns, 2**63 - 1)))
 
 
 @dataclass
@@ -31,7 +47,6 @@ class Listing:
     files: dict[bytes, Stamp] = field(default_factory=dict)
     unreadable: dict[bytes, str] = field(default_factory=dict)
     """Files and folders, each with the reason. What was imported from them stays."""
-    refused: dict[bytes, str] = field(default_factory=dict)
     empty_folders: set[bytes] = field(default_factory=set)
 
 
@@ -40,8 +55,12 @@ def is_within(path: bytes, folder: bytes) -> bool:
     return path == folder or path.startswith(folder.rstrip(b"/") + b"/")
 
 
+def is_among(path: bytes, folders: Sequence[bytes]) -> bool:
+    return any(is_within(path, folder) for folder in folders)
+
+
 def scan_folder(
-    root: bytes, exclude: Sequence[str], own_data: bytes, confined_to: Sequence[bytes] | None
+    root: bytes, exclude: Sequence[str], own_data: Sequence[bytes], confined_to: Sequence[bytes] | None
 ) -> Listing:
     """Hidden files are left out, and so is each file or folder whose name or path fits a pattern of `exclude`.
 
@@ -60,15 +79,15 @@ def scan_folder(
         place = entry.path
         if entry.is_symlink():
             place = os.path.realpath(place, strict=True)
-            if confined_to is not None and not any(is_within(place, folder) for folder in confined_to):
-                listing.refused[path] = "It is a link that leads outside the folders that may be imported."
+            if confined_to is not None and not is_among(place, confined_to):
+                listing.unreadable[path] = LEADS_OUTSIDE
                 return
             if is_within(root, place) or (is_within(place, root) and b"/." not in place[len(root) :]):
                 return
         status = entry.stat()
         if stat.S_ISREG(status.st_mode):
-            listing.files[path] = Stamp(status.st_size, status.st_mtime_ns)
-        elif stat.S_ISDIR(status.st_mode) and place not in reached and not is_within(place, own_data):
+            listing.files[path] = Stamp.of(status)
+        elif stat.S_ISDIR(status.st_mode) and place not in reached and not is_among(place, own_data):
             reached.add(place)
             waiting.append((place, path + b"/"))
 
@@ -76,7 +95,7 @@ def scan_folder(
         folder, prefix = waiting.pop()
         try:
             with os.scandir(folder) as found:
-                entries = sorted(found, key=lambda entry: entry.name)
+                entries = sorted(filter(_is_visible, found), key=lambda entry: entry.name)
         except OSError as error:
             listing.unreadable[prefix.rstrip(b"/")] = f"The folder cannot be read: {error.strerror}."
             continue
@@ -84,8 +103,6 @@ def scan_folder(
             listing.empty_folders.add(prefix.rstrip(b"/"))
         for entry in entries:
             path = prefix + entry.name
-            if entry.name.startswith(b".") or entry.name.lower() in _SYSTEM_NAMES:
-                continue
             if excluded and (excluded(shown_path(entry.name)) or excluded(shown_path(path))):
                 continue
             try:
@@ -94,3 +111,7 @@ def scan_folder(
                 what = "The link leads nowhere" if entry.is_symlink() else "The file cannot be read"
                 listing.unreadable[path] = f"{what}: {error.strerror}."
     return listing
+
+
+def _is_visible(entry: os.DirEntry[bytes]) -> bool:
+    return not entry.name.startswith(b".") and entry.name.lower() not in _SYSTEM_NAMES

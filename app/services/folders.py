@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
-from likelens.app.services.folder_plan import Known
+from likelens.app.services.folder_plan import Known, Passed
 from likelens.app.services.folder_scan import Stamp, is_within
 from likelens.app.services.path_matching import shown_path
 from likelens.app.storage.collections import Collection
@@ -30,7 +30,7 @@ def register_folder(
 
     Patterns are remembered until others are given.
     """
-    known = _folders(connection, collection)
+    known = known_folders(connection, collection)
     if folder := next((each for each in known if is_within(root, each.root)), None):
         if exclude is not None and list(exclude) != folder.exclude:
             connection.execute(folders.update().filter_by(id=folder.id).values(exclude=list(exclude)))
@@ -54,21 +54,32 @@ def known_images(connection: sa.Connection, folder: Folder) -> list[Known]:
     return list(map(Known._make, connection.execute(_KNOWN.filter_by(folder_id=folder.id))))
 
 
-def stray_images(connection: sa.Connection, collection: Collection, folder: Folder) -> list[Known]:
-    """Those of the collection's other folders that are gone or empty, as after a rename or a new mount point."""
-    others = [each for each in _folders(connection, collection) if each.id != folder.id]
-    vanished = [each for each in others if not os.access(each.root, os.R_OK) or not os.listdir(each.root)]  # noqa: PTH208
-    return [image for each in vanished for image in known_images(connection, each)]
+def vanished_folders(connection: sa.Connection, collection: Collection, but: Folder) -> list[Folder]:
+    """Those that are gone or empty, as after a rename or with a new mount point."""
+
+    def is_there(folder: Folder) -> bool:
+        try:
+            with os.scandir(folder.root) as entries:
+                return any(entries)
+        except OSError:
+            return False
+
+    return [
+        each for each in known_folders(connection, collection) if each.id != but.id and not is_there(each)
+    ]
 
 
-def passed_files(connection: sa.Connection, folder: Folder) -> dict[bytes, tuple[Stamp, str | None]]:
+def forget_if_unused(connection: sa.Connection, folder: Folder) -> None:
+    if not connection.scalar(sa.select(images.c.key).filter_by(folder_id=folder.id).limit(1)):
+        connection.execute(folders.delete().filter_by(id=folder.id))
+
+
+def passed_files(connection: sa.Connection, folder: Folder) -> dict[bytes, Passed]:
     rows = connection.execute(sa.select(passed_over).filter_by(folder_id=folder.id))
-    return {row.path: (Stamp(row.file_size, row.modified_ns), row.reason) for row in rows}
+    return {row.path: Passed(Stamp(row.file_size, row.modified_ns), row.reason) for row in rows}
 
 
-def pass_over(
-    connection: sa.Connection, folder: Folder, files: Mapping[bytes, tuple[Stamp, str | None]]
-) -> None:
+def pass_over(connection: sa.Connection, folder: Folder, files: Mapping[bytes, Passed]) -> None:
     if files:
         rows = [
             {"folder_id": folder.id, "path": path, "reason": reason, **stamp._asdict()}
@@ -113,6 +124,6 @@ def placed(
     return {"folder_id": folder.id, "path": path, **stamp._asdict(), "facts": facts, "metadata": facts | own}
 
 
-def _folders(connection: sa.Connection, collection: Collection) -> list[Folder]:
+def known_folders(connection: sa.Connection, collection: Collection) -> list[Folder]:
     select = sa.select(folders.c.id, folders.c.root, folders.c.exclude).filter_by(collection_id=collection.id)
     return list(map(Folder._make, connection.execute(select)))

@@ -39,7 +39,7 @@ def run_import(lease: Lease) -> None:
         runtime, lease.collection, folder, options, lambda done, of: lease.report(done / of)
     )
     skipped = {"skipped": summary.skipped[:_SKIPPED_LISTED], "skipped_count": len(summary.skipped)}
-    lease.finish(asdict(summary) | skipped)
+    lease.finish(asdict(summary) | skipped | {"folder": request.folder})  # not the server's own path
 
 
 def _permitted(runtime: Runtime, folder: str) -> Path:

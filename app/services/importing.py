@@ -1,44 +1,31 @@
 """Bringing a collection into step with a folder. Files are read in place, and never changed."""
 
-import io
-import os
-import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
-import numpy as np
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
-from likelens.app.errors import NotFound
+from likelens.app.errors import Forbidden, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services import folders
-from likelens.app.services.folder_plan import Known, Plan, make_plan
-from likelens.app.services.folder_scan import Listing, Stamp, scan_folder
+from likelens.app.services.folder_plan import Passed, Plan, make_plan
+from likelens.app.services.folder_reading import Source, read_files
+from likelens.app.services.folder_scan import Listing, is_among, is_within, scan_folder
 from likelens.app.services.path_matching import shown_path
 from likelens.app.services.pictures import (
-    Reading,
-    announce_blobs,
-    hash_of,
-    on_all_cores,
-    open_file,
-    read_picture,
     sweep_blobs,
 )
-from likelens.app.services.uploads import new_id
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import chunks
-from likelens.app.storage.images import FeaturesChanged, put_images, remove_images, rows_of
-from likelens.app.storage.tables import images
-from likelens.core.errors import BadInput
-from likelens.core.images.decode import SUFFIXES
+from likelens.app.storage.images import FeaturesChanged, remove_images
 
-Item = TypeVar("Item")
+log = logging.getLogger(__name__)
+
 Report = Callable[[int, int], None]
 """Told how many files have been read, and of how many."""
-
-_RAW_SUFFIXES = frozenset([".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2"])
 
 
 @dataclass(frozen=True)
@@ -54,6 +41,8 @@ class ImportOptions:
 
 @dataclass
 class ImportSummary:
+    folder: str = ""
+    """The one that was looked at: the one given, or a known one that it lies in."""
     added: int = 0
     updated: int = 0
     moved: int = 0
@@ -84,14 +73,21 @@ def import_folder(
     report: Report = lambda done, total: None,
 ) -> ImportSummary:
     """Work is committed every second, so it is searchable at once and a later run goes on from there."""
-    require_folder(folder)
     summary = ImportSummary()
-    with FileLock(runtime.data_dir / "locks" / f"import-{runtime.collection(name).uid}"):
+    lock = FileLock(runtime.data_dir / "locks" / f"import-{runtime.collection(name).uid}")
+    try:
+        turn = lock.acquire(timeout=0)
+    except Timeout:
+        log.warning("Waiting for another import into %s to end.", name)
+        turn = lock.acquire()
+    with turn:
         try:
             _import(runtime, runtime.collection(name), folder, options, report, summary)
         except FeaturesChanged:
-            summary = ImportSummary(added=summary.added, updated=summary.updated)
+            summary = replace(summary, skipped=[], ignored=0)
+            earlier = summary.added + summary.updated + summary.moved
             _import(runtime, runtime.collection(name), folder, options, report, summary)
+            summary.unchanged = max(0, summary.unchanged - earlier)
     sweep_blobs(runtime)
     summary.skipped.sort(key=lambda entry: entry["path"])
     return summary
@@ -100,45 +96,70 @@ def import_folder(
 def _import(
     runtime: Runtime,
     collection: Collection,
-    root: Path,
+    given: Path,
     options: ImportOptions,
     report: Report,
     summary: ImportSummary,
 ) -> None:
     collection.require_pictures()
-    with runtime.database.write() as connection:
-        folder = folders.register_folder(connection, collection, bytes(root.resolve()), options.exclude)
+    root = bytes(given.resolve())
     confined_to = None if options.confined_to is None else [bytes(p.resolve()) for p in options.confined_to]
-    listing = scan_folder(folder.root, folder.exclude, bytes(runtime.data_dir), confined_to)
+    with runtime.database.read() as connection:
+        is_known = any(each.root == root for each in folders.known_folders(connection, collection))
+    if not (options.prune and is_known):  # which is how a folder that is gone for good is given up
+        require_folder(given)
+    with runtime.database.write() as connection:
+        folder = folders.register_folder(connection, collection, root, options.exclude)
+        if confined_to is not None and not is_among(folder.root, confined_to):
+            raise Forbidden(
+                "The folder is imported as a part of one that is not within LIKELENS_IMPORT_ROOTS."
+            )
+    summary.folder = shown_path(folder.root)
+    source = Source(folder, confined_to)
+    listing = scan_folder(folder.root, folder.exclude, _own_data(runtime, folder.root), confined_to)
     with runtime.database.snapshot() as connection:
+        vanished = folders.vanished_folders(connection, collection, but=folder)
         known = folders.known_images(connection, folder)
-        strays = folders.stray_images(connection, collection, folder)
+        strays = [image for each in vanished for image in folders.known_images(connection, each)]
         passed = folders.passed_files(connection, folder)
-
-    def hash_file(path: bytes) -> str | None:
-        try:
-            with open_file(folder.root + b"/" + path) as source:
-                return hash_of(source)
-        except OSError:
-            return None  # reading it will say why
-
-    def hash_files(paths: list[bytes]) -> dict[bytes, str | None]:
-        hashes: dict[bytes, str | None] = {}
-        for path, sha256 in zip(paths, on_all_cores(hash_file, paths), strict=True):
-            hashes[path] = sha256
-            report(len(hashes), len(paths))
-        return hashes
-
-    still = {
-        p: stamp for p, (stamp, _) in passed.items() if not options.retry and listing.files.get(p) == stamp
-    }
-    plan = make_plan(listing, known, strays, still, hash_files, prune=options.prune)
-    for path, reason in (listing.unreadable | listing.refused | {p: passed[p][1] for p in still}).items():
+        remembered = passed | {
+            b"/".join((each.root, path)): entry
+            for each in vanished
+            for path, entry in folders.passed_files(connection, each).items()
+        }
+    hash_files = partial(source.hashes, report=report)
+    plan = make_plan(
+        listing, known, strays, {} if options.retry else remembered, hash_files, prune=options.prune
+    )
+    for path, reason in (listing.unreadable | {p: e.reason for p, e in plan.passed_over.items()}).items():
         summary.skip(path, reason)
-    outdated = [path for path in passed if path not in still and (path in listing.files or not plan.missing)]
-    _rearrange(runtime, collection, folder, listing, plan, outdated, summary)
+    _rearrange(runtime, collection, folder, listing, plan, passed)
+    stray_keys = {image.key for image in strays}
+    moved = sum(path != image.path or image.key in stray_keys for path, image in plan.found_again.items())
+    summary.moved += moved
+    summary.removed += len(plan.gone)
+    summary.unchanged, summary.missing = plan.unchanged + len(plan.found_again) - moved, len(plan.missing)
+    if abandoned := [each for each in vanished if moved] + [folder] * (not given.is_dir()):
+        with runtime.database.write() as connection:
+            for each in abandoned:
+                folders.forget_if_unused(connection, each)
     if plan.to_read:
-        _read_files(runtime, collection, folder, listing, plan.to_read, report, summary)
+        done = 0
+        report(done, len(plan.to_read))
+        for batch in read_files(runtime, collection, source, listing.files, plan.to_read):
+            summary.added += batch.added
+            summary.updated += batch.updated
+            for path, reason in batch.skipped.items():
+                summary.skip(path, reason)
+            done += batch.added + batch.updated + len(batch.skipped)
+            report(done, len(plan.to_read))
+
+
+def _own_data(runtime: Runtime, root: bytes) -> list[bytes]:
+    """What must not be imported. People also keep their pictures inside the data folder."""
+    data = bytes(runtime.data_dir)
+    stores = (b"originals", b"thumbnails", b"orphans", b"index", b"locks")
+    return [b"/".join((data, name)) for name in stores] if is_within(root, data) else [data]
 
 
 def _rearrange(
@@ -147,101 +168,20 @@ def _rearrange(
     folder: folders.Folder,
     listing: Listing,
     plan: Plan,
-    outdated: list[bytes],
-    summary: ImportSummary,
+    passed: dict[bytes, Passed],
 ) -> None:
     """All that needs no picture to be read."""
     moves = {image.key: (path, listing.files[path]) for path, image in plan.found_again.items()}
-    if moves or outdated:
+    followed = {path: entry for path, entry in plan.passed_over.items() if passed.get(path) != entry}
+    is_away = bool(plan.missing) or not listing.files
+    outdated = [
+        p for p in passed if plan.passed_over.get(p) != passed[p] and (p in listing.files or not is_away)
+    ]
+    if moves or followed or outdated:
         with runtime.database.write() as connection:  # at once, because files may have swapped names
             folders.move_images(connection, collection, folder, moves)
             folders.forget_passed(connection, folder, outdated)
+            folders.pass_over(connection, folder, followed)
     for chunk in chunks([image.key for image in plan.gone], 2_000):
         with runtime.database.write() as connection:
             remove_images(connection, collection, chunk, files_gone=True)
-    summary.moved = sum(path != image.path for path, image in plan.found_again.items())
-    summary.unchanged = plan.unchanged + len(moves) - summary.moved
-    summary.removed, summary.missing = len(plan.gone), len(plan.missing)
-
-
-def _read_files(
-    runtime: Runtime,
-    collection: Collection,
-    folder: folders.Folder,
-    listing: Listing,
-    to_read: dict[bytes, Known | None],
-    report: Report,
-    summary: ImportSummary,
-) -> None:
-    extractor = runtime.extractor(collection)
-
-    def read(path: bytes) -> tuple[bytes, Reading | BadInput | OSError]:
-        if _suffix(path) in _RAW_SUFFIXES:  # some would open, as the tiny preview inside them
-            return path, BadInput("Camera RAW files are not read. Export them as JPEG or TIFF.")
-        try:
-            with open_file(folder.root + b"/" + path) as source:
-                return path, read_picture(extractor, source)
-        except (BadInput, OSError) as error:
-            return path, error.with_traceback(None)
-
-    done = 0
-    report(done, len(to_read))
-    for batch in _a_second_of(on_all_cores(read, to_read)):
-        readings, refused = {}, {}
-        for path, outcome in batch:
-            if isinstance(outcome, Reading):
-                readings[path] = outcome
-            elif isinstance(outcome, OSError):  # not remembered: it may be readable next time
-                summary.skip(path, f"The file cannot be read: {outcome.strerror}.")
-            else:
-                reason = str(outcome) if _suffix(path) in SUFFIXES | _RAW_SUFFIXES else None
-                summary.skip(path, reason)
-                if "likelens[" not in str(outcome):  # nor is a file that only lacks an extra
-                    refused[path] = (listing.files[path], reason)
-        replaced = _store(runtime, collection, folder, listing.files, to_read, readings, refused)
-        summary.added += len(readings) - replaced
-        summary.updated += replaced
-        done += len(batch)
-        report(done, len(to_read))
-
-
-def _store(
-    runtime: Runtime,
-    collection: Collection,
-    folder: folders.Folder,
-    stamps: dict[bytes, Stamp],
-    earlier: dict[bytes, Known | None],
-    readings: dict[bytes, Reading],
-    refused: dict[bytes, tuple[Stamp, str | None]],
-) -> int:
-    """Gives the number of images that were replaced."""
-    if readings:
-        announce_blobs(runtime, [reading.columns["sha256"] for reading in readings.values()])
-    for reading in readings.values():
-        runtime.blobs.put("thumbnails", reading.columns["sha256"], io.BytesIO(reading.thumbnail))
-    with runtime.database.write() as connection:
-        folders.pass_over(connection, folder, refused)
-        keys = {path: image.key for path in readings if (image := earlier[path])}
-        before = rows_of(connection, list(keys.values()), images.c.id, images.c.metadata, images.c.facts)
-        rows = []
-        for path, reading in readings.items():
-            old = before.get(keys.get(path, -1))
-            place = folders.placed(folder, path, stamps[path], reading.columns["facts"], old)
-            rows.append({"id": old.id if old else new_id(), **reading.columns, **place})
-        vectors = np.array([reading.vector for reading in readings.values()])
-        return len(put_images(connection, collection, rows, vectors)) if rows else 0
-
-
-def _a_second_of(items: Iterator[Item]) -> Iterator[list[Item]]:
-    batch, due = [], time.monotonic() + 1
-    for item in items:
-        batch.append(item)
-        if time.monotonic() >= due or len(batch) == 1_000:
-            yield batch
-            batch, due = [], time.monotonic() + 1
-    if batch:
-        yield batch
-
-
-def _suffix(path: bytes) -> str:
-    return os.fsdecode(path[path.rfind(b".") :]).lower()

@@ -2,14 +2,14 @@
 
 import math
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
-
-import sqlalchemy as sa
 
 from likelens.app.runtime import Runtime
 from likelens.app.services.images import merged
-from likelens.app.services.path_matching import PathMatcher
+from likelens.app.services.path_matching import match_paths
 from likelens.app.storage.database import chunks
 from likelens.app.storage.images import edit_images, rows_of
 from likelens.app.storage.tables import images
@@ -39,24 +39,23 @@ def read_labels(data: bytes, name: str) -> Labels:
     if table.find(*_PATH_TITLES) is None:
         table = read_table(data, name, columns=["path"])
     column = table.find(*_PATH_TITLES) or 0
-    return Labels(table, table.texts(column), fields_of(table, but=column))
+    return Labels(table, table.texts(column), list(fields_of(table, but=column)))
 
 
-def fields_of(table: Table, but: int | None) -> list[dict[str, Any]]:
+def fields_of(table: Table, but: int | None) -> Iterator[dict[str, Any]]:
     """Each row as metadata. A column of numbers gives numbers, and an empty cell None."""
     columns = {title: _values(table, at) for at, title in enumerate(table.header) if at != but and title}
-    return [{title: values[row] for title, values in columns.items()} for row in range(len(table.rows))]
+    return ({title: values[row] for title, values in columns.items()} for row in range(len(table.rows)))
 
 
-def apply_labels(runtime: Runtime, name: str, labels: Labels) -> LabelSummary:
-    """An empty cell removes the field. Nothing is extracted again."""
+def apply_labels(runtime: Runtime, name: str, labels: Labels, folder: Path) -> LabelSummary:
+    """An empty cell removes the field. A path that several of the collection's folders have means `folder`'s."""
     collection, summary = runtime.collection(name), LabelSummary()
-    imported = sa.select(images.c.key, images.c.path).filter_by(collection_id=collection.id)
     with runtime.database.read() as connection:
-        matcher = PathMatcher(map(tuple, connection.execute(imported.where(images.c.path.is_not(None)))))
+        matches = match_paths(connection, collection, labels.paths, bytes(folder.resolve()))
     rows: dict[int, int] = {}
     for row, path in enumerate(labels.paths):
-        keys = matcher.match(path)
+        keys = matches[path]
         if len(keys) != 1:
             reason = f"{len(keys)} images fit; give more of the path." if keys else "No image has this path."
         elif labels.fields[rows.setdefault(keys[0], row)] != labels.fields[row]:

@@ -2,13 +2,10 @@
 
 from typing import Any
 
-import sqlalchemy as sa
-
 from likelens.app.runtime import Runtime
-from likelens.app.services.path_matching import PathMatcher
+from likelens.app.services.path_matching import match_paths
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.images import known_keys
-from likelens.app.storage.tables import images
 from likelens.core.errors import BadInput
 from likelens.core.tables import read_table
 
@@ -28,14 +25,11 @@ def read_pairs(runtime: Runtime, collection: Collection, data: bytes) -> list[di
     named = {*table.texts("first"), *table.texts("second")}
     with runtime.database.snapshot() as connection:
         keys = known_keys(connection, collection, [name for name in named if "\0" not in name])
-        imported = sa.select(images.c.key, images.c.path).where(
-            images.c.collection_id == collection.id, images.c.path.is_not(None)
-        )
-        paths = PathMatcher(map(tuple, connection.execute(imported)) if len(keys) < len(named) else ())
+        paths = match_paths(connection, collection, named - keys.keys()) if len(keys) < len(named) else {}
 
     def key(row: int, column: str) -> int:
         name = table.rows[row][table.position(column)]
-        found = [keys[name]] if name in keys else paths.match(name)
+        found = [keys[name]] if name in keys else paths[name]
         if len(found) != 1:
             raise table.fault(row, column, f"{len(found) or 'no'} images have the id or path {name!r}")
         return found[0]

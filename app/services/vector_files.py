@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import orjson
+from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
 
 from likelens.app.runtime import Runtime
@@ -60,11 +61,15 @@ def load_vectors(runtime: Runtime, name: str, file: Path, items: Path | None, re
     return total
 
 
-def _open(file: Path) -> Matrix:
+def _mapped(file: Path) -> NDArray[Any]:
     try:
-        vectors = np.lib.format.open_memmap(file, mode="r")
+        return np.lib.format.open_memmap(file, mode="r")
     except (ValueError, EOFError) as error:
-        raise BadInput(f"{file.name} is not a whole .npy file of numbers: {error}") from error
+        raise BadInput(f"{file.name} is not a whole .npy file of numbers or strings: {error}") from error
+
+
+def _open(file: Path) -> Matrix:
+    vectors = _mapped(file)
     if vectors.ndim != 2 or vectors.dtype.kind not in "fiu":
         raise BadInput(
             f"{file.name} holds {vectors.dtype} in the shape {vectors.shape}. It needs a row a vector."
@@ -90,6 +95,11 @@ def _batches(file: Path, items: Path | None) -> Iterator[tuple[int, list[str], M
 def _items(file: Path | None) -> Iterator[_Item]:
     if file is None:
         yield from ((str(row), {}) for row in count())
+    elif file.suffix.lower() == ".npy":
+        ids = _mapped(file)
+        if ids.ndim != 1 or ids.dtype.kind not in "iuU":
+            raise BadInput(f"{file.name} holds {ids.dtype} in the shape {ids.shape}. It needs a list of ids.")
+        yield from ((str(id), {}) for id in ids)
     elif file.suffix.lower() in (".csv", ".tsv"):
         table = read_table(file.read_bytes(), file.name, columns=["id"])
         for id, fields in zip(table.texts("id"), fields_of(table, but=table.find("id")), strict=True):
@@ -114,6 +124,5 @@ def _from_json(line: str, where: str) -> _Item:
     if not isinstance(item, dict) or type(item.get("id")) not in (str, int):
         raise BadInput(f'{where} needs an object with an "id".')
     id = str(item.pop("id"))
-    return id, item["metadata"] if item.keys() == {"metadata"} and isinstance(
-        item["metadata"], dict
-    ) else item
+    is_nested = item.keys() == {"metadata"} and isinstance(item["metadata"], dict)
+    return id, item["metadata"] if is_nested else item

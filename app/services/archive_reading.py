@@ -1,0 +1,180 @@
+"""Reading an archive. Nothing in it is trusted: what comes out can be stored, and searched afterwards."""
+
+import re
+from array import array
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO, NamedTuple, TypeAlias
+
+import numpy as np
+import orjson
+from pydantic import ValidationError
+
+from likelens.app import limits
+from likelens.app.services.archive_file import Damaged, members, verify
+from likelens.app.services.archive_records import FORMAT, IMAGE_KEYS, KINDS, MANIFEST, VERSION, Manifest
+from likelens.app.services.inputs import describe_faults
+from likelens.app.services.pictures import hash_of
+from likelens.app.services.soundness import is_sound_frame, is_sound_lens, is_sound_vector
+from likelens.app.storage.blobs import Kind
+from likelens.app.storage.collections import DEFAULT_LENS
+from likelens.core.errors import BadInput
+from likelens.core.layout import EMBEDDING, Layout
+
+Rows: TypeAlias = list[dict[str, Any]]
+
+_MEMBER_BYTES = 128 * limits.MEBIBYTE
+"""Of records, which are read whole. An export cuts them far below this; a frame or a lens may need more."""
+_RECORDS = re.compile(rf"records/\d+-({'|'.join(KINDS)})\.jsonl")
+
+
+class Records(NamedTuple):
+    kind: str
+    rows: Rows
+    source: BinaryIO
+    """From which `parse` reads the rows again."""
+
+
+class StoredFile(NamedTuple):
+    kind: Kind
+    sha256: str
+    source: BinaryIO
+
+
+def read_manifest(file: BinaryIO) -> Manifest:
+    """Also verifies the checksum of the whole archive."""
+    try:
+        name, size, content = next(members(file))
+        head = orjson.loads(content.read(size)) if name == MANIFEST and size <= limits.BODY_BYTES else None
+    except (Damaged, StopIteration, orjson.JSONDecodeError):
+        head = None
+    if not isinstance(head, dict) or head.get("format") != FORMAT:
+        raise Damaged(
+            "it is no archive that `likelens export` wrote, or it is damaged, cut short or compressed"
+        )
+    if type(head.get("version")) is int and head["version"] > VERSION:
+        raise Damaged(f"it has format {head['version']}, and this likelens reads up to {VERSION}. Upgrade it")
+    verify(file)
+    try:
+        return Manifest.model_validate(head)
+    except ValidationError as error:
+        raise Damaged(f"in its manifest, {describe_faults(error.errors()).rstrip('.')}") from error
+
+
+def read_contents(file: BinaryIO, manifest: Manifest) -> Iterator[Records | StoredFile]:
+    """Everything after the manifest. `Damaged` may be raised at any point, and also after the last item."""
+    left, current = dict(manifest.collections), None
+    wanted: dict[str, tuple[Kind, str]] = {}
+    found = members(file)
+    next(found)
+    for name, size, content in found:
+        named = _RECORDS.fullmatch(name)
+        _require(named or name in wanted, f"it has the unexpected member {name!r}")
+        most = _MEMBER_BYTES if named else limits.FILE_BYTES
+        _require(size <= most, f"its member {name} has {size:,} bytes, and the limit is {most:,}")
+        if not named:
+            kind, sha256 = wanted[name]
+            _require(
+                kind != "originals" or hash_of(content) == sha256, f"{name} has other bytes than it says"
+            )
+            yield StoredFile(kind, sha256, content)
+            continue
+        try:
+            rows = parse(named[1], content)
+            if named[1] == "collections":
+                _require(len(rows) == 1 and rows[0]["name"] in left, "the manifest lists no such collection")
+                if current:
+                    current.finish()
+                current = _Collection(manifest, left.pop(rows[0]["name"]), **rows[0])
+            elif named[1] != "keys":
+                if current is None:
+                    raise Damaged("it belongs to no collection")
+                current.add(named[1], rows)
+        except BadInput as error:
+            raise Damaged(f"in {name}, {str(error).rstrip('.')}") from error
+        wanted = _files_of(rows) if named[1] == "images" else {}
+        yield Records(named[1], rows, content)
+    if current:
+        current.finish()
+    _require(not left, f"it lacks the collections {', '.join(left)}")
+
+
+def parse(kind: str, source: BinaryIO) -> Rows:
+    source.seek(0)
+    try:
+        rows = [vars(KINDS[kind].model_validate_json(line)) for line in source]
+    except ValidationError as error:
+        raise Damaged(describe_faults(error.errors())) from error
+    _require(rows, "there are no records")
+    return rows
+
+
+def _files_of(images: Rows) -> dict[str, tuple[Kind, str]]:
+    """The members that may follow. Only these, and never a member's own name, say where a file is stored."""
+    files: list[tuple[Kind, str]] = [("thumbnails", row["sha256"]) for row in images if row["sha256"]]
+    files += [("originals", row["sha256"]) for row in images if row["sha256"] and row["path"] is None]
+    return {f"{kind}/{sha256}": (kind, sha256) for kind, sha256 in files}
+
+
+@dataclass
+class _Collection:
+    """What the records of one collection have defined so far, for later ones to refer to."""
+
+    manifest: Manifest
+    size: int
+    name: str
+    features: str
+    layout: Layout
+    turnover: int
+    created: float
+    keys: "array[int]" = field(default_factory=lambda: array("q"))
+    defined: dict[str, dict[Any, dict[str, Any] | None]] = field(
+        default_factory=lambda: {"folder_id": {}, "lens_id": {}, "search_id": {}}
+    )
+    usable_versions: set[tuple[int, int]] = field(default_factory=set)
+
+    def add(self, kind: str, rows: Rows) -> None:
+        for name, known in self.defined.items():
+            if name in rows[0]:
+                _require({row[name] for row in rows} - {None} <= known.keys(), f"a {name} refers to nothing")
+        for name in (IMAGE_KEYS - {"key"}) & rows[0].keys():
+            _require(np.isin([row[name] for row in rows], self.keys).all(), f"a {name} refers to no image")
+        for row in rows:
+            self._check(kind, row)
+            if name := {"folders": "folder_id", "lenses": "lens_id", "searches": "search_id"}.get(kind, ""):
+                _require(row["id"] not in self.defined[name], f"the id {row['id']!r} is given twice")
+                self.defined[name][row["id"]] = dict(row) if kind == "lenses" else None
+
+    def _check(self, kind: str, row: dict[str, Any]) -> None:
+        layout = self.layout
+        if kind == "images":
+            first, last = self.manifest.first_key, self.manifest.last_key
+            _require(0 < first <= row["key"] <= last, "a key lies outside those of the manifest")
+            _require((row["sha256"] is None) == (self.features == "vectors"), "an image is of the wrong kind")
+            _require(is_sound_vector(row["vector"], layout.width), f"the vector of {row['id']!r} is damaged")
+            self.keys.append(row["key"])
+        elif kind == "frames":
+            _require(is_sound_frame(row["model"], layout), "the frame is damaged")
+        elif kind == "lens_versions":
+            lens = self.defined["lens_id"][row["lens_id"]] or {}
+            _require(row["version"] <= lens["latest"], "a version is later than its lens's latest")
+            if row["space"] == layout.space:
+                _require(is_sound_lens(row["model"], layout), f"the lens {lens['name']!r} is damaged")
+                self.usable_versions.add((row["lens_id"], row["version"]))
+        elif kind == "searches" and row["space"] == layout.space:
+            embedding = next((group.size for group in layout.groups if group.name == EMBEDDING), -1)
+            for stored, width in ((row["vector"], layout.width), (row["direction"], embedding)):
+                _require(stored is None or is_sound_vector(stored, width), "a query's vector is damaged")
+
+    def finish(self) -> None:
+        count, lenses = len(self.keys), [lens for lens in self.defined["lens_id"].values() if lens]
+        _require(count == self.size, f"{self.name!r} has {count:,} images instead of {self.size:,}")
+        _require(any(lens["name"] == DEFAULT_LENS for lens in lenses), f"{self.name!r} has no default lens")
+        for lens in lenses:
+            is_there = not lens["live"] or (lens["id"], lens["live"]) in self.usable_versions
+            _require(is_there, f"the live version of the lens {lens['name']!r} is missing")
+
+
+def _require(condition: object, fault: str) -> None:
+    if not condition:
+        raise Damaged(fault)

@@ -1,0 +1,167 @@
+"""The part of `check` that compares images with their originals and thumbnails."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from typing import get_args
+
+import sqlalchemy as sa
+
+from likelens.app.errors import NotFound
+from likelens.app.runtime import Runtime
+from likelens.app.services.findings import Fault, Finding
+from likelens.app.services.folder_scan import Stamp
+from likelens.app.services.importing import Report
+from likelens.app.services.path_matching import shown_path
+from likelens.app.services.pictures import LOCATED, hash_of, on_all_cores, open_original, thumbnail_of
+from likelens.app.storage.blobs import Blobs, Kind
+from likelens.app.storage.collections import Collection
+from likelens.app.storage.database import Row, chunks
+from likelens.app.storage.tables import images, loose_blobs
+from likelens.core.errors import BadInput
+from likelens.core.images.decode import decode
+
+_STAMPED = LOCATED.add_columns(images.c.file_size, images.c.modified_ns)
+_SHA256 = re.compile(r"[0-9a-f]{64}")
+
+
+@dataclass
+class Survey:
+    images: int = 0
+    out_of_step: int = 0
+    """Files read in place that have changed or gone, as their owner may well have meant them to."""
+
+
+def file_findings(
+    runtime: Runtime, collection: Collection, survey: Survey, report: Report, *, quick: bool
+) -> Iterator[Finding]:
+    """Reading files takes long, so it holds no snapshot; what looks wrong is looked at a second time."""
+    if not collection.holds_pictures:
+        survey.images = collection.size
+        return
+
+    def examine(image: Row) -> tuple[bool, list[Finding]]:
+        in_step = image.path is None or _is_in_step(image)
+        found: list[Finding] = []
+        if in_step and (detail := _original_fault(runtime, image, quick)):
+            found.append((Fault("original", collection.name, image.id, detail), None))
+        if not _has_thumbnail(runtime, image, quick):
+            fault = Fault("thumbnail", collection.name, image.id, "Its thumbnail is missing or damaged.")
+            found.append((fault, partial(_draw_again, runtime, image)))
+        return in_step, found
+
+    def examine_twice(image: Row) -> tuple[bool, list[Finding]]:
+        in_step, found = examine(image)
+        if not found:
+            return in_step, found
+        with runtime.database.read() as connection:
+            now = connection.execute(_STAMPED.where(images.c.key == image.key)).first()
+        return examine(now) if now == image else (True, [])
+
+    for in_step, found in on_all_cores(examine_twice, _pictures(runtime, collection)):
+        survey.images += 1
+        survey.out_of_step += not in_step
+        report(min(survey.images, collection.size), max(collection.size, 1))
+        yield from found
+
+
+def _pictures(runtime: Runtime, collection: Collection) -> Iterator[Row]:
+    own = _STAMPED.where(images.c.collection_id == collection.id).order_by(images.c.id).limit(1_000)
+    after = ""
+    while True:
+        with runtime.database.read() as connection:
+            if not (rows := connection.execute(own.where(images.c.id > after)).all()):
+                return
+        yield from rows
+        after = rows[-1].id
+
+
+def _is_in_step(image: Row) -> bool:
+    try:
+        status = os.stat(image.root + b"/" + image.path)  # noqa: PTH116  (pathlib takes no bytes)
+    except OSError:
+        return False
+    return Stamp.of(status) == (image.file_size, image.modified_ns)
+
+
+def _original_fault(runtime: Runtime, image: Row, quick: bool) -> str | None:
+    if image.path is None and not runtime.blobs.has("originals", image.sha256):
+        return "Its original is missing. Upload it again, or delete the image."
+    if quick:
+        return None
+    try:
+        with open_original(runtime, image) as source:  # which itself compares a file that is read in place
+            if image.path is None and hash_of(source) != image.sha256:
+                return (
+                    "Its original has other bytes than were uploaded. Delete the image and upload it again."
+                )
+    except OSError as error:
+        return f"Its original cannot be read: {error.strerror}."
+    except NotFound as error:
+        if error.__cause__:
+            return str(error)
+        return (
+            f"Its file {shown_path(image.path)!r} has other bytes, though its size and time are the same. "
+            "Put a good copy back, or touch the file and import again."
+        )
+    return None
+
+
+def _has_thumbnail(runtime: Runtime, image: Row, quick: bool) -> bool:
+    try:
+        with runtime.blobs.open("thumbnails", image.sha256) as stored:
+            if not quick:
+                decode(stored, 8)
+    except (OSError, BadInput):
+        return False
+    return True
+
+
+def _draw_again(runtime: Runtime, image: Row) -> None:
+    runtime.blobs.remove("thumbnails", image.sha256)
+    thumbnail_of(runtime, image)
+
+
+def orphan_findings(runtime: Runtime) -> Iterator[Finding]:
+    """Stored files that no image uses and that no sweep will look at."""
+    with runtime.database.read() as connection:
+        announced = set(connection.scalars(sa.select(loose_blobs.c.sha256)))
+    for kind in get_args(Kind):
+        stored = (h for h in runtime.blobs.hashes(kind) if _SHA256.fullmatch(h) and h not in announced)
+        orphans: list[str] = []
+        while batch := set(islice(stored, 2_000)):
+            with runtime.database.read() as connection:
+                batch -= _used(connection, kind, batch)
+            if batch:
+                with runtime.database.write() as connection:  # in which no sweep is half done
+                    orphans += _orphans(runtime, connection, kind, batch)
+        if orphans:
+            fate = "sets them aside in the folder `orphans`" if kind == "originals" else "removes them"
+            detail = f"{len(orphans):,} stored {kind} belong to no image. A repair {fate}."
+            yield Fault("orphan", None, None, detail), partial(_clear, runtime, kind, orphans)
+
+
+def _used(connection: sa.Connection, kind: Kind, hashes: set[str]) -> set[str]:
+    users = sa.select(images.c.sha256).where(images.c.sha256.in_(hashes))
+    return set(connection.scalars(users.where(images.c.path.is_(None)) if kind == "originals" else users))
+
+
+def _orphans(runtime: Runtime, connection: sa.Connection, kind: Kind, hashes: set[str]) -> list[str]:
+    announced = connection.scalars(sa.select(loose_blobs.c.sha256).where(loose_blobs.c.sha256.in_(hashes)))
+    unclaimed = hashes - set(announced) - _used(connection, kind, hashes)
+    return [sha256 for sha256 in unclaimed if runtime.blobs.has(kind, sha256)]
+
+
+def _clear(runtime: Runtime, kind: Kind, orphans: list[str]) -> None:
+    """Originals are never destroyed: the database may be the wrong one, or an old copy."""
+    aside = Blobs(runtime.data_dir / "orphans")
+    for chunk in chunks(orphans, 50):
+        with runtime.database.write() as connection:
+            for sha256 in _orphans(runtime, connection, kind, set(chunk)):
+                if kind == "originals":
+                    with runtime.blobs.open(kind, sha256) as source:
+                        aside.put(kind, sha256, source)
+                runtime.blobs.remove(kind, sha256)

@@ -1,0 +1,98 @@
+"""The part of `check` that compares the index on disk with the database. An index that lags is no fault."""
+
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import sqlalchemy as sa
+from filelock import FileLock
+
+from likelens.app.errors import Conflict
+from likelens.app.index import files
+from likelens.app.index.segment import Segment
+from likelens.app.runtime import Runtime
+from likelens.app.services.findings import Fault, Finding
+from likelens.app.services.soundness import is_sound_vector
+from likelens.app.storage.collections import Collection, find_collection
+from likelens.app.storage.images import to_matrix
+from likelens.app.storage.tables import changes, features, images, lenses
+from likelens.core.errors import BadInput
+from likelens.core.learning.geometry import Geometry
+
+
+def index_findings(runtime: Runtime, name: str) -> Iterator[Finding]:
+    with runtime.database.snapshot() as connection:
+        collection = find_collection(connection, name)
+        names = connection.scalars(sa.select(lenses.c.name).filter_by(collection_id=collection.id)).all()
+        views = [find_collection(connection, name, lens) for lens in names]
+    raw = runtime.indexes.folders(collection)[1]
+    for folder, seen in ({runtime.indexes.folders(v)[0]: v for v in views} | {raw: collection}).items():
+        if not (spans := _widest_spans(folder)):
+            continue
+        try:
+            geometry = None if folder == raw else runtime.indexes.geometry(seen)
+        except (BadInput, Conflict):
+            continue  # the frame or the lens is at fault, or has just been replaced
+        for span in spans:
+            if cause := _fault(runtime, seen, geometry, folder, span):
+                fault = Fault("index", name, None, f"A part of its index {cause}.")
+                yield fault, partial(_rebuild, runtime, seen, folder, span, is_raw=folder == raw)
+
+
+def _widest_spans(folder: Path) -> list[tuple[int, int]]:
+    """One that lies within another is no longer read, and may be half removed."""
+    spans = set(files.stored_spans(folder))
+    return sorted(s for s in spans if not any(o[0] <= s[0] and s[1] <= o[1] for o in spans - {s}))
+
+
+def _fault(
+    runtime: Runtime, collection: Collection, geometry: Geometry | None, folder: Path, span: tuple[int, int]
+) -> str | None:
+    segment = files.read(folder, *span)
+    if segment is None:
+        return "is damaged" if span in _widest_spans(folder) else None
+    with runtime.database.snapshot() as connection:
+        now = find_collection(connection, collection.name)
+        logged = sa.select(changes.c.number).filter_by(collection_id=collection.id, number=segment.until)
+        if now.layout != collection.layout or not connection.scalar(logged):
+            return None  # no search would use it
+        wrong = _differences(connection, collection, geometry, segment)
+    return f"disagrees with the database on {wrong:,} images" if wrong else None
+
+
+def _differences(
+    connection: sa.Connection, collection: Collection, geometry: Geometry | None, segment: Segment
+) -> int:
+    """The images that the segment lacks, holds otherwise, or holds though the log has no end for them."""
+    layout, own = collection.layout, images.c.collection_id == collection.id
+    in_space = (features.c.image_key == images.c.key) & (features.c.space == layout.space)
+    columns = (images.c.key, images.c.id, images.c.metadata, images.c.facts, features.c.vector)
+    spanned = images.c.change.between(segment.after + 1, segment.until)
+    select = sa.select(*columns).outerjoin(features, in_space).where(own, spanned)
+    accounted, wrong = np.zeros(len(segment), bool), 0
+    for batch in connection.execute(select.execution_options(yield_per=1_024)).partitions():
+        places = segment.find(np.array([row.key for row in batch]))
+        accounted[places[places >= 0]] = True
+        sound = [at for at, row in enumerate(batch) if is_sound_vector(row.vector, layout.width)]
+        held = [at for at in sound if places[at] >= 0]
+        raw = to_matrix((batch[at].vector for at in held), layout.width)
+        expected = geometry.prepare(raw) if geometry else raw
+        close = np.isclose(segment.rows[places[held]], expected, rtol=1e-3, atol=1e-3).all(axis=1)
+        alike = [segment.records(places[at], places[at] + 1)[0] == tuple(batch[at][1:4]) for at in held]
+        wrong += len(sound) - int(np.count_nonzero(close & np.array(alike, bool)))
+
+    later = sa.select(images.c.key).where(own, images.c.change > segment.until)
+    log = sa.select(changes.c.removed).filter_by(collection_id=collection.id)
+    removed = b"".join(connection.scalars(log.where(changes.c.number > segment.until)))
+    ended = np.concatenate([np.fromiter(connection.scalars(later), np.int64), np.frombuffer(removed, "<i8")])
+    return wrong + int(np.count_nonzero(~np.isin(segment.keys[~accounted], ended)))
+
+
+def _rebuild(
+    runtime: Runtime, collection: Collection, folder: Path, span: tuple[int, int], *, is_raw: bool
+) -> None:
+    with FileLock(folder / "lock"):
+        files.discard(folder, *span)
+    if not is_raw:  # which few searches need
+        runtime.indexes.view(runtime.collection(collection.name, collection.lens))

@@ -1,0 +1,168 @@
+"""Comparing the database, the stored files and the index, and rebuilding what can be rebuilt.
+
+It is safe beside a running service, and what a killed process leaves behind is no fault.
+"""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+import sqlalchemy as sa
+from filelock import Timeout
+
+from likelens.app.errors import NotFound
+from likelens.app.runtime import Runtime
+from likelens.app.services.check_files import Survey, file_findings, orphan_findings
+from likelens.app.services.check_index import index_findings
+from likelens.app.services.collections import list_collections
+from likelens.app.services.findings import Fault, Finding
+from likelens.app.services.importing import Report
+from likelens.app.services.jobs import enqueue
+from likelens.app.services.pictures import LOCATED, open_original, read_picture
+from likelens.app.services.soundness import is_sound_frame, is_sound_lens, is_sound_vector
+from likelens.app.services.staging import discard_hidden, hidden_names, restoring_lock
+from likelens.app.storage.collections import Collection, find_collection
+from likelens.app.storage.images import edit_images, put_vectors, rows_of
+from likelens.app.storage.tables import collections, features, frames, images, lens_versions, lenses
+from likelens.core.errors import LikelensError
+
+
+@dataclass
+class Checked:
+    collections: int = 0
+    images: int = 0
+    faults: list[Fault] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    """What is worth knowing but is no fault."""
+
+    @property
+    def clean(self) -> bool:
+        return all(fault.repaired for fault in self.faults)
+
+
+def check(
+    runtime: Runtime, repair: bool, *, quick: bool = False, report: Report = lambda done, total: None
+) -> Checked:
+    """Without `repair` nothing is changed. `quick` looks for each picture's files without reading them."""
+    checked = Checked()
+
+    def record(findings: Iterator[Finding]) -> None:
+        for fault, mend in list(findings):  # a repair must not run inside the snapshot that found its fault
+            checked.faults.append(fault)
+            if repair and mend:
+                try:
+                    mend()
+                    fault.repaired = True
+                except LikelensError as error:
+                    fault.detail += f" It could not be repaired: {error}"
+
+    record(_database_findings(runtime))
+    if checked.faults:
+        return checked  # a damaged database is no ground on which to judge files, let alone remove them
+    for collection in list_collections(runtime):
+        with suppress(NotFound):  # deleted meanwhile
+            survey = Survey()
+            record(_row_findings(runtime, collection.name))
+            record(file_findings(runtime, collection, survey, report, quick=quick))
+            record(index_findings(runtime, collection.name))
+            checked.collections += 1
+            checked.images += survey.images
+            if survey.out_of_step:
+                checked.notes.append(
+                    f"{collection.name}: {survey.out_of_step:,} imported files have changed or are not there. "
+                    "`likelens import` brings the collection into step."
+                )
+    record(orphan_findings(runtime))
+    if hidden_names(runtime):
+        with suppress(Timeout), restoring_lock(runtime).acquire(timeout=0):
+            if repair:
+                discard_hidden(runtime)
+            else:
+                checked.notes.append("An interrupted restore left data behind, which a repair removes.")
+    return checked
+
+
+def _database_findings(runtime: Runtime) -> Iterator[Finding]:
+    """Postgres looks after its own pages."""
+    if runtime.database.is_sqlite:
+        try:
+            with runtime.database.read() as connection:
+                verdict = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()
+        except sa.exc.DatabaseError as error:
+            verdict = str(error.orig)
+        if verdict != "ok":
+            detail = f"The database file is damaged ({' '.join(str(verdict).split())}). Restore an export."
+            yield Fault("database", None, None, detail), None
+
+
+def _row_findings(runtime: Runtime, name: str) -> Iterator[Finding]:
+    with runtime.database.snapshot() as connection:
+        collection = find_collection(connection, name)
+        layout, count = collection.layout, 0
+        in_space = (features.c.image_key == images.c.key) & (features.c.space == layout.space)
+        vectors = sa.select(images.c.key, images.c.id, features.c.vector).outerjoin(features, in_space)
+        own = vectors.where(images.c.collection_id == collection.id).execution_options(yield_per=1_024)
+        for key, id, vector in connection.execute(own):
+            count += 1
+            if not is_sound_vector(vector, layout.width):
+                detail = f"Its vector is {'missing' if vector is None else 'damaged'}."
+                if collection.holds_pictures:
+                    yield Fault("vector", name, id, detail), partial(_extract_again, runtime, collection, key)
+                else:
+                    yield Fault("vector", name, id, f"{detail} Send it again, or delete the image."), None
+        if count != collection.size:
+            detail = f"It is counted as {collection.size:,} images, but has {count:,}."
+            yield Fault("count", name, None, detail), partial(_count_again, runtime, collection)
+
+        if collection.frame_id is not None:
+            frame = connection.scalar(sa.select(frames.c.model).filter_by(id=collection.frame_id))
+            if frame is None or not is_sound_frame(frame, layout):
+                fault = Fault("frame", name, None, "The statistics of its features are missing or damaged.")
+                yield fault, partial(_drop_frame, runtime, collection)
+        for lens in connection.execute(sa.select(lenses).filter_by(collection_id=collection.id)).all():
+            stored = sa.select(lens_versions).filter_by(lens_id=lens.id, space=layout.space)
+            sound = {row.version: is_sound_lens(row.model, layout) for row in connection.execute(stored)}
+            for version, is_sound in ({lens.live: lens.live == 0} | sound).items():
+                if not is_sound:
+                    detail = f"Version {version} of the lens {lens.name!r} is missing or damaged."
+                    mend = partial(_drop_version, runtime, name, lens.name, version)
+                    yield Fault("lens", name, None, detail), mend
+
+
+def _extract_again(runtime: Runtime, collection: Collection, key: int) -> None:
+    with runtime.database.read() as connection:
+        image = connection.execute(LOCATED.where(images.c.key == key)).first()
+    if image is None:
+        return
+    with open_original(runtime, image) as source:
+        reading = read_picture(runtime.extractor(collection), source)
+    with runtime.database.write() as connection:
+        now = rows_of(connection, [key], images.c.sha256).get(key)
+        if now and now.sha256 == image.sha256:
+            put_vectors(connection, collection.layout, [key], reading.vector[None])
+            edit_images(connection, collection, {key: {}})
+
+
+def _count_again(runtime: Runtime, collection: Collection) -> None:
+    count = sa.select(sa.func.count()).where(images.c.collection_id == collection.id).scalar_subquery()
+    with runtime.database.write() as connection:
+        connection.execute(collections.update().filter_by(id=collection.id).values(size=count))
+
+
+def _drop_frame(runtime: Runtime, collection: Collection) -> None:
+    """The next search fits another."""
+    damaged = collections.update().filter_by(id=collection.id, frame_id=collection.frame_id)
+    with runtime.database.write() as connection:
+        connection.execute(damaged.values(frame_id=None))
+        connection.execute(frames.delete().filter_by(id=collection.frame_id))
+
+
+def _drop_version(runtime: Runtime, name: str, lens: str, version: int) -> None:
+    """A live one gives way to the untrained distance until a worker has learned it again from the marks."""
+    with runtime.database.write() as connection:
+        collection = find_collection(connection, name, lens)
+        connection.execute(lens_versions.delete().filter_by(lens_id=collection.lens_id, version=version))
+        if collection.lens_version == version:
+            connection.execute(lenses.update().filter_by(id=collection.lens_id).values(live=0))
+            enqueue(connection, collection, "retrain", {"lens": lens})

@@ -1,0 +1,158 @@
+"""Reading a folder's new and changed files on all cores, and storing them a second's worth at a time."""
+
+import errno
+import io
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import BinaryIO, NamedTuple, TypeVar
+
+import numpy as np
+
+from likelens.app.runtime import Runtime
+from likelens.app.services import folders
+from likelens.app.services.folder_plan import Known, Passed
+from likelens.app.services.folder_scan import Stamp, is_among
+from likelens.app.services.pictures import (
+    Reading,
+    announce_blobs,
+    hash_of,
+    on_all_cores,
+    open_file,
+    read_picture,
+)
+from likelens.app.services.uploads import new_id
+from likelens.app.storage.collections import Collection
+from likelens.app.storage.images import put_images, rows_of
+from likelens.app.storage.tables import images
+from likelens.core.errors import BadInput
+from likelens.core.images.decode import SUFFIXES
+
+Item = TypeVar("Item")
+
+_RAW_SUFFIXES = frozenset([".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2"])
+
+
+@dataclass(frozen=True)
+class Source:
+    folder: folders.Folder
+    confined_to: Sequence[bytes] | None
+
+    def open(self, path: bytes) -> BinaryIO:
+        """A link may have taken the file's place since the scan, so what was opened is checked again."""
+        place = self.folder.root + b"/" + path
+        with ExitStack() as on_failure:
+            file = on_failure.enter_context(open_file(place))
+            if self.confined_to is not None:
+                real = os.path.realpath(place)
+                is_that = os.path.samestat(os.fstat(file.fileno()), os.lstat(real))
+                if not (is_that and is_among(real, self.confined_to)):
+                    raise OSError(0, "a link leads outside the folders that may be imported")
+            on_failure.pop_all()
+        return file
+
+    def hashes(self, paths: list[bytes], report: Callable[[int, int], None]) -> dict[bytes, str | None]:
+        def hash_file(path: bytes) -> str | None:
+            try:
+                with self.open(path) as file:
+                    return hash_of(file)
+            except OSError:
+                return None  # reading it will say why
+
+        hashes: dict[bytes, str | None] = {}
+        for path, sha256 in zip(paths, on_all_cores(hash_file, paths), strict=True):
+            hashes[path] = sha256
+            report(len(hashes), len(paths))
+        return hashes
+
+
+class Batch(NamedTuple):
+    added: int
+    updated: int
+    skipped: dict[bytes, str | None]
+    """The reason is None for a file that is no picture and is not named like one."""
+
+
+def read_files(
+    runtime: Runtime,
+    collection: Collection,
+    source: Source,
+    stamps: dict[bytes, Stamp],
+    to_read: dict[bytes, Known | None],
+) -> Iterator[Batch]:
+    """Gives each batch once it is committed."""
+    extractor = runtime.extractor(collection)
+
+    def read(path: bytes) -> tuple[bytes, Reading | Passed | str]:
+        """A bare reason is not remembered, because the file may be readable next time."""
+        if _suffix(path) in _RAW_SUFFIXES:  # some would open, as the tiny preview inside them
+            return path, Passed(stamps[path], "Camera RAW files are not read. Export them as JPEG or TIFF.")
+        try:
+            with source.open(path) as file:
+                return path, read_picture(extractor, file)
+        except OSError as error:
+            return path, f"The file cannot be read: {error.strerror}."
+        except BadInput as error:
+            cause = error.__cause__  # a damaged file can make a decoder seek to nowhere; a drive can fail
+            if isinstance(cause, OSError) and cause.errno not in (None, errno.EINVAL):
+                return path, f"The file cannot be read: {cause.strerror}."
+            if "likelens[" in str(error):  # it only lacks an extra
+                return path, str(error)
+            return path, Passed(stamps[path], str(error) if _suffix(path) in SUFFIXES else None)
+
+    for batch in _a_second_of(on_all_cores(read, to_read)):
+        readings = {path: outcome for path, outcome in batch if isinstance(outcome, Reading)}
+        refused = {path: outcome for path, outcome in batch if isinstance(outcome, Passed)}
+        updated = _store(runtime, collection, source.folder, stamps, to_read, readings, refused)
+        skipped: dict[bytes, str | None] = {path: why for path, why in batch if isinstance(why, str)}
+        yield Batch(len(readings) - updated, updated, skipped | {p: e.reason for p, e in refused.items()})
+
+
+def _store(
+    runtime: Runtime,
+    collection: Collection,
+    folder: folders.Folder,
+    stamps: dict[bytes, Stamp],
+    earlier: dict[bytes, Known | None],
+    readings: dict[bytes, Reading],
+    refused: dict[bytes, Passed],
+) -> int:
+    """Gives the number of images that were replaced."""
+
+    def store_thumbnails() -> None:
+        for reading in readings.values():
+            if not runtime.blobs.has("thumbnails", reading.columns["sha256"]):
+                runtime.blobs.put("thumbnails", reading.columns["sha256"], io.BytesIO(reading.thumbnail))
+
+    if readings:
+        announce_blobs(runtime, [reading.columns["sha256"] for reading in readings.values()])
+    store_thumbnails()
+    with runtime.database.write() as connection:
+        store_thumbnails()  # a sweep may have come between
+        folders.pass_over(connection, folder, refused)
+        keys = {path: image.key for path in readings if (image := earlier[path])}
+        before = rows_of(connection, list(keys.values()), images.c.id, images.c.metadata, images.c.facts)
+        rows = []
+        for path, reading in readings.items():
+            old = before.get(keys.get(path, -1))
+            place = folders.placed(folder, path, stamps[path], reading.columns["facts"], old)
+            rows.append({"id": old.id if old else new_id(), **reading.columns, **place})
+        vectors = np.array([reading.vector for reading in readings.values()])
+        return len(put_images(connection, collection, rows, vectors)) if rows else 0
+
+
+def _a_second_of(items: Iterator[Item]) -> Iterator[list[Item]]:
+    batch, due = [], time.monotonic() + 1
+    for item in items:
+        batch.append(item)
+        if time.monotonic() >= due or len(batch) == 1_000:
+            yield batch
+            batch, due = [], time.monotonic() + 1
+    if batch:
+        yield batch
+
+
+def _suffix(path: bytes) -> str:
+    return os.fsdecode(path[path.rfind(b".") :]).lower()

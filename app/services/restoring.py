@@ -1,0 +1,146 @@
+"""Restoring an archive, all or nothing, beside a running service.
+
+Each collection is built in short transactions under a hidden name. One last transaction adds the marks and
+gives all of them their names.
+"""
+
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import BinaryIO
+
+import sqlalchemy as sa
+
+from likelens.app.errors import Conflict, DiskFull, NotFound
+from likelens.app.runtime import Runtime
+from likelens.app.services.archive_file import Damaged
+from likelens.app.services.archive_reading import Records, Rows, parse, read_contents, read_manifest
+from likelens.app.services.archive_records import Manifest
+from likelens.app.services.importing import Report
+from likelens.app.services.staging import (
+    Staged,
+    discard_hidden,
+    hidden_name,
+    insert_records,
+    make_ready,
+    reserve_keys,
+    restoring_lock,
+    stage,
+)
+from likelens.app.storage.tables import collections, jobs, keys, lenses, searches
+from likelens.core.errors import BadInput
+
+
+@dataclass(frozen=True)
+class RestoreOptions:
+    only: Sequence[str] = ()
+    """Names of collections; none for all."""
+    replace: bool = False
+    with_keys: bool = False
+
+
+@dataclass
+class Restored:
+    collections: dict[str, int]
+    """The number of images in each."""
+    keys: int = 0
+    keys_left_out: int = 0
+    missing_folders: list[str] = field(default_factory=list)
+    """Those that images are read from, and that this machine does not have."""
+
+
+def restore(
+    runtime: Runtime, archive: Path, options: RestoreOptions, report: Report = lambda done, total: None
+) -> Restored:
+    try:
+        with archive.open("rb") as file, restoring_lock(runtime):
+            manifest = read_manifest(file)
+            if unknown := set(options.only) - manifest.collections.keys():
+                listed = ", ".join(manifest.collections)
+                raise NotFound(f"The archive has no collection {min(unknown)!r}; it has {listed}.")
+            chosen = {name: manifest.collections[name] for name in options.only or manifest.collections}
+            with runtime.database.read() as connection:
+                _in_the_way(connection, list(chosen), options)
+            discard_hidden(runtime)
+            size, free = archive.stat().st_size, shutil.disk_usage(runtime.data_dir).free
+            if size > free and not options.only:
+                raise DiskFull(
+                    f"The archive has {size:,} bytes, but the data folder's disk only {free:,} free."
+                )
+            try:
+                return _restore(runtime, file, manifest, Restored(chosen), options, report)
+            finally:
+                discard_hidden(runtime)
+    except Damaged as error:
+        raise BadInput(f"{archive.name} cannot be restored: {error}. Nothing was changed.") from error
+
+
+def _in_the_way(connection: sa.Connection, names: list[str], options: RestoreOptions) -> dict[str, int]:
+    select = sa.select(collections.c.name, collections.c.id).where(collections.c.name.in_(names))
+    found: dict[str, int] = dict(map(tuple, connection.execute(select)))
+    if found and not options.replace:
+        raise Conflict(
+            f"There is already a collection {', '.join(map(repr, sorted(found)))}. Nothing was changed. "
+            "--replace puts the archive's in its place, and deletes what it holds now."
+        )
+    return found
+
+
+def _restore(
+    runtime: Runtime,
+    file: BinaryIO,
+    manifest: Manifest,
+    restored: Restored,
+    options: RestoreOptions,
+    report: Report,
+) -> Restored:
+    with runtime.database.write() as connection:
+        key_shift = reserve_keys(connection, manifest)
+    staged: list[Staged] = []
+    access_keys: Rows = []
+    is_wanted, done = False, 0
+    for item in read_contents(file, manifest):
+        if not isinstance(item, Records):
+            if is_wanted and (item.kind == "originals" or not runtime.blobs.has(item.kind, item.sha256)):
+                runtime.blobs.put(*item)  # its image is already there, so no sweep takes it
+        elif item.kind == "keys":
+            access_keys += item.rows
+        elif item.kind == "collections":
+            if is_wanted := item.rows[0]["name"] in restored.collections:
+                staged.append(stage(runtime, item.rows[0], key_shift))
+        elif is_wanted and item.kind in ("searches", "marks"):
+            staged[-1].for_last.append((item.kind, item.source))
+        elif is_wanted:
+            if item.kind == "folders":
+                roots = (os.fsdecode(row["root"]) for row in item.rows)
+                restored.missing_folders += [root for root in roots if not os.path.isdir(root)]  # noqa: PTH112
+            if item.kind == "images":
+                done += len(item.rows)
+                report(done, max(done, sum(restored.collections.values())))
+            with runtime.database.write() as connection:
+                insert_records(connection, staged[-1], item.kind, item.rows)
+    for each in staged:
+        make_ready(runtime, each)
+
+    with runtime.database.write() as connection:
+        for id in _in_the_way(connection, list(restored.collections), options).values():
+            own_lenses = sa.select(lenses.c.id).filter_by(collection_id=id)
+            connection.execute(searches.delete().where(searches.c.lens_id.in_(own_lenses)))
+            connection.execute(jobs.delete().filter_by(collection_id=id))
+            connection.execute(collections.update().filter_by(id=id).values(name=hidden_name()))
+        for each in staged:
+            for kind, source in each.for_last:
+                insert_records(connection, each, kind, parse(kind, source))
+            connection.execute(
+                collections.update().filter_by(id=each.collection.id).values(name=each.record["name"])
+            )
+        for row in access_keys:  # one that is here stays as it is, so a revoked key is not revived
+            same = (keys.c.id == row["id"]) | (keys.c.sha256 == row["sha256"])
+            if not connection.scalar(sa.select(keys.c.id).where(same)):
+                if options.with_keys:
+                    connection.execute(keys.insert(), row)
+                restored.keys += options.with_keys
+                restored.keys_left_out += not options.with_keys and row["revoked"] is None
+    return restored

@@ -1,0 +1,135 @@
+"""Collections under hidden names, into which a restore writes an archive's records."""
+
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, BinaryIO
+
+import sqlalchemy as sa
+from filelock import FileLock
+
+from likelens.app.runtime import Runtime
+from likelens.app.services.archive_file import Damaged
+from likelens.app.services.archive_reading import Rows
+from likelens.app.services.archive_records import IMAGE_KEYS, Manifest
+from likelens.app.services.collections import HIDDEN, delete_collection, insert_collection
+from likelens.app.storage.collections import DEFAULT_LENS, Collection, log_change
+from likelens.app.storage.images import put_vectors, remove_images, rows_of, to_matrix
+from likelens.app.storage.tables import collections, frames, images, lenses, schema
+
+
+@dataclass
+class Staged:
+    """A collection under its hidden name, and how the archive's numbers translate for it."""
+
+    collection: Collection
+    record: dict[str, Any]
+    key_shift: int
+    ids: dict[str, dict[int | None, int | None]]
+    for_last: list[tuple[str, BinaryIO]] = field(default_factory=list)
+    """Searches keep their ids, which those of the collection being replaced may still have."""
+
+
+def restoring_lock(runtime: Runtime) -> FileLock:
+    return FileLock(runtime.data_dir / "locks" / "restore")
+
+
+def hidden_names(runtime: Runtime) -> Sequence[str]:
+    with runtime.database.read() as connection:
+        return connection.scalars(
+            sa.select(collections.c.name).where(collections.c.name.startswith(HIDDEN))
+        ).all()
+
+
+def discard_hidden(runtime: Runtime) -> None:
+    """Delete what a restore has replaced or left unfinished. The caller holds `restoring_lock`."""
+    for collection in map(runtime.collection, hidden_names(runtime)):
+        some = sa.select(images.c.key).filter_by(collection_id=collection.id).limit(2_000)
+        while True:
+            with runtime.database.read() as connection:
+                if not (chunk := connection.scalars(some).all()):
+                    break
+            with runtime.database.write() as connection:
+                remove_images(connection, collection, chunk, files_gone=True)
+        delete_collection(runtime, collection.name)
+
+
+def hidden_name() -> str:
+    return HIDDEN + secrets.token_hex(8)
+
+
+def reserve_keys(connection: sa.Connection, manifest: Manifest) -> int:
+    """Set a run of unused image keys aside, and give what to add to the archive's to get there.
+
+    This keeps their order, by which ties are ranked. In a new installation it keeps the keys themselves.
+    """
+    if connection.dialect.name == "sqlite":
+        counter = sa.table("sqlite_sequence", sa.column("name"), sa.column("seq"))
+        used = connection.scalar(counter.delete().filter_by(name="images").returning(counter.c.seq)) or 0
+        shift = max(0, used + 1 - manifest.first_key)
+        connection.execute(counter.insert().values(name="images", seq=max(used, shift + manifest.last_key)))
+    else:
+        sequence = sa.func.pg_get_serial_sequence("images", "key")
+        unused = connection.execute(sa.select(sa.func.nextval(sequence))).scalar_one()
+        shift = max(0, unused - manifest.first_key)
+        connection.execute(sa.select(sa.func.setval(sequence, max(unused, shift + manifest.last_key))))
+    return int(shift)
+
+
+def stage(runtime: Runtime, record: dict[str, Any], key_shift: int) -> Staged:
+    with runtime.database.write() as connection:
+        collection = insert_collection(connection, hidden_name(), record["features"], record["layout"])
+    return Staged(collection, record, key_shift, {"folder_id": {None: None}, "lens_id": {}})
+
+
+def insert_records(connection: sa.Connection, staged: Staged, kind: str, rows: Rows) -> None:
+    collection, table = staged.collection, schema.tables[kind]
+    shifted, translated = IMAGE_KEYS & rows[0].keys(), staged.ids.keys() & rows[0].keys()
+    for row in rows:
+        for name in shifted:
+            row[name] += staged.key_shift
+        for name in translated:
+            row[name] = staged.ids[name][row[name]]
+        if "collection_id" in table.c:
+            row["collection_id"] = collection.id
+    try:
+        if kind == "images":
+            vectors = to_matrix([row.pop("vector") for row in rows], collection.layout.width)
+            number = log_change(connection, collection, added=len(rows))
+            connection.execute(images.insert(), [{**row, "change": number} for row in rows])
+            put_vectors(connection, collection.layout, [row["key"] for row in rows], vectors)
+        elif kind == "frames":
+            id = connection.scalar(frames.insert().values(rows[-1]).returning(frames.c.id))
+            connection.execute(collections.update().filter_by(id=collection.id).values(frame_id=id))
+        elif kind in ("folders", "lenses"):
+            ids = staged.ids["lens_id" if kind == "lenses" else "folder_id"]
+            for row in rows:
+                if row.get("name") == DEFAULT_LENS:  # in place of the one that came with the collection
+                    connection.execute(lenses.delete().filter_by(id=collection.lens_id))
+                old = row.pop("id")
+                ids[old] = connection.scalar(table.insert().values(row).returning(table.c.id))
+        else:
+            if kind == "searches":
+                _shift_examples(connection, staged, rows)
+            connection.execute(table.insert(), rows)
+    except sa.exc.IntegrityError as error:
+        raise Damaged(f"one of its {kind} is there twice") from error
+
+
+def _shift_examples(connection: sa.Connection, staged: Staged, rows: Rows) -> None:
+    """The key of an example that was deleted could come to name another image, so it goes."""
+    named = {key + staged.key_shift for row in rows for key in row["like_keys"] + row["unlike_keys"]}
+    found = rows_of(connection, list(named), images.c.collection_id)
+    own = {key for key, image in found.items() if image.collection_id == staged.collection.id}
+    for row in rows:
+        for name in ("like_keys", "unlike_keys"):
+            row[name] = [key + staged.key_shift for key in row[name] if key + staged.key_shift in own]
+
+
+def make_ready(runtime: Runtime, staged: Staged) -> None:
+    """With its turnover, the frame is fitted again just when it would have been. The first search finds an index."""
+    history = {name: staged.record[name] for name in ("turnover", "created")}
+    with runtime.database.write() as connection:
+        connection.execute(collections.update().filter_by(id=staged.collection.id).values(history))
+    runtime.indexes.view(runtime.collection(staged.collection.name))
+    runtime.indexes.settle()

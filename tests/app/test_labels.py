@@ -1,0 +1,103 @@
+import pytest
+
+from likelens.app.services import folder_reading
+from likelens.app.services.labels import apply_labels, read_labels
+from likelens.app.services.pair_files import read_pairs
+from likelens.core.errors import BadInput
+from tests.app.library import by_path, imported, listed, spy
+from tests.app.pictures import write_files
+from tests.app.service import ids
+
+FILES = {"1.jpg": 1, "a/1.jpg": 2, "a/Cafe\u0301.jpg": 3, "a/2.jpg": 4, "b/2.jpg": 5}
+
+
+@pytest.fixture
+def label(sqlite_service, tmp_path):
+    """Applies a file, and gives the rows that matched nothing and each labelled image's own fields."""
+    photos = write_files(tmp_path / "photos", FILES)
+    imported(sqlite_service, photos)
+
+    def apply(text, encoding="utf-8", folder=photos):
+        summary = apply_labels(
+            sqlite_service.runtime, "c", read_labels(text.encode(encoding), "labels.csv"), folder
+        )
+        own = {
+            path: {name: value for name, value in image["metadata"].items() if name not in image["file"]}
+            for path, image in by_path(sqlite_service).items()
+        }
+        unmatched = {row["line"]: row["reason"] for row in summary.unmatched}
+        return unmatched, {path: fields for path, fields in own.items() if fields}
+
+    return apply
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
+def test_a_file_as_a_spreadsheet_saves_it(label, encoding):
+    text = (
+        "Inventory 2024;;;\r\n;;;\r\nTitle;Path;Price;Code\r\n"
+        '"Süß; klein";C:\\Users\\me\\Bilder\\A\\café.JPG;1,5;007\r\n'
+        "Two;C:\\Users\\me\\Bilder\\1.jpg;20;120\r\n;;;\r\n"
+    )
+    assert label(text, encoding) == (
+        {},
+        {
+            "a/Café.jpg": {"Title": "Süß; klein", "Price": 1.5, "Code": "007"},
+            "1.jpg": {"Title": "Two", "Price": 20, "Code": "120"},
+        },
+    )
+
+
+def test_rows_that_match_nothing_several_or_twice_are_reported(label):
+    unmatched, fields = label(
+        "file,n\n./a/1.jpg,1\nlost/1.jpg,2\n2.jpg,3\nCafé.jpg,4\na\\1.jpg,5\n,6\nphotos/b/2.jpg,7\n"
+    )
+    assert fields == {"a/1.jpg": {"n": 1}, "a/Café.jpg": {"n": 4}, "b/2.jpg": {"n": 7}}
+    causes = {3: "No image", 4: "2 images", 6: "Line 2", 7: "No image"}
+    assert unmatched.keys() == causes.keys() and all(causes[line] in unmatched[line] for line in causes)
+
+
+def test_labels_can_be_edited_and_filtered_on_and_outlive_a_move(
+    label, sqlite_service, tmp_path, monkeypatch
+):
+    extracted = spy(monkeypatch, folder_reading, "read_picture")
+    label("path,year,note\n1.jpg,1999,old\na/2.jpg,2005,x\n")
+    (tmp_path / "photos/a").rename(tmp_path / "photos/c")
+    _, found = imported(sqlite_service, tmp_path / "photos")
+    assert label("path,note\n1.jpg,\n")[1] == {
+        "1.jpg": {"year": 1999},
+        "c/2.jpg": {"year": 2005, "note": "x"},
+    }
+    page = sqlite_service.search(like=[found["b/2.jpg"]], filter={"year": {"gte": 2000}})
+    assert (ids(page), extracted) == ([found["c/2.jpg"]], [])
+
+
+def test_a_path_that_two_folders_have_means_the_one_being_imported(label, sqlite_service, tmp_path):
+    other = write_files(tmp_path / "other", {"1.jpg": 9})
+    imported(sqlite_service, other)
+    assert label("path,n\n1.jpg,1\n/mnt/photos/1.jpg,2\n", folder=other)[0] == {}
+    assert [i["metadata"]["n"] for i in listed(sqlite_service) if "n" in i["metadata"]] == [2, 1]
+
+
+def test_a_file_without_paths_is_refused(label):
+    with pytest.raises(BadInput, match="no column 'path'; its header is 'title', 'year'"):
+        label("title,year\nx,1\n")
+
+
+def test_pairs_name_images_by_id_or_path(service, tmp_path):
+    _, found = imported(service, write_files(tmp_path / "photos", FILES))
+
+    def read(rows):
+        data = f"First;Second;Similar\n{rows}".encode()
+        return [
+            tuple(pair.values())
+            for pair in read_pairs(service.runtime, service.runtime.collection("c"), data)
+        ]
+
+    assert read(f"1.jpg;a\\2.jpg;Yes\n{found['b/2.jpg']};1.jpg;0\n") == [(1, 3, True), (5, 1, False)]
+    for rows, cause in {
+        "1.jpg;2.jpg;1": "line 2.*2 images",
+        "1.jpg;x;1": "no images",
+        "1.jpg;a/1.jpg;maybe": "maybe",
+    }.items():
+        with pytest.raises(BadInput, match=cause):
+            read(rows)
