@@ -7,7 +7,7 @@ from fastapi import FastAPI
 
 from likelens.app.api.envelope import Envelope
 from likelens.app.api.problems import handle_errors
-from likelens.app.api.routes import collections, health, images, jobs, keys, search, uploads
+from likelens.app.api.routes import collections, health, images, jobs, keys, page, search, sessions, uploads
 from likelens.app.runtime import Runtime
 
 
@@ -36,7 +36,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     app.state.under_way = 0
     handle_errors(app)
     app.add_middleware(Envelope)
-    for module in (search, uploads, images, collections, jobs, keys, health):
+    for module in (search, uploads, images, collections, jobs, keys, sessions, health, page):
         for router in module.ROUTERS:
             app.include_router(router)
     return app

@@ -1,17 +1,47 @@
-"""Finding the key that a request carries."""
+"""Finding the key that a request carries: in its Authorization header, or in the page's cookie."""
 
 from starlette.requests import Request
 
-from likelens.app.errors import Unauthenticated
+from likelens.app.errors import Forbidden, Unauthenticated
 from likelens.app.runtime import Runtime
 from likelens.app.services.keys import Key, authenticate
+from likelens.app.services.tickets import redeem
 
 
 def identify(request: Request, runtime: Runtime) -> Key:
     """Reads headers only, and may wait for the database."""
-    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer" or not secret.strip():
-        raise Unauthenticated(
-            "Send a key as `Authorization: Bearer KEY`. `likelens keys admin` prints the admin key."
+    if secret := presented(request, "bearer"):
+        return authenticate(runtime, secret)
+    if ticket := request.cookies.get(cookie_name(request)):
+        _require_own_origin(request)
+        return authenticate(runtime, redeem(runtime, "session", ticket))
+    raise Unauthenticated(
+        "Send a key as `Authorization: Bearer KEY`. `likelens keys admin` prints the admin key."
+    )
+
+
+def presented(request: Request, scheme: str) -> str:
+    """What follows `scheme` in the Authorization header; empty if it has another scheme."""
+    given, _, value = request.headers.get("authorization", "").partition(" ")
+    return value.strip() if given.lower() == scheme else ""
+
+
+def cookie_name(request: Request) -> str:
+    """Browsers keep one set of cookies for all ports of a host, so the name tells services apart."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"likelens-{port}" if port.isascii() and port.isdigit() else "likelens"
+
+
+def _require_own_origin(request: Request) -> None:
+    """SameSite does not tell two ports of a host apart. Sec-Fetch-Site does, but plain HTTP to a LAN lacks it."""
+    headers = request.headers
+    if site := headers.get("sec-fetch-site"):
+        is_own = site == "same-origin" or (site == "none" and request.method == "GET")
+    else:
+        source = headers.get("origin") or headers.get("referer", "")
+        is_own = source.split("/")[2:3] == [headers.get("host")]
+    if not is_own:
+        raise Forbidden(
+            "The sign-in cookie counts only in calls from the service's own page. Other programs send a key. "
+            "A proxy must pass on the Host header."
         )
-    return authenticate(runtime, secret.strip())

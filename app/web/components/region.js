@@ -1,0 +1,73 @@
+// A picture on which a box can be dragged, or moved and sized with the arrow keys.
+
+import { h } from "../base/dom.js";
+
+const SMALLEST = 0.03;
+const within = (value, low, high) => Math.min(Math.max(value, low), high);
+
+export class Region {
+  /** {x, y, width, height} in fractions of the picture, or null. */
+  crop = null;
+  #box = h(".region", {
+    tabindex: 0,
+    role: "application",
+    "aria-label": "Region. Arrows move it, Shift and arrows size it, Enter searches.",
+    hidden: true,
+    onkeydown: (event) => this.#onKey(event),
+  });
+
+  constructor(image, { onChange, onSubmit }) {
+    Object.assign(this, { onChange, onSubmit });
+    this.element = h(".canvas", { onpointerdown: (event) => this.#drag(event) }, image, this.#box);
+    const fit = () => this.element.style.setProperty("--ratio", image.naturalWidth / image.naturalHeight);
+    image.addEventListener("load", fit);
+  }
+
+  set(crop) {
+    this.crop = crop;
+    this.#box.hidden = !crop;
+    for (const [name, share] of Object.entries(crop ?? {})) this.#box.style.setProperty(`--${name}`, `${100 * share}%`);
+    this.onChange();
+  }
+
+  /** A box in the middle, for those who cannot drag one. */
+  begin() {
+    this.set({ x: 0.25, y: 0.25, width: 0.5, height: 0.5 });
+    this.#box.focus();
+  }
+
+  #drag(start) {
+    if (start.button !== 0) return;
+    const frame = this.element.getBoundingClientRect();
+    const at = (event) => [within((event.x - frame.x) / frame.width, 0, 1), within((event.y - frame.y) / frame.height, 0, 1)];
+    const [x0, y0] = at(start);
+    const held = start.target === this.#box && this.crop;
+    this.element.setPointerCapture(start.pointerId);
+    this.element.onpointermove = (event) => {
+      const [x, y] = at(event);
+      if (held) this.#place({ ...held, x: held.x + x - x0, y: held.y + y - y0 });
+      else this.set({ x: Math.min(x, x0), y: Math.min(y, y0), width: Math.abs(x - x0), height: Math.abs(y - y0) });
+    };
+    this.element.onlostpointercapture = () => {
+      this.element.onpointermove = null;
+      if (this.crop && Math.min(this.crop.width, this.crop.height) >= SMALLEST) this.#box.focus();
+      else this.set(null);
+    };
+    if (!held) this.set(null);
+  }
+
+  #place({ x, y, width, height }) {
+    [width, height] = [within(width, SMALLEST, 1), within(height, SMALLEST, 1)];
+    this.set({ x: within(x, 0, 1 - width), y: within(y, 0, 1 - height), width, height });
+  }
+
+  #onKey(event) {
+    const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
+    if (!step && event.key !== "Enter") return;
+    event.preventDefault();
+    event.stopPropagation();
+    if (!step) return this.onSubmit();
+    const [across, down] = event.shiftKey ? ["width", "height"] : ["x", "y"];
+    this.#place({ ...this.crop, [across]: this.crop[across] + step[0] / 40, [down]: this.crop[down] + step[1] / 40 });
+  }
+}

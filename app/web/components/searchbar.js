@@ -1,0 +1,85 @@
+// The bar at the top: words, a picture or both, and the lens to search through.
+
+import { collectionPath, get } from "../base/api.js";
+import { fill, h } from "../base/dom.js";
+import { chooseLens, lensOf, startSearch } from "../base/query.js";
+import { hasPictures } from "../base/session.js";
+import { button, iconButton, pickFiles, select } from "./controls.js";
+import { icon } from "./icons.js";
+import { reporting } from "./notices.js";
+
+export class SearchBar {
+  #collection = null;
+  /** Gives the picture part of the current query. */
+  #picture = null;
+  #hasSearch = false;
+  #chip = h("span.query-chip");
+  #lens = h("span.lens-picker");
+  #input = h("input", { type: "search", "aria-label": "Search", autocomplete: "off", enterkeyhint: "search" });
+  #pick = button(h("span", {}, "Search by picture"), () => pickFiles({ accept: "image/*,.heic,.heif" }, ([file]) => this.searchByFile(file)), {
+    kind: "primary",
+    symbol: "picture",
+    "aria-label": "Search by picture",
+  });
+
+  element = h(
+    "form.searchbar",
+    { role: "search", onsubmit: (event) => (event.preventDefault(), this.#submit()) },
+    h(".box", {}, icon("search"), this.#chip, this.#input),
+    this.#lens,
+    this.#pick,
+  );
+
+  focus() {
+    this.#input.select();
+    this.#input.focus();
+  }
+
+  reset(collection) {
+    this.#collection = collection;
+    this.element.hidden = !collection;
+    this.show(null);
+    if (!collection) return;
+    this.#pick.hidden = !hasPictures(collection);
+    if (collection.reads_text) this.#input.placeholder = "Describe a picture, or drop or paste one";
+    else this.#input.placeholder = hasPictures(collection) ? "Drop or paste a picture" : "Search by the id of an item";
+    this.#offerLenses(collection).catch(() => fill(this.#lens)); // the view reports an outage
+  }
+
+  /** Show a search's query: {text, lens, thumbnail, picture}. */
+  show(query) {
+    this.#hasSearch = Boolean(query);
+    this.#input.value = query?.text ?? "";
+    this.#setPicture(query?.picture, query?.thumbnail);
+    if (!query) return;
+    chooseLens(this.#collection, query.lens);
+    for (const picker of this.#lens.children) picker.value = query.lens;
+  }
+
+  searchByFile = reporting((file) => startSearch(this.#collection, { file }));
+
+  #setPicture(picture, thumbnail) {
+    this.#picture = picture;
+    const drop = () => (this.#setPicture(null), this.focus());
+    fill(this.#chip, picture && [thumbnail, iconButton("no", "Take the picture out of the query", drop)]);
+  }
+
+  #submit = reporting(async () => {
+    const words = this.#input.value.trim();
+    if (words && !hasPictures(this.#collection)) return startSearch(this.#collection, { like: [words] });
+    if (!words && !this.#picture) return;
+    await startSearch(this.#collection, { ...(await this.#picture?.()), text: words || null });
+  });
+
+  async #offerLenses(collection) {
+    const names = (await get(`${collectionPath(collection.name)}/lenses`)).items.map((lens) => lens.name);
+    if (collection !== this.#collection) return;
+    if (!names.includes(lensOf(collection))) chooseLens(collection, "default");
+    const onchange = (event) => {
+      chooseLens(collection, event.target.value);
+      if (this.#hasSearch) this.#submit();
+    };
+    const choices = names.map((name) => [name, `Lens: ${name}`]);
+    fill(this.#lens, names.length > 1 && select({ "aria-label": "Lens", onchange }, choices, lensOf(collection)));
+  }
+}

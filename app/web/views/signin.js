@@ -1,0 +1,33 @@
+// Signing in with a key.
+
+import { redraw } from "../base/address.js";
+import { fill, h, prose } from "../base/dom.js";
+import { signIn } from "../base/session.js";
+import { button, field } from "../components/controls.js";
+import { brand } from "../components/shell.js";
+
+export function signInView(complaint) {
+  const problem = h("p.problem", { role: "alert" }, complaint);
+  const key = h("input", { type: "password", required: true, autocomplete: "current-password", placeholder: "lk_…" });
+  async function onsubmit(event) {
+    event.preventDefault();
+    const secret = key.value.trim();
+    try {
+      if (/[^ -~]/.test(secret)) throw new Error("This is no key: it holds a character that keys do not. Copy it again.");
+      await signIn("Bearer", secret);
+      redraw();
+    } catch (error) {
+      fill(problem, prose(error.message));
+    }
+  }
+  const form = h(
+    "form.card.stack.signin",
+    { onsubmit },
+    h("h1.brand", {}, brand()),
+    h("p.muted", {}, "Image search that learns what you mean by similar."),
+    field("Key", key, "Open the link that `likelens serve` printed, or paste a key. `likelens keys admin` prints the admin key."),
+    problem,
+    button("Sign in", null, { kind: "primary", type: "submit" }),
+  );
+  return h("main.alone", {}, form);
+}
