@@ -29,8 +29,9 @@ def retrain(lease: Lease) -> None:
     with runtime.database.snapshot() as connection:
         if find_collection(connection, collection.name).layout != collection.layout:
             return retrain(lease)
-        judged, queries = _from_marks(runtime, connection, collection)
-        judged += _from_pairs(connection, collection) + _from_field(connection, collection, rng)
+        marked, queries = _from_marks(runtime, connection, collection)
+        # Where there is too much, the end of the list is kept.
+        judged = _from_field(connection, collection, rng) + _from_pairs(connection, collection) + marked
 
         def fetch(keys: Indices) -> Matrix:
             raw = np.empty((len(keys), collection.layout.width), np.float32)

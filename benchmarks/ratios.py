@@ -1,0 +1,36 @@
+"""Timing things side by side, and printing ratios with their spread."""
+
+import time
+
+import numpy as np
+
+ROUNDS = 5
+
+
+def timed(work, *arguments):
+    """Seconds, and the result."""
+    start = time.perf_counter()
+    result = work(*arguments)
+    return time.perf_counter() - start, result
+
+
+def in_turns(contenders, items):
+    """Each contender's median seconds an item, in each of several rounds. They take turns, so drift hits all."""
+    seconds = {name: [] for name in contenders}
+    for part in np.array_split(np.arange(len(items)), ROUNDS):
+        for name, work in contenders.items():
+            seconds[name].append(np.median([timed(work, items[at])[0] for at in part]))
+    return {name: np.array(values) for name, values in seconds.items()}
+
+
+def report(work, peer, ours, theirs, unit="ms", note=""):
+    """A table row. `ours` and `theirs` are costs, a value a round; a ratio above 1 is in our favour."""
+    ours, theirs = np.atleast_1d(ours), np.atleast_1d(theirs)
+    ratios, scale = theirs / ours, 1e3 if unit == "ms" else 1
+    spread = f" ({ratios.min():.3g} to {ratios.max():.3g})" if len(ratios) > 1 else ""
+    figures = [f"{scale * np.median(values):.3g} {unit}" for values in (ours, theirs)]
+    print("|", " | ".join([work, peer, *figures, f"{np.median(ratios):.3g}x{spread}", note]), "|", flush=True)
+
+
+def header():
+    print("| Work | Beside | likelens | Peer | Ratio | Note |\n" + "| --- " * 6 + "|", flush=True)

@@ -1,0 +1,86 @@
+"""likelens and its peers, side by side in one run. A ratio above 1 is in likelens's favour.
+
+    pip install -e ".[dev,benchmarks]"
+    micromamba create -p /tmp/pgvector -c conda-forge postgresql pgvector
+    python -m benchmarks.speed DATA WORK --pgvector /tmp/pgvector/bin
+
+DATA holds `photos` (sets with a labels.csv each) and `camera`. WORK needs 12 GB; generated vectors stay there.
+"""
+
+import argparse
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from benchmarks import speed_engine, speed_http
+from benchmarks.million import make_million
+from benchmarks.ratios import header, report, timed
+from likelens.app.runtime import Runtime
+from likelens.app.settings import Settings
+
+PARTS = ("engine", "service", "http", "boosting", "import")
+
+
+def plot(curves, file):
+    from matplotlib.figure import Figure
+
+    figure = Figure((6, 3.6), layout="constrained")
+    axes = figure.subplots()
+    for name, points in curves.items():
+        shares, seconds = np.array(points).T
+        axes.plot(shares, 1 / seconds, "o-", label=name)
+    axes.set(xlabel="recall at 20", ylabel="searches a second, one thread", ylim=0)
+    axes.grid(alpha=0.3)
+    axes.legend()
+    figure.savefig(file, dpi=120)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--pgvector", type=Path, help="the folder of Postgres's programs, with pgvector")
+    parser.add_argument("--count", type=int, default=1_000_000)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
+    arguments = parser.parse_args()
+    parts, work, photos = arguments.parts, arguments.work, arguments.data / "photos"
+    if "http" in parts and not arguments.pgvector:
+        parser.error("the part `http` needs --pgvector")
+    work.mkdir(parents=True, exist_ok=True)
+    header()
+
+    if {"engine", "service"} & set(parts):
+        million = make_million(photos, work, arguments.count, arguments.seed)
+        loading, _ = timed(speed_engine.load_likelens, million, work / "likelens")
+    if "engine" in parts:
+        theirs, shard = timed(speed_engine.load_qdrant, million, work / "qdrant")
+        report(f"Loading and indexing {arguments.count:,}", "Qdrant's engine", loading, theirs, "s")
+        with Runtime(Settings(data_dir=work / "likelens")) as runtime, threadpool_limits(1):
+            plot(speed_engine.plain_search(million, runtime, shard), work / "recall-speed.png")
+            shard.close()
+            speed_engine.filters(million, runtime)
+            speed_engine.feedback(million, runtime)
+    if "service" in parts:
+        speed_http.restart_and_memory(million, work / "likelens")
+        np.save(work / "extra.npy", million.vectors[::-1][: arguments.count // 10])
+        speed_http.under_writes(million, work / "extra.npy", work / "likelens")
+    if "http" in parts:
+        fifth = make_million(photos, work, arguments.count // 5, arguments.seed)
+        speed_engine.load_likelens(fifth, work / "likelens-http")
+        with speed_http.pgvector(fifth, arguments.pgvector) as url:
+            speed_http.requests_a_second(fifth, work / "likelens-http", url)
+    for part, command in (
+        ("boosting", ["benchmarks.boosting"]),
+        ("import", ["benchmarks.import_speed", arguments.data]),
+    ):
+        if part in parts:
+            print(flush=True)
+            subprocess.run([sys.executable, "-m", *command], check=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,144 @@
+"""Large collections, at a size that tests can afford: the limit for exact search is lowered."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from likelens.app.index import follower, registry
+from likelens.app.services.uploads import put_vectors
+from likelens.core.arrays import unit_rows
+from tests.app.service import C, ids, ok
+
+COUNT, WIDTH = 6_000, 96
+
+
+@pytest.fixture(autouse=True)
+def low_limits(monkeypatch):
+    monkeypatch.setattr(follower, "EXACT_ROWS", 1_000)
+    monkeypatch.setattr(registry, "FRAME_SAMPLE", 1_000)
+
+
+def clustered(count, seed):
+    spread = np.arange(1, WIDTH + 1) ** -0.8
+    centres = np.random.default_rng(0).normal(size=(60, WIDTH))
+    rng = np.random.default_rng(seed)
+    return unit_rows((centres[np.arange(count) % 60] + 0.5 * rng.normal(size=(count, WIDTH))) * spread)
+
+
+def put(service, vectors, first=0):
+    numbers = range(first, first + len(vectors))
+    metadata = [{"half": n % 2, "rare": n % 500} for n in numbers]
+    put_vectors(service.runtime, service.runtime.collection("c"), list(map(str, numbers)), vectors, metadata)
+
+
+def fill(service, vectors):
+    service.create("vectors", dimensions=WIDTH)
+    put(service, vectors)
+    return vectors
+
+
+def recall(service, vectors, queries, among=slice(None), **options):
+    numbers, shares = np.arange(len(vectors))[among], []
+    for query in queries:
+        best = numbers[np.argsort(-vectors[among] @ query)[:20]]
+        found = list(map(int, ids(service.search(vector=query.tolist(), **options))))
+        assert len(set(found)) == len(best) and set(found) <= set(numbers)
+        shares.append(np.isin(best, found).mean())
+    return np.mean(shares)
+
+
+def parts(service):
+    return service.runtime.indexes.view(service.runtime.collection("c"))[1].parts
+
+
+def index_files(service):
+    return {path: path.stat().st_mtime_ns for path in (service.runtime.data_dir / "index").glob("*/*/*-*/*")}
+
+
+def test_the_prefilter_finds_the_nearest_with_and_without_filters(service):
+    vectors, queries = fill(service, clustered(COUNT, 1)), clustered(15, 2)
+    assert parts(service)[0].segment.prefilter.depth < COUNT / 20
+    assert recall(service, vectors, queries) >= 0.97
+    assert recall(service, vectors, queries, np.s_[::2], filter={"half": 0}) >= 0.97
+    assert recall(service, vectors, queries, np.s_[::500], filter={"rare": 0}) == 1
+
+
+def test_data_that_no_sketch_can_hold_is_still_searched_well(sqlite_service):
+    rng = np.random.default_rng(0)
+    vectors = fill(sqlite_service, unit_rows(rng.normal(size=(COUNT, WIDTH))))
+    assert recall(sqlite_service, vectors, rng.normal(size=(15, WIDTH))) >= 0.97
+
+
+def test_pages_reach_every_image_once(sqlite_service):
+    fill(sqlite_service, clustered(COUNT, 1))
+    page = sqlite_service.search(like=["0"], k=30)
+    seen = ids(page)
+    while page["next_cursor"]:
+        page = sqlite_service.search(cursor=page["next_cursor"], k=min(len(seen), 2_000))
+        seen += ids(page)
+    assert sorted(map(int, seen)) == list(range(1, COUNT))
+
+
+def test_a_restart_reads_the_stored_index_and_the_changes_since(service):
+    vectors = fill(service, clustered(COUNT, 1))
+    first, second, *_ = ids(service.search(like=["0"]))
+    built = index_files(service)
+    ok(service.http.delete(f"{C}/images/{first}"), 204)
+    service.put({second: -vectors[0], "twin": vectors[0]})
+    before = ids(service.search(like=["0"]))
+    assert before[0] == "twin" and not {first, second} & set(before)
+    service.restart()
+    assert ids(service.search(like=["0"])) == before
+    assert index_files(service) == built != {}
+
+
+@pytest.mark.parametrize("name", ["rows", "near", "arrays", "manifest.json"])
+@pytest.mark.parametrize("harm", ["deleted", "cut", "overwritten"])
+def test_a_damaged_index_is_built_again(sqlite_service, name, harm):
+    fill(sqlite_service, clustered(1_200, 1))
+    before = sqlite_service.search(like=["0"])["results"]
+    [path] = (path for path in index_files(sqlite_service) if path.name == name)
+    sqlite_service.stop()
+    data = path.read_bytes()
+    path.unlink()
+    if harm != "deleted":
+        path.write_bytes(
+            data[: len(data) // 2] + (bytes(len(data) - len(data) // 2) if harm != "cut" else b"")
+        )
+    sqlite_service.start()
+    assert sqlite_service.search(like=["0"])["results"] == before
+    assert path.read_bytes() != data[: len(data) // 2]
+
+
+def test_an_index_from_another_history_is_not_used(sqlite_service, tmp_path):
+    service, database = sqlite_service, sqlite_service.runtime.data_dir / "likelens.db"
+    vectors = fill(service, clustered(COUNT, 1))
+    service.search(like=["0"])
+    with closing(sqlite3.connect(database)) as live, closing(sqlite3.connect(tmp_path / "backup")) as backup:
+        live.backup(backup)
+    put(service, clustered(1_200, 2), COUNT)
+    service.search(like=["0"])
+    service.stop()
+    shutil.copy(tmp_path / "backup", database)
+    service.start()
+    put(service, others := clustered(1_200, 3), COUNT)
+    assert recall(service, np.vstack([vectors, others]), clustered(10, 4)) >= 0.97
+
+
+def test_growth_is_merged_and_refitted_while_searches_stay_right(service):
+    vectors = clustered(COUNT, 1)
+    fill(service, vectors[:1_500])
+    service.search(like=["0"])
+    first_frame = service.runtime.collection("c").frame_id
+    for start in range(1_500, COUNT, 300):
+        put(service, vectors[start : start + 300], start)
+        assert ids(service.search(vector=vectors[start].tolist(), k=1)) == [str(start)]
+    for _ in range(2):
+        service.runtime.indexes.settle()
+        assert recall(service, vectors, clustered(10, 2)) >= 0.97
+    assert len(parts(service)) <= 3
+    assert sum(part.size for part in parts(service)) == COUNT
+    assert service.runtime.collection("c").frame_id != first_frame

@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from likelens.core.layout import EMBEDDING, Group, Layout
+from likelens.core.learning.feedback import BACKGROUND_ROWS, Evidence, learn
+from likelens.core.learning.geometry import Geometry, fit_frame
+from likelens.core.retrieval import scan
+from likelens.core.retrieval.prefilter import build_prefilter
+
+LAYOUT = Layout("test", (Group(EMBEDDING, 200, normalise=True), Group("colour", 12, weight=0.02)))
+
+
+@pytest.fixture(scope="module")
+def collection():
+    """Each row has a subject, which its embedding shows, and a colour, which its embedding does not."""
+    rng = np.random.default_rng(0)
+    subjects, colours = rng.integers(30, size=4_000), rng.integers(12, size=4_000)
+    embedding = (rng.normal(size=(30, 200))[subjects] + rng.normal(size=(4_000, 200))) / np.arange(
+        1, 201
+    ) ** 0.7
+    raw = np.hstack([embedding, np.eye(12)[colours] + 0.25 * rng.normal(size=(4_000, 12))]).astype(np.float32)
+    geometry = Geometry(fit_frame(raw, LAYOUT, rng))
+    rows = geometry.prepare(raw)
+    return geometry, rows, build_prefilter(rows, geometry, rng), {"subject": subjects, "colour": colours}
+
+
+@pytest.mark.parametrize("meaning", ["subject", "colour"])
+def test_a_twentieth_of_the_rows_holds_the_best_for_what_was_learned(collection, meaning):
+    geometry, rows, prefilter, labels = collection
+    shares = []
+    for query in range(6):
+        marked, unmarked = np.empty(0, int), np.arange(len(rows)) != query
+        for _ in range(4):
+            alike = labels[meaning][marked] == labels[meaning][query]
+            evidence = Evidence(
+                rows[[query]], rows[marked[alike]], rows[marked[~alike]], rows[-BACKGROUND_ROWS:]
+            )
+            ranker = learn(geometry, evidence)
+            best = scan.best_of(np.where(unmarked, ranker.score(rows), -np.inf), 20)
+            found, scores = prefilter.shortlist(rows, ranker, unmarked, 200)
+            assert len(set(found)) == len(found) <= 200 and unmarked[found].all()
+            np.testing.assert_allclose(scores, ranker.score(rows[found]), atol=1e-3)
+            shares.append(np.isin(best, found).mean())
+            marked, unmarked[best] = np.r_[marked, best], False
+    assert np.mean(shares) >= 0.95
+
+
+@given(st.integers(0, 3_999), st.integers(1, 50), st.sampled_from([1, 2, 7]))
+def test_the_quick_plain_scan_keeps_the_best_of_the_full_one(collection, query, wanted, every):
+    geometry, rows, *_ = collection
+    ranker = learn(geometry, Evidence(rows[[query]], rows[:0], rows[:0], rows[:0]))
+    mask = np.arange(len(rows)) % every == 0
+    everything, scores = scan.scan(rows, ranker, mask)
+    found, _ = scan.scan_plain(rows, scan.half_lengths(rows, geometry.prior), ranker, mask, wanted)
+    assert set(everything[scan.best_of(scores, wanted)]) <= set(found) <= set(everything)
+
+
+def test_nearest_rows_agrees_with_sorting_across_batches():
+    rng = np.random.default_rng(0)
+    rows, queries, weights = rng.normal(size=(40_000, 3)), rng.normal(size=(4, 3)), np.array([1, 4, 0.5])
+    expected = np.argsort(np.square(rows - queries[:, None]) @ weights, axis=1)[:, :10]
+    np.testing.assert_array_equal(np.sort(scan.nearest_rows(rows, queries, weights, 10)), np.sort(expected))
