@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from likelens.core.arrays import Matrix, Vector
+from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.errors import BadInput
 from likelens.core.layout import EMBEDDING
 from likelens.core.learning.frame import Frame, fit_frame
@@ -82,16 +82,24 @@ class Geometry:
                 bands.append(Band(name, slice(columns.start + first, columns.start + last)))
         return tuple(bands)
 
-    def prepare(self, raw: Matrix) -> Matrix:
-        """Raw rows (n, layout.width) as float32 rows (n, width), each on its own."""
+    @cached_property
+    def band_edges(self) -> Indices:
+        """Where each band starts, and then the width."""
+        return np.array([*(band.columns.start for band in self.bands), self.width])
+
+    def prepare(self, raw: Matrix, *, plain: bool = False) -> Matrix:
+        """Raw rows (n, layout.width) as float32 rows (n, width), each on its own.
+
+        `plain` leaves the neighbour groups at 0, which is enough for a search by one row with no marks.
+        """
         layout = self.frame.layout
-        prepared = np.empty((len(raw), self.width), np.float32)
+        prepared = np.zeros((len(raw), self.width), np.float32)
         for start in range(0, len(raw), _BLOCK_ROWS):
             block, rows = raw[start : start + _BLOCK_ROWS], prepared[start : start + _BLOCK_ROWS]
             for group in layout.groups:
                 columns = self.columns[group.name]
                 rows[:, columns] = self.frame.axes[group.name].apply(block[:, columns], group)
-            for name, graph in self.frame.neighbours.items():
+            for name, graph in () if plain else self.frame.neighbours.items():
                 rows[:, self.columns[name]] = graph.apply(rows[:, : layout.width])
             if self.lens:
                 rows[:, self.columns[LENS]] = self.lens.project(block)

@@ -1,0 +1,61 @@
+"""The learner's settings: one set for every collection. docs/learning.md says how they were chosen."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from likelens.core.learning.frame import LOOK, NEIGHBOURS, SUBJECT
+from likelens.core.learning.geometry import LENS
+
+
+@dataclass(frozen=True)
+class Tuning:
+    # The distance that boosting starts from.
+    evenness: float = 0.75
+    """A group starts with its share before any marks to this power."""
+    whitening: float = 0.55
+    """A column's weight falls with its variance to this power."""
+    neighbour_shares: Mapping[str, float] = field(
+        default_factory=lambda: {NEIGHBOURS: 0.12, SUBJECT: 0.23, LOOK: 0.045}
+    )
+    """Beside the other groups' total of 1."""
+
+    # Boosting the weights of the bands.
+    rounds: int = 3
+    sharpness: float = 1.6
+    """How fast a pair's score falls with its distance."""
+    against_random: float = 1.35
+    """The step, over all rounds, towards bands where the liked are closer than random images."""
+    against_disliked: float = 1.75
+    """The same, for bands where they are closer than the disliked."""
+    like_doubt: float = 1.1
+    """Similar pairs are half believed at this many likes beyond the first."""
+    dislike_doubt: float = 2.4
+    noise: float = 0.54
+    """Added to a band's mean distances before they are compared."""
+
+    # Boosting a direction in each band.
+    trend: float = 0.31
+    """The directions' say in the score."""
+    aversion: float = 0.43
+    """How far a direction turns away from the disliked."""
+    direction_whitening: float = 0.26
+    """On top of `whitening`."""
+    direction_evenness: float = 0.67
+    direction_gains: Mapping[str, float] = field(
+        default_factory=lambda: {NEIGHBOURS: 2.5, SUBJECT: 1.15, LOOK: 4.4, LENS: 1.0}
+    )
+
+    # Weighting the examples.
+    falloff: float = 0.94
+    """Similarity is exp(-falloff * distance), where random images are 2 apart."""
+    focus: float = 0.24
+    """The falloff grows with the tightness of the liked to this power."""
+    like_ridge: float = 0.34
+    dislike_ridge: float = 0.49
+    level_variance: float = 2.7
+    """How freely the fit moves the level of images that are like no example."""
+    pull: float = 0.06
+    """What a deviation of agreement with a text or a bare embedding adds."""
+
+
+DEFAULT_TUNING = Tuning()
