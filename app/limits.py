@@ -8,6 +8,8 @@ BATCH_BODY_BYTES = 128 * MEBIBYTE
 """A JSON request that carries vectors or a batch of ids."""
 BODY_BYTES = 4 * MEBIBYTE
 """Any other request."""
+ARCHIVE_RECORDS_BYTES = 128 * MEBIBYTE
+"""A member of records in an archive. An export cuts them far below this; a frame or a lens may need more."""
 FILES_A_BATCH = 1_000
 ITEMS_A_BATCH = 10_000
 DIMENSIONS = 8_192
