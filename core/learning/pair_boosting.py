@@ -11,7 +11,7 @@ import numpy as np
 
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
 from likelens.core.learning.boosting import Proposal, Round, boost
-from likelens.core.learning.geometry import Geometry
+from likelens.core.learning.geometry import LENS, Geometry
 from likelens.core.learning.tuning import Tuning
 
 _TINY = 1e-12
@@ -96,16 +96,26 @@ class _Pairs:
 
     @cached_property
     def first_weights(self) -> Vector:
-        columns, given = self.geometry.columns, self.tuning.neighbour_shares
-        says = {name: float(self.geometry.prior[run] @ self.variances[run]) for name, run in columns.items()}
-        total = sum(say**self.tuning.evenness for say in says.values())
-        lens = self.geometry.lens.share if self.geometry.lens else 0.0
         weights = np.zeros(self.geometry.width, np.float32)
-        for name, run in columns.items():
-            share = given[name] * (1 - lens) if name in given else says[name] ** self.tuning.evenness / total
+        for name, share in self._group_shares().items():
+            run = self.geometry.columns[name]
             if spread := self.damping[run] @ self.variances[run]:
                 weights[run] = self.damping[run] * share / spread
         return weights / (weights @ self.variances)
+
+    def _group_shares(self) -> dict[str, float]:
+        frame, lens, tuning = self.geometry.frame, self.geometry.lens, self.tuning
+        says = {
+            group.name: (group.weight * frame.axes[group.name].unit(group)) ** tuning.evenness
+            for group in frame.layout.groups
+        }
+        shares = {name: say / sum(says.values()) for name, say in says.items()}
+        shares |= {name: tuning.neighbour_shares[name] for name in frame.neighbours}
+        if lens is None:
+            return shares
+        # A lens has seen many searches, so the other groups come in only as dislikes show it to be wrong.
+        rest = (1 - lens.share) * (1 + (len(self.marks) - self.liked) / tuning.lens_patience)
+        return {name: share * rest for name, share in shares.items()} | {LENS: lens.share}
 
     @cached_property
     def first_shares(self) -> Vector:

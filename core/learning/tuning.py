@@ -18,6 +18,8 @@ class Tuning:
         default_factory=lambda: {NEIGHBOURS: 0.12, SUBJECT: 0.23, LOOK: 0.045}
     )
     """Beside the other groups' total of 1."""
+    lens_patience: float = 3.0
+    """Every this many dislikes give the groups beside a lens their first say once more."""
 
     # Boosting the weights of the bands.
     rounds: int = 3
@@ -42,7 +44,7 @@ class Tuning:
     """On top of `whitening`."""
     direction_evenness: float = 0.67
     direction_gains: Mapping[str, float] = field(
-        default_factory=lambda: {NEIGHBOURS: 2.5, SUBJECT: 1.15, LOOK: 4.4, LENS: 1.0}
+        default_factory=lambda: {NEIGHBOURS: 2.5, SUBJECT: 1.15, LOOK: 4.4, LENS: 3.0}
     )
 
     # Weighting the examples.
