@@ -122,7 +122,10 @@ def make_study(task: Task, seed: int, searches: int = SEARCHES, marking: Marking
 
 def evaluate_lenses(task: Task, seed: int, progress: Progress = no_progress) -> list[Result]:
     """The baselines, the lens, and a page of feedback with the lens and without."""
-    study, rng = make_study(task, seed), np.random.default_rng(seed)
+    return evaluate_study(make_study(task, seed), np.random.default_rng(seed), progress)
+
+
+def evaluate_study(study: Study, rng: np.random.Generator, progress: Progress = no_progress) -> list[Result]:
     progress(0.3)
     outcome = study.train(rng)
     through_lens = Geometry(study.geometry.frame, outcome.lens)

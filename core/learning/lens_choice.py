@@ -40,11 +40,9 @@ class Candidate:
     """Of each trial."""
     precisions: Vector
     """Of each held-out query."""
-
-    def beats(self, live: Vector) -> bool:
-        """`live` holds the live distance's precision for each query."""
-        gains = self.precisions - live
-        return bool(np.where(gains > 0, gains, _HARM * gains).sum() > 0)
+    beats_live: bool
+    harmless: bool
+    """Whether its gains over no lens at all outweigh its losses."""
 
 
 def make_folds(
@@ -73,12 +71,13 @@ def make_folds(
     return folds
 
 
-def choose(folds: Sequence[Fold], table: Table, queries: int, live: Vector) -> Candidate:
-    """The marks flatter the live distance, whose precisions are `live`. So the boldest recipe wins that
+def choose(folds: Sequence[Fold], table: Table, queries: int, live: float) -> Candidate:
+    """The marks flatter the live distance, whose mean precision is `live`. So the boldest recipe wins that
     beats it and is not clearly worse than the best. The number of `queries` in all bounds the share.
     """
     share = min(queries / (queries + _HALF_TRUST), _LARGEST_SHARE)
     trials = [trial for fold in folds for trial in fold.trials]
+    bare = by_query(trials, [trial.precision(trial.bare) for trial in trials])
 
     def tried(rounds: int, concepts: bool) -> list[Candidate]:
         seen: list[Matrix] = []
@@ -89,7 +88,11 @@ def choose(folds: Sequence[Fold], table: Table, queries: int, live: Vector) -> C
         for part in (share, 0.75 * share, 0.4 * share):
             mixed = [(1 - part) * trial.bare + part * own for trial, own in zip(trials, seen, strict=True)]
             precisions = by_query(trials, list(map(Trial.precision, trials, mixed)))
-            found.append(Candidate(rounds, concepts, part, mixed, precisions))
+            gains = precisions - bare
+            harmless = bool(np.where(gains > 0, gains, _HARM * gains).sum() > 0)
+            found.append(
+                Candidate(rounds, concepts, part, mixed, precisions, precisions.mean() > live, harmless)
+            )
         return found
 
     plain = tried(STOPS[0], concepts=False)
@@ -99,7 +102,9 @@ def choose(folds: Sequence[Fold], table: Table, queries: int, live: Vector) -> C
             break
         plain = longer
     candidates = tried(plain[0].rounds, concepts=True) + plain
-    candidates = [candidate for candidate in candidates if candidate.beats(live)] or candidates
+    candidates = [
+        candidate for candidate in candidates if candidate.beats_live and candidate.harmless
+    ] or candidates
     best = max(candidates, key=lambda candidate: float(candidate.precisions.mean()))
     return next(candidate for candidate in candidates if not _clearly_better(best, candidate, errors=2))
 

@@ -41,7 +41,7 @@ class Learner:
         self._table, self._rng = table, rng
         self._shown = np.setdiff1d(np.arange(len(table.rows)), hidden)
         self._concepts = concepts
-        pairs = draw_pairs(self._concepts, self._shown, rng)
+        pairs = draw_pairs(concepts, self._shown, rng)
         self.group_weights = boost_groups(table.rows, table.groups, table.prior, pairs)
         sizes = [columns.stop - columns.start for columns in table.groups]
         self._stretch = np.repeat(np.sqrt(self.group_weights), sizes).astype(np.float32)
@@ -123,8 +123,8 @@ def _leading_axes(rows: Matrix, count: int) -> Matrix:
 
 def _anchors(places: Matrix, rng: np.random.Generator) -> Matrix:
     """The unit means of random rows' nearest neighbours."""
-    seeds = places[rng.permutation(len(places))[:_ANCHORS]]
-    size = min(_NEIGHBOURHOOD, len(places))
+    places = places[rng.permutation(len(places))[: 8 * _ANCHORS]]
+    seeds, size = places[:_ANCHORS], min(_NEIGHBOURHOOD, len(places))
     return unit_rows(places[np.argpartition(seeds @ places.T, -size, axis=1)[:, -size:]].sum(axis=1))
 
 

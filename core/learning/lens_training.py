@@ -73,15 +73,15 @@ def train_lens(
     progress(0.4)
 
     trials = [trial for fold in folds for trial in fold.trials]
-    before = by_query(trials, [trial.precision(trial.live) for trial in trials])
-    chosen = choose(folds, table, queries, before)
+    old = float(by_query(trials, [trial.precision(trial.live) for trial in trials]).mean())
+    chosen = choose(folds, table, queries, old)
     del folds
-    old, new = float(before.mean()), float(chosen.precisions.mean())
+    new = float(chosen.precisions.mean())
     sureness = beyond_chance(trials, chosen.distances)
     report["held_out"] = {"searches": len(trials), "live": old, "new": new, "beyond_chance": sureness}
     figures = f"{len(trials)} held-out searches (average precision {new:.3f} against {old:.3f})"
-    if not chosen.beats(before) or sureness < _BEYOND_CHANCE:
-        return Outcome(None, _why_not(trials, new > old, sureness, stale, figures), report)
+    if not (chosen.beats_live and chosen.harmless) or sureness < _BEYOND_CHANCE:
+        return Outcome(None, _why_not(trials, chosen.beats_live, sureness, stale, figures), report)
     progress(0.75)
 
     learner = Learner(table, concepts, table.keys[:0], rng)
