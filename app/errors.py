@@ -1,6 +1,10 @@
 """The service's errors, beside those of the core."""
 
+import errno
+
 from likelens.core.errors import LikelensError, Unavailable
+
+_TROUBLE_WITH_FILES = (errno.EIO, errno.EROFS, errno.EACCES, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 class NotFound(LikelensError):
@@ -25,3 +29,18 @@ class DiskFull(Unavailable):
 
 class DatabaseDown(Unavailable):
     """The database cannot be reached just now."""
+
+
+class DatabaseDamaged(Unavailable):
+    """The database's file is not what was written to it."""
+
+
+def explained(error: BaseException | None) -> LikelensError | None:
+    """The error as a user should hear it, unless it is a fault of the program."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return DiskFull("The service's disk is full. Make room, and try again.")
+    if isinstance(error, OSError) and error.errno in _TROUBLE_WITH_FILES:
+        return Unavailable(f"The service cannot use its own files ({error.strerror}).")
+    if isinstance(error, MemoryError):
+        return Unavailable("The service is out of memory. Try again shortly, or send less at once.")
+    return error if isinstance(error, LikelensError) else None

@@ -1,7 +1,9 @@
 """What a process holds open: the database, the stored files, the indexes and the models."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cached_property
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Self
 
 import sqlalchemy as sa
@@ -12,9 +14,11 @@ from likelens.app.settings import Settings
 from likelens.app.storage.blobs import Blobs
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.database import Database
+from likelens.app.storage.locks import hold
 from likelens.app.storage.migrate import migrate
 from likelens.app.storage.tables import collections
 from likelens.core.arrays import Vector
+from likelens.core.errors import Unavailable
 
 if TYPE_CHECKING:
     from likelens.app.index.registry import Indexes
@@ -31,7 +35,7 @@ class Runtime:
             settings.database_url.get_secret_value() if settings.database_url else default
         )
         migrate(self.database, self.data_dir)
-        self.blobs = Blobs(self.data_dir)
+        self.blobs = Blobs(self.data_dir, settings)
         self._extractors: Recent[Extractor] = Recent(8)
         self._text_encoders: Recent[Callable[[str], Vector]] = Recent(2)
 
@@ -45,11 +49,23 @@ class Runtime:
     def indexes(self) -> "Indexes":
         from likelens.app.index.registry import Indexes
 
-        return Indexes(self.database, self.data_dir / "index")
+        if self.settings.qdrant_url is None:
+            return Indexes(self.database, self.data_dir / "index")
+        if find_spec("qdrant_client") is None:
+            raise Unavailable("LIKELENS_QDRANT_URL needs an extra: install likelens[qdrant].")
+        from likelens.app.index.qdrant import Qdrant
+
+        return Indexes(
+            self.database, self.data_dir / "index", Qdrant(self.settings, self.database, self.lock)
+        )
 
     def collection(self, name: str, lens: str = DEFAULT_LENS) -> Collection:
         with self.database.read() as connection:
             return find_collection(connection, name, lens)
+
+    def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[None]:
+        """Held against every process on this database. Without `wait`, entering may raise `Busy`."""
+        return hold(self.database, self.data_dir, name, wait=wait)
 
     def has_collection(self, name: str) -> bool:
         with self.database.read() as connection:

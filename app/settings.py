@@ -1,7 +1,7 @@
 """Settings, read from LIKELENS_* environment variables."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from platformdirs import user_cache_path, user_data_path
 from pydantic import BeforeValidator, Field, SecretStr
@@ -58,6 +58,30 @@ class Settings(BaseSettings):
     max_requests: int = Field(
         default=128, gt=0, description="Calls that may be under way at once; further ones get a 503."
     )
+    max_bodies_mib: int = Field(
+        default=1024, gt=0, description="What large request bodies may hold at once; further ones get a 503."
+    )
+    stall_seconds: float = Field(
+        default=30, gt=0, description="How long a client may send or read nothing in the middle of a call."
+    )
+    log_level: Literal["debug", "info", "warning", "error"] = Field(
+        default="info", description="`info` logs jobs and refused or slow calls; `debug`, every call."
+    )
+    storage_url: str | None = Field(
+        default=None,
+        description="`s3://bucket/prefix` for originals and thumbnails. Default: the data folder.",
+    )
+    s3_endpoint: str | None = Field(default=None, description="The S3 server's URL. Default: Amazon's.")
+    s3_region: str = Field(default="us-east-1", description="The S3 server's region.")
+    s3_access_key: str | None = Field(default=None, description="The id of the key for the S3 server.")
+    s3_secret_key: SecretStr | None = Field(default=None, description="The secret of that key.")
+    qdrant_url: str | None = Field(
+        default=None,
+        description="A Qdrant server that holds the shortlists of large collections. Default: FAISS.",
+    )
+    qdrant_api_key: SecretStr | None = Field(default=None, description="The key for that server.")
+    qdrant_shards: int = Field(default=1, gt=0, description="Shards of each new collection in Qdrant.")
+    qdrant_replicas: int = Field(default=1, gt=0, description="Copies of each of those shards.")
 
     def model_options(self) -> "ModelOptions":
         from likelens.core.features.catalogue import ModelOptions

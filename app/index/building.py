@@ -1,9 +1,10 @@
-"""Reading a span of changes from the database into a segment."""
+"""Reading images from the database into segments."""
 
 import io
 import zlib
 from array import array
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import BinaryIO
 
 import numpy as np
@@ -12,24 +13,23 @@ import sqlalchemy as sa
 
 from likelens.app.index.segment import Segment
 from likelens.app.storage.collections import Collection
+from likelens.app.storage.database import Row, chunks
 from likelens.app.storage.images import to_matrix
 from likelens.app.storage.tables import changes, features, images
-from likelens.core.arrays import Indices, Matrix
+from likelens.core.arrays import Indices
+from likelens.core.learning.geometry import Geometry
 
-Prepare = Callable[[Matrix], Matrix]
-
-_WRITTEN = (
-    sa.select(
-        images.c.key,
-        images.c.id,
-        sa.type_coerce(images.c.metadata, sa.Text),
-        sa.func.coalesce(sa.type_coerce(images.c.facts, sa.Text), "null"),
-        features.c.vector,
-    )
-    .join(features, (features.c.image_key == images.c.key) & (features.c.space == sa.bindparam("space")))
-    .where(images.c.collection_id == sa.bindparam("collection"), images.c.change > sa.bindparam("after"))
-    .execution_options(yield_per=1_024)
-)
+_IMAGES = sa.select(
+    images.c.key,
+    images.c.id,
+    sa.type_coerce(images.c.metadata, sa.Text),
+    sa.func.coalesce(sa.type_coerce(images.c.facts, sa.Text), "null"),
+    features.c.vector,
+).join(features, (features.c.image_key == images.c.key) & (features.c.space == sa.bindparam("space")))
+_WRITTEN = _IMAGES.where(
+    images.c.collection_id == sa.bindparam("collection"), images.c.change > sa.bindparam("after")
+).execution_options(yield_per=1_024)
+_CHOSEN = _IMAGES.where(images.c.key.in_(sa.bindparam("keys", expanding=True)))
 _SINCE = (changes.c.collection_id == sa.bindparam("collection")) & (changes.c.number > sa.bindparam("after"))
 _REMOVED = sa.select(changes.c.removed).where(_SINCE)
 _BACKLOG = sa.select(sa.func.coalesce(sa.func.sum(changes.c.size), 0)).where(_SINCE)
@@ -40,18 +40,23 @@ def backlog(connection: sa.Connection, collection: Collection, after: int) -> in
     return int(connection.execute(_BACKLOG, {"collection": collection.id, "after": after}).scalar_one())
 
 
-def copy_changes(
-    connection: sa.Connection,
-    collection: Collection,
-    after: int,
-    prepare: Prepare,
-    rows: BinaryIO,
-    text: BinaryIO,
+def removed_keys(connection: sa.Connection, collection: Collection, after: int) -> Indices:
+    """None are needed by an index that starts from nothing."""
+    removed = connection.scalars(_REMOVED, {"collection": collection.id, "after": after}) if after else ()
+    return np.frombuffer(b"".join(removed), "<i8")
+
+
+def written_batches(connection: sa.Connection, collection: Collection, after: int) -> Iterator[Sequence[Row]]:
+    span = {"collection": collection.id, "after": after, "space": collection.layout.space}
+    return connection.execute(_WRITTEN, span).partitions()
+
+
+def copy_images(
+    batches: Iterable[Sequence[Row]], geometry: Geometry | None, rows: BinaryIO, text: BinaryIO
 ) -> dict[str, Indices]:
     """Write a segment's two large arrays to `rows` and `text`, and give its small ones."""
-    span = {"collection": collection.id, "after": after}
     keys, luck, lengths = array("q"), array("I"), array("q", [0])
-    for batch in connection.execute(_WRITTEN, {**span, "space": collection.layout.space}).partitions():
+    for batch in filter(None, batches):
         batch_keys, ids, metadata, facts, vectors = zip(*batch, strict=True)
         quoted = list(map(orjson.dumps, ids))
         records = [
@@ -62,29 +67,26 @@ def copy_changes(
         luck.extend(map(zlib.crc32, quoted))
         lengths.extend(map(len, records))
         text.write(b"".join(records))
-        rows.write(prepare(to_matrix(vectors, collection.layout.width)).data)
+        raw = to_matrix(vectors, len(vectors[0]) // 4)
+        rows.write((geometry.prepare(raw) if geometry else raw).data)
     mixed = np.asarray(luck) * np.uint32(2654435761)  # a CRC alone keeps patterns of numbered ids
-    removed = b"".join(connection.scalars(_REMOVED, span)) if after else b""
-    return {
-        "keys": np.asarray(keys),
-        "luck": mixed,
-        "offsets": np.cumsum(lengths),
-        "removed": np.frombuffer(removed, "<i8"),
-    }
+    return {"keys": np.asarray(keys), "luck": mixed, "offsets": np.cumsum(lengths)}
 
 
-def build_in_memory(
-    connection: sa.Connection, collection: Collection, after: int, until: int, prepare: Prepare, width: int
-) -> Segment:
+def in_memory(batches: Iterable[Sequence[Row]], geometry: Geometry | None, width: int) -> Segment:
+    """A segment that stands for no span of changes yet."""
     rows, text = io.BytesIO(), io.BytesIO()
-    small = copy_changes(connection, collection, after, prepare, rows, text)
+    small = copy_images(batches, geometry, rows, text)
+    matrix = np.frombuffer(rows.getbuffer(), np.float32).reshape(-1, width)
+    records = np.frombuffer(text.getbuffer(), np.uint8)
     return Segment(
-        after,
-        until,
-        small["keys"],
-        small["removed"],
-        small["luck"],
-        np.frombuffer(rows.getbuffer(), np.float32).reshape(-1, width),
-        np.frombuffer(text.getbuffer(), np.uint8),
-        small["offsets"],
+        0, 0, small["keys"], np.empty(0, np.int64), small["luck"], matrix, records, small["offsets"]
     )
+
+
+def segment_of(
+    connection: sa.Connection, collection: Collection, keys: Sequence[int], geometry: Geometry
+) -> Segment:
+    read = partial(connection.execute, _CHOSEN)
+    batches = (read({"keys": chunk, "space": collection.layout.space}).all() for chunk in chunks(keys, 1_024))
+    return in_memory(batches, geometry, geometry.width)

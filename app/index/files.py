@@ -16,6 +16,7 @@ from likelens.app.index.segment import Segment
 from likelens.core.arrays import Indices, Matrix, pack, unpack
 from likelens.core.errors import BadInput
 from likelens.core.retrieval.prefilter import Prefilter
+from likelens.core.retrieval.shortlist import Sketching
 from likelens.core.retrieval.sketch import Sketch
 
 log = logging.getLogger(__name__)
@@ -51,9 +52,9 @@ def store(
             arrays: dict[str, NDArray[Any]] = {**copy(rows, text)}
         rows_written = _mapped(building / "rows").view(np.float32).reshape(-1, width)
         if (built := prefilter(rows_written)) is not None:
-            arrays |= {"steps": built.steps, "reach": np.array([built.lists, built.depth])}
+            arrays |= built.sketching.to_arrays() | {"lists": np.array(built.lists)}
             for name, sketch in (("near", built.near), ("wide", built.wide)):
-                arrays |= {f"{name} projection": sketch.projection, f"{name} centres": sketch.centres}
+                arrays[f"{name} centres"] = sketch.centres
                 with (building / name).open("wb") as file:
                     faiss.write_index(sketch.index, faiss.PyCallbackIOWriter(file.write))
         (building / "arrays").write_bytes(pack(arrays))
@@ -92,11 +93,13 @@ def _open(place: Path, after: int, until: int) -> Segment:
 
     def sketch(name: str) -> Sketch:
         index = faiss.read_index(str(place / name), faiss.IO_FLAG_MMAP_IFC)
-        return Sketch(index, arrays[f"{name} projection"], arrays[f"{name} centres"])
+        return Sketch(index, arrays[name], arrays[f"{name} centres"])
 
     prefilter = None
     if "steps" in arrays:
-        prefilter = Prefilter(sketch("near"), sketch("wide"), arrays["steps"], *arrays["reach"].tolist())
+        prefilter = Prefilter(
+            Sketching.from_arrays(arrays), sketch("near"), sketch("wide"), int(arrays["lists"])
+        )
     keys, removed, luck, offsets = (arrays[name] for name in ("keys", "removed", "luck", "offsets"))
     rows = _mapped(place / "rows").view(np.float32).reshape(len(keys), width)
     return Segment(after, until, keys, removed, luck, rows, _mapped(place / "text"), offsets, prefilter)

@@ -6,24 +6,27 @@ that has drifted. Searches read an unchanging `View`, so they take no lock.
 """
 
 import threading
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import sqlalchemy as sa
 from filelock import FileLock
 
 from likelens.app.index import files
-from likelens.app.index.building import backlog, build_in_memory, copy_changes
+from likelens.app.index.building import backlog, copy_images, in_memory, removed_keys, written_batches
 from likelens.app.index.segment import Segment
-from likelens.app.index.view import EXACT_ROWS, View
+from likelens.app.index.view import View
 from likelens.app.storage.collections import Collection, latest_change
 from likelens.app.storage.database import Database
 from likelens.app.storage.tables import changes
-from likelens.core.arrays import Matrix
+from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.geometry import Geometry
 from likelens.core.retrieval.prefilter import Prefilter, build_prefilter
 
+EXACT_ROWS = 10_000
+"""A segment of up to this many images stays in memory, and all of them are scored."""
 _MERGED_ON_THE_SPOT = 256
 _OUTGROWN = 0.25
 """A segment is built again once the changes since it reach this share of its size."""
@@ -41,6 +44,10 @@ class Index:
         self._folder = folder
         self._view = View(geometry.width if geometry else collection.layout.width)
         self._advancing = threading.Lock()
+
+    @property
+    def held(self) -> View:
+        return self._view
 
     def view(self, change: int) -> View:
         """A view that includes the given change."""
@@ -92,7 +99,12 @@ class Index:
             if self._is_small(connection, after):
                 return self._in_memory(connection, view, after)
             until = latest_change(connection, self._collection)
-            copy = partial(copy_changes, connection, self._collection, after, self._prepare)
+
+            def copy(rows: BinaryIO, text: BinaryIO) -> dict[str, Indices]:
+                batches = written_batches(connection, self._collection, after)
+                removed = removed_keys(connection, self._collection, after)
+                return copy_images(batches, self.geometry, rows, text) | {"removed": removed}
+
             segment = files.store(self._folder, after, until, view.width, copy, self._prefilter)
             for span in files.stored_spans(self._folder):
                 if span[0] >= after and span != (after, until):
@@ -106,9 +118,9 @@ class Index:
         until = latest_change(connection, self._collection)
         if until <= after:
             return view
-        return view.extended(
-            build_in_memory(connection, self._collection, after, until, self._prepare, view.width)
-        )
+        segment = in_memory(written_batches(connection, self._collection, after), self.geometry, view.width)
+        removed = removed_keys(connection, self._collection, after)
+        return view.extended(replace(segment, after=after, until=until, removed=removed))
 
     def _stored(self, connection: sa.Connection, view: View, after: int) -> Segment | None:
         """The longest segment on disk that starts here and goes beyond the one that `view` has."""
@@ -119,9 +131,6 @@ class Index:
             if usable and (segment := files.load(self._folder, after, until)) is not None:
                 return segment
         return None
-
-    def _prepare(self, raw: Matrix) -> Matrix:
-        return self.geometry.prepare(raw) if self.geometry else raw
 
     def _prefilter(self, rows: Matrix) -> Prefilter | None:
         if self.geometry is None or len(rows) <= EXACT_ROWS:

@@ -1,4 +1,4 @@
-"""The indexes of one process, and the frames that they stand on."""
+"""The indexes of one process: which there are, where they lie, and when their frames are fitted again."""
 
 import logging
 import shutil
@@ -7,181 +7,162 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Hashable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import numpy as np
 import sqlalchemy as sa
 from filelock import FileLock
 
-from likelens.app.errors import Conflict
+from likelens.app.index import follower, frames
 from likelens.app.index.follower import Index
-from likelens.app.index.view import View
+from likelens.app.index.searchable import Follower, Searchable
 from likelens.app.storage.collections import Collection, find_collection
 from likelens.app.storage.database import Database
-from likelens.app.storage.images import sample_keys, vectors_of
-from likelens.app.storage.tables import collections, frames, lens_versions, lenses
-from likelens.core.learning.geometry import Frame, Geometry, fit_frame
-from likelens.core.learning.lens import Lens
+from likelens.app.storage.tables import collections, lenses
+from likelens.core.learning.geometry import Geometry
+
+if TYPE_CHECKING:
+    from likelens.app.index.qdrant import Qdrant
 
 log = logging.getLogger(__name__)
 
-FRAME_SAMPLE = 10_000
 _FORMAT = 1
-"""Of the files on disk. Raise it when they, or the rows that a geometry prepares, change."""
+"""Raise it when the index's files, or the rows that a geometry prepares, change."""
+_RETRY_SECONDS = 5
+_GRACE_SECONDS = 300
+"""An unused index this young may be about to go live."""
 
 
 class Indexes:
-    def __init__(self, database: Database, folder: Path) -> None:
+    def __init__(self, database: Database, folder: Path, qdrant: "Qdrant | None" = None) -> None:
         self._database = database
         self._folder = folder
-        self._indexes: dict[Path, Index] = {}
+        self._qdrant = qdrant
+        self._indexes: dict[tuple[str, str], Follower] = {}
         self._fitted: dict[int | None, tuple[int, int]] = {}
         self._fitting: dict[int, threading.Lock] = defaultdict(threading.Lock)
         self._running: dict[Hashable, threading.Thread] = {}
 
-    def view(self, collection: Collection) -> tuple[Geometry, View]:
+    def view(self, collection: Collection) -> tuple[Geometry, Searchable]:
         """The collection under its lens, with every change up to `collection.change`."""
         collection = self.framed(collection)
-        index = self._index(
-            collection, _name(collection.frame_id, collection.lens_id, collection.lens_version)
-        )
+        index = self._indexes.get(_place(collection))
+        if index is None or (isinstance(index, Index) and self._goes_to_qdrant(collection)):
+            index = self._add(collection, self.geometry(collection))
         assert index.geometry is not None
         return index.geometry, self._current(index, collection)
 
-    def raw_view(self, collection: Collection) -> View:
+    def raw_view(self, collection: Collection) -> Searchable:
         """The vectors as they are stored, for the measures and the paper's algorithm."""
-        return self._current(self._index(collection, _raw_name(collection.layout.space)), collection)
+        place = collection.uid, _raw_name(collection.layout.space)
+        index = Index(self._database, collection, None, self._folder.joinpath(*place))
+        return self._current(self._indexes.setdefault(place, index), collection)
+
+    def held(self, collection: Collection) -> Searchable | None:
+        """What this process has of the collection under its lens, without loading or catching up."""
+        index = self._indexes.get(_place(collection))
+        return index.held if index else None
 
     def folders(self, collection: Collection) -> tuple[Path, Path]:
         """Where `view` and `raw_view` keep their large segments."""
-        own = self._folder / collection.uid
-        under_lens = _name(collection.frame_id, collection.lens_id, collection.lens_version)
-        return own / under_lens, own / _raw_name(collection.layout.space)
+        under_lens = self._folder.joinpath(*_place(collection))
+        return under_lens, under_lens.with_name(_raw_name(collection.layout.space))
 
     def geometry(self, collection: Collection) -> Geometry:
         """Of a collection that `framed` gave."""
-        with self._database.read() as connection:
-            frame = connection.scalar(sa.select(frames.c.model).where(frames.c.id == collection.frame_id))
-            version = {"lens_id": collection.lens_id, "version": collection.lens_version}
-            lens = connection.scalar(sa.select(lens_versions.c.model).filter_by(**version))
-        if frame is None:
-            raise Conflict(f"The collection {collection.name!r} changed meanwhile. Send the call again.")
-        return Geometry(Frame.from_bytes(frame, collection.layout), Lens.from_bytes(lens) if lens else None)
+        return frames.load_geometry(self._database, collection)
+
+    def fit(self, collection: Collection) -> Collection:
+        return frames.store_frame(self._database, collection)
 
     def prebuild(self, collection: Collection, geometry: Geometry) -> None:
         """Index the collection under a lens version that is not stored yet."""
-        folder = (
-            self._folder
-            / collection.uid
-            / _name(collection.frame_id, collection.lens_id, collection.lens_version)
-        )
-        self._indexes[folder] = index = Index(self._database, collection, geometry, folder)
-        index.view(collection.change)
+        self._add(collection, geometry).view(collection.change)
 
-    def fit(self, collection: Collection) -> Collection:
-        """Store a new frame, not yet in use, and give the collection as it would be with it."""
-        rng = np.random.default_rng(0)
-        with self._database.snapshot() as connection:
-            raw = vectors_of(
-                connection, collection.layout, sample_keys(connection, collection, FRAME_SAMPLE, rng)
-            )
-        model = fit_frame(raw, collection.layout, rng).to_bytes()
-        values = {"size": collection.size, "turnover": collection.turnover, "model": model}
-        with self._database.write() as connection:
-            insert = frames.insert().values(collection_id=collection.id, **values).returning(frames.c.id)
-            return replace(collection, frame_id=connection.scalar(insert))
+    def framed(self, collection: Collection) -> Collection:
+        """With a frame that fits: refitted at once while that is quick, and in the background when large."""
+        if collection.frame_id not in self._fitted:
+            if (fitted := frames.fitted_at(self._database, collection.frame_id)) is None:
+                return self._refit(collection, prebuild=False)
+            self._fitted[collection.frame_id] = fitted
+        size, turnover = self._fitted[collection.frame_id]
+        drift = collection.turnover - turnover
+        if size < frames.SAMPLE and drift > size / 4:
+            return self._refit(collection, prebuild=False)
+        if drift > size:
+            self._in_background(collection.id, lambda: self._refit(collection, prebuild=True))
+        return collection
 
     def prune(self) -> None:
         """Free the memory and the disk of indexes that no lens uses any more."""
-        held, stored = list(self._indexes), list(self._folder.glob("*/*"))
-        with self._database.snapshot() as connection:
-            columns = (
-                collections.c.uid,
-                collections.c.layout,
-                collections.c.frame_id,
-                lenses.c.id,
-                lenses.c.live,
-            )
-            used = set()
-            for uid, layout, frame_id, lens_id, live in connection.execute(sa.select(*columns).join(lenses)):
-                names = (_name(frame_id, lens_id, live), _raw_name(layout["space"]))
-                used |= {self._folder / uid / name for name in names}
-        for folder in set(held) - used:
-            self._indexes.pop(folder, None)
-        for folder in set(stored) - used:
-            # One that is being built, or just was, may be about to go live.
-            with suppress(OSError):
-                if folder.stat().st_mtime < time.time() - 300:
+        held, stored = set(self._indexes), list(self._folder.glob("*/*"))
+        columns = (
+            collections.c.uid,
+            collections.c.layout,
+            collections.c.frame_id,
+            lenses.c.id,
+            lenses.c.live,
+        )
+        with self._database.read() as connection:
+            rows = connection.execute(sa.select(*columns).join(lenses)).all()
+        used = {(row.uid, name) for row in rows for name in (_name(*row[2:]), _raw_name(row.layout["space"]))}
+        for place in held - used:
+            self._indexes.pop(place, None)
+        for folder in stored:
+            with suppress(OSError):  # such as another process building there
+                is_old = folder.stat().st_mtime < time.time() - _GRACE_SECONDS
+                if is_old and (folder.parent.name, folder.name) not in used:
                     with FileLock(folder / "lock", timeout=0):
                         shutil.rmtree(folder)
+        if self._qdrant:
+            self._qdrant.prune(lambda place, age: place in used or age < _GRACE_SECONDS)
 
     def forget(self, collection: Collection) -> None:
         """Drop all of a collection's indexes. The next search builds what it needs."""
-        for folder in list(self._indexes):
-            if folder.parent.name == collection.uid:
-                self._indexes.pop(folder, None)
+        for place in list(self._indexes):
+            if place[0] == collection.uid:
+                self._indexes.pop(place, None)
         shutil.rmtree(self._folder / collection.uid, ignore_errors=True)
+        if self._qdrant:
+            self._qdrant.prune(lambda place, age: place[0] != collection.uid)
 
     def settle(self) -> None:
         """Wait for the work in the background."""
         for thread in list(self._running.values()):
             thread.join()
 
-    def _index(self, collection: Collection, name: str) -> Index:
-        folder = self._folder / collection.uid / name
-        if (index := self._indexes.get(folder)) is None:
-            geometry = None if name == _raw_name(collection.layout.space) else self.geometry(collection)
-            index = self._indexes.setdefault(folder, Index(self._database, collection, geometry, folder))
-        return index
+    def _goes_to_qdrant(self, collection: Collection) -> bool:
+        return self._qdrant is not None and collection.size > follower.EXACT_ROWS
 
-    def _current(self, index: Index, collection: Collection) -> View:
+    def _add(self, collection: Collection, geometry: Geometry) -> Follower:
+        place = _place(collection)
+        if self._qdrant and self._goes_to_qdrant(collection):
+            self._indexes[place] = index = self._qdrant.follower(collection, geometry, place)
+            return index
+        local = Index(self._database, collection, geometry, self._folder.joinpath(*place))
+        return self._indexes.setdefault(place, local)
+
+    def _current(self, index: Follower, collection: Collection) -> Searchable:
         view = index.view(collection.change)
-        if index.outgrown() is not None:
+        if isinstance(index, Index) and index.outgrown() is not None:
             self._in_background(index, index.compact)
         return view
 
-    def framed(self, collection: Collection) -> Collection:
-        """With a frame that fits. Frames are stored, so that all processes rank alike, now and later."""
-        size, turnover = self._fitted_at(collection)
-        drift = collection.turnover - turnover
-        if size >= FRAME_SAMPLE:
-            if drift > size:
-                self._in_background(collection.id, lambda: self._refit(collection, prebuild=True))
-        elif drift > size / 4 or collection.frame_id is None:
-            return self._refit(collection, prebuild=False)
-        return collection
-
-    def _fitted_at(self, collection: Collection) -> tuple[int, int]:
-        if collection.frame_id not in self._fitted:
-            with self._database.read() as connection:
-                select = sa.select(frames.c.size, frames.c.turnover).where(frames.c.id == collection.frame_id)
-                row = connection.execute(select).first()
-            if row is None:
-                return 0, -1
-            self._fitted[collection.frame_id] = (row.size, row.turnover)
-        return self._fitted[collection.frame_id]
-
     def _refit(self, collection: Collection, *, prebuild: bool) -> Collection:
-        with self._fitting[collection.id]:
+        def as_it_is() -> Collection:
             with self._database.read() as connection:
-                now = find_collection(connection, collection.name, collection.lens)
-            if now.frame_id == collection.frame_id:
+                return find_collection(connection, collection.name, collection.lens)
+
+        with self._fitting[collection.id]:
+            if (now := as_it_is()).frame_id == collection.frame_id:
                 fitted = self.fit(now)
                 if prebuild:
                     self.view(fitted)
-                with self._database.write() as connection:
-                    unchanged = collections.update().filter_by(id=collection.id, frame_id=collection.frame_id)
-                    if connection.execute(unchanged.values(frame_id=fitted.frame_id)).rowcount:
-                        # The frame just replaced stays, for the searches under way.
-                        old = frames.c.id < (collection.frame_id or 0)
-                        connection.execute(
-                            frames.delete().where(frames.c.collection_id == collection.id, old)
-                        )
-                    now = find_collection(connection, collection.name, collection.lens)
+                frames.adopt_frame(self._database, now, fitted.frame_id)
+                now = as_it_is()
                 self.prune()
         if (now.id, now.layout) != (collection.id, collection.layout):
-            raise Conflict(f"The collection {collection.name!r} changed meanwhile. Send the call again.")
+            raise frames.changed_meanwhile(collection)
         return now
 
     def _in_background(self, task: Hashable, work: Callable[[], object]) -> None:
@@ -190,12 +171,17 @@ class Indexes:
                 work()
             except Exception:
                 log.exception("Upkeep of the index failed; searches go on with the index as it is")
+                time.sleep(_RETRY_SECONDS)
             finally:
                 del self._running[task]
 
         thread = threading.Thread(target=run, name="index", daemon=True)
         if self._running.setdefault(task, thread) is thread:
             thread.start()
+
+
+def _place(collection: Collection) -> tuple[str, str]:
+    return collection.uid, _name(collection.frame_id, collection.lens_id, collection.lens_version)
 
 
 def _name(frame_id: int | None, lens_id: int, version: int) -> str:

@@ -77,7 +77,7 @@ class Segment:
         available = len(self) if allowed is None else np.count_nonzero(allowed)
         if not isinstance(scorer, Ranker) or available <= max(wanted, 100):
             return scan(self.rows, scorer, allowed)
-        if self.prefilter and (size := self.prefilter.size_for(scorer, wanted)) < available / 6:
+        if self.prefilter and (size := self.prefilter.sketching.size_for(scorer, wanted)) < available / 6:
             rows, scores = self.prefilter.shortlist(self.rows, scorer, allowed, size)
             if len(rows) >= wanted:
                 return rows, scores

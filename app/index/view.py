@@ -1,31 +1,17 @@
 """A collection at one change: its segments, and which of their rows still count. It never changes."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from likelens.app.index.filters import Filter
-from likelens.app.index.segment import Record, Segment, parse_records
+from likelens.app.index.searchable import Hit, ranked, records_of
+from likelens.app.index.segment import Record, Segment
+from likelens.app.recent import Recent
 from likelens.core.arrays import Indices, Mask, Matrix
 from likelens.core.learning.feedback import BACKGROUND_ROWS
 from likelens.core.retrieval.scan import Scorer
-
-EXACT_ROWS = 10_000
-"""Up to this many images in a segment, all are scored."""
-
-
-class Hit(NamedTuple):
-    key: int
-    score: float
-    segment: Segment
-    row: int
-
-
-def records_of(hits: Iterable[Hit]) -> list[Record]:
-    return parse_records(b"".join([hit.segment.text_of(hit.row, hit.row + 1) for hit in hits]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,12 +45,19 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class View:
+    """A `Searchable`."""
+
     width: int
     parts: tuple[Part, ...] = ()
+    _listed: Recent[Indices] = field(default_factory=lambda: Recent(2))
 
     @property
     def change(self) -> int:
         return self.parts[-1].segment.until if self.parts else 0
+
+    @property
+    def size(self) -> int:
+        return sum(part.size for part in self.parts)
 
     def extended(self, segment: Segment) -> "View":
         """With `segment` in place of the parts that it covers."""
@@ -73,7 +66,6 @@ class View:
         return View(self.width, (*earlier, Part(segment)))
 
     def rows(self, keys: Indices) -> tuple[Indices, Matrix]:
-        """Those of `keys` that exist, in the order given, and their rows."""
         found = np.zeros(len(keys), bool)
         rows = np.empty((len(keys), self.width), np.float32)
         for part in self.parts if len(keys) else ():
@@ -84,7 +76,6 @@ class View:
         return keys[found], rows[found]
 
     def records(self, keys: Indices) -> dict[int, Record]:
-        """Of those keys that exist."""
         hits = [
             Hit(key, 0, part.segment, row)
             for part in self.parts
@@ -95,7 +86,6 @@ class View:
 
     @cached_property
     def background(self) -> Matrix:
-        """A random sample that depends only on the images' ids, not on how they lie in segments."""
         drawn: list[tuple[int, int]] = []
         for part in self.parts:
             rows = part.segment.by_luck[: BACKGROUND_ROWS + len(part.segment) - part.size]
@@ -111,8 +101,11 @@ class View:
             found.append(part.segment.keys if allowed is None else part.segment.keys[allowed])
         return np.sort(np.concatenate(found), kind="stable")
 
+    def listing(self, conditions: Filter, after: int, count: int) -> tuple[Indices, int]:
+        keys = self._listed.get(conditions, lambda: self.keys(conditions))
+        return keys[keys.searchsorted(after, side="right") :][:count], len(keys)
+
     def best(self, scorer: Scorer, conditions: Filter, left_out: Indices, count: int) -> list[Hit]:
-        """The best `count` images that pass, or all if there are fewer. Equal scores go by key."""
         hits: list[Hit] = []
         for part in self.parts:
             segment = part.segment
@@ -126,6 +119,4 @@ class View:
             found = zip(keys[order].tolist(), scores[order].tolist(), rows[order].tolist(), strict=True)
             hits += [Hit(key, score, segment, row) for key, score, row in found]
         unwanted = set(left_out.tolist())
-        return sorted((hit for hit in hits if hit.key not in unwanted), key=lambda h: (-h.score, h.key))[
-            :count
-        ]
+        return ranked([hit for hit in hits if hit.key not in unwanted])[:count]

@@ -28,6 +28,7 @@ from likelens.app.services.pictures import open_original
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.images import keys_of, to_bytes
 from likelens.app.storage.tables import collections, lenses, searches
+from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import reads_text
 from likelens.core.images.decode import Crop, decode, thumbnail
@@ -158,7 +159,8 @@ def new_search(
         with open_original(runtime, locate(runtime, name, like[0])) as source:
             vector, picture = _extract(runtime, collection, source, crop)
     if query.text:
-        direction = to_bytes(runtime.text_encoder(collection)(query.text))
+        with Stage("extract"):
+            direction = to_bytes(runtime.text_encoder(collection)(query.text))
     if query.vector is not None:
         vector, direction = _given_vector(collection, query.vector)
     # Ids that start with the time keep new rows together at the end of the database's indexes.
@@ -197,8 +199,9 @@ def _extract(
     runtime: Runtime, collection: Collection, source: BinaryIO, crop: Crop | None
 ) -> tuple[bytes, bytes]:
     extractor = runtime.extractor(collection)
-    picture = decode(source, extractor.side, crop)
-    return to_bytes(extractor.extract(picture.pixels)), thumbnail(picture)
+    with Stage("extract"):
+        picture = decode(source, extractor.side, crop)
+        return to_bytes(extractor.extract(picture.pixels)), thumbnail(picture)
 
 
 def _given_vector(collection: Collection, values: list[float]) -> tuple[bytes | None, bytes | None]:

@@ -9,20 +9,22 @@ import orjson
 
 from likelens.app.errors import Conflict
 from likelens.app.index.filters import parse_filter
-from likelens.app.index.view import Hit, View, records_of
+from likelens.app.index.searchable import Hit, Searchable, records_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.duplicates import first_copies
 from likelens.app.services.queries import Search
 from likelens.app.storage.collections import Collection
+from likelens.app.tracing import Stage
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.errors import BadInput
 from likelens.core.learning.feedback import Evidence, Ranker, learn
+from likelens.core.learning.geometry import Geometry
 from likelens.core.retrieval.scan import Scorer
 
 
 @dataclass(frozen=True)
 class Ranking:
-    view: View
+    view: Searchable
     scorer: Scorer
     keys: Mapping[str, Sequence[int | None]]
     """The image behind each row of the evidence, by kind. None stands for an upload, a crop or a vector."""
@@ -50,9 +52,20 @@ def learn_ranking(
 ) -> Ranking:
     """`marks` go from key to relevance, oldest first. A mark outweighs the query's `like` and `unlike`."""
     is_boosted = not options.get("measure") and options.get("method") != "paper"
-    geometry, view = (
-        runtime.indexes.view(collection) if is_boosted else (None, runtime.indexes.raw_view(collection))
-    )
+    with Stage("index"):
+        indexes = runtime.indexes
+        geometry, view = indexes.view(collection) if is_boosted else (None, indexes.raw_view(collection))
+    with Stage("learn"):
+        return _learn(geometry, view, search, marks, options.get("measure"))
+
+
+def _learn(
+    geometry: Geometry | None,
+    view: Searchable,
+    search: Search,
+    marks: Mapping[int, bool],
+    measure: str | None,
+) -> Ranking:
     wanted = {
         "query": [key for key in search.examples if marks.get(key, True)],
         "relevant": [key for key, relevant in marks.items() if relevant and key not in search.examples],
@@ -80,12 +93,10 @@ def learn_ranking(
     if direction is not None:
         raise BadInput("A text or a bare embedding can be searched only with the `boosted` method.")
     liked = np.concatenate([rows["query"], rows["relevant"]])
-    if options.get("measure"):
+    if measure:
         from likelens.core.learning.plain import rank_by_measure
 
-        return Ranking(
-            view, rank_by_measure(options["measure"], liked, rows["irrelevant"], view.background), keys
-        )
+        return Ranking(view, rank_by_measure(measure, liked, rows["irrelevant"], view.background), keys)
     from likelens.core.learning.paper import learn_paper
 
     return Ranking(view, learn_paper(liked, rows["irrelevant"], view.background), keys)
@@ -112,7 +123,7 @@ def next_hits(
         wanted *= 4
 
 
-def _first_of_groups(view: View, hits: list[Hit], shown: Indices, field: str) -> Iterator[Hit]:
+def _first_of_groups(view: Searchable, hits: list[Hit], shown: Indices, field: str) -> Iterator[Hit]:
     """An image without the field is a group of its own."""
     seen = {orjson.dumps(record.get(field)) for record in view.records(shown).values()}
     for hit, record in zip(hits, records_of(hits), strict=True):

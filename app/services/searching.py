@@ -14,7 +14,7 @@ from pydantic import Field
 from typing_extensions import NotRequired, TypedDict  # noqa: UP035  (pydantic needs these before Python 3.12)
 
 from likelens.app import limits
-from likelens.app.index.view import records_of
+from likelens.app.index.searchable import records_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Id, Label
 from likelens.app.services.marks import marks_of, store_marks
@@ -23,6 +23,7 @@ from likelens.app.services.ranking import learn_ranking, next_hits
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.statements import Statement, as_json
 from likelens.app.storage.tables import marks, pages, searches
+from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput
 
 DEFAULT_K = 20
@@ -134,7 +135,8 @@ def _page(
     ranking = learn_ranking(runtime, collection, current, given, options)
     hidden = np.array([*stored.like_keys, *stored.unlike_keys, *given], np.int64)
     k = options.get("k", DEFAULT_K)
-    hits = next_hits(runtime, ranking, options, hidden, np.frombuffer(shown, "<i8"), k + 1)
+    with Stage("rank"):
+        hits = next_hits(runtime, ranking, options, hidden, np.frombuffer(shown, "<i8"), k + 1)
     page_id, hits = secrets.token_hex(6) if len(hits) > k else None, hits[:k]
 
     results: list[Result] = [

@@ -2,53 +2,68 @@
 
 import os
 import secrets
-import shutil
 from collections.abc import Iterator
-from pathlib import Path
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 from typing import BinaryIO, Literal, TypeAlias
+
+from obstore.store import LocalStore
+
+from likelens.app.settings import Settings
+from likelens.app.storage.buckets import fetch, open_bucket, plain_errors
 
 Kind: TypeAlias = Literal["originals", "thumbnails"]
 
 
 class Blobs:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    """In the bucket of the settings, or else in `folder`."""
+
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self._folder = None if settings.storage_url else folder
+        self._store = (
+            open_bucket(settings.storage_url, settings) if settings.storage_url else LocalStore(folder)
+        )
 
     def put(self, kind: Kind, sha256: str, source: BinaryIO) -> None:
         """Store whole or not at all. Originals are synced to the disk; thumbnails can be made again."""
-        path = self._path(kind, sha256)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{secrets.token_hex(4)}")
-        try:
-            with partial.open("wb") as target:
-                source.seek(0)
-                shutil.copyfileobj(source, target)
-            if kind == "originals":
-                _sync(partial)
-            partial.replace(path)
-        finally:
-            partial.unlink(missing_ok=True)
-        if kind == "originals":
-            for folder in (path.parent, path.parent.parent, self._root):
-                _sync(folder)
+        path = _path(kind, sha256)
+        source.seek(0)
+        content = source.read() if kind == "thumbnails" else iter(lambda: source.read(8 << 20), b"")
+        with plain_errors():
+            if self._folder is None or kind == "thumbnails":
+                self._store.put(path, content)
+                return
+            partial = f"{path}.{secrets.token_hex(4)}"
+            self._store.put(partial, content)
+            _sync(self._folder / partial)
+            self._store.rename(partial, path)
+            for parent in PurePosixPath(path).parents:
+                _sync(self._folder / parent)
 
     def has(self, kind: Kind, sha256: str) -> bool:
-        return self._path(kind, sha256).is_file()
+        with suppress(FileNotFoundError), plain_errors():
+            return bool(self._store.head(_path(kind, sha256)))
+        return False
 
     def open(self, kind: Kind, sha256: str) -> BinaryIO:
         """Raises FileNotFoundError."""
-        return self._path(kind, sha256).open("rb")
+        return fetch(self._store, _path(kind, sha256))
 
     def remove(self, kind: Kind, sha256: str) -> None:
         """Also removes what an interrupted `put` left."""
-        for path in self._path(kind, sha256).parent.glob(f"{sha256}*"):
-            path.unlink(missing_ok=True)
+        with suppress(FileNotFoundError), plain_errors():
+            self._store.delete(_path(kind, sha256))
+        for partial in self._folder.glob(f"{_path(kind, sha256)}?*") if self._folder else ():
+            partial.unlink(missing_ok=True)
 
     def hashes(self, kind: Kind) -> Iterator[str]:
-        return (path.stem for path in (self._root / kind).glob("*/*"))
+        with plain_errors():
+            for batch in self._store.list(kind, chunk_size=1_000):
+                yield from (PurePosixPath(entry["path"]).stem for entry in batch)
 
-    def _path(self, kind: Kind, sha256: str) -> Path:
-        return self._root / kind / sha256[:3] / sha256
+
+def _path(kind: Kind, sha256: str) -> str:
+    return f"{kind}/{sha256[:3]}/{sha256}"
 
 
 def _sync(path: Path) -> None:

@@ -78,6 +78,15 @@ frames = Table(
     sqlite_autoincrement=True,
 )
 
+remote_indexes = Table(  # the collections that likelens has made in Qdrant
+    "remote_indexes",
+    schema,
+    Column("name", Text, primary_key=True),
+    _required("change", BigInteger),  # the last one that Qdrant has
+    _required("written", Double),
+    _required("sketching", LargeBinary),
+)
+
 folders = Table(
     "folders",
     schema,

@@ -1,12 +1,7 @@
-"""Choosing which rows a ranker scores, when there are too many to score them all.
-
-With no marks, the shortlist is the query's nearest rows by L1. With marks, the best rows are not those near
-any example but those far along what parts liked from disliked, so the shortlist follows the score's slope.
-"""
+"""The shortlist from FAISS, and the trials that settle how far it must look."""
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
 
 import faiss
 import numpy as np
@@ -14,13 +9,13 @@ import numpy as np
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
 from likelens.core.learning.feedback import Ranker
 from likelens.core.learning.geometry import Geometry
-from likelens.core.retrieval.scan import best_of, is_plain, nearest_rows
+from likelens.core.retrieval.scan import nearest_rows
+from likelens.core.retrieval.shortlist import NEIGHBOURS, Sketching
 from likelens.core.retrieval.sketch import Allowed, Sketch, build_sketch
 
 _NEAR_WIDTH = 64
 _WIDE_WIDTH = 160
 _TRIALS = 96
-_TRIAL_NEIGHBOURS = 40
 _TRIAL_SHARE = 0.99
 _MARGIN = 1.5
 """Real queries lie farther from their neighbours than the stored rows of the trials do."""
@@ -28,56 +23,37 @@ _MARGIN = 1.5
 
 @dataclass(frozen=True)
 class Prefilter:
+    sketching: Sketching
     near: Sketch
-    """Under the no-marks distance."""
     wide: Sketch
-    """With a say for every feature group, as any of them may turn out to be what the user means."""
-    steps: Matrix
-    """For each of the wide sketch's axes, a small step along it as a change of a row."""
     lists: int
-    depth: int
-    """How many lists, and how many of their nearest rows, it took in trials to hold the true neighbours."""
-
-    def size_for(self, ranker: Ranker, wanted: int) -> int:
-        """The length of a shortlist that should hold the best `wanted` rows."""
-        plain = math.ceil(self.depth * max(1, wanted / _TRIAL_NEIGHBOURS) ** 0.75) + 2 * wanted
-        return plain if is_plain(ranker) else 600 + 3 * plain
+    """How many lists it takes to hold the truly nearest rows."""
 
     def shortlist(self, rows: Matrix, ranker: Ranker, mask: Mask | None, size: int) -> tuple[Indices, Vector]:
         """Up to `size` of the rows that `mask` allows, and their scores."""
-        allowed = Allowed.of(mask)
-        if is_plain(ranker):
-            lists = max(self.lists, math.ceil(8 * size / self._rows_a_list))
-            found = self.near.search(ranker.examples @ self.near.projection, size, lists, allowed)
-            return found, ranker.score(rows[found])
+        return self.sketching.shortlist(_Lookup(self, rows, Allowed.of(mask), size), ranker, size)
 
-        lists = max(2 * self.lists, math.ceil(20 * size / self._rows_a_list))
-        liked = ranker.examples[[kind in ("query", "relevant") for kind, _ in ranker.sources]]
-        centre = liked.sum(axis=0) / max(len(liked), 1)
-        found = self.wide.search(self._slope(ranker, centre), size // 2, lists, allowed)
-        scores = ranker.score(rows[found])
-        for length in (size * 5 // 6, size) if len(found) else ():
-            leaders = rows[found[best_of(scores, 20)]]
-            if length < size:
-                more = self.wide.search(self._slope(ranker, leaders.mean(axis=0)), length, lists, allowed)
-            else:  # the score also has bumps round single examples, which no one slope shows
-                points = np.concatenate([leaders[::4], liked[best_of(ranker.score(liked), 3)]])
-                more = self.near.search(
-                    points @ self.near.projection, size // 8, self.lists // 2 + 1, allowed
-                )
-            more = more[np.sort(np.unique(more, return_index=True)[1])]
-            more = more[~np.isin(more, found)][: length - len(found)]
-            found, scores = np.concatenate([found, more]), np.concatenate([scores, ranker.score(rows[more])])
-        return found, scores
 
-    @cached_property
-    def _rows_a_list(self) -> float:
-        return float(self.near.index.ntotal / len(self.near.centres))
+@dataclass(frozen=True)
+class _Lookup:
+    prefilter: Prefilter
+    rows: Matrix
+    allowed: Allowed | None
+    size: int
 
-    def _slope(self, ranker: Ranker, point: Vector) -> Matrix:
-        """How the score rises from `point` along each axis of the wide sketch."""
-        scores = ranker.score(np.vstack([point, point + self.steps]).astype(np.float32))
-        return (scores[1:] - scores[0])[None]
+    def nearest(self, probes: Matrix, count: int) -> Indices:
+        lists = max(self.prefilter.lists // min(len(probes), 3), self._lists_holding(8 * count))
+        return self.prefilter.near.search(probes, count, lists, self.allowed)
+
+    def farthest(self, direction: Vector, count: int) -> Indices:
+        lists = max(self.prefilter.lists, self._lists_holding(16 * self.size))
+        return self.prefilter.wide.search(direction[None], count, lists, self.allowed)
+
+    def gather(self, ids: Indices) -> tuple[Indices, Matrix]:
+        return ids, self.rows.take(ids, axis=0)
+
+    def _lists_holding(self, count: int) -> int:
+        return math.ceil(count * len(self.prefilter.near.centres) / len(self.rows))
 
 
 def build_prefilter(rows: Matrix, geometry: Geometry, rng: np.random.Generator) -> Prefilter:
@@ -87,9 +63,9 @@ def build_prefilter(rows: Matrix, geometry: Geometry, rng: np.random.Generator) 
         weights[band.columns] += 0.03 / (geometry.variances[band.columns].sum() + 1e-6)
     wide, _ = build_sketch(rows, weights, _WIDE_WIDTH, faiss.METRIC_INNER_PRODUCT, rng)
     steps = 0.01 * (wide.projection * (weights.max() / weights)[:, None]).T
-    return Prefilter(
-        near, wide, np.ascontiguousarray(steps), *_try_out(rows, geometry.prior, near, homes, rng)
-    )
+    lists, depth = _try_out(rows, geometry.prior, near, homes, rng)
+    sketching = Sketching(near.projection, wide.projection, np.ascontiguousarray(steps), depth)
+    return Prefilter(sketching, near, wide, lists)
 
 
 def _try_out(
@@ -97,7 +73,7 @@ def _try_out(
 ) -> tuple[int, int]:
     """Search for some of the rows, and see how far one must look. Data that no sketch can hold is scanned whole."""
     queries = rows[rng.choice(len(rows), min(len(rows), _TRIALS), replace=False)]
-    truths, probes = nearest_rows(rows, queries, prior, _TRIAL_NEIGHBOURS), queries @ near.projection
+    truths, probes = nearest_rows(rows, queries, prior, NEIGHBOURS), queries @ near.projection
     places = np.argsort(np.argsort(-near.promise(probes), axis=1), axis=1)
     lists = 2 + math.ceil(np.quantile(np.take_along_axis(places, homes[truths], axis=1), _TRIAL_SHARE))
     deepest, ranks = max(len(rows) // 20, 200), []

@@ -46,6 +46,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("id"),
     )
     op.create_table(
+        "remote_indexes",
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("change", sa.BigInteger(), nullable=False),
+        sa.Column("written", sa.Double(), nullable=False),
+        sa.Column("sketching", sa.LargeBinary(), nullable=False),
+        sa.PrimaryKeyConstraint("name"),
+    )
+    op.create_table(
         "changes",
         sa.Column("collection_id", _SERIAL, nullable=False),
         sa.Column("number", sa.BigInteger(), nullable=False),

@@ -7,7 +7,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from likelens.app.index import follower, registry
+from likelens.app.index import follower, frames
 from likelens.app.services.uploads import put_vectors
 from likelens.core.arrays import unit_rows
 from tests.app.service import C, ids, ok
@@ -18,7 +18,7 @@ COUNT, WIDTH = 6_000, 96
 @pytest.fixture(autouse=True)
 def low_limits(monkeypatch):
     monkeypatch.setattr(follower, "EXACT_ROWS", 1_000)
-    monkeypatch.setattr(registry, "FRAME_SAMPLE", 1_000)
+    monkeypatch.setattr(frames, "SAMPLE", 1_000)
 
 
 def clustered(count, seed):
@@ -60,7 +60,7 @@ def index_files(service):
 
 def test_the_prefilter_finds_the_nearest_with_and_without_filters(service):
     vectors, queries = fill(service, clustered(COUNT, 1)), clustered(15, 2)
-    assert parts(service)[0].segment.prefilter.depth < COUNT / 20
+    assert parts(service)[0].segment.prefilter.sketching.depth < COUNT / 20
     assert recall(service, vectors, queries) >= 0.97
     assert recall(service, vectors, queries, np.s_[::2], filter={"half": 0}) >= 0.97
     assert recall(service, vectors, queries, np.s_[::500], filter={"rare": 0}) == 1

@@ -1,0 +1,87 @@
+"""Choosing which rows a ranker scores, when there are too many to score them all.
+
+With no marks, the shortlist is the query's nearest rows by L1. With marks, the best rows are not those near
+any example but those far along what parts liked from disliked, so the shortlist also follows the score's slope.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from likelens.core.arrays import Indices, Matrix, Vector
+from likelens.core.learning.feedback import Ranker
+from likelens.core.retrieval.scan import best_of, is_plain
+
+NEIGHBOURS = 40
+"""The number of nearest rows that `Sketching.depth` is measured for."""
+
+
+class Sketched(Protocol):
+    """Stored sketches of the rows that a search may return. Ids come best first, and may repeat."""
+
+    def nearest(self, probes: Matrix, count: int) -> Indices:
+        """The `count` near sketches closest by L1 to each probe, rank by rank."""
+
+    def farthest(self, direction: Vector, count: int) -> Indices:
+        """The `count` wide sketches with the largest inner product."""
+
+    def gather(self, ids: Indices) -> tuple[Indices, Matrix]:
+        """Those of the ids that still exist, and their whole rows."""
+
+
+@dataclass(frozen=True)
+class Sketching:
+    """Two projections (row width, sketch width) from rows to short sketches."""
+
+    near: Matrix
+    """Under the no-marks distance."""
+    wide: Matrix
+    """With a say for every feature group, as any of them may turn out to be what the user means."""
+    steps: Matrix
+    """For each of the wide sketch's axes, a small step along it as a change of a row."""
+    depth: int
+    """How many of the nearest sketches it takes to hold the truly nearest rows."""
+
+    def to_arrays(self) -> dict[str, NDArray[Any]]:
+        return {name: np.asarray(value) for name, value in vars(self).items()}
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Sketching":
+        return cls(arrays["near"], arrays["wide"], arrays["steps"], int(arrays["depth"]))
+
+    def size_for(self, ranker: Ranker, wanted: int) -> int:
+        """The length of a shortlist that should hold the best `wanted` rows."""
+        plain = math.ceil(self.depth * max(0.5, wanted / NEIGHBOURS) ** 0.75) + 2 * wanted
+        return plain if is_plain(ranker) else 400 + 3 * plain
+
+    def shortlist(self, stored: Sketched, ranker: Ranker, size: int) -> tuple[Indices, Vector]:
+        """Up to `size` ids, and their scores."""
+        if is_plain(ranker):
+            found, rows = stored.gather(stored.nearest(ranker.examples @ self.near, size))
+            return found, ranker.score(rows)
+
+        liked = ranker.examples[[kind in ("query", "relevant") for kind, _ in ranker.sources]]
+        centre = liked.sum(axis=0) / max(len(liked), 1)
+        found, rows = stored.gather(stored.farthest(self._slope(ranker, centre), size // 2))
+        scores = ranker.score(rows)
+        for length in (size * 5 // 6, size) if len(found) else ():
+            leaders = stored.gather(found[best_of(scores, 20)])[1]
+            if length < size:
+                more = stored.farthest(self._slope(ranker, leaders.mean(axis=0)), length)
+            else:  # the score also has bumps round single examples, which no one slope shows
+                points = np.concatenate([leaders[::4], liked[best_of(ranker.score(liked), 3)]])
+                more = stored.nearest(points @ self.near, size // 8 + 1)
+            known = set(found.tolist())
+            fresh = [id for id in dict.fromkeys(more.tolist()) if id not in known][: length - len(found)]
+            more, rows = stored.gather(np.array(fresh, np.int64))
+            found, scores = np.concatenate([found, more]), np.concatenate([scores, ranker.score(rows)])
+        return found, scores
+
+    def _slope(self, ranker: Ranker, point: Vector) -> Vector:
+        """How the score rises from `point` along each axis of the wide sketch."""
+        scores = ranker.score(np.vstack([point, point + self.steps]).astype(np.float32, copy=False))
+        return np.asarray(scores[1:] - scores[0], np.float32)
