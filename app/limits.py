@@ -10,6 +10,10 @@ BODY_BYTES = 4 * MEBIBYTE
 """Any other request."""
 ARCHIVE_RECORDS_BYTES = 128 * MEBIBYTE
 """A member of records in an archive. An export cuts them far below this; a frame or a lens may need more."""
+HEAD_BYTES = 64 * 1024
+"""A request's URL and headers."""
+JSON_VALUES = 16_000_000
+"""In one body. A number counts once, a list or an object three times, a string five times."""
 FILES_A_BATCH = 1_000
 ITEMS_A_BATCH = 10_000
 DIMENSIONS = 8_192

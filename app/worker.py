@@ -8,7 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
-from likelens.app.errors import DatabaseDown
+from likelens.app import tracing
+from likelens.app.errors import DatabaseDown, explained
 from likelens.app.runtime import Runtime
 from likelens.app.services.import_jobs import run_import
 from likelens.app.services.importing import ImportOptions, ImportSummary, Report, import_folder
@@ -39,7 +40,7 @@ class Worker:
         self._only = only
         self._stopping = threading.Event()
         self._threads: list[threading.Thread] = []
-        self._leases: dict[int, Lease] = {}
+        self._leases: dict[str, Lease] = {}
 
     def __enter__(self) -> Self:
         for _ in range(self._jobs_at_once):
@@ -100,7 +101,8 @@ class Worker:
                     pass
                 except Exception as error:
                     if str(error) != complaint:  # once, not at every try
-                        log.warning("%s", error, exc_info=not isinstance(error, LikelensError))
+                        known = explained(error)
+                        log.warning("%s", known or "The worker met an error", exc_info=not known)
                     complaint = str(error)
                 self._stopping.wait(pause(time.monotonic() - started))
 
@@ -108,12 +110,12 @@ class Worker:
         self._threads[-1].start()
 
     def _run_jobs(self) -> None:
-        while not self._stopping.is_set() and (lease := claim(self._runtime, self._only)):
-            self._leases[id(lease)] = lease
+        while not self._stopping.is_set() and (lease := claim(self._runtime, self._only, self._leases)):
+            self._leases[lease.id] = lease
             try:
                 run_job(lease)
             finally:
-                del self._leases[id(lease)]
+                self._leases.pop(lease.id, None)
 
     def _renew_leases(self) -> None:
         for lease in list(self._leases.values()):
@@ -128,16 +130,24 @@ class Worker:
 
 def run_job(lease: Lease) -> None:
     """A job that meets an outage is left for another attempt; any other error fails it."""
+    fields = {"kind": lease.kind, "collection": lease.collection, "attempt": lease.attempt}
+    token, started = tracing.current.set(tracing.Trace("job", lease.id)), time.monotonic()
     try:
+        log.info("job started", extra={"fields": fields})
         if lease.attempt > MOST_ATTEMPTS:
             raise LikelensError(
                 f"The job was interrupted {MOST_ATTEMPTS} times. Check the worker's memory and log."
             )
         _KINDS[lease.kind](lease)
+        log.info("job done", extra={"fields": fields | {"ms": round(1000 * (time.monotonic() - started))}})
     except (LeaseLost, DatabaseDown):
         raise
-    except LikelensError as error:
-        lease.finish({"error": str(error)}, "failed")
-    except Exception:
-        log.exception("The job %s failed", lease.id)
-        lease.finish({"error": "The job failed unexpectedly. The worker's log has the details."}, "failed")
+    except Exception as error:
+        known = explained(error)
+        log.log(
+            logging.INFO if known else logging.ERROR, "job failed", exc_info=True, extra={"fields": fields}
+        )
+        unknown = "The job failed unexpectedly. The worker's log has the details."
+        lease.finish({"error": str(known or unknown)}, "failed")
+    finally:
+        tracing.current.reset(token)

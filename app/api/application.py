@@ -5,10 +5,13 @@ from typing import Any
 
 from fastapi import FastAPI
 
+from likelens.app.api.admission import Load
 from likelens.app.api.envelope import Envelope
+from likelens.app.api.metrics import Metrics
 from likelens.app.api.problems import handle_errors
 from likelens.app.api.routes import collections, health, images, jobs, keys, page, search, sessions, uploads
 from likelens.app.runtime import Runtime
+from likelens.app.services.readiness import Readiness
 
 
 class _Api(FastAPI):
@@ -16,7 +19,7 @@ class _Api(FastAPI):
         schema = super().openapi()
         schema["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
         for path, operations in schema["paths"].items():
-            for operation in operations.values() if path.startswith("/v1/") else ():
+            for operation in operations.values() if path.startswith(("/v1/", "/metrics")) else ():
                 operation["security"] = [{"key": []}]
         return schema
 
@@ -33,9 +36,11 @@ def create_app(runtime: Runtime) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False},
     )
     app.state.runtime = runtime
-    app.state.under_way = 0
+    app.state.load = Load(runtime.settings)
+    app.state.metrics = Metrics(runtime, app.state.load)
+    app.state.readiness = Readiness(runtime)
     handle_errors(app)
-    app.add_middleware(Envelope)
+    app.add_middleware(Envelope, app.state.metrics)
     for module in (search, uploads, images, collections, jobs, keys, sessions, health, page):
         for router in module.ROUTERS:
             app.include_router(router)

@@ -1,6 +1,5 @@
 """Every error as application/problem+json."""
 
-import errno
 from http import HTTPStatus
 from typing import Any
 
@@ -10,7 +9,8 @@ from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
 
 from likelens.app.api.responses import Json
-from likelens.app.errors import Conflict, DiskFull, Forbidden, NotFound, Unauthenticated
+from likelens.app.errors import Conflict, DiskFull, Forbidden, NotFound, Unauthenticated, explained
+from likelens.app.logs import describe
 from likelens.app.services.inputs import describe_faults
 from likelens.core.errors import BadInput, LikelensError, TooLarge, Unavailable
 
@@ -58,17 +58,19 @@ def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> 
 
 def handle_errors(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Json:
-        if isinstance(error, LikelensError):
-            return problem(status_of(error), str(error))
+        # FastAPI blames the client for whatever stops it from reading a body, a full disk too.
+        cause = error.__cause__ if isinstance(error, HTTPException) else error
+        if known := explained(cause):
+            if isinstance(known, Unavailable):
+                request.state.cause = describe(error.__cause__ or error)
+            return problem(status_of(known), str(known))
         if isinstance(error, HTTPException):
             return problem(error.status_code, str(error.detail), dict(error.headers or {}))
         if isinstance(error, RequestValidationError | ValidationError):
             if isinstance(getattr(error, "body", None), bytes):
                 return problem(415, "This call takes JSON. Send it with `Content-Type: application/json`.")
             return problem(422, describe_faults(error.errors()))
-        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            return problem(507, "The service's disk is full. Nothing was stored.")
         raise error
 
-    for kind in (LikelensError, HTTPException, RequestValidationError, ValidationError, OSError):
+    for kind in (LikelensError, HTTPException, RequestValidationError, ValidationError, OSError, MemoryError):
         app.add_exception_handler(kind, handle)

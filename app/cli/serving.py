@@ -1,5 +1,6 @@
 """`serve`, `worker` and `download`."""
 
+import resource
 import shlex
 import signal
 import socket
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
     from likelens.app.runtime import Runtime
     from likelens.app.services.importing import ImportSummary
 
+_GRACE_SECONDS = 20
+"""For the calls under way at SIGTERM. With the worker's 5, it stays within the usual 30."""
+_OPEN_FILES = 10_240
+
 
 def serve(
     folder: Annotated[
@@ -32,6 +37,8 @@ def serve(
     import uvicorn
 
     from likelens.app.api.application import create_app
+    from likelens.app.api.connections import bounded_protocol
+    from likelens.app.logs import log_as_json
     from likelens.app.services.collections import NewCollection, ensure_collection
     from likelens.app.services.importing import ImportOptions, require_folder
     from likelens.app.worker import Worker
@@ -41,27 +48,40 @@ def serve(
             if not runtime.has_collection("default"):  # later, a drive that is away must not stop searches
                 require_folder(folder)
             runtime.extractor(ensure_collection(runtime, NewCollection(name="default", features=features)))
-        _greet(runtime, host, listener.getsockname()[1])
+        log_as_json(runtime.settings.log_level)
+        app = create_app(runtime)
         config = uvicorn.Config(
-            create_app(runtime), log_level="warning", access_log=False, server_header=False
+            app,
+            http=bounded_protocol(runtime.settings.stall_seconds),
+            ws="none",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            timeout_graceful_shutdown=_GRACE_SECONDS,
         )
+        server = uvicorn.Server(config)
         # Uvicorn raises the signal again after finishing its requests; this lets the worker stop in order too.
-        signal.signal(signal.SIGTERM, lambda *_: None)
+        signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+        _greet(runtime, host, listener.getsockname()[1])
+        app.state.readiness.warm_up()
         with Worker(runtime, runs_jobs=with_worker) as running:
             if folder:
                 running.follow("default", folder, ImportOptions(exclude), report, _Teller())
-            uvicorn.Server(config).run([listener])
+            server.run([listener])
 
 
 def worker() -> None:
     """Run jobs (retraining, imports, changes of features) without serving."""
+    from likelens.app.logs import log_as_json
     from likelens.app.worker import Worker
 
     stopping = threading.Event()
     signal.signal(signal.SIGTERM, lambda *_: stopping.set())
-    with open_runtime() as runtime, Worker(runtime):
-        say("Waiting for jobs.")
-        stopping.wait()
+    with open_runtime() as runtime:
+        log_as_json(runtime.settings.log_level)
+        with Worker(runtime):
+            say("Waiting for jobs.")
+            stopping.wait()
 
 
 def download(
@@ -80,6 +100,11 @@ def download(
 
 
 def _listen(host: str, port: int) -> socket.socket:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)  # each client takes one; macOS starts with 256
+    if 0 < soft < _OPEN_FILES:
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (min(hard, _OPEN_FILES) if hard > 0 else _OPEN_FILES, hard)
+        )
     try:
         return socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048

@@ -10,7 +10,7 @@ from likelens.app import limits
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Input, Label, Name
-from likelens.app.services.pictures import sweep_blobs
+from likelens.app.services.pictures import sweep_after_write
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.images import loosen_blobs
 from likelens.app.storage.tables import collections, images, lenses
@@ -114,4 +114,4 @@ def delete_collection(runtime: Runtime, name: str) -> None:
         connection.execute(images.delete().where(images.c.collection_id == collection.id))
         connection.execute(collections.delete().where(collections.c.id == collection.id))
     runtime.indexes.forget(collection)
-    sweep_blobs(runtime)
+    sweep_after_write(runtime)

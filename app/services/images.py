@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import check_metadata
-from likelens.app.services.pictures import LOCATED, sweep_blobs
+from likelens.app.services.pictures import LOCATED, sweep_after_write
 from likelens.app.storage.collections import find_collection
 from likelens.app.storage.database import Row
 from likelens.app.storage.images import edit_images, keys_of, known_keys, remove_images, rows_of, vectors_of
@@ -97,5 +97,5 @@ def delete_images(runtime: Runtime, name: str, ids: Sequence[str]) -> Deleted:
         collection = find_collection(connection, name)
         keys = known_keys(connection, collection, ids)
         remove_images(connection, collection, list(keys.values()))
-    sweep_blobs(runtime)
+    sweep_after_write(runtime)
     return Deleted(deleted=len(keys), unknown=[id for id in ids if id not in keys])

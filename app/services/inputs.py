@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 import orjson
 from numpy.typing import ArrayLike
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from likelens.app import limits
 from likelens.core.arrays import Matrix
@@ -24,6 +24,14 @@ class Input(BaseModel):
     """A misspelt field is an error, not a silent default."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _few_fields(cls, given: Any) -> Any:
+        """Pydantic would describe each unknown one, which takes gigabytes for a body full of them."""
+        if isinstance(given, dict) and len(given) > 100:
+            raise ValueError(f"it has {len(given):,} fields, and takes only {', '.join(cls.model_fields)}")
+        return given
 
 
 def _printable(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -72,13 +72,14 @@ class Lease:
             pass
 
     def hand_back(self) -> None:
-        """For a worker that is stopping: the next one need not wait for the lease to run out."""
-        self.lost = True
-        self.renew(0)
+        """For a worker that is stopping: the next one need not wait, and the attempt does not count."""
+        with self.runtime.database.write() as connection:
+            self._update(connection, leased_until=0, attempts=self.attempt - 1)
+            self.lost = True
 
     def _update(self, connection: sa.Connection, **values: Any) -> bool:
         held = jobs.update().filter_by(id=self.id, attempts=self.attempt, state="running")
-        if not connection.execute(held.values(values)).rowcount:
+        if self.lost or not connection.execute(held.values(values)).rowcount:
             self.lost = True
             return False
         return True
@@ -95,8 +96,11 @@ def enqueue(connection: sa.Connection, collection: Collection, kind: str, parame
     return id
 
 
-def claim(runtime: Runtime, only: str | None = None) -> Lease | None:
-    """The oldest job that is free. Those of one kind on one collection run in turn."""
+def claim(runtime: Runtime, only: str | None = None, held: Container[str] = ()) -> Lease | None:
+    """The oldest job that is free. Those of one kind on one collection run in turn.
+
+    `held` are the caller's own jobs, whose leases run out when a long write keeps it from renewing them.
+    """
 
     def free(connection: sa.Connection) -> Row | None:
         rows = connection.execute(
@@ -105,7 +109,7 @@ def claim(runtime: Runtime, only: str | None = None) -> Lease | None:
         first: dict[tuple[int, str], Row] = {}
         for row in rows:
             first.setdefault((row.collection_id, row.kind), row)
-        mine = [row for row in first.values() if only in (None, row.collection)]
+        mine = [row for row in first.values() if only in (None, row.collection) and row.id not in held]
         return next((row for row in mine if row.leased_until <= time.time()), None)
 
     with runtime.database.read() as connection:

@@ -105,7 +105,7 @@ def admin_key(runtime: Runtime) -> str:
         return runtime.settings.admin_key.get_secret_value()
     path = admin_key_file(runtime)
     with runtime.database.write() as connection:
-        secret = path.read_text().strip() if path.exists() else ""
+        secret = path.read_text(errors="replace").strip() if path.exists() else ""
         if not _ACTIVE.run(connection, {"sha256": _hash(secret)}):
             secret = _insert(connection, NewKey(name="admin", role="admin")).key
             path.unlink(missing_ok=True)

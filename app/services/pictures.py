@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO, TypeVar
 
@@ -18,6 +19,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.storage.database import Row
 from likelens.app.storage.tables import folders, images, loose_blobs
 from likelens.core.arrays import Vector
+from likelens.core.errors import Unavailable
 from likelens.core.features.catalogue import Extractor
 from likelens.core.images.decode import decode, thumbnail
 from likelens.core.images.fingerprint import fingerprint
@@ -69,9 +71,13 @@ def read_picture(extractor: Extractor, source: BinaryIO) -> Reading:
     return Reading(extractor.extract(picture.pixels), thumbnail(picture), columns)
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, on threads, and never far ahead of its reader."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     pool = ThreadPoolExecutor(cores + 1)  # one more, for the time spent waiting on a drive
     try:
         waiting = deque[Any]()
@@ -115,8 +121,8 @@ def open_file(path: bytes) -> BinaryIO:
 
 def thumbnail_of(runtime: Runtime, image: Row) -> bytes:
     """Made again from the original when it is missing or cut short."""
-    if image.sha256 is not None and runtime.blobs.has("thumbnails", image.sha256):
-        with runtime.blobs.open("thumbnails", image.sha256) as stored:
+    if image.sha256 is not None:
+        with suppress(FileNotFoundError), runtime.blobs.open("thumbnails", image.sha256) as stored:
             if (data := stored.read()).endswith(b"\xff\xd9"):
                 return data
     with open_original(runtime, image) as source:
@@ -161,3 +167,9 @@ def sweep_blobs(runtime: Runtime, *, early: bool = False) -> None:
             for sha256 in hashes - {sha256 for sha256, _ in used}:
                 runtime.blobs.remove("thumbnails", sha256)
             connection.execute(loose_blobs.delete().where(loose_blobs.c.id.in_([row.id for row in loose])))
+
+
+def sweep_after_write(runtime: Runtime) -> None:
+    """The write is committed, so trouble here must not make its call fail. The worker sweeps later."""
+    with suppress(Unavailable, OSError):
+        sweep_blobs(runtime)

@@ -14,9 +14,16 @@ from pydantic import BaseModel
 from likelens.app.errors import Conflict
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import check_metadata, check_vectors
-from likelens.app.services.pictures import Reading, announce_blobs, on_all_cores, read_picture, sweep_blobs
+from likelens.app.services.pictures import (
+    Reading,
+    announce_blobs,
+    on_all_cores,
+    read_picture,
+    sweep_after_write,
+)
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.images import FeaturesChanged, put_images
+from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput
 
 
@@ -63,7 +70,8 @@ def _upload(runtime: Runtime, collection: Collection, uploads: Sequence[Upload])
 
     ids = [upload.id or new_id() for upload in uploads]
     _check_distinct(ids)
-    readings = list(on_all_cores(read, uploads) if len(uploads) > 1 else map(read, uploads))
+    with Stage("extract"):
+        readings = list(on_all_cores(read, uploads) if len(uploads) > 1 else map(read, uploads))
     good = [entry for entry in zip(ids, uploads, readings, strict=True) if isinstance(entry[2], Reading)]
     replaced = _store(runtime, collection, good) if good else set()  # type: ignore[arg-type]
     return [
@@ -75,22 +83,23 @@ def _upload(runtime: Runtime, collection: Collection, uploads: Sequence[Upload])
 
 
 def _store(runtime: Runtime, collection: Collection, entries: list[tuple[str, Upload, Reading]]) -> set[str]:
-    def store_files() -> None:
+    def store_files(*, overwrite: bool) -> None:
         for _, upload, reading in entries:
             sha256 = reading.columns["sha256"]
-            if not runtime.blobs.has("originals", sha256):
+            if overwrite or not runtime.blobs.has("originals", sha256):
                 runtime.blobs.put("originals", sha256, upload.source)
-            if not runtime.blobs.has("thumbnails", sha256):
+            if overwrite or not runtime.blobs.has("thumbnails", sha256):
                 runtime.blobs.put("thumbnails", sha256, io.BytesIO(reading.thumbnail))
 
     announce_blobs(runtime, [reading.columns["sha256"] for _, _, reading in entries])
-    store_files()
+    with Stage("files"):
+        store_files(overwrite=True)  # a file that is there may be damaged, or not yet on the disk
     rows = [{"id": id, "metadata": upload.metadata, **reading.columns} for id, upload, reading in entries]
     with runtime.database.write() as connection:
-        store_files()  # a sweep may have come between
+        store_files(overwrite=False)  # a sweep may have come between
         replaced = put_images(connection, collection, rows, np.array([entry[2].vector for entry in entries]))
     if replaced:
-        sweep_blobs(runtime)
+        sweep_after_write(runtime)
     return replaced
 
 

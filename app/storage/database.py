@@ -1,5 +1,6 @@
 """Connections and transactions that behave alike on SQLite and Postgres."""
 
+import select
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -8,8 +9,9 @@ from typing import Any, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 
-from likelens.app.errors import Conflict, DatabaseDown, DiskFull
+from likelens.app.errors import Conflict, DatabaseDamaged, DatabaseDown, DiskFull
 from likelens.app.storage.statements import driver_of
+from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput, Unavailable
 
 Item = TypeVar("Item")
@@ -19,6 +21,8 @@ Select: TypeAlias = sa.Select[*tuple[Any, ...]]
 WAIT_SECONDS = 60
 _WRITERS_LOCK = int.from_bytes(b"likelens")
 _VALUES_A_STATEMENT = 10_000  # SQLite allows 32,766
+_POSTGRES_PATIENCE = {"connect_timeout": 5, "keepalives_idle": 30, "tcp_user_timeout": 1000 * WAIT_SECONDS}
+"""So that a server that has vanished from the network is given up."""
 
 
 class Database:
@@ -40,16 +44,18 @@ class Database:
             self.engine = sa.create_engine(
                 parsed,
                 isolation_level="AUTOCOMMIT",
-                pool_size=16,
-                max_overflow=64 if self.is_sqlite else 16,
+                pool_size=32,
+                max_overflow=48 if self.is_sqlite else 8,
                 pool_use_lifo=True,
                 hide_parameters=True,
-                connect_args={"timeout": WAIT_SECONDS} if self.is_sqlite else {"connect_timeout": 5},
+                connect_args={"timeout": WAIT_SECONDS} if self.is_sqlite else _POSTGRES_PATIENCE,
             )
         except ImportError as error:
             raise Unavailable("Postgres needs an extra: install likelens[postgres].") from error
         if self.is_sqlite:
             sa.event.listen(self.engine, "connect", _configure_sqlite)
+        else:
+            sa.event.listen(self.engine, "checkout", _require_open)
         self._turn = threading.Lock()
         self._driver: Any = self.engine.dialect.loaded_dbapi
 
@@ -64,16 +70,23 @@ class Database:
         except (sa.exc.OperationalError, self._driver.OperationalError, sa.exc.TimeoutError) as error:
             if "disk is full" in str(error) or "No space left" in str(error):
                 raise DiskFull("The database's disk is full. Nothing was stored.") from error
-            if not self.is_sqlite and not isinstance(error, sa.exc.TimeoutError):
-                self.engine.dispose()  # after a restart, the other connections are dead too
+            if "disk I/O error" in str(error):  # which is also what SQLite calls a quota
+                raise DatabaseDown("The database cannot use its disk, which may be full.") from error
             raise DatabaseDown("The database does not answer. Try again shortly.") from error
+        except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
+            if type(getattr(error, "orig", error)) is not sqlite3.DatabaseError:
+                raise
+            raise DatabaseDamaged(
+                "The database file is damaged. Restore an export into an empty data folder."
+            ) from error
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
         """For reads that all see one moment."""
         begin = "BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
-        with self._transaction(nullcontext(), begin) as connection:
-            yield connection
+        with self.read() as connection:
+            driver_of(connection).execute(begin)
+            yield connection  # the pool ends the transaction as it takes the connection
 
     def write(self) -> AbstractContextManager[sa.Connection]:
         """A transaction that is on the disk when the block ends. Do slow work before it."""
@@ -92,7 +105,7 @@ class Database:
 
     @contextmanager
     def _transaction(self, turn: AbstractContextManager[Any], *begin: str) -> Iterator[sa.Connection]:
-        with turn, self.read() as connection:
+        with Stage("write"), turn, self.read() as connection:
             for statement in begin:
                 driver_of(connection).execute(statement)
             yield connection
@@ -105,6 +118,15 @@ class Database:
 def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
     for pragma in ("foreign_keys=ON", "fullfsync=ON", "journal_size_limit=67108864"):
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _require_open(connection: Any, *_: object) -> None:
+    """Postgres sends an idle connection only its goodbye. Looking for that is far quicker than a ping."""
+    watch = select.poll()
+    if not connection.closed:
+        watch.register(connection.fileno(), select.POLLIN)
+    if connection.closed or watch.poll(0):
+        raise sa.exc.InvalidatePoolError
 
 
 def chunks(values: Sequence[Item], size: int = _VALUES_A_STATEMENT) -> Iterator[Sequence[Item]]:

@@ -28,18 +28,27 @@ def migrate(database: Database, data_dir: Path) -> None:
             connection.exec_driver_sql("PRAGMA page_size=16384")  # several vectors a page
             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
     with database.write() as connection:
-        found = _revision(connection)
-        if found is not None and found > REVISION:
-            raise Unavailable(
-                f"The database was written by a newer likelens (format {found}; this one reads up to "
-                f"{REVISION}). Upgrade likelens. Nothing was changed."
-            )
+        _revision(connection)  # a later release may have come first
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(files("likelens.migrations")).replace("%", "%%"))
         command.upgrade(config, "head")
 
 
+def require_current(database: Database) -> None:
+    """For a running process, under which the database may have been upgraded, emptied or swapped."""
+    with database.read() as connection:
+        if _revision(connection) != REVISION:
+            raise Unavailable("The database is not the one that this process started with. Restart it.")
+
+
 def _revision(connection: sa.Connection) -> str | None:
+    """Refuses one from a later release."""
     if not sa.inspect(connection).has_table("alembic_version"):
         return None
-    return connection.execute(sa.text("SELECT version_num FROM alembic_version")).scalar()
+    found: str | None = connection.execute(sa.text("SELECT version_num FROM alembic_version")).scalar()
+    if found is not None and found > REVISION:
+        raise Unavailable(
+            f"The database was written by a newer likelens (format {found}; this one reads up to "
+            f"{REVISION}). Upgrade likelens. Nothing was changed."
+        )
+    return found

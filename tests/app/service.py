@@ -136,7 +136,7 @@ class Server(Calls):
 
         self.url = eventually(address)[1]
         self.http = httpx2.Client(base_url=self.url, headers=bearer(ADMIN_KEY), timeout=120, trust_env=False)
-        ok(self.http.get("/readyz"))
+        eventually(lambda: self.http.get("/readyz").status_code == 200)
 
     def __enter__(self):
         return self

@@ -13,8 +13,9 @@ from likelens.app.services.inputs import Input, Label, Name
 from likelens.app.services.lenses import LensInfo, Retraining
 
 reading = router("search", "lenses")
-managing = router("admin", "lenses and jobs", body_bytes=limits.BATCH_BODY_BYTES)
-ROUTERS = (reading, managing)
+managing = router("admin", "lenses and jobs")
+with_pairs = router("admin", "lenses and jobs", body_bytes=limits.BATCH_BODY_BYTES)
+ROUTERS = (reading, managing, with_pairs)
 
 
 class Started(BaseModel):
@@ -50,7 +51,7 @@ def retrain(request: Request, name: Name, wanted: Retraining | None = None) -> S
     return Started(job_id=lenses.start_retraining(runtime_of(request), name, wanted or Retraining()))
 
 
-@managing.post(ADMIN + "/retrain/pairs", status_code=202)
+@with_pairs.post(ADMIN + "/retrain/pairs", status_code=202)
 def retrain_from_pairs(
     request: Request, name: Name, file: UploadFile, lens: Annotated[Name | None, Form()] = None
 ) -> Started:

@@ -50,7 +50,9 @@ def search_by_upload(
 @searches.post(COLLECTION + "/feedback", response_model=Page)
 def give_feedback(request: Request, name: Name, feedback: Feedback) -> Response:
     """Store marks, learn from all that the search has, and rank again."""
-    return Json(searching.give_feedback(runtime_of(request), name, feedback, key_of(request).id))
+    page = searching.give_feedback(runtime_of(request), name, feedback, key_of(request).id)
+    request.app.state.metrics.count_marks(relevant=feedback.relevant, irrelevant=feedback.irrelevant)
+    return Json(page)
 
 
 @searches.get(COLLECTION + "/searches/{search_id}")

@@ -46,7 +46,9 @@ class Vectors(Input):
     items: list[VectorItem] = Field(max_length=limits.ITEMS_A_BATCH, fail_fast=True)
 
 
-_FILE_ITEMS = TypeAdapter(list[FileItem])
+_FILE_ITEMS = TypeAdapter[list[FileItem]](
+    Annotated[list[FileItem], Field(max_length=limits.FILES_A_BATCH, fail_fast=True)]
+)
 
 
 @with_files.post(COLLECTION + "/images", status_code=201, responses={200: {"model": Stored}})

@@ -1,0 +1,88 @@
+"""Prometheus metrics: timings as requests end, and all else read at the moment of a scrape."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any
+
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector, generate_latest
+from prometheus_client.metrics_core import GaugeMetricFamily, Metric
+
+from likelens.app.api.admission import Load
+from likelens.app.runtime import Runtime
+from likelens.app.services.census import Census, take_census
+from likelens.core.errors import Unavailable
+
+_BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+
+
+class Metrics:
+    def __init__(self, runtime: Runtime, load: Load) -> None:
+        self._runtime = runtime
+        self._load = load
+        self._registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        registry.register(self)
+
+        def histogram(name: str, meaning: str, *labels: str) -> Histogram:
+            return Histogram(name, meaning, labels, "likelens", registry=registry, buckets=_BUCKETS)
+
+        # Looking a series up takes the library longer than adding to it.
+        self._requests = cache(histogram("request_seconds", "Time to answer.", "route", "status").labels)
+        self._stages = cache(histogram("stage_seconds", "Time in a stage.", "route", "stage").labels)
+        self._marks = Counter(
+            "marks_received", "Marks in feedback calls.", ["verdict"], "likelens", registry=registry
+        )
+
+    def observe(self, route: str, status: int, seconds: float, stages: Mapping[str, float]) -> None:
+        self._requests(route, status).observe(seconds)
+        for stage, spent in stages.items():
+            self._stages(route, stage).observe(spent)
+
+    def count_marks(self, **verdicts: list[str]) -> None:
+        for verdict, ids in verdicts.items():
+            self._marks.labels(verdict).inc(len(ids))
+
+    def render(self) -> bytes:
+        """Reads the database."""
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        yield _gauge("calls", "Calls being worked on or queued.", self._load.calls)
+        yield _gauge("body_bytes", "Memory and scratch disk held by large bodies.", self._load.body_bytes)
+        try:
+            census = take_census(self._runtime)
+        except Unavailable:
+            census = None
+        yield _gauge("database_up", "Whether the database answered this scrape.", census is not None)
+        if census:
+            yield from _of_census(census)
+
+
+def _of_census(census: Census) -> Iterator[Metric]:
+    yield _gauge("disk_free_bytes", "Room on the data folder's disk.", census.free_bytes)
+    yield _gauge("job_wait_seconds", "Age of the oldest queued job.", census.job_wait_seconds)
+    yield _gauges("jobs", "Jobs.", ["kind", "state"], census.jobs)
+    yield _gauges("images", "Stored images.", ["collection"], census.images)
+    lens = ["collection", "lens"]
+    yield _gauges("lens_version", "The live version; 0 is untrained.", lens, census.lens_versions)
+    yield _gauges("marks", "Stored marks.", lens, census.marks)
+    for field, meaning in (
+        ("rows", "Images in this process's index."),
+        ("bytes", "Size of the index's vectors and records."),
+        ("segments", "Parts that a search goes through."),
+        ("lag_rows", "Writes that the next search will first read into the index."),
+    ):
+        rows = [(*place, getattr(index, field)) for place, index in census.indexes.items()]
+        yield _gauges(f"index_{field}", meaning, lens, rows)
+
+
+def _gauge(name: str, meaning: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"likelens_{name}", meaning, value)
+
+
+def _gauges(name: str, meaning: str, labels: list[str], rows: Iterable[Sequence[Any]]) -> Metric:
+    """A row holds the labels' values, and then the number."""
+    family = GaugeMetricFamily(f"likelens_{name}", meaning, labels=labels)
+    for *values, number in rows:
+        family.add_metric(values, number)
+    return family
