@@ -3,18 +3,61 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from likelens.core.errors import BadInput, Unavailable
 
 if TYPE_CHECKING:
     from rich.console import Console
     from rich.table import Table
 
-    from likelens.core.evaluation.results import Result
+    from likelens.core.arrays import Progress
+    from likelens.core.evaluation.results import Report, Result
 
+PLOTS = Path("likelens-plots")
+Folder = Annotated[
+    Path, typer.Argument(exists=True, file_okay=False, help="One set, or a folder with several inside.")
+]
+Plots = Annotated[Path, typer.Option(file_okay=False, help="The folder that the plots are written to.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON, and nothing else.")]
 Seed = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
+
+
+def require_extra() -> None:
+    if not (find_spec("sklearn") and find_spec("matplotlib")):
+        raise Unavailable("The experiments need an extra: pip install 'likelens[evaluation]'.")
+
+
+def run_experiment(
+    doing: str,
+    experiment: Callable[["Progress"], "Report"],
+    plots: Path,
+    as_json: bool,
+    *,
+    curves: bool = False,
+) -> None:
+    from threadpoolctl import threadpool_limits
+
+    require_extra()
+    # The matrices are small, so more threads only wait for each other; and one gives the same sums anywhere.
+    with threadpool_limits(1), progress_bar(doing) as progress:
+        report = experiment(progress)
+    print_results(report.results, as_json)
+    if curves and not as_json:
+        print_curves(report.results)
+    try:
+        plots.mkdir(parents=True, exist_ok=True)
+        for name, picture in report.pictures.items():
+            (plots / f"{name}.png").write_bytes(picture)
+    except OSError as error:
+        raise BadInput(
+            f"Cannot write the plots to {plots}: {error.strerror}. Choose a folder with --plots."
+        ) from error
+    typer.echo(f"Plots are in {plots}", err=True)
 
 
 @contextmanager

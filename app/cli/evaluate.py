@@ -1,32 +1,24 @@
 """`likelens eval`: the papers' experiments and the feedback benchmark, on the user's own files."""
 
 from collections import Counter
-from collections.abc import Callable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from likelens.app.cli.eval_output import AsJson, Seed, print_curves, print_results, progress_bar
-from likelens.core.errors import BadInput, Unavailable
+from likelens.app.cli.eval_feedback import feedback
+from likelens.app.cli.eval_output import PLOTS, AsJson, Folder, Plots, Seed, run_experiment
+from likelens.core.errors import BadInput
 
 if TYPE_CHECKING:
-    from likelens.core.arrays import Progress
-    from likelens.core.evaluation.results import Report
     from likelens.core.evaluation.tabular import Tabular
 
 app = typer.Typer(help="Run an experiment on your own files.", no_args_is_help=True)
 
-PLOTS = Path("likelens-plots")
 Files = Annotated[
     list[Path],
     typer.Argument(exists=True, dir_okay=False, metavar="FILE.csv...", help="Tables with a header row."),
 ]
-Folder = Annotated[
-    Path, typer.Argument(exists=True, file_okay=False, help="One set, or a folder with several inside.")
-]
-Plots = Annotated[Path, typer.Option(file_okay=False, help="The folder that the plots are written to.")]
 Splits = Annotated[int, typer.Option(min=1, help="Random splits to average over.")]
 Colour = Annotated[bool, typer.Option("--colour", help="Compare templates in colour, not in grey.")]
 Label = Annotated[str | None, typer.Option(help="The column of classes. Default: 'class', or else the last.")]
@@ -54,7 +46,7 @@ def uci(
     from likelens.core.evaluation.uci import run_uci
 
     tables = _read_tables(files, label, ignore or [], against_rest, exact_text)
-    _run("Classifying", lambda progress: run_uci(tables, splits, seed, progress), plots, as_json)
+    run_experiment("Classifying", lambda progress: run_uci(tables, splits, seed, progress), plots, as_json)
 
 
 @app.command()
@@ -73,7 +65,7 @@ def selection(
     from likelens.core.evaluation.selection import run_selection
 
     tables = _read_tables(files, label, ignore or [], against_rest, exact_text)
-    _run(
+    run_experiment(
         "Selecting",
         lambda progress: run_selection(tables, splits, seed, progress),
         plots,
@@ -96,7 +88,9 @@ def stereo(
     from likelens.core.evaluation.stereo import run_stereo
 
     scenes = find_scenes(folder)
-    _run("Matching", lambda progress: run_stereo(scenes, colour, points, seed, progress), plots, as_json)
+    run_experiment(
+        "Matching", lambda progress: run_stereo(scenes, colour, points, seed, progress), plots, as_json
+    )
 
 
 @app.command()
@@ -108,7 +102,7 @@ def tracking(
     from likelens.core.evaluation.tracking import run_tracking
 
     clips = find_clips(folder)
-    _run("Tracking", lambda progress: run_tracking(clips, colour, seed, progress), plots, as_json)
+    run_experiment("Tracking", lambda progress: run_tracking(clips, colour, seed, progress), plots, as_json)
 
 
 @app.command("small-sample")
@@ -125,7 +119,7 @@ def small_sample(
     from likelens.core.evaluation.small_sample import run_small_sample
 
     sets = find_classes(folder)
-    _run(
+    run_experiment(
         "Classifying",
         lambda tell: run_small_sample(sets, train, splits, seed, tell),
         plots,
@@ -141,7 +135,10 @@ def shapes(folder: Folder, seed: Seed = 0, plots: Plots = PLOTS, as_json: AsJson
     from likelens.core.evaluation.shapes import run_shapes
 
     sets = find_classes(folder)
-    _run("Retrieving", lambda progress: run_shapes(sets, seed, progress), plots, as_json)
+    run_experiment("Retrieving", lambda progress: run_shapes(sets, seed, progress), plots, as_json)
+
+
+app.command()(feedback)
 
 
 def _read_tables(
@@ -167,33 +164,4 @@ def _read_tables(
         raise BadInput(
             f"No table has the class {against_rest!r}. The first has {', '.join(sets[0].classes[:20])}."
         )
-    return [data.against_rest(against_rest) if against_rest in data.classes else data for data in sets]
-
-
-def _run(
-    doing: str,
-    experiment: Callable[["Progress"], "Report"],
-    plots: Path,
-    as_json: bool,
-    *,
-    curves: bool = False,
-) -> None:
-    from threadpoolctl import threadpool_limits
-
-    if not (find_spec("sklearn") and find_spec("matplotlib")):
-        raise Unavailable("The experiments need an extra: pip install 'likelens[evaluation]'.")
-    # The matrices are small, so more threads only wait for each other; and one gives the same sums anywhere.
-    with threadpool_limits(1), progress_bar(doing) as progress:
-        report = experiment(progress)
-    print_results(report.results, as_json)
-    if curves and not as_json:
-        print_curves(report.results)
-    try:
-        plots.mkdir(parents=True, exist_ok=True)
-        for name, picture in report.pictures.items():
-            (plots / f"{name}.png").write_bytes(picture)
-    except OSError as error:
-        raise BadInput(
-            f"Cannot write the plots to {plots}: {error.strerror}. Choose a folder with --plots."
-        ) from error
-    typer.echo(f"Plots are in {plots}", err=True)
+    return [data.against_rest(against_rest) for data in sets]

@@ -70,6 +70,7 @@ def retrieve(compare: Compare, rows: Matrix, labels: Indices) -> Retrieval:
     sizes = np.bincount(labels)[labels]
     queries = np.flatnonzero(sizes > 1)
     bullseye, averages, precisions, seconds = [], [], [], 0.0
+    compare(rows[:2], rows[:2])  # loads what the measure needs, before the clock starts
     for block in np.array_split(queries, len(queries) // _QUERY_BLOCK + 1):
         started = time.perf_counter()
         similarities = compare(rows, rows[block])
@@ -110,5 +111,5 @@ def _results(dataset: str, method: str, runs: Sequence[Retrieval]) -> list[Resul
     return [
         Result(dataset, method, "bullseye_percent", 100 * float(bullseye.mean())),
         Result(dataset, method, "average_precision_percent", 100 * float(average.mean()), curve=curve),
-        Result(dataset, method, "query_ms", 1000 * sum(run.seconds for run in runs) / len(bullseye)),
+        Result(dataset, method, "query_microseconds", 1e6 * sum(run.seconds for run in runs) / len(bullseye)),
     ]

@@ -27,7 +27,9 @@ class Tabular:
     classes: tuple[str, ...]
 
     def against_rest(self, chosen: str) -> "Tabular":
-        """Two classes: the chosen one, and all the others together."""
+        """Two classes: the chosen one, and all the others together. Without that class, no change."""
+        if chosen not in self.classes or len(self.classes) == 2:
+            return self
         labels = (self.labels != self.classes.index(chosen)).astype(np.int64)
         return replace(self, labels=labels, classes=(chosen, "rest"))
 

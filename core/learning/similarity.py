@@ -69,7 +69,10 @@ class Similarity:
         return (seen if chances is None else np.vstack([chances.T, seen], dtype=np.float32)).T
 
     def _features(self, x: Matrix, m: Matrix, *, first_only: bool = False) -> Matrix:
-        """(features, ...), the starting distance first."""
+        """(features, ...): the starting distance, then those that the trees may ask about.
+
+        They may not ask about the start. Among equal rows, a left-out chance betrays the row's own label.
+        """
         if self.membership is None:
             return self.views.compare(x, m)
         classes = len(self.membership.classes)
@@ -80,7 +83,7 @@ class Similarity:
 
     def _score(self, x: Matrix, m: Matrix) -> Matrix:
         features = self._features(x, m, first_only=not len(self.trees.leaves))
-        added = self.trees.score(features.reshape(len(features), -1)).reshape(features.shape[1:])
+        added = self.trees.score(features.reshape(len(features), -1)[1:]).reshape(features.shape[1:])
         return np.asarray(self.slope * features[0] + self.intercept + added)
 
 
@@ -138,14 +141,14 @@ def _learn(
         return model
     start = slope * features[0].astype(np.float64) + intercept
     steps = boost(
-        [TreeLearner(np.ascontiguousarray(features[:, fitting]), rng)],
+        [TreeLearner(np.ascontiguousarray(features[1:, fitting]), rng)],
         pairs.similar[fitting],
         ROUNDS,
         loss="logistic",
         importance=balanced(pairs.similar[fitting]),
         start=start[fitting],
     )
-    check = _Check(np.ascontiguousarray(features[:, checking]), pairs.take(checking), start[checking])
+    check = _Check(np.ascontiguousarray(features[1:, checking]), pairs.take(checking), start[checking])
     for tree in steps:
         if not check.add(tree):
             break
