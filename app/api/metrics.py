@@ -68,8 +68,6 @@ def _of_census(census: Census) -> Iterator[Metric]:
     yield _gauges("marks", "Stored marks.", lens, census.marks)
     for field, meaning in (
         ("rows", "Images in this process's index."),
-        ("bytes", "Size of the index's vectors and records."),
-        ("segments", "Parts that a search goes through."),
         ("lag_rows", "Writes that the next search will first read into the index."),
     ):
         rows = [(*place, getattr(index, field)) for place, index in census.indexes.items()]

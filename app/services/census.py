@@ -16,8 +16,6 @@ from likelens.app.storage.tables import collections, jobs, lenses, marks, search
 
 class IndexState(NamedTuple):
     rows: int
-    bytes: int
-    segments: int
     lag_rows: int
 
 
@@ -58,10 +56,5 @@ def take_census(runtime: Runtime) -> Census:
 def _index_state(runtime: Runtime, connection: sa.Connection, collection: Collection) -> IndexState:
     view = runtime.indexes.held(collection)
     if view is None:
-        return IndexState(0, 0, 0, lag_rows=collection.size)
-    return IndexState(
-        rows=sum(part.size for part in view.parts),
-        bytes=sum(part.segment.rows.nbytes + part.segment.text.nbytes for part in view.parts),
-        segments=len(view.parts),
-        lag_rows=backlog(connection, collection, view.change),
-    )
+        return IndexState(0, collection.size)
+    return IndexState(view.size, backlog(connection, collection, view.change))

@@ -65,13 +65,12 @@ def list_images(
     """In the order in which they were first added, from the cursor `after` on."""
     conditions = parse_filter(filter)
     _, view = runtime.indexes.view(runtime.collection(name))
-    keys = view.keys(conditions)
-    rest = keys[keys.searchsorted(after, side="right") :]
-    records = view.records(rest[:limit])
+    keys, total = view.listing(conditions, after, limit + 1)
+    records = view.records(keys[:limit])
     return ImageList(
         items=[ImageInfo(id=r.id, metadata=r.metadata, file=r.facts) for _, r in sorted(records.items())],
-        total=len(keys),
-        next_cursor=str(rest[limit - 1]) if len(rest) > limit else None,
+        total=total,
+        next_cursor=str(keys[limit - 1]) if len(keys) > limit else None,
     )
 
 

@@ -7,16 +7,16 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO, TypeVar
 
 import sqlalchemy as sa
-from filelock import FileLock, Timeout
 
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.storage.database import Row
+from likelens.app.storage.locks import Busy
 from likelens.app.storage.tables import folders, images, loose_blobs
 from likelens.core.arrays import Vector
 from likelens.core.errors import Unavailable
@@ -139,17 +139,17 @@ def announce_blobs(runtime: Runtime, hashes: Iterable[str]) -> None:
         connection.execute(loose_blobs.insert(), [{"sha256": sha256, "due": due} for sha256 in hashes])
 
 
-def files_kept(runtime: Runtime) -> FileLock:
+def files_kept(runtime: Runtime, *, wait: bool = True) -> AbstractContextManager[None]:
     """While this is held, no sweep removes a file, so those of an earlier snapshot can still be read."""
-    return FileLock(runtime.data_dir / "locks" / "files")
+    return runtime.lock("files", wait=wait)
 
 
-def sweep_blobs(runtime: Runtime, *, early: bool = False) -> None:
-    """Remove the files that no image uses. `early` takes in those of uploads that may still be under way.
+def sweep_blobs(runtime: Runtime) -> None:
+    """Remove the files that no image uses.
 
     This holds the writers' turn, in which an upload also makes sure of its files, so the two cannot cross.
     """
-    due = sa.select(loose_blobs).where(sa.true() if early else loose_blobs.c.due <= time.time()).limit(500)
+    due = sa.select(loose_blobs).where(loose_blobs.c.due <= time.time()).limit(500)
     while True:
         with runtime.database.read() as connection:
             if not (loose := connection.execute(due).all()):
@@ -157,8 +157,9 @@ def sweep_blobs(runtime: Runtime, *, early: bool = False) -> None:
         hashes = {row.sha256 for row in loose}
         with runtime.database.write() as connection:
             try:
-                files_kept(runtime).acquire(timeout=0).lock.release()
-            except Timeout:
+                with files_kept(runtime, wait=False):
+                    pass
+            except Busy:
                 return
             users = sa.select(images.c.sha256, images.c.path.is_(None)).where(images.c.sha256.in_(hashes))
             used = connection.execute(users.distinct()).all()

@@ -5,6 +5,8 @@ import secrets
 import shutil
 import subprocess
 import tempfile
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 import psycopg
@@ -46,3 +48,20 @@ class Postgres:
     def remove(self):
         self.stop()
         shutil.rmtree(self.folder)
+
+
+def place_in(folder, server=None):
+    """The settings of an empty installation, on Postgres if a server is given."""
+    return {
+        "data_dir": folder / f"data-{secrets.token_hex(4)}",
+        "database_url": server and server.new_database(),
+    }
+
+
+@contextmanager
+def scratch_places(database):
+    """For the long tests' commands: a folder, and a function like `place_in`."""
+    with tempfile.TemporaryDirectory(prefix="likelens-") as name, ExitStack() as ending:
+        if server := {"sqlite": lambda: None, "postgres": lambda: Postgres(find_programs())}[database]():
+            ending.callback(server.remove)
+        yield Path(name), partial(place_in, Path(name), server)

@@ -39,11 +39,11 @@ def refused(response, status, *words):
     assert all(word in response.json()["detail"] for word in words), response.text
 
 
-def eventually(condition, seconds=60):
+def eventually(condition, seconds=60, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.05)
+        time.sleep(pause)
     return result
 
 
