@@ -9,6 +9,8 @@ import numpy as np
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
 from likelens.core.errors import BadInput
 from likelens.core.layout import Layout
+from likelens.core.learning.feedback import Evidence, learn
+from likelens.core.learning.geometry import Geometry, fit_frame
 
 LARGE_CLASS = 24
 """Queries come from classes of at least this many images, where there are two such classes."""
@@ -48,6 +50,54 @@ class Page:
     disliked: Indices
     scores: Vector
     """Of every row of the task."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A task cut in two, and the queries on which every method is tried."""
+
+    task: Task
+    marked: Indices
+    scored: Indices
+    queries: Indices
+    geometry: Geometry
+    rows: Matrix
+    """The task's rows, prepared."""
+    seed: int
+
+    def unmarked(self, query: int) -> Vector:
+        """The product's scores before any marks."""
+        nothing = self.rows[:0]
+        return learn(self.geometry, Evidence(self.rows[[query]], nothing, nothing, nothing)).score(self.rows)
+
+    def precision(self, query: int, scores: Vector) -> float:
+        labels = self.task.labels
+        return average_precision(scores[self.scored], labels[self.scored] == labels[query])
+
+    def precisions(self, method: Method, marking: Marking) -> Matrix:
+        """Shape (queries, pages + 1). Every method meets the same wrong marks."""
+        rng, labels = np.random.default_rng(self.seed), self.task.labels
+        return np.array(
+            [
+                [
+                    self.precision(query, page.scores)
+                    for page in simulate(method, labels, self.marked, query, marking, rng)
+                ]
+                for query in self.queries.tolist()
+            ]
+        )
+
+
+def make_trial(task: Task, queries: int, seed: int) -> Trial:
+    """As in the service, the frame is fitted on the whole collection; it sees no label."""
+    rng = np.random.default_rng(seed)
+    marked, scored = split_halves(len(task.raw), rng)
+    try:
+        drawn = draw_queries(task.labels, marked, queries, rng)
+    except BadInput as error:
+        raise BadInput(f"{task.name}: {error}") from error
+    geometry = Geometry(fit_frame(task.raw, task.layout, rng))
+    return Trial(task, marked, scored, drawn, geometry, geometry.prepare(task.raw), seed)
 
 
 def split_halves(count: int, rng: np.random.Generator) -> tuple[Indices, Indices]:

@@ -67,7 +67,7 @@ class ExampleRanker(Ranker):
 
         # A similarity is a product over the groups, so it has no one true split. Each group is credited by
         # its weight and by how near the row is to the example in it.
-        shares = self.shares()
+        shares = self._shares(self.geometry.variances)
         apart = np.stack([_distances(rows[:, run], marks[:, run], weights[run]) for run in groups], axis=-1)
         credit = shares / (1 + apart / (shares * (weights @ self.geometry.variances) + 1e-30)) ** 2
         terms = similarities(rows, marks, weights) * self.coefficients[: len(marks)]
@@ -87,6 +87,17 @@ class ExampleRanker(Ranker):
                 -1
             ] * self.pull(rows)
         return {"l2": l2, "direction": direction}
+
+    def _contrast(self) -> Vector:
+        """Two random images count among the disliked, so that likes alone say something too."""
+        is_liked = np.array([kind != "irrelevant" for kind, _ in self.sources[: len(self._marks)]])
+        liked, disliked = self._marks[is_liked], self._marks[~is_liked]
+        if not len(liked):
+            return super()._contrast()
+        mean = liked.mean(axis=0)
+        to_random = np.square(mean - self.centre) + self.geometry.variances
+        to_unwanted = (np.square(disliked - mean).sum(axis=0) + 2 * to_random) / (len(disliked) + 2)
+        return np.asarray(to_unwanted - liked.var(axis=0))
 
     def _worth_asking(self, rows: Matrix) -> Vector:
         """Rows near the border of what is liked, and unlike those already marked."""

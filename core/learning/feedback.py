@@ -53,20 +53,23 @@ def _learn_from_marks(geometry: Geometry, evidence: Evidence, tuning: Tuning) ->
     # A Gaussian process on the learned distance fits what the trend and the pull leave unexplained.
     trend = boosted.trend
     pull = None if evidence.direction is None else _pull(geometry, evidence.direction, evidence.background)
+    pull_weight = tuning.pull_beside_pictures if len(evidence.query) else tuning.pull
     expected = np.zeros(len(marks))
     if trend:
         expected += trend.level(trend.along(marks, marks, centre))
     if pull:
-        expected += tuning.pull * pull(marks)
+        expected += pull_weight * pull(marks)
     level_variance = tuning.level_variance if liked else 0.0
     alike = similarities(marks, marks, weights).astype(np.float64)
     covariance = alike + level_variance + np.diag(np.where(is_liked, tuning.like_ridge, tuning.dislike_ridge))
-    coefficients = np.linalg.solve(covariance, (is_liked if liked else -0.5) - expected)
+    coefficients = np.linalg.solve(
+        covariance, is_liked - expected if liked else np.full(len(marks), -tuning.lone_dislike)
+    )
 
     unit = max(float((alike @ coefficients + expected)[:liked].mean()), 0.05) if liked else 1.0
     fit = Fit(covariance, level_variance, level_variance * float(coefficients.sum()), unit)
     if pull:
-        marks, coefficients = np.vstack([marks, pull.point]), np.append(coefficients, tuning.pull)
+        marks, coefficients = np.vstack([marks, pull.point]), np.append(coefficients, pull_weight)
         sources.append(("direction", None))
     trend = trend and replace(trend, height=trend.height / unit)
     return ExampleRanker(

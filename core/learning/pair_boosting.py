@@ -189,6 +189,7 @@ class _Pairs:
         steps *= [tuning.direction_gains.get(band.group, 1.0) for band in self.geometry.bands]
         gains = gains * self.by_column(steps)
         gains /= np.sqrt((gains * mean) ** 2 @ self.variances) + _TINY
-        # How many deviations from the average image the liked lie.
-        reach = max(float(self.marks[: self.liked].mean(axis=0) @ (gains * mean)), 0.5)
-        return Trend(votes, gains / (2 * reach), tuning.trend * reach ** (1 / 3))
+        # How many deviations from the average image the liked lie. Close to it, a direction is mere noise.
+        reach = max(float(self.marks[: self.liked].mean(axis=0) @ (gains * mean)), 0)
+        height = tuning.trend * reach ** (1 / 3) * min(reach, 1)
+        return Trend(votes, gains / max(2 * reach, 1), height)

@@ -52,15 +52,23 @@ class Ranker(ABC):
         return explanations
 
     def summary(self) -> dict[str, Any]:
-        """Each group's share of the distance, and the same in a few words."""
-        shares = dict(zip(self.geometry.columns, self.shares().tolist(), strict=True))
+        """Each group's share in what sets the wanted images apart, and the same in a few words."""
+        shares = dict(zip(self.geometry.columns, self._shares(self._contrast()).tolist(), strict=True))
         return {"groups": shares, "text": in_words(shares)}
 
-    def shares(self) -> Vector:
-        """Each group's part of the distance between random images; they sum to 1."""
-        spread = self.column_weights.astype(np.float64) * self.geometry.variances
-        totals = np.array([spread[columns].sum() for columns in self.geometry.columns.values()])
+    def _contrast(self) -> Vector:
+        """By column: how much further apart a wanted and an unwanted image are than two wanted ones."""
+        return self.geometry.variances
+
+    def _shares(self, squares: Vector) -> Vector:
+        """Each group's part of the learned distance, given squared differences by column; they sum to 1."""
+        totals = np.maximum(self._by_group(self.column_weights * squares), 0)
+        totals += 1e-6 * self._by_group(self.column_weights * self.geometry.variances)
         return np.asarray(totals / totals.sum())
+
+    def _by_group(self, values: Matrix) -> Matrix:
+        starts = [columns.start for columns in self.geometry.columns.values()]
+        return np.asarray(np.add.reduceat(values, starts, axis=-1, dtype=np.float64))
 
     def _worth_asking(self, rows: Matrix) -> Vector:
         return self.score(rows)
@@ -76,10 +84,9 @@ class Nearest(Ranker):
         return 1 - distances * self._slope(distances)
 
     def parts(self, rows: Matrix) -> dict[str, Matrix]:
-        squares = np.square(rows - self.examples[0]) * self.column_weights
-        starts = [columns.start for columns in self.geometry.columns.values()]
-        distances = np.add.reduceat(squares, starts, axis=1, dtype=np.float64)[:, None]
-        return {"l2": self.shares() - distances * self._slope(distances.sum(axis=-1, keepdims=True))}
+        distances = self._by_group(np.square(rows - self.examples[0]) * self.column_weights)[:, None]
+        lost = distances * self._slope(distances.sum(axis=-1, keepdims=True))
+        return {"l2": self._shares(self.geometry.variances) - lost}
 
     def _slope(self, distances: Vector) -> Vector | float:
         bounded = any(group.normalise for group in self.geometry.frame.layout.groups)

@@ -1,12 +1,12 @@
 """What a search has learned, in a few words."""
 
-from collections import Counter
 from collections.abc import Mapping
 
 from likelens.core.layout import EMBEDDING
 from likelens.core.learning.frame import LOOK, NEIGHBOURS, SUBJECT
 from likelens.core.learning.geometry import LENS
 
+_GRAPHS = (NEIGHBOURS, SUBJECT, LOOK)
 _WORDS = {
     EMBEDDING: "content",
     SUBJECT: "content",
@@ -16,11 +16,17 @@ _WORDS = {
 
 
 def in_words(shares: Mapping[str, float]) -> str:
-    """For example "mostly colour" or "content and style", from each group's share of the distance."""
-    totals: Counter[str] = Counter()
+    """For example "mostly colour" or "content and style", from each group's share.
+
+    The neighbours by look count for the groups that they are made from, in proportion.
+    """
+    looks = {name: share for name, share in shares.items() if name not in (EMBEDDING, LENS, *_GRAPHS)}
+    totals: dict[str, float] = {}
     for name, share in shares.items():
+        if name in looks:
+            share *= 1 + shares.get(LOOK, 0) / (sum(looks.values()) or 1)
         if name not in (NEIGHBOURS, LOOK):
             word = "colour" if "colour" in name else _WORDS.get(name, name.replace("_", " "))
-            totals[word] += round(1e6 * share)
-    (first, most), *others = totals.most_common()
-    return f"mostly {first}" if 2 * most >= totals.total() else f"{first} and {others[0][0]}"
+            totals[word] = totals.get(word, 0) + share
+    first, *others = sorted(totals, key=lambda word: -totals[word])
+    return f"mostly {first}" if 2 * totals[first] >= sum(totals.values()) else f"{first} and {others[0]}"

@@ -56,8 +56,14 @@ class Tuning:
     dislike_ridge: float = 0.49
     level_variance: float = 2.7
     """How freely the fit moves the level of images that are like no example."""
-    pull: float = 0.06
-    """What a deviation of agreement with a text or a bare embedding adds."""
+
+    # A text, or a bare embedding.
+    pull: float = 0.2
+    """What a deviation of agreement with it adds to the estimate."""
+    pull_beside_pictures: float = 0.02
+    """The same when the query has pictures too; at this the two count about equally."""
+    lone_dislike: float = 0.25
+    """What a dislike takes away while nothing is liked."""
 
 
 DEFAULT_TUNING = Tuning()
