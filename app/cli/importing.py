@@ -18,9 +18,11 @@ from likelens.app.cli.terminal import (
 )
 
 if TYPE_CHECKING:
+    from likelens.app.runtime import Runtime
     from likelens.app.services.importing import ImportSummary
 
 _LINES_ON_A_TERMINAL = 20
+_INDEXED_AT_ONCE = 10_000
 
 Features = Annotated[
     str | None,
@@ -65,20 +67,25 @@ def import_(
     from likelens.app.services.path_matching import shown_path
 
     table = read_labels(labels.read_bytes(), labels.name) if labels else None
-    with open_runtime() as runtime, counting("Importing") as report:
+    with open_runtime() as runtime:
         if not runtime.has_collection(collection):
             require_folder(folder)
         ensure_collection(runtime, NewCollection(name=collection, features=features))
         try:
-            summary = import_folder(runtime, collection, folder, ImportOptions(exclude, prune, retry), report)
+            with counting("Importing") as report:
+                summary = import_folder(
+                    runtime, collection, folder, ImportOptions(exclude, prune, retry), report
+                )
         except KeyboardInterrupt:
             say("Stopped. What was read is kept; the same command goes on from there.")
             raise
         labelled = apply_labels(runtime, collection, table, folder) if table else None
+        _index(runtime, collection, summary.added + summary.updated + summary.moved)
     if as_json:
         return print_json(asdict(summary) | {"labels": labelled and asdict(labelled)})
     _print_some([f"Skipped {file['path']}: {file['reason']}" for file in summary.skipped])
     if labelled:
+        _print_some(labelled.notes)
         _print_some([f"Labels, line {r['line']}, {r['path']}: {r['reason']}" for r in labelled.unmatched])
     if summary.folder != shown_path(bytes(folder.resolve())):
         print(harmless(f"The folder is a part of {summary.folder}, which was looked at as a whole."))
@@ -86,6 +93,14 @@ def import_(
     if labelled:
         print(f"Labels: {labelled.matched:,} rows matched, {len(labelled.unmatched):,} did not.")
     return None
+
+
+def _index(runtime: "Runtime", collection: str, written: int) -> None:
+    """After a large write, so that the first search need not do it."""
+    if written > _INDEXED_AT_ONCE:
+        say("Building the index.")
+        runtime.indexes.view(runtime.collection(collection))
+        runtime.indexes.settle()
 
 
 def _print_some(lines: list[str]) -> None:
@@ -131,9 +146,9 @@ def load(
 
     with open_runtime() as runtime, counting("Loading") as report:
         written = load_vectors(runtime, collection, vectors, items, report)
-        runtime.indexes.view(runtime.collection(collection))  # so that the first search need not build it
-        runtime.indexes.settle()
+        _index(runtime, collection, written.added + written.replaced)
     if as_json:
-        print_json(written)
+        print_json(asdict(written))
     else:
+        _print_some(written.notes)
         print(f"{written.added:,} added, {written.replaced:,} replaced.")

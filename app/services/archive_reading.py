@@ -23,8 +23,6 @@ from likelens.core.layout import EMBEDDING, Layout
 
 Rows: TypeAlias = list[dict[str, Any]]
 
-_MEMBER_BYTES = 128 * limits.MEBIBYTE
-"""Of records, which are read whole. An export cuts them far below this; a frame or a lens may need more."""
 _RECORDS = re.compile(rf"records/\d+-({'|'.join(KINDS)})\.jsonl")
 
 
@@ -70,7 +68,7 @@ def read_contents(file: BinaryIO, manifest: Manifest) -> Iterator[Records | Stor
     for name, size, content in found:
         named = _RECORDS.fullmatch(name)
         _require(named or name in wanted, f"it has the unexpected member {name!r}")
-        most = _MEMBER_BYTES if named else limits.FILE_BYTES
+        most = limits.ARCHIVE_RECORDS_BYTES if named else limits.FILE_BYTES
         _require(size <= most, f"its member {name} has {size:,} bytes, and the limit is {most:,}")
         if not named:
             kind, sha256 = wanted[name]

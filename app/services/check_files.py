@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -17,7 +18,7 @@ from likelens.app.services.folder_scan import Stamp
 from likelens.app.services.importing import Report
 from likelens.app.services.path_matching import shown_path
 from likelens.app.services.pictures import LOCATED, hash_of, on_all_cores, open_original, thumbnail_of
-from likelens.app.storage.blobs import Blobs, Kind
+from likelens.app.storage.blobs import Kind
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import Row, chunks
 from likelens.app.storage.tables import images, loose_blobs
@@ -95,9 +96,7 @@ def _original_fault(runtime: Runtime, image: Row, quick: bool) -> str | None:
     try:
         with open_original(runtime, image) as source:  # which itself compares a file that is read in place
             if image.path is None and hash_of(source) != image.sha256:
-                return (
-                    "Its original has other bytes than were uploaded. Delete the image and upload it again."
-                )
+                return "Its original has other bytes than were uploaded. Upload it again."
     except OSError as error:
         return f"Its original cannot be read: {error.strerror}."
     except NotFound as error:
@@ -157,11 +156,14 @@ def _orphans(runtime: Runtime, connection: sa.Connection, kind: Kind, hashes: se
 
 def _clear(runtime: Runtime, kind: Kind, orphans: list[str]) -> None:
     """Originals are never destroyed: the database may be the wrong one, or an old copy."""
-    aside = Blobs(runtime.data_dir / "orphans")
+    aside = runtime.data_dir / "orphans"
     for chunk in chunks(orphans, 50):
         with runtime.database.write() as connection:
             for sha256 in _orphans(runtime, connection, kind, set(chunk)):
                 if kind == "originals":
-                    with runtime.blobs.open(kind, sha256) as source:
-                        aside.put(kind, sha256, source)
+                    aside.mkdir(exist_ok=True)
+                    with runtime.blobs.open(kind, sha256) as source, (aside / sha256).open("wb") as copy:
+                        shutil.copyfileobj(source, copy)
+                        copy.flush()
+                        os.fsync(copy.fileno())
                 runtime.blobs.remove(kind, sha256)

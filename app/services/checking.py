@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 from functools import partial
 
 import sqlalchemy as sa
-from filelock import Timeout
 
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
@@ -21,9 +20,10 @@ from likelens.app.services.importing import Report
 from likelens.app.services.jobs import enqueue
 from likelens.app.services.pictures import LOCATED, open_original, read_picture
 from likelens.app.services.soundness import is_sound_frame, is_sound_lens, is_sound_vector
-from likelens.app.services.staging import discard_hidden, hidden_names, restoring_lock
+from likelens.app.services.staging import RESTORING, discard_hidden, hidden_names
 from likelens.app.storage.collections import Collection, find_collection
 from likelens.app.storage.images import edit_images, put_vectors, rows_of
+from likelens.app.storage.locks import Busy
 from likelens.app.storage.tables import collections, features, frames, images, lens_versions, lenses
 from likelens.core.errors import LikelensError
 
@@ -75,7 +75,7 @@ def check(
                 )
     record(orphan_findings(runtime))
     if hidden_names(runtime):
-        with suppress(Timeout), restoring_lock(runtime).acquire(timeout=0):
+        with suppress(Busy), runtime.lock(RESTORING, wait=False):
             if repair:
                 discard_hidden(runtime)
             else:
@@ -86,11 +86,11 @@ def check(
 def _database_findings(runtime: Runtime) -> Iterator[Finding]:
     """Postgres looks after its own pages."""
     if runtime.database.is_sqlite:
-        try:
-            with runtime.database.read() as connection:
+        with runtime.database.read() as connection:
+            try:
                 verdict = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()
-        except sa.exc.DatabaseError as error:
-            verdict = str(error.orig)
+            except sa.exc.DatabaseError as error:
+                verdict = str(error.orig)
         if verdict != "ok":
             detail = f"The database file is damaged ({' '.join(str(verdict).split())}). Restore an export."
             yield Fault("database", None, None, detail), None

@@ -28,6 +28,7 @@ from likelens.app.storage.collections import Collection
 from likelens.app.storage.images import put_images, rows_of
 from likelens.app.storage.tables import images
 from likelens.core.errors import BadInput
+from likelens.core.features.catalogue import Extractor
 from likelens.core.images.decode import SUFFIXES
 
 Item = TypeVar("Item")
@@ -75,6 +76,24 @@ class Batch(NamedTuple):
     """The reason is None for a file that is no picture and is not named like one."""
 
 
+def read_file(extractor: Extractor, source: Source, path: bytes, stamp: Stamp) -> Reading | Passed | str:
+    """A bare reason is not remembered, because the file may be readable next time."""
+    if _suffix(path) in _RAW_SUFFIXES:  # some would open, as the tiny preview inside them
+        return Passed(stamp, "Camera RAW files are not read. Export them as JPEG or TIFF.")
+    try:
+        with source.open(path) as file:
+            return read_picture(extractor, file)
+    except OSError as error:
+        return f"The file cannot be read: {error.strerror}."
+    except BadInput as error:
+        cause = error.__cause__  # a damaged file can make a decoder seek to nowhere; a drive can fail
+        if isinstance(cause, OSError) and cause.errno not in (None, errno.EINVAL):
+            return f"The file cannot be read: {cause.strerror}."
+        if "likelens[" in str(error):  # it only lacks an extra
+            return str(error)
+        return Passed(stamp, str(error) if _suffix(path) in SUFFIXES else None)
+
+
 def read_files(
     runtime: Runtime,
     collection: Collection,
@@ -84,25 +103,8 @@ def read_files(
 ) -> Iterator[Batch]:
     """Gives each batch once it is committed."""
     extractor = runtime.extractor(collection)
-
-    def read(path: bytes) -> tuple[bytes, Reading | Passed | str]:
-        """A bare reason is not remembered, because the file may be readable next time."""
-        if _suffix(path) in _RAW_SUFFIXES:  # some would open, as the tiny preview inside them
-            return path, Passed(stamps[path], "Camera RAW files are not read. Export them as JPEG or TIFF.")
-        try:
-            with source.open(path) as file:
-                return path, read_picture(extractor, file)
-        except OSError as error:
-            return path, f"The file cannot be read: {error.strerror}."
-        except BadInput as error:
-            cause = error.__cause__  # a damaged file can make a decoder seek to nowhere; a drive can fail
-            if isinstance(cause, OSError) and cause.errno not in (None, errno.EINVAL):
-                return path, f"The file cannot be read: {cause.strerror}."
-            if "likelens[" in str(error):  # it only lacks an extra
-                return path, str(error)
-            return path, Passed(stamps[path], str(error) if _suffix(path) in SUFFIXES else None)
-
-    for batch in _a_second_of(on_all_cores(read, to_read)):
+    outcomes = on_all_cores(lambda path: (path, read_file(extractor, source, path, stamps[path])), to_read)
+    for batch in _a_second_of(outcomes):
         readings = {path: outcome for path, outcome in batch if isinstance(outcome, Reading)}
         refused = {path: outcome for path, outcome in batch if isinstance(outcome, Passed)}
         updated = _store(runtime, collection, source.folder, stamps, to_read, readings, refused)

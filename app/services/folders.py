@@ -28,7 +28,7 @@ def register_folder(
 ) -> Folder:
     """A file belongs to one folder only: a known folder stands for those inside it, and a new one takes them over.
 
-    Patterns are remembered until others are given.
+    Patterns are remembered until others are given, also when the folder moves.
     """
     known = known_folders(connection, collection)
     if folder := next((each for each in known if is_within(root, each.root)), None):
@@ -37,7 +37,10 @@ def register_folder(
             return folder._replace(exclude=list(exclude))
         return folder
     inner = [each for each in known if is_within(each.root, root)]
-    patterns = [pattern for each in inner for pattern in each.exclude] if exclude is None else list(exclude)
+    if exclude is None:
+        earlier = inner + [each for each in known if _has_moved_to(connection, each, root)]
+        exclude = [pattern for each in earlier for pattern in each.exclude]
+    patterns = list(exclude)
     insert = folders.insert().values(collection_id=collection.id, root=root, exclude=patterns)
     folder = Folder(connection.execute(insert.returning(folders.c.id)).scalar_one(), root, patterns)
     for each in inner:
@@ -54,19 +57,19 @@ def known_images(connection: sa.Connection, folder: Folder) -> list[Known]:
     return list(map(Known._make, connection.execute(_KNOWN.filter_by(folder_id=folder.id))))
 
 
-def vanished_folders(connection: sa.Connection, collection: Collection, but: Folder) -> list[Folder]:
-    """Those that are gone or empty, as after a rename or with a new mount point."""
+def is_there(folder: Folder) -> bool:
+    """One that is gone or empty may have been renamed, or mounted elsewhere."""
+    try:
+        with os.scandir(folder.root) as entries:
+            return any(entries)
+    except OSError:
+        return False
 
-    def is_there(folder: Folder) -> bool:
-        try:
-            with os.scandir(folder.root) as entries:
-                return any(entries)
-        except OSError:
-            return False
 
-    return [
-        each for each in known_folders(connection, collection) if each.id != but.id and not is_there(each)
-    ]
+def _has_moved_to(connection: sa.Connection, folder: Folder, root: bytes) -> bool:
+    some = connection.scalars(sa.select(images.c.path).filter_by(folder_id=folder.id).limit(20)).all()
+    found = sum(os.path.lexists(root + b"/" + path) for path in some)
+    return 2 * found > len(some) and not is_there(folder)
 
 
 def forget_if_unused(connection: sa.Connection, folder: Folder) -> None:

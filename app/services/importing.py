@@ -2,11 +2,10 @@
 
 import logging
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from likelens.app.errors import Forbidden, NotFound
 from likelens.app.runtime import Runtime
@@ -21,6 +20,7 @@ from likelens.app.services.pictures import (
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import chunks
 from likelens.app.storage.images import FeaturesChanged, remove_images
+from likelens.app.storage.locks import Busy
 
 log = logging.getLogger(__name__)
 
@@ -74,13 +74,13 @@ def import_folder(
 ) -> ImportSummary:
     """Work is committed every second, so it is searchable at once and a later run goes on from there."""
     summary = ImportSummary()
-    lock = FileLock(runtime.data_dir / "locks" / f"import-{runtime.collection(name).uid}")
-    try:
-        turn = lock.acquire(timeout=0)
-    except Timeout:
-        log.warning("Waiting for another import into %s to end.", name)
-        turn = lock.acquire()
-    with turn:
+    lock = f"import-{runtime.collection(name).uid}"
+    with ExitStack() as turn:
+        try:
+            turn.enter_context(runtime.lock(lock, wait=False))
+        except Busy:
+            log.warning("Waiting for another import into %s to end.", name)
+            turn.enter_context(runtime.lock(lock))
         try:
             _import(runtime, runtime.collection(name), folder, options, report, summary)
         except FeaturesChanged:
@@ -118,7 +118,8 @@ def _import(
     source = Source(folder, confined_to)
     listing = scan_folder(folder.root, folder.exclude, _own_data(runtime, folder.root), confined_to)
     with runtime.database.snapshot() as connection:
-        vanished = folders.vanished_folders(connection, collection, but=folder)
+        others = (each for each in folders.known_folders(connection, collection) if each.id != folder.id)
+        vanished = [each for each in others if not folders.is_there(each)]
         known = folders.known_images(connection, folder)
         strays = [image for each in vanished for image in folders.known_images(connection, each)]
         passed = folders.passed_files(connection, folder)

@@ -1,5 +1,6 @@
 """A user's CSV file of labelled pairs: two images a row, and whether they are alike."""
 
+from contextlib import suppress
 from typing import Any
 
 from likelens.app.runtime import Runtime
@@ -9,11 +10,9 @@ from likelens.app.storage.images import known_keys
 from likelens.core.errors import BadInput
 from likelens.core.tables import read_table
 
-_VERDICTS = {
-    **dict.fromkeys(["1", "1.0", "1,0", "true", "yes", "y", "similar", "same", "relevant"], True),
-    **dict.fromkeys(
-        ["0", "0.0", "0,0", "-1", "false", "no", "n", "dissimilar", "different", "irrelevant"], False
-    ),
+_VERDICTS: dict[str | float, bool] = {
+    **dict.fromkeys([1, "true", "yes", "y", "similar", "same", "relevant"], True),
+    **dict.fromkeys([0, -1, "false", "no", "n", "dissimilar", "different", "irrelevant"], False),
 }
 
 
@@ -36,8 +35,11 @@ def read_pairs(runtime: Runtime, collection: Collection, data: bytes) -> list[di
 
     labelled = []
     for row, verdict in enumerate(table.texts("similar")):
-        if verdict.casefold() not in _VERDICTS:
+        meant: str | float = verdict.casefold()
+        with suppress(ValueError):
+            meant = float(verdict.replace(",", "."))
+        if meant not in _VERDICTS:
             raise table.fault(row, "similar", f"{verdict!r} is none of 1, 0, yes, no, true and false")
         ends = {"first_key": key(row, "first"), "second_key": key(row, "second")}
-        labelled.append({**ends, "similar": _VERDICTS[verdict.casefold()]})
+        labelled.append({**ends, "similar": _VERDICTS[meant]})
     return labelled

@@ -42,9 +42,9 @@ def match_paths(
         parts = _parts(shown_path(path))
         folded = _folded(parts)
         whole[folded].append(_File(key, folder, parts))
-        for start in range(1, len(parts)):
-            if folded[start:] in wanted:
-                endings[folded[start:]].append(key)
+        for at in range(1, len(parts)):
+            if folded[at:] in wanted:
+                endings[folded[at:]].append(key)
 
     found: dict[str, tuple[_Parts, list[_File]]] = {}
     for path, parts in paths.items():

@@ -20,13 +20,13 @@ from likelens.app.services.archive_reading import Records, Rows, parse, read_con
 from likelens.app.services.archive_records import Manifest
 from likelens.app.services.importing import Report
 from likelens.app.services.staging import (
+    RESTORING,
     Staged,
     discard_hidden,
     hidden_name,
     insert_records,
     make_ready,
     reserve_keys,
-    restoring_lock,
     stage,
 )
 from likelens.app.storage.tables import collections, jobs, keys, lenses, searches
@@ -55,7 +55,7 @@ def restore(
     runtime: Runtime, archive: Path, options: RestoreOptions, report: Report = lambda done, total: None
 ) -> Restored:
     try:
-        with archive.open("rb") as file, restoring_lock(runtime):
+        with archive.open("rb") as file, runtime.lock(RESTORING):
             manifest = read_manifest(file)
             if unknown := set(options.only) - manifest.collections.keys():
                 listed = ", ".join(manifest.collections)

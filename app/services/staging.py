@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 import sqlalchemy as sa
-from filelock import FileLock
 
 from likelens.app.runtime import Runtime
 from likelens.app.services.archive_file import Damaged
@@ -16,6 +15,9 @@ from likelens.app.services.collections import HIDDEN, delete_collection, insert_
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, log_change
 from likelens.app.storage.images import put_vectors, remove_images, rows_of, to_matrix
 from likelens.app.storage.tables import collections, frames, images, lenses, schema
+
+RESTORING = "restore"
+"""The lock of whoever builds or deletes hidden collections."""
 
 
 @dataclass
@@ -30,10 +32,6 @@ class Staged:
     """Searches keep their ids, which those of the collection being replaced may still have."""
 
 
-def restoring_lock(runtime: Runtime) -> FileLock:
-    return FileLock(runtime.data_dir / "locks" / "restore")
-
-
 def hidden_names(runtime: Runtime) -> Sequence[str]:
     with runtime.database.read() as connection:
         return connection.scalars(
@@ -42,7 +40,7 @@ def hidden_names(runtime: Runtime) -> Sequence[str]:
 
 
 def discard_hidden(runtime: Runtime) -> None:
-    """Delete what a restore has replaced or left unfinished. The caller holds `restoring_lock`."""
+    """Delete what a restore has replaced or left unfinished."""
     for collection in map(runtime.collection, hidden_names(runtime)):
         some = sa.select(images.c.key).filter_by(collection_id=collection.id).limit(2_000)
         while True:

@@ -1,6 +1,7 @@
 """Loading the user's own vectors from a .npy file, a batch at a time."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,11 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
 
 from likelens.app.runtime import Runtime
+from likelens.app.services.cell_values import fields_of
 from likelens.app.services.collections import NewCollection, ensure_collection
 from likelens.app.services.importing import Report
 from likelens.app.services.inputs import Id, check_dimensions, check_metadata, check_vectors
-from likelens.app.services.labels import fields_of
-from likelens.app.services.uploads import Written, put_vectors
+from likelens.app.services.uploads import put_vectors
 from likelens.core.arrays import Matrix
 from likelens.core.errors import BadInput
 from likelens.core.layout import own_vectors
@@ -26,7 +27,14 @@ _IDS = TypeAdapter(list[Id])
 _Item = tuple[str, dict[str, Any]]
 
 
-def load_vectors(runtime: Runtime, name: str, file: Path, items: Path | None, report: Report) -> Written:
+@dataclass
+class Loaded:
+    added: int = 0
+    replaced: int = 0
+    notes: list[str] = field(default_factory=list)
+
+
+def load_vectors(runtime: Runtime, name: str, file: Path, items: Path | None, report: Report) -> Loaded:
     """Everything is checked before anything is stored. Loading again replaces by id.
 
     `items` gives each row's id and metadata. Without it, the ids are the row numbers from 0.
@@ -35,7 +43,7 @@ def load_vectors(runtime: Runtime, name: str, file: Path, items: Path | None, re
     wanted = NewCollection(name=name, features="vectors", dimensions=dimensions)
     normalise = not runtime.has_collection(name) or runtime.collection(name).layout.groups[0].normalise
     seen = np.empty(rows, np.int64)
-    for start, ids, vectors, metadata in _batches(file, items):
+    for start, ids, vectors, metadata in _batches(file, items, []):
         try:
             _IDS.validate_python(ids)
         except ValidationError as error:
@@ -47,13 +55,13 @@ def load_vectors(runtime: Runtime, name: str, file: Path, items: Path | None, re
         seen[start : start + len(ids)] = list(map(hash, ids))
     seen.sort()
     if len(repeated := seen[1:][seen[1:] == seen[:-1]]):
-        twice = next(id for id, _ in _items(items) if hash(id) == repeated[0])
+        twice = next(id for id, _ in _items(items, []) if hash(id) == repeated[0])
         raise BadInput(f"The id {twice!r} is given more than once. Give each row its own.")
 
     collection = ensure_collection(runtime, wanted)
     check_dimensions(dimensions, collection.layout.width, file.name)
-    total = Written(added=0, replaced=0)
-    for start, ids, vectors, metadata in _batches(file, items):
+    total = Loaded()
+    for start, ids, vectors, metadata in _batches(file, items, total.notes):
         written = put_vectors(runtime, collection, ids, vectors, metadata)
         total.added += written.added
         total.replaced += written.replaced
@@ -77,9 +85,11 @@ def _open(file: Path) -> Matrix:
     return vectors
 
 
-def _batches(file: Path, items: Path | None) -> Iterator[tuple[int, list[str], Matrix, list[dict[str, Any]]]]:
+def _batches(
+    file: Path, items: Path | None, notes: list[str]
+) -> Iterator[tuple[int, list[str], Matrix, list[dict[str, Any]]]]:
     rows, dimensions = _open(file).shape
-    size, described = min(10_000, _NUMBERS_A_BATCH // max(dimensions, 1)), _items(items)
+    size, described = min(10_000, _NUMBERS_A_BATCH // max(dimensions, 1)), _items(items, notes)
     for start in range(0, rows, size):
         vectors = _open(file)[start : start + size]  # mapped anew, so that pages already read are let go
         batch = list(islice(described, len(vectors)))
@@ -92,7 +102,7 @@ def _batches(file: Path, items: Path | None) -> Iterator[tuple[int, list[str], M
         raise BadInput(f"{file.name} has {rows:,} vectors, but {items.name} has more ids than that.")
 
 
-def _items(file: Path | None) -> Iterator[_Item]:
+def _items(file: Path | None, notes: list[str]) -> Iterator[_Item]:
     if file is None:
         yield from ((str(row), {}) for row in count())
     elif file.suffix.lower() == ".npy":
@@ -102,7 +112,7 @@ def _items(file: Path | None) -> Iterator[_Item]:
         yield from ((str(id), {}) for id in ids)
     elif file.suffix.lower() in (".csv", ".tsv"):
         table = read_table(file.read_bytes(), file.name, columns=["id"])
-        for id, fields in zip(table.texts("id"), fields_of(table, but=table.find("id")), strict=True):
+        for id, fields in zip(table.texts("id"), fields_of(table, table.find("id"), notes), strict=True):
             yield id, {name: value for name, value in fields.items() if value is not None}
     else:
         try:

@@ -1,6 +1,7 @@
 """Small libraries for the tests of importing, archives and checks."""
 
 import numpy as np
+import pytest
 import sqlalchemy as sa
 
 from likelens.app.services.importing import ImportOptions, import_folder
@@ -36,7 +37,7 @@ def imported(service, folder, **options):
 
 
 def scored(page):
-    return [(result["id"], round(result["score"], 4)) for result in page["results"]]
+    return [(result["id"], pytest.approx(result["score"], abs=1e-5)) for result in page["results"]]
 
 
 def rankings(service, **options):

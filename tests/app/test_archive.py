@@ -7,8 +7,9 @@ from base64 import urlsafe_b64encode
 
 import pytest
 
+from likelens.app import limits
 from likelens.app.errors import Conflict, DiskFull, NotFound
-from likelens.app.services import archive_reading, restoring
+from likelens.app.services import restoring
 from likelens.app.services.archive_file import Damaged, Writer
 from likelens.app.services.archive_reading import read_manifest
 from likelens.app.services.checking import check
@@ -260,7 +261,7 @@ def test_a_bad_archive_changes_nothing_and_says_why(service, archive, tmp_path):
 
 
 def test_an_oversized_archive_is_refused(sqlite_service, archive, monkeypatch):
-    monkeypatch.setattr(archive_reading, "_MEMBER_BYTES", 1_000)
+    monkeypatch.setattr(limits, "ARCHIVE_RECORDS_BYTES", 1_000)
     with pytest.raises(BadInput, match="the limit is 1,000"):
         restore(sqlite_service.runtime, archive, RestoreOptions())
     usage = restoring.shutil.disk_usage(archive)

@@ -78,7 +78,7 @@ def test_orphans_are_set_aside_but_announced_files_are_left(service):
     announce_blobs(service.runtime, [hashlib.sha256(jpeg(8)).hexdigest()])
     assert kinds(service, repair=True) == [("orphan", None, True)] * 2
     assert kinds(service) == []
-    assert stored(service, "orphans/originals", jpeg(7)).read_bytes() == jpeg(7)
+    assert [path.read_bytes() for path in service.runtime.data_dir.glob("orphans/*")] == [jpeg(7)]
     assert stored(service, "originals", jpeg(8)).exists()
 
 

@@ -60,7 +60,7 @@ def test_json_is_all_that_is_printed(cli, tmp_path):
         3,
     )
     assert result("search photos/1.jpg -k 1")["results"][0]["metadata"]["kind"] == "cat"
-    assert result("load v.npy -c own") == {"added": 3, "replaced": 0}
+    assert result("load v.npy -c own") == {"added": 3, "replaced": 0, "notes": []}
     assert result("export a.tar")["collections"] == {"default": 2, "own": 3}
     assert result("collections features default shape")["features"] == "shape"
     assert cli("collections delete own --yes")[0] == 0

@@ -28,6 +28,7 @@ def nearest(service, found, path, count=1):
     return {paths[id] for id in ids(service.search(like=[found[path]], k=count))}
 
 
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 def test_every_orientation_is_one_picture_and_cut_off_tags_still_import(sqlite_service, photos):
     upright, turn, files = draw(20, size=(320, 240)), Image.Transpose, {}
     stored_as = [

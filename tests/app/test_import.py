@@ -158,6 +158,8 @@ def test_a_deleted_copy_stays_out_even_when_its_folder_moves(service, photos):
 def test_patterns_exclude_and_are_remembered(sqlite_service, photos):
     for exclude in (["A/", "5.*"], None):
         assert set(imported(sqlite_service, photos, exclude=exclude)[1]) == {"b/3.jpg", "4.jpg"}
+    photos = photos.rename(photos.with_name("moved"))
+    assert imported(sqlite_service, photos)[0] == {"moved": 2}
     assert len(imported(sqlite_service, photos, exclude=[""])[1]) == 5
     assert imported(sqlite_service, photos, exclude=["a\\1.jpg"])[0] == {"removed": 1, "unchanged": 4}
 

@@ -78,6 +78,29 @@ def test_a_path_that_two_folders_have_means_the_one_being_imported(label, sqlite
     assert [i["metadata"]["n"] for i in listed(sqlite_service) if "n" in i["metadata"]] == [2, 1]
 
 
+@pytest.mark.parametrize(
+    ("cells", "values", "note"),
+    [
+        (["TRUE", "false", ""], [True, False, None], None),
+        (["1.234,5", "n/a", "2"], [1234.5, None, 2], None),
+        (["31/01/2024", "01/02/2024"], ["2024-01-31", "2024-02-01"], None),
+        (["1/31/2024", "1/2/2024"], ["2024-01-31", "2024-01-02"], None),
+        (["1.2.2024", ""], ["2024-02-01", None], None),
+        (["1/1/2024", "1/2/2024"], ["1/1/2024", "1/2/2024"], "line 3, column 'x': '1/2/2024' could be"),
+        (
+            ["1900", "1950", "c. 1900"],
+            ["1900", "1950", "c. 1900"],
+            "line 4, column 'x': 'c. 1900' is not a number",
+        ),
+        (["cat", "dog", "5"], ["cat", "dog", "5"], None),
+    ],
+)
+def test_a_column_gets_a_type_or_says_why_it_stays_text(cells, values, note):
+    labels = read_labels("".join(["path;x\n", *(f"a.jpg;{cell}\n" for cell in cells)]).encode(), "labels.csv")
+    assert [fields["x"] for fields in labels.fields] == values
+    assert [note in each for each in labels.notes] == ([True] if note else [])
+
+
 def test_a_file_without_paths_is_refused(label):
     with pytest.raises(BadInput, match="no column 'path'; its header is 'title', 'year'"):
         label("title,year\nx,1\n")

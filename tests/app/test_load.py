@@ -47,9 +47,13 @@ def test_ids_and_metadata_come_from_each_kind_of_file(sqlite_service, load, name
 
 
 def test_loading_again_replaces_by_id_whatever_the_numbers_are_stored_as(service, load):
-    assert vars(load(service)) == {"added": 3, "replaced": 0}
+    assert vars(load(service)) == {"added": 3, "replaced": 0, "notes": []}
     for dtype in (">f8", "f2", "i1"):
-        assert vars(load(service, np.asfortranarray(-VECTORS.astype(dtype)))) == {"added": 0, "replaced": 3}
+        assert vars(load(service, np.asfortranarray(-VECTORS.astype(dtype)))) == {
+            "added": 0,
+            "replaced": 3,
+            "notes": [],
+        }
         assert ok(service.http.get(f"{C}/images/0?vector=true"))["features"] == {"embedding": [-1, 0]}
     with pytest.raises(BadInput, match="3 dimensions"):
         load(service, np.ones((2, 3)))
