@@ -61,6 +61,9 @@ class PageOptions(Input):
     )
     min_score: float | None = None
     explain: bool | None = Field(default=None, description="Say what made each score.")
+    suggest: int | None = Field(
+        default=None, ge=0, le=100, description="Also offer this many images whose marks would teach most."
+    )
 
     @model_validator(mode="after")
     def _usable(self) -> Self:

@@ -21,6 +21,8 @@ from likelens.core.learning.feedback import Evidence, Ranker, learn
 from likelens.core.learning.geometry import Geometry
 from likelens.core.retrieval.scan import Scorer
 
+_SUGGESTED_FROM = 2_000
+
 
 @dataclass(frozen=True)
 class Ranking:
@@ -30,8 +32,7 @@ class Ranking:
     """The image behind each row of the evidence, by kind. None stands for an upload, a crop or a vector."""
 
     def explain(self, hits: Sequence[Hit]) -> list[dict[str, Any]]:
-        if not isinstance(self.scorer, Ranker):
-            raise BadInput("Only the `boosted` method explains its scores. Leave out `explain`.")
+        assert isinstance(self.scorer, Ranker)
         used = np.array([key for keys in self.keys.values() for key in keys if key is not None], np.int64)
         ids = {key: record.id for key, record in self.view.records(used).items()}
         explanations = self.scorer.explain(self.view.rows(np.array([hit.key for hit in hits], np.int64))[1])
@@ -43,6 +44,15 @@ class Ranking:
         return explanations
 
 
+def check_method(search: Search, options: dict[str, Any]) -> bool:
+    """Whether the method is `boosted`, which alone can do some things."""
+    if not options.get("measure") and options.get("method") != "paper":
+        return True
+    if search.direction or options.get("explain") or options.get("suggest"):
+        raise BadInput("Only the `boosted` method takes a text, a bare embedding, `explain` or `suggest`.")
+    return False
+
+
 def learn_ranking(
     runtime: Runtime,
     collection: Collection,
@@ -51,7 +61,7 @@ def learn_ranking(
     options: dict[str, Any],
 ) -> Ranking:
     """`marks` go from key to relevance, oldest first. A mark outweighs the query's `like` and `unlike`."""
-    is_boosted = not options.get("measure") and options.get("method") != "paper"
+    is_boosted = check_method(search, options)
     with Stage("index"):
         indexes = runtime.indexes
         geometry, view = indexes.view(collection) if is_boosted else (None, indexes.raw_view(collection))
@@ -77,21 +87,22 @@ def _learn(
     for kind, listed in wanted.items():
         found, rows[kind] = view.rows(np.array(listed, np.int64))
         keys[kind] = found.tolist()
+    direction = np.frombuffer(search.direction, "<f4") if search.direction else None
+    is_plain = sum(map(len, keys.values())) + bool(search.vector) + bool(search.direction) == 1
     if search.vector:
         raw = np.frombuffer(search.vector, "<f4")[None]
-        rows["query"] = np.concatenate([rows["query"], geometry.prepare(raw) if geometry else raw])
+        rows["query"] = np.concatenate(
+            [rows["query"], geometry.prepare(raw, plain=is_plain) if geometry else raw]
+        )
         keys["query"].append(None)
-    direction = np.frombuffer(search.direction, "<f4") if search.direction else None
     if direction is None and not keys["query"] and not keys["relevant"]:
         raise Conflict("This search has no liked image left. Mark one as relevant, or search again.")
 
     if geometry:
-        is_plain = sum(map(len, keys.values())) + (direction is not None) == 1
-        background = rows["irrelevant"] if is_plain else view.background
+        needs_background = not is_plain and (geometry.lens is not None or direction is not None)
+        background = view.background if needs_background else rows["query"][:0]
         evidence = Evidence(rows["query"], rows["relevant"], rows["irrelevant"], background, direction)
         return Ranking(view, learn(geometry, evidence), keys)
-    if direction is not None:
-        raise BadInput("A text or a bare embedding can be searched only with the `boosted` method.")
     liked = np.concatenate([rows["query"], rows["relevant"]])
     if measure:
         from likelens.core.learning.plain import rank_by_measure
@@ -121,6 +132,19 @@ def next_hits(
         if is_all or len(hits) >= count:
             return hits[:count]
         wanted *= 4
+
+
+def most_instructive(ranking: Ranking, options: dict[str, Any], left_out: Indices) -> list[Hit]:
+    """The images whose marks would teach most: they are among the good ones, but near the border."""
+    assert isinstance(ranking.scorer, Ranker)
+    hits = ranking.view.best(ranking.scorer, parse_filter(options.get("filter")), left_out, _SUGGESTED_FROM)
+    keys, rows = ranking.view.rows(np.array([hit.key for hit in hits], np.int64))
+    by_key = {hit.key: hit for hit in hits}
+    return (
+        [by_key[key] for key in keys[ranking.scorer.informative(rows, options["suggest"])].tolist()]
+        if hits
+        else []
+    )
 
 
 def _first_of_groups(view: Searchable, hits: list[Hit], shown: Indices, field: str) -> Iterator[Hit]:

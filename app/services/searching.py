@@ -14,12 +14,12 @@ from pydantic import Field
 from typing_extensions import NotRequired, TypedDict  # noqa: UP035  (pydantic needs these before Python 3.12)
 
 from likelens.app import limits
-from likelens.app.index.searchable import records_of
+from likelens.app.index.searchable import Hit, records_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Id, Label
 from likelens.app.services.marks import marks_of, store_marks
 from likelens.app.services.queries import PageOptions, Query, Search, find_search, in_space, new_search
-from likelens.app.services.ranking import learn_ranking, next_hits
+from likelens.app.services.ranking import check_method, learn_ranking, most_instructive, next_hits
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.statements import Statement, as_json
 from likelens.app.storage.tables import marks, pages, searches
@@ -52,6 +52,7 @@ class Page(TypedDict):
     search_id: str
     results: list[Result]
     next_cursor: str | None
+    suggestions: NotRequired[list[Result]]
     learned: NotRequired[dict[str, Any]]
 
 
@@ -67,6 +68,8 @@ def give_feedback(runtime: Runtime, name: str, feedback: Feedback, key_id: str) 
     has_marks = feedback.relevant or feedback.irrelevant or feedback.unmark
     with runtime.database.write() if has_marks else runtime.database.read() as connection:
         collection, stored = find_search(connection, name, feedback.search_id)
+        options = feedback.over(stored.options)
+        check_method(stored, options)
         if has_marks:
             store_marks(
                 connection,
@@ -78,7 +81,7 @@ def give_feedback(runtime: Runtime, name: str, feedback: Feedback, key_id: str) 
                 key_id,
             )
         given = marks_of(connection, stored.id)
-    return _page(runtime, collection, stored, given, feedback.over(stored.options), tell_learned=True)
+    return _page(runtime, collection, stored, given, options, tell_learned=True)
 
 
 def expire_searches(runtime: Runtime) -> None:
@@ -139,10 +142,7 @@ def _page(
         hits = next_hits(runtime, ranking, options, hidden, np.frombuffer(shown, "<i8"), k + 1)
     page_id, hits = secrets.token_hex(6) if len(hits) > k else None, hits[:k]
 
-    results: list[Result] = [
-        {"id": record.id, "score": hit.score, "metadata": record.metadata}
-        for hit, record in zip(hits, records_of(hits), strict=True)
-    ]
+    results = _results(hits)
     page: Page = {
         "search_id": stored.id,
         "results": results,
@@ -151,6 +151,8 @@ def _page(
     if options.get("explain"):
         for result, explanation in zip(results, ranking.explain(hits), strict=True):
             result["explanation"] = explanation
+    if options.get("suggest"):
+        page["suggestions"] = _results(most_instructive(ranking, options, hidden))
     if tell_learned or options.get("explain"):
         page["learned"] = ranking.scorer.summary()
 
@@ -167,3 +169,10 @@ def _page(
             row = {"search_id": stored.id, "id": page_id, "previous": previous, "options": as_json(options)}
             _NEW_PAGE.run(connection, row | {"shown": np.array([hit.key for hit in hits], "<i8").tobytes()})
     return page
+
+
+def _results(hits: list[Hit]) -> list[Result]:
+    return [
+        {"id": record.id, "score": hit.score, "metadata": record.metadata}
+        for hit, record in zip(hits, records_of(hits), strict=True)
+    ]

@@ -35,8 +35,9 @@ class Blobs:
                 return
             partial = f"{path}.{secrets.token_hex(4)}"
             self._store.put(partial, content)
-            _sync(self._folder / partial)
-            self._store.rename(partial, path)
+            with suppress(FileNotFoundError):  # a sweep took it; callers look again in the writers' turn
+                _sync(self._folder / partial)
+                self._store.rename(partial, path)
             for parent in PurePosixPath(path).parents:
                 _sync(self._folder / parent)
 

@@ -65,10 +65,12 @@ class Sketching:
             return found, ranker.score(rows)
 
         liked = ranker.examples[[kind in ("query", "relevant") for kind, _ in ranker.sources]]
-        centre = liked.sum(axis=0) / max(len(liked), 1)
-        found, rows = stored.gather(stored.farthest(self._slope(ranker, centre), size // 2))
+        halfway = liked.sum(axis=0) / max(
+            2 * len(liked), 1
+        )  # from the average row; the score levels off beyond
+        found, rows = stored.gather(stored.farthest(self._slope(ranker, halfway), size // 2))
         scores = ranker.score(rows)
-        for length in (size * 5 // 6, size) if len(found) else ():
+        for length in (size * 7 // 8, size) if len(found) else ():
             leaders = stored.gather(found[best_of(scores, 20)])[1]
             if length < size:
                 more = stored.farthest(self._slope(ranker, leaders.mean(axis=0)), length)

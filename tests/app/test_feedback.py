@@ -99,6 +99,15 @@ def test_a_later_mark_replaces_an_earlier_and_can_be_taken_back(service):
     assert service.feedback(first, unmark=["1", "2"])["results"] == first["results"]
 
 
+def test_suggestions_are_unmarked_images_nearer_the_border_than_the_results(sqlite_service):
+    fill(sqlite_service)
+    first = sqlite_service.search(like=["0"])
+    page = sqlite_service.feedback(mark(sqlite_service, first, lambda id: kind(id) == 0), suggest=10)
+    suggested = {each["id"]: each["score"] for each in page["suggestions"]}
+    assert len(suggested) == 10 and not suggested.keys() & {"0", *ids(first)}
+    assert np.mean(list(suggested.values())) < np.mean([each["score"] for each in page["results"][:10]])
+
+
 def test_a_filter_on_feedback_holds_for_that_call_and_its_cursor(service):
     fill(service)
     first = service.search(like=["0"], filter={"kind": 1})
