@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from tests.app.bucket import S3
 from tests.app.postgres import Postgres, find_programs
 from tests.app.service import Service
 
@@ -37,3 +38,10 @@ def sqlite_service(tmp_path):
     running = Service(data_dir=tmp_path / "data", import_roots=[tmp_path / "photos"])
     yield running
     running.stop()
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    server = S3(tmp_path_factory.mktemp("s3"))
+    yield server
+    server.stop()

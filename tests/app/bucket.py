@@ -1,0 +1,71 @@
+"""A real S3 server (SeaweedFS) on loopback."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+from contextlib import ExitStack, suppress
+
+import pytest
+
+from likelens.app.settings import Settings
+from likelens.app.storage.buckets import open_bucket
+from tests.app.service import eventually
+
+_PORTS = [f"-{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
+
+
+def free_ports(count):
+    with ExitStack() as held:
+        return [
+            held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
+        ]
+
+
+class S3:
+    """It has the bucket `test`, which SeaweedFS makes at an admin's first write."""
+
+    def __init__(self, folder):
+        if not shutil.which("weed"):
+            stop = pytest.fail if os.environ.get("CI") else pytest.skip
+            stop("SeaweedFS is not installed: micromamba install -c conda-forge seaweedfs")
+        self.folder, self.ports = folder, dict(zip(_PORTS, free_ports(len(_PORTS)), strict=True))
+        self.settings = {
+            "s3_endpoint": f"http://127.0.0.1:{self.ports['-s3.port']}",
+            "s3_access_key": "tests",
+            "s3_secret_key": "the-secret-of-the-tests",
+        }
+        keys = {"accessKey": self.settings["s3_access_key"], "secretKey": self.settings["s3_secret_key"]}
+        identity = {"name": "tests", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        self.start()
+
+    def start(self):
+        options = {
+            "-ip": "127.0.0.1",
+            "-ip.bind": "127.0.0.1",
+            "-dir": self.folder,
+            "-master.telemetry": "false",
+        }
+        options |= {"-s3.config": self.folder / "s3.json", "-s3.port.iceberg": 0, "-volume.preStopSeconds": 0}
+        options |= {"-master.volumeSizeLimitMB": 64, "-volume.max": 50, "-master.electionTimeout": "1s"}
+        flags = [f"{name}={value}" for name, value in (options | self.ports).items()]
+        with (self.folder / "log").open("a") as log:
+            self.process = subprocess.Popen(
+                ["weed", "server", "-s3", *flags], cwd=self.folder, stdout=log, stderr=log
+            )
+
+        def takes_writes():
+            assert self.process.poll() is None, (self.folder / "log").read_text()
+            with suppress(Exception):
+                return self.store().put("ready", b"x" * 5_000)
+
+        eventually(takes_writes, 120)
+
+    def store(self, prefix=""):
+        return open_bucket(f"s3://test/{prefix}", Settings(**self.settings))
+
+    def stop(self):
+        self.process.kill()
+        self.process.wait()
