@@ -64,7 +64,11 @@ class Database:
         """For reads that need not agree with each other."""
         try:
             with self.engine.connect() as connection:
-                yield connection
+                try:
+                    yield connection
+                except self._driver.OperationalError:  # from a statement that SQLAlchemy did not see
+                    connection.invalidate()
+                    raise
         except (sa.exc.IntegrityError, self._driver.IntegrityError) as error:
             raise Conflict("What this call refers to was deleted meanwhile. Nothing was stored.") from error
         except (sa.exc.OperationalError, self._driver.OperationalError, sa.exc.TimeoutError) as error:

@@ -1,10 +1,13 @@
 import os
 
 import pytest
+from hypothesis import settings
 
 from tests.app.bucket import S3
 from tests.app.postgres import Postgres, find_programs
 from tests.app.service import Service
+
+settings.register_profile("long", max_examples=500, deadline=None, database=None, derandomize=False)
 
 
 @pytest.fixture(scope="session")

@@ -194,7 +194,8 @@ def writing(server, clients, weights=WRITES, pause=0.0):
 
 def require_clean(place):
     with Runtime(Settings(**place)) as runtime:
-        assert check(runtime, repair=False).faults == []
+        faults = check(runtime, repair=False).faults
+    assert not faults, faults
 
 
 def logged(server):
@@ -202,4 +203,5 @@ def logged(server):
 
 
 def require_no_errors(server):
-    assert [line for line in logged(server) if line["level"] == "error" or line.get("status") == 500] == []
+    errors = [line for line in logged(server) if line["level"] == "error" or line.get("status") == 500]
+    assert not errors, errors

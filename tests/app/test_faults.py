@@ -1,0 +1,205 @@
+"""Each fault gives a clear error or heals, and the service goes on without a restart."""
+
+import resource
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import onnx
+import psutil
+import pytest
+
+from likelens.app.errors import DatabaseDamaged
+from likelens.app.runtime import Runtime
+from likelens.app.services.jobs import MOST_ATTEMPTS, LeaseLost, claim
+from likelens.app.worker import run_job
+from tests.app.ledger import Client, require_clean, require_no_errors, writing
+from tests.app.library import fill, sql
+from tests.app.pictures import jpeg
+from tests.app.postgres import Postgres, place_in
+from tests.app.service import C, Server, Service, bearer, eventually, ids, ok, refused
+from tests.app.test_operations import scrape
+
+
+@pytest.fixture
+def small_disk(tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk], capture_output=True
+    ).returncode:
+        pytest.skip("mounting a small tmpfs is not permitted here")
+    yield disk
+    subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_a_full_disk_refuses_writes_until_there_is_room(place, small_disk, tmp_path, monkeypatch):
+    place |= {"data_dir": small_disk / "data"}
+    monkeypatch.setenv("TMPDIR", str(small_disk))
+    with Server(tmp_path / "log", **place) as server:
+        fill(server, 3)
+        server.search(like=["0"])
+        with suppress(OSError):
+            (small_disk / "filler").write_bytes(bytes(16 << 20))
+        for data in (jpeg(7), jpeg(7) + bytes(2 << 20)):  # the second cannot even be received
+            refused(server.upload(data, "1"), 507, "disk is full")
+        refused(server.http.get("/readyz"), 503, "disk is full")
+        assert server.http.get(f"{C}/images/1/original").content == jpeg(1)
+        assert scrape(server)("disk_free_bytes") == 0
+
+        (small_disk / "filler").unlink()
+        ok(server.http.get("/readyz"))
+        ok(server.upload(jpeg(7), "7"), 201)
+        assert sorted(ids(server.search(like=["0"]))) == ["1", "2", "7"]
+        require_no_errors(server)
+    require_clean(place)
+
+
+@pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
+def test_a_write_that_fails_half_way_is_undone(tmp_path):
+    place, size = place_in(tmp_path), resource.RLIMIT_FSIZE
+    with Server(tmp_path / "log", **place) as server:
+        server.create("vectors", dimensions=256)
+        server.put({"first": [1] * 256})
+        room = (place["data_dir"] / "likelens.db-wal").stat().st_size + 200_000
+        usual = resource.prlimit(server.process.pid, size, (room, resource.getrlimit(size)[1]))
+        items = [{"id": str(n), "vector": [n + 1] * 256} for n in range(1_000)]
+        refused(server.http.put(f"{C}/vectors", json={"items": items}), 503, "may be full")
+        assert server.count() == 1
+        resource.prlimit(server.process.pid, size, usual)
+        assert ok(server.http.put(f"{C}/vectors", json={"items": items}))["added"] == 1_000
+    require_clean(place)
+
+
+def test_a_missing_or_damaged_original_spoils_nothing_else_and_an_upload_heals_it(sqlite_service):
+    service, data = sqlite_service, sqlite_service.runtime.data_dir
+    fill(service, 3)
+    originals = {path.read_bytes(): path for path in (data / "originals").glob("*/*")}
+    originals[jpeg(0)].unlink()
+    originals[jpeg(1)].write_bytes(b"damaged")
+    refused(service.http.get(f"{C}/images/0/original"), 404, "Upload it again")
+    refused(service.http.post(f"{C}/search", json={"like": ["0"], "crop": [0, 0, 0.5, 0.5]}), 404, "original")
+    assert sorted(ids(service.search(like=["0"]))) == ["1", "2"]
+    assert service.http.get(f"{C}/images/0/thumbnail").status_code == 200
+    for path in (data / "thumbnails").glob("*/*"):
+        path.unlink()
+    assert service.http.get(f"{C}/images/2/thumbnail").status_code == 200
+    for seed in (0, 1):
+        ok(service.upload(jpeg(seed), str(seed)))
+        assert service.http.get(f"{C}/images/{seed}/original").content == jpeg(seed)
+    require_clean({"data_dir": data})
+
+
+def test_a_damaged_database_file_is_named(tmp_path):
+    service = Service(data_dir=tmp_path)
+    service.stop()
+    with (tmp_path / "likelens.db").open("r+b") as file:
+        file.write(b"damaged")
+    with pytest.raises(DatabaseDamaged, match="Restore an export"):
+        Runtime(service.settings)
+
+
+def test_a_missing_or_damaged_model_stops_only_what_needs_it(tmp_path):
+    graph = "(float[1, 3, 8, 8] x) => (float[1, 3, 1, 1] y) { y = GlobalAveragePool(x) }"
+    onnx.save(
+        onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 17]> m {graph}'), tmp_path / "mine.onnx"
+    )
+    whole = (tmp_path / "mine.onnx").read_bytes()
+    service = Service(data_dir=tmp_path / "data", model_dir=tmp_path)
+    service.create("onnx:mine")
+    for seed in range(2):
+        ok(service.upload(jpeg(seed), str(seed)), 201)
+    service.restart()
+    for spoil in (lambda path: path.write_bytes(whole[:20]), lambda path: path.unlink()):
+        spoil(tmp_path / "mine.onnx")
+        response = service.upload(jpeg(5))
+        refused(response, 503, "mine.onnx")
+        assert str(tmp_path) not in response.text
+        assert ids(service.search(like=["0"])) == ["1"]
+    (tmp_path / "mine.onnx").write_bytes(whole)
+    ok(service.upload(jpeg(5)), 201)
+    service.stop()
+
+
+def test_postgres_may_crash_under_load_or_restart_unnoticed_or_hang(postgres, tmp_path):
+    database, clients = Postgres(postgres.programs), [Client(name) for name in "abcdefgh"]
+    place = place_in(tmp_path, database)
+    try:
+        with Server(tmp_path / "log", **place, lease_seconds=1) as server:
+            server.create()
+            with writing(server, clients) as unanswered:
+                eventually(lambda: all(client.done.total() > 3 for client in clients))
+                job = "/v1/jobs/" + ok(server.http.post("/v1/admin/collections/c/retrain"), 202)["job_id"]
+                database.stop()
+                eventually(lambda: len(unanswered) == len(clients))
+            assert all("database does not answer" in answer for answer in unanswered), unanswered
+            refused(server.http.get("/readyz"), 503, "database")
+            ok(server.http.get("/healthz"))
+            assert scrape(server)("database_up") == 0
+            database.start()
+            for client in clients:
+                client.verify(server.http)
+            eventually(lambda: ok(server.http.get(job))["state"] == "done")
+
+            database.stop()
+            database.start()
+            with writing(server, clients) as unanswered:
+                time.sleep(0.3)
+            assert unanswered == []
+
+            leader = psutil.Process(int((database.folder / "data/postmaster.pid").read_text().split()[0]))
+            frozen = [leader, *leader.children()]
+            try:
+                for process in frozen:
+                    process.suspend()
+                refused(server.http.get("/readyz"), 503, "did not answer within")
+                ok(server.http.get("/healthz"))
+            finally:
+                for process in frozen:
+                    process.resume()
+            eventually(lambda: server.http.get("/readyz").status_code == 200)
+            require_no_errors(server)
+            assert str(database.folder) not in server.log.read_text()
+        require_clean(place)
+    finally:
+        database.remove()
+
+
+def test_two_processes_may_start_at_once_on_an_empty_folder(place, tmp_path):
+    with ThreadPoolExecutor(2) as pool:
+        starts = [pool.submit(Server, tmp_path / name, **place, admin_key=None) for name in ("one", "two")]
+    try:
+        one, two = (start.result() for start in starts)
+        for server in (one, two):
+            server.http.headers.update(bearer((place["data_dir"] / "admin.key").read_text().strip()))
+        assert len(ok(two.http.get("/v1/admin/keys"))["items"]) == 1
+        one.create()
+        client = Client("a")
+        for server in (one, two) * 15:
+            client.step(server.http)
+        client.verify(one.http)
+    finally:
+        for start in starts:
+            if not start.exception():
+                start.result().kill()
+    require_clean(place)
+
+
+def test_only_a_job_that_keeps_killing_its_worker_is_given_up(service):
+    fill(service, 2)
+    job = "/v1/jobs/" + ok(service.http.post("/v1/admin/collections/c/retrain"), 202)["job_id"]
+    stopped = []
+    for _ in range(2 * MOST_ATTEMPTS):
+        stopped.append(claim(service.runtime))
+        stopped[-1].hand_back()
+    lease = claim(service.runtime)
+    assert lease.attempt == 1
+    with pytest.raises(LeaseLost):
+        stopped[0].finish({})
+    for _ in range(MOST_ATTEMPTS):
+        sql(service, "UPDATE jobs SET leased_until = 0")
+        assert claim(service.runtime, held=[lease.id]) is None
+        lease = claim(service.runtime)
+    run_job(lease)
+    assert "interrupted 10 times" in ok(service.http.get(job))["result"]["error"]
