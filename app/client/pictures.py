@@ -11,6 +11,7 @@ from likelens.app.client.records import Picture, Upload
 
 _FILES_A_CALL = 32
 _BYTES_A_CALL = 32 << 20
+_NOT_FOR_PNG = ("CMYK", "YCbCr", "LAB", "F", "I")
 
 
 class Part(NamedTuple):
@@ -27,7 +28,8 @@ def read_picture(picture: Picture) -> tuple[str, bytes]:
         return "picture", picture
     if hasattr(picture, "save"):
         saved = io.BytesIO()
-        picture.save(saved, "TIFF")  # lossless, and it takes every mode
+        format = "TIFF" if picture.mode in _NOT_FOR_PNG else "PNG"
+        picture.save(saved, format, exif=picture.getexif(), compress_level=1)  # EXIF has the orientation
         return "picture", saved.getvalue()
     return "picture", picture.read()
 

@@ -9,7 +9,10 @@ from typing import Any, BinaryIO, Literal, Protocol, Self, TypeAlias, TypedDict
 class Savable(Protocol):
     """A Pillow image."""
 
-    def save(self, fp: Any, format: str) -> None: ...
+    @property
+    def mode(self) -> str: ...
+    def getexif(self) -> Any: ...
+    def save(self, fp: Any, format: str, **params: Any) -> None: ...
 
 
 class Array(Protocol):
@@ -33,6 +36,7 @@ class PageOptions(TypedDict, total=False):
     collapse_copies: bool
     min_score: float
     explain: bool
+    suggest: int
 
 
 class MarkSelection(TypedDict, total=False):

@@ -49,12 +49,19 @@ class Results(Sequence[Result]):
     def __getitem__(self, at: int | slice) -> "Result | Results":
         if not isinstance(at, slice):
             return self._results[at]
-        part = {"results": self._page["results"][at], "next_cursor": None}
-        return Results(self._transport, self._path, self._page | part)
+        return self._with(self._page["results"][at])
+
+    def _with(self, results: list[Any]) -> "Results":
+        return Results(self._transport, self._path, self._page | {"results": results, "next_cursor": None})
 
     @property
     def ids(self) -> list[str]:
         return ids_of(self)
+
+    @property
+    def suggestions(self) -> "Results":
+        """With the option `suggest`: the images whose marks would teach most."""
+        return self._with(self._page.get("suggestions", []))
 
     def feedback(
         self, relevant: Refs = (), irrelevant: Refs = (), *, unmark: Refs = (), **options: Unpack[PageOptions]

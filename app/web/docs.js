@@ -6,7 +6,13 @@ import { applyTheme } from "./base/theme.js";
 import { badge, table } from "./components/controls.js";
 import { failure } from "./components/notices.js";
 
-const BOUNDS = { minimum: "at least", maximum: "at most", maxItems: "most items:", maxLength: "most characters:", pattern: "pattern" };
+const BOUNDS = {
+  minimum: "at least",
+  maximum: "at most",
+  maxItems: "items up to",
+  maxLength: "length up to",
+  pattern: "pattern",
+};
 const nameOf = (schema) => schema.$ref.split("/").at(-1);
 const alternatives = (schema) => (schema.anyOf ?? [schema]).filter(({ type }) => type !== "null");
 
@@ -20,14 +26,20 @@ function typeOf(schema) {
 
 function notes(schema) {
   const [own] = alternatives(schema);
-  const bounds = Object.entries(BOUNDS).filter(([name]) => name in own).map(([name, words]) => `${words} \`${own[name]}\``);
+  const bounds = Object.entries(BOUNDS)
+    .filter(([name]) => name in own)
+    .map(([name, words]) => `${words} \`${own[name]}\``);
   if (schema.default !== undefined) bounds.push(`default \`${JSON.stringify(schema.default)}\``);
   return [prose(schema.description ?? ""), bounds.length > 0 && h("p.hint", {}, prose(bounds.join(", ")))];
 }
 
 /** `fields` are [name, schema, is required]. */
 function fieldTable(fields) {
-  const row = ([name, schema, isRequired]) => [[h("code", {}, name), " ", isRequired && badge("always")], typeOf(schema), notes(schema)];
+  const row = ([name, schema, isRequired]) => [
+    [h("code", {}, name), " ", isRequired && badge("required")],
+    typeOf(schema),
+    notes(schema),
+  ];
   return fields.length > 0 && table(["Field", "Type", "Notes"], fields.map(row));
 }
 
@@ -36,7 +48,9 @@ const fieldsOf = ({ properties = {}, required = [] }) =>
 
 function operation(api, { method, path, summary, description, parameters = [], requestBody, responses }) {
   const resolved = (schema) => (schema.$ref ? api.components.schemas[nameOf(schema)] : schema);
-  const query = parameters.filter((each) => each.in === "query").map(({ name, schema, required }) => [name, schema, required]);
+  const query = parameters
+    .filter((each) => each.in === "query")
+    .map(({ name, schema, required }) => [name, schema, required]);
   const [mediaType, body] = Object.entries(requestBody?.content ?? {})[0] ?? [];
   const answer = ([status, { content = {} }]) => {
     const [type, { schema } = {}] = Object.entries(content)[0] ?? [];
@@ -45,7 +59,13 @@ function operation(api, { method, path, summary, description, parameters = [], r
   return h(
     "details.card.flush",
     {},
-    h("summary", {}, h(`span.method.${method}`, {}, method.toUpperCase()), h("code", {}, path), h("span.muted", {}, summary)),
+    h(
+      "summary",
+      {},
+      h(`span.method.${method}`, {}, method.toUpperCase()),
+      h("code", {}, path),
+      h("span.muted", {}, summary),
+    ),
     h(
       ".stack",
       {},
@@ -53,7 +73,9 @@ function operation(api, { method, path, summary, description, parameters = [], r
       query.length > 0 && [h("h3", {}, "Query"), fieldTable(query)],
       body && [h("h3", {}, `Body, as ${mediaType}`), fieldTable(fieldsOf(resolved(alternatives(body.schema)[0])))],
       h("h3", {}, "Answer"),
-      Object.entries(responses).filter(([status]) => Number(status) < 400).map(answer),
+      Object.entries(responses)
+        .filter(([status]) => Number(status) < 400)
+        .map(answer),
     ),
   );
 }
@@ -68,20 +90,53 @@ function reference(api) {
   const links = [...tags, "types"].map((tag) => h("a", { href: `#${anchor(tag)}` }, tag));
   const example = `curl -H "Authorization: Bearer $KEY" ${new URL("v1/collections", location.href)}`;
   return [
-    h("nav.contents", { "aria-label": "Contents" }, h("a.brand", { href: "./" }, h("img", { src: "web/icon.svg", alt: "", width: 30 }), "likelens"), links),
+    h(
+      "nav.contents",
+      { "aria-label": "Contents" },
+      h("a.brand", { href: "./" }, h("img", { src: "web/icon.svg", alt: "", width: 30 }), "likelens"),
+      links,
+    ),
     h(
       "main.stack",
       {},
       h("h1", {}, "REST API ", badge(api.info.version)),
-      h("p", {}, prose("Calls under `/v1` need a key. Errors are `application/problem+json`, whose `detail` says what to do. For tools there is "), h("a", { href: "openapi.json" }, "openapi.json"), "."),
+      h(
+        "p",
+        {},
+        prose(
+          "Calls under `/v1` need a key. Errors are `application/problem+json`, whose `detail` says what to do. For tools there is ",
+        ),
+        h("a", { href: "openapi.json" }, "openapi.json"),
+        ".",
+      ),
       h("pre", {}, example),
-      tags.map((tag) => [h("h2", { id: anchor(tag) }, tag), operations.filter((each) => each.tags[0] === tag).map((each) => operation(api, each))]),
+      tags.map((tag) => [
+        h("h2", { id: anchor(tag) }, tag),
+        operations.filter((each) => each.tags[0] === tag).map((each) => operation(api, each)),
+      ]),
       h("h2", { id: "types" }, "types"),
-      types.map(([name, schema]) => h("section.card.stack", { id: `type-${name}` }, h("h3", {}, name), schema.description && h("p", {}, prose(schema.description)), fieldTable(fieldsOf(schema)))),
+      types.map(([name, schema]) =>
+        h(
+          "section.card.stack",
+          { id: `type-${name}` },
+          h("h3", {}, name),
+          schema.description && h("p", {}, prose(schema.description)),
+          fieldTable(fieldsOf(schema)),
+        ),
+      ),
     ),
   ];
 }
 
 applyTheme();
-fill(document.body, await get("openapi.json").then(reference, (error) => h("main", {}, failure(error, () => location.reload()))));
+fill(
+  document.body,
+  await get("openapi.json").then(reference, (error) =>
+    h(
+      "main",
+      {},
+      failure(error, () => location.reload()),
+    ),
+  ),
+);
 document.getElementById(location.hash.slice(1))?.scrollIntoView();

@@ -19,7 +19,13 @@ import { signInView } from "./views/signin.js";
 import { uploadView } from "./views/upload.js";
 
 // A view takes {collection, place, signal, searchBar} and gives its element. `signal` aborts when it is left.
-const OF_A_COLLECTION = { browse: browseView, search: searchView, duplicates: duplicatesView, upload: uploadView, lenses: lensesView };
+const OF_A_COLLECTION = {
+  browse: browseView,
+  search: searchView,
+  duplicates: duplicatesView,
+  upload: uploadView,
+  lenses: lensesView,
+};
 const OF_THE_SERVICE = { collections: collectionsView, jobs: jobsView, keys: keysView };
 
 const app = document.getElementById("app");
@@ -38,12 +44,16 @@ async function route() {
   try {
     if (ticket) {
       session.key = null;
-      await signIn("Ticket", ticket).catch(() => (complaint = "This link has expired or is incomplete. Sign in with a key."));
+      await signIn("Ticket", ticket).catch(
+        () => (complaint = "This link has expired or is incomplete. Sign in with a key."),
+      );
     }
     await refreshSession();
   } catch (error) {
     if (signal.aborted) return;
-    return leave(error.status === 401 ? signInView(complaint) : h("main.alone", {}, untitled("Error", failure(error, redraw))));
+    return leave(
+      error.status === 401 ? signInView(complaint) : h("main.alone", {}, untitled("Error", failure(error, redraw))),
+    );
   }
   if (!signal.aborted) await show(here(), signal);
 }
@@ -126,7 +136,10 @@ addEventListener("keydown", (event) => {
   event.preventDefault();
   action();
 });
-addEventListener("signedout", () => session.key && leave(signInView("You have been signed out. The key may have been revoked.")));
+addEventListener(
+  "signedout",
+  () => session.key && leave(signInView("You have been signed out. The key may have been revoked.")),
+);
 addEventListener("hashchange", route);
 history.scrollRestoration = "manual";
 applyTheme();

@@ -4,16 +4,20 @@ import { collectionPath, post } from "./api.js";
 
 export const PAGE = 60;
 const MOST_A_CALL = 300;
+const SUGGESTIONS = 3;
 
 export class Marking {
   /** From id to "relevant" or "irrelevant", oldest first. */
   marks;
   learned = null;
+  /** The images whose marks would teach most. */
+  suggestions = [];
   #stored;
   #history = [];
   #cursor = null;
   #round = 0;
-  #sending = false;
+  /** While marks are on their way, a promise of their arrival. */
+  saved = null;
 
   /** `listener` has wanted() for the number of results it needs, and marked(), ranked(results) and failed(error). */
   constructor(collection, search, options, listener) {
@@ -57,33 +61,39 @@ export class Marking {
   async rank(wanted, changes = {}) {
     const round = ++this.#round;
     this.#cursor = null;
-    const k = Math.min(wanted, MOST_A_CALL);
-    let page = await post(`${this.path}/feedback`, { search_id: this.id, ...this.options, ...changes, k });
-    const { learned, results } = page;
+    const amounts = {
+      k: Math.min(wanted, MOST_A_CALL),
+      suggest: this.marks.size && this.options.explain ? SUGGESTIONS : 0,
+    };
+    let page = await post(`${this.path}/feedback`, { search_id: this.id, ...this.options, ...changes, ...amounts });
+    const { learned, results, suggestions = [] } = page;
     while (page.next_cursor && results.length < wanted) {
-      page = await post(`${this.path}/search`, { cursor: page.next_cursor });
+      page = await post(`${this.path}/search`, { cursor: page.next_cursor, suggest: 0 });
       results.push(...page.results);
     }
-    if (round === this.#round) [this.learned, this.#cursor] = [learned, page.next_cursor];
+    if (round === this.#round)
+      [this.learned, this.suggestions, this.#cursor] = [learned, suggestions, page.next_cursor];
     return results;
   }
 
   /** The next page; empty if the ranking changed while it was on its way. */
   async more() {
     const round = this.#round;
-    const page = await post(`${this.path}/search`, { cursor: this.#cursor, k: PAGE });
+    const page = await post(`${this.path}/search`, { cursor: this.#cursor, k: PAGE, suggest: 0 });
     if (round !== this.#round) return [];
     this.#cursor = page.next_cursor;
     return page.results;
   }
 
-  async #send() {
+  #send() {
     this.listener.marked();
-    if (this.#sending) return;
-    this.#sending = true;
+    this.saved ??= this.#save().finally(() => (this.saved = null));
+  }
+
+  async #save() {
     try {
       let results = null;
-      for (let changes; (changes = this.#changes()); ) {
+      for (let changes; (changes = this.#changes());) {
         const sent = new Map(this.marks);
         results = await this.rank(this.listener.wanted(), changes);
         this.#stored = sent;
@@ -92,8 +102,6 @@ export class Marking {
     } catch (error) {
       // The service may or may not have stored them, so the listener has to ask it.
       this.listener.failed(error);
-    } finally {
-      this.#sending = false;
     }
   }
 

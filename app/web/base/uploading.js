@@ -79,7 +79,7 @@ export async function droppedFiles(transfer) {
       files.push([await new Promise((...ends) => entry.file(...ends)), entry.fullPath.slice(1)]);
     } else if (!entry.name.startsWith(".")) {
       const reader = entry.createReader();
-      for (let some; (some = await new Promise((...ends) => reader.readEntries(...ends))).length; ) {
+      for (let some; (some = await new Promise((...ends) => reader.readEntries(...ends))).length;) {
         entries.push(...some);
       }
     }

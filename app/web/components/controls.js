@@ -20,7 +20,11 @@ export function field(label, control, hint) {
 /** `choices` are values, or [value, label] pairs. */
 export function select(properties, choices, chosen) {
   const pairs = choices.map((choice) => (Array.isArray(choice) ? choice : [choice, choice]));
-  return h("select", properties, pairs.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
+  return h(
+    "select",
+    properties,
+    pairs.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+  );
 }
 
 export function pickFiles(properties, onFiles) {
@@ -39,7 +43,13 @@ export function heading(title, subtitle, ...actions) {
 /** On a narrow screen each row becomes a card, whose cells show their column's title. */
 export function table(titles, rows) {
   const head = titles.map((title) => h("th", { scope: "col" }, title || h("span.unseen", {}, "Actions")));
-  const body = rows.map((row) => h("tr", {}, row.map((cell, at) => h("td", { "data-title": titles[at] }, cell))));
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      {},
+      row.map((cell, at) => h("td", { "data-title": titles[at] }, cell)),
+    ),
+  );
   return h("table", {}, h("thead", {}, h("tr", {}, head)), h("tbody", {}, body));
 }
 

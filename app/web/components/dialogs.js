@@ -29,13 +29,22 @@ export function ask({ title, text, fields, action, isDangerous = false, submit }
       confirm.disabled = false;
     }
   }
-  const actions = h(".actions", {}, button("Cancel", () => dialog.close()), confirm);
+  const actions = h(
+    ".actions",
+    {},
+    button("Cancel", () => dialog.close()),
+    confirm,
+  );
   const words = [h("h2", {}, title), text && h("p.muted", {}, prose(text))];
   const dialog = openDialog("sheet", title, h("form.stack", { onsubmit }, words, fields, problem, actions));
 }
 
 export function tell(title, ...content) {
-  const done = h(".actions", {}, button("Done", () => dialog.close(), { kind: "primary" }));
+  const done = h(
+    ".actions",
+    {},
+    button("Done", () => dialog.close(), { kind: "primary" }),
+  );
   const dialog = openDialog("sheet", title, h(".stack", {}, h("h2", {}, title), content, done));
 }
 
@@ -50,5 +59,8 @@ export function showShortcuts() {
     ["Go to the search field", "/"],
     ["Show this list", "?"],
   ];
-  tell("Keyboard shortcuts", facts(keys, (names) => names.split(" ").map((name) => h("kbd", {}, name))));
+  tell(
+    "Keyboard shortcuts",
+    facts(keys, (names) => names.split(" ").map((name) => h("kbd", {}, name))),
+  );
 }

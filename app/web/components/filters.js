@@ -48,16 +48,25 @@ export function filterButton(filter, images) {
 }
 
 function askForCondition(filter, records) {
-  const options = (values) => [...new Set(values)].sort().slice(0, 200).map((value) => h("option", { value }));
+  const options = (values) =>
+    [...new Set(values)]
+      .sort()
+      .slice(0, 200)
+      .map((value) => h("option", { value }));
   const valuesOf = (name) => records.filter((record) => Object.hasOwn(record, name)).flatMap((record) => record[name]);
   const values = h("datalist", { id: "filter-values" });
   const oninput = (event) => values.replaceChildren(...options(valuesOf(event.target.value).map(asText)));
-  const input = (name, more) => h("input", { name, list: `filter-${name}s`, required: true, autocomplete: "off", ...more });
+  const input = (name, more) =>
+    h("input", { name, list: `filter-${name}s`, required: true, autocomplete: "off", ...more });
   ask({
     title: "Add a filter",
     action: "Apply",
     fields: [
-      field("Field", input("field", { oninput }), "Any field of the metadata, or `taken`, `camera`, `format`, `width`…"),
+      field(
+        "Field",
+        input("field", { oninput }),
+        "Any field of the metadata, or `taken`, `camera`, `format`, `width`…",
+      ),
       field("Test", select({ name: "test" }, Object.entries(TESTS))),
       field("Value", input("value"), "A date is written `2024-07` or `2024-07-31`."),
       h("datalist", { id: "filter-fields" }, options(records.flatMap(Object.keys))),

@@ -49,7 +49,10 @@ export class Grid {
       }
       fill(this.#end);
     } catch (error) {
-      fill(this.#end, failure(error, () => this.loadMore()));
+      fill(
+        this.#end,
+        failure(error, () => this.loadMore()),
+      );
     } finally {
       this.#isLoading = false;
     }
@@ -95,7 +98,10 @@ export class Grid {
   }
 
   remove(id) {
-    this.#arrange(this.tiles.filter((tile) => tile.image.id !== id), new Set(this.tiles));
+    this.#arrange(
+      this.tiles.filter((tile) => tile.image.id !== id),
+      new Set(this.tiles),
+    );
   }
 
   /** Moving an element would take its focus away, so the others move round those in `staying`. */
@@ -126,7 +132,8 @@ export class Grid {
   #tile(image) {
     const { source } = this;
     const name = pathOf(image);
-    const act = (symbol, label, onclick) => iconButton(symbol, label, onclick, { tabindex: -1, "aria-label": `${label}: ${name}` });
+    const act = (symbol, label, onclick) =>
+      iconButton(symbol, label, onclick, { tabindex: -1, "aria-label": `${label}: ${name}` });
     const open = { type: "button", tabindex: -1, "aria-label": `Open ${name}`, onclick: () => source.open(tile.image) };
     const element = h(
       "li.tile",

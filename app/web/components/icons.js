@@ -1,8 +1,7 @@
 // Line icons on a grid of 24.
 
 const circle = (x, y, r) => `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0`;
-const box = (x, y, w, h) =>
-  `M${x + 2} ${y}h${w - 4}q2 0 2 2v${h - 4}q0 2-2 2h${4 - w}q-2 0-2-2v${4 - h}q0-2 2-2`;
+const box = (x, y, w, h) => `M${x + 2} ${y}h${w - 4}q2 0 2 2v${h - 4}q0 2-2 2h${4 - w}q-2 0-2-2v${4 - h}q0-2 2-2`;
 
 const PATHS = {
   alert: `${circle(12, 12, 9)}M12 7.5v5.5M12 16.4v.1`,

@@ -21,7 +21,13 @@ export const loading = (text = "Loading…") => h("p.loading", { role: "status" 
 /** A later message takes the place of an earlier one. An error stays until the user closes it or moves on. */
 export function toast(text, { isError = false } = {}) {
   const close = iconButton("no", "Close this message", () => element.remove());
-  const element = h(isError ? ".toast.error" : ".toast", {}, icon(isError ? "alert" : "yes"), h("p", {}, prose(text)), close);
+  const element = h(
+    isError ? ".toast.error" : ".toast",
+    {},
+    icon(isError ? "alert" : "yes"),
+    h("p", {}, prose(text)),
+    close,
+  );
   const toasts = document.getElementById("toasts");
   toasts.replaceChildren(element);
   if (!isError) setTimeout(() => element.remove(), 5000);

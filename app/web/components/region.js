@@ -39,7 +39,10 @@ export class Region {
   #drag(start) {
     if (start.button !== 0) return;
     const frame = this.element.getBoundingClientRect();
-    const at = (event) => [within((event.x - frame.x) / frame.width, 0, 1), within((event.y - frame.y) / frame.height, 0, 1)];
+    const at = (event) => [
+      within((event.x - frame.x) / frame.width, 0, 1),
+      within((event.y - frame.y) / frame.height, 0, 1),
+    ];
     const [x0, y0] = at(start);
     const held = start.target === this.#box && this.crop;
     this.element.setPointerCapture(start.pointerId);

@@ -31,29 +31,39 @@ export class Shell {
     const wasOpen = this.element.classList.contains("menu-open");
     this.element.classList.toggle("menu-open", isOpen);
     this.#menu.ariaExpanded = isOpen;
-    if (isOpen !== wasOpen) (isOpen ? this.#nav.querySelector("a") : this.#menu).focus();
+    if (isOpen !== wasOpen) (isOpen ? this.#nav.querySelector(".item") : this.#menu).focus();
   }
 
   show(current, collection) {
     const item = (view, symbol, label) => {
       const isHere = view === current || (view === "browse" && current === "search");
       const href = link({ view, collection: collection?.name });
-      return h("a.item", { href, "aria-current": isHere && "page", onclick: () => this.#open(false) }, icon(symbol), label);
+      return h(
+        "a.item",
+        { href, "aria-current": isHere && "page", onclick: () => this.#open(false) },
+        icon(symbol),
+        label,
+      );
     };
     const onchange = (event) => go({ view: current === "search" ? "browse" : current, collection: event.target.value });
     const names = session.collections.map((each) => each.name);
     const pictures = collection && hasPictures(collection);
     fill(
       this.#nav,
-      h("a.skip", { href: "#", onclick: (event) => (event.preventDefault(), this.#open(false), this.main.focus()) }, "Skip to the content"),
+      h(
+        "a.skip",
+        { href: "#", onclick: (event) => (event.preventDefault(), this.#open(false), this.main.focus()) },
+        "Skip to the content",
+      ),
       h("a.brand", { href: link({ view: "browse", collection: collection?.name }) }, brand()),
-      collection && [
-        h("label.picker", {}, h("span.caption", {}, "Collection"), select({ onchange }, names, collection.name)),
-        item("browse", "grid", "Browse"),
-        pictures && item("duplicates", "copies", "Duplicates"),
-        pictures && may("write") && item("upload", "upload", "Upload"),
-        item("lenses", "lens", "Lenses"),
-      ].filter(Boolean),
+      collection &&
+        [
+          h("label.picker", {}, h("span.caption", {}, "Collection"), select({ onchange }, names, collection.name)),
+          item("browse", "grid", "Browse"),
+          pictures && item("duplicates", "copies", "Duplicates"),
+          pictures && may("write") && item("upload", "upload", "Upload"),
+          item("lenses", "lens", "Lenses"),
+        ].filter(Boolean),
       may("admin") && [
         h("p.caption", {}, "Admin"),
         item("collections", "stack", "Collections"),
@@ -67,7 +77,11 @@ export class Shell {
         button("Shortcuts", showShortcuts, { kind: "item", symbol: "keyboard" }),
         button("Light or dark", switchTheme, { kind: "item", symbol: "theme" }),
         button("Sign out", reporting(signOut), { kind: "item", symbol: "exit" }),
-        h("p.who", { title: session.key.name }, `${session.key.name} · ${session.key.role} role`),
+        h(
+          "p.who",
+          { title: `${session.key.name}, with the role ${session.key.role}` },
+          `Signed in as ${session.key.name}`,
+        ),
       ),
     );
     this.#open(false);

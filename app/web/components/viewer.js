@@ -2,7 +2,7 @@
 
 import { get, imagePath, remove } from "../base/api.js";
 import { fill, h, shortcut } from "../base/dom.js";
-import { asText, bytes, nameOf } from "../base/format.js";
+import { asText, bytes, fieldsOf, nameOf } from "../base/format.js";
 import { startSearch } from "../base/query.js";
 import { hasPictures, may } from "../base/session.js";
 import { button, facts, iconButton } from "./controls.js";
@@ -47,11 +47,18 @@ class Stage {
 
   #showTools() {
     const { region } = this;
-    const search = button(region?.crop ? "Search this region" : "Find similar", () => this.search(), { kind: "primary", symbol: "search" });
+    const search = button(region?.crop ? "Search this region" : "Find similar", () => this.search(), {
+      kind: "primary",
+      symbol: "search",
+    });
     const other = region?.crop
       ? button("Clear", () => (region.set(null), this.close.focus()), { symbol: "no" })
       : region && button("Region", () => region.begin(), { symbol: "crop" });
-    fill(this.#tools, h(".actions", {}, search, other), region && h("p.hint", {}, "Drag a box on the picture to search by that part."));
+    fill(
+      this.#tools,
+      h(".actions", {}, search, other),
+      region && h("p.hint", {}, "Drag a box on the picture to search by that part."),
+    );
   }
 }
 
@@ -71,8 +78,12 @@ export function openViewer(collection, first, context = {}) {
   const { grid, marking } = context;
   const stage = new Stage(collection);
   const [details, why] = [h("section"), h("section")];
-  const markButton = (kind, label, symbol) => button(label, () => marking.toggle(image.id, kind), { kind: `plain.${symbol}`, symbol });
-  const marks = marking && { relevant: markButton("relevant", "Relevant", "yes"), irrelevant: markButton("irrelevant", "Irrelevant", "no") };
+  const markButton = (kind, label, symbol) =>
+    button(label, () => marking.toggle(image.id, kind), { kind: `plain.${symbol}`, symbol });
+  const marks = marking && {
+    relevant: markButton("relevant", "Relevant", "yes"),
+    irrelevant: markButton("irrelevant", "Irrelevant", "no"),
+  };
   let image;
 
   function show(next) {
@@ -91,7 +102,10 @@ export function openViewer(collection, first, context = {}) {
       (found) => {
         if (found.id !== image.id) return;
         fill(title, nameOf(found));
-        fill(details, describe(collection, found, context, () => stage.dialog.close()));
+        fill(
+          details,
+          describe(collection, found, context, () => stage.dialog.close()),
+        );
         if (!SHOWN_BY_BROWSERS.includes(found.file?.format)) return;
         const original = h("img", { src: `${path}/original`, onload: () => (picture.src = original.src) });
       },
@@ -100,7 +114,8 @@ export function openViewer(collection, first, context = {}) {
   }
 
   function showRanking() {
-    for (const [kind, control] of Object.entries(marks ?? {})) control.ariaPressed = marking.marks.get(image.id) === kind;
+    for (const [kind, control] of Object.entries(marks ?? {}))
+      control.ariaPressed = marking.marks.get(image.id) === kind;
     const { explanation, score } = grid?.images.find(({ id }) => id === image.id) ?? {};
     const title = explanation && h("h3", {}, "Why it matched", h("span.muted", {}, `score ${score.toFixed(2)}`));
     fill(why, explanation && [title, explanationBars(collection, explanation)]);
@@ -112,7 +127,11 @@ export function openViewer(collection, first, context = {}) {
     if (neighbour()) show(neighbour());
   }
 
-  if (grid) stage.dialog.append(iconButton("back", "Previous", () => step(-1)), iconButton("forward", "Next", () => step(1)));
+  if (grid)
+    stage.dialog.append(
+      iconButton("back", "Previous", () => step(-1)),
+      iconButton("forward", "Next", () => step(1)),
+    );
   addEventListener("ranking", showRanking);
   stage.dialog.addEventListener("close", () => (removeEventListener("ranking", showRanking), grid?.view(null)));
   stage.dialog.addEventListener("keydown", (event) => {
@@ -126,18 +145,19 @@ export function openViewer(collection, first, context = {}) {
 }
 
 function describe(collection, image, { filter, onDelete }, close) {
-  const { file, metadata } = image;
+  const { file } = image;
   const path = imagePath(collection.name, image.id);
   const filterable = (value, name) =>
     filter === undefined || (value !== null && typeof value === "object")
       ? asText(value)
-      : button(asText(value) || "(empty)", () => addCondition(filter, name, "in", [value]), { kind: "link", title: `Show only this ${name}` });
-  const own = [
-    ["size", file && `${file.width} × ${file.height}, ${file.format}, ${bytes(file.file_size)}`],
-    ["taken", file?.taken?.replace("T", " ")],
-    ["camera", file?.camera],
-    ["id", image.id],
-  ];
+      : button(asText(value) || "(empty)", () => addCondition(filter, name, "in", [value]), {
+          kind: "link",
+          title: `Show only this ${name}`,
+        });
+  const isInSize = ([name, value]) =>
+    ["width", "height", "format", "file_size"].includes(name) && value === file?.[name];
+  const fields = Object.entries(fieldsOf(image)).filter((field) => !isInSize(field));
+  const size = file && ["size", `${file.width} × ${file.height}, ${file.format}, ${bytes(file.file_size)}`];
   const confirmDelete = () =>
     ask({
       title: `Delete ${nameOf(image)}?`,
@@ -148,8 +168,8 @@ function describe(collection, image, { filter, onDelete }, close) {
     });
   return [
     h("h3", {}, "Details"),
-    Object.keys(metadata).length > 0 && facts(Object.entries(metadata), filterable),
-    facts(own.filter(([, value]) => value)),
+    fields.length > 0 && facts(fields, filterable),
+    facts([size, ["id", image.id]].filter(Boolean)),
     h(
       ".actions",
       {},

@@ -4,7 +4,13 @@ import { h } from "../base/dom.js";
 import { percent } from "../base/format.js";
 import { thumbnail } from "./thumbnail.js";
 
-const GROUPS = { embedding: "Content", colour: "Colour", texture: "Texture", lens: "Lens" };
+/** Users think of colour, not of four ways to measure it, so feature groups are shown by family. */
+const FAMILIES = [
+  [/neighbours/, "Clusters"],
+  [/embedding/, "Content"],
+  [/colour/, "Colour"],
+  [/pattern|gradients|wavelet|edges/, "Texture"],
+];
 const EXAMPLES = {
   query: "Your query",
   relevant: "Marked relevant",
@@ -13,10 +19,19 @@ const EXAMPLES = {
   background: "Typical images",
 };
 
-const groupName = (name) => GROUPS[name] ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
+/** From [group, value] pairs to [family, sum] pairs, the largest first. */
+function byFamily(values) {
+  const sums = new Map();
+  for (const [group, value] of values) {
+    const own = group[0].toUpperCase() + group.slice(1).replaceAll("_", " ");
+    const family = FAMILIES.find(([pattern]) => pattern.test(group))?.[1] ?? own;
+    sums.set(family, (sums.get(family) ?? 0) + value);
+  }
+  return [...sums].sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
+}
 
 /** `rows` are [label, value]. Bars are measured against `full`. */
-function bars(rows, full, show) {
+function bars(rows, show, full = Math.max(...rows.map(([, value]) => Math.abs(value)))) {
   const bar = ([label, value]) =>
     h(
       value < 0 ? "li.against" : "li",
@@ -29,21 +44,23 @@ function bars(rows, full, show) {
 }
 
 export function learnedBars({ groups }) {
-  return bars(Object.entries(groups).map(([name, share]) => [groupName(name), share]), 1, percent);
+  return bars(
+    byFamily(Object.entries(groups)).filter(([, share]) => share >= 0.005),
+    percent,
+    1,
+  );
 }
 
 export function explanationBars(collection, { groups, examples }) {
-  const byGroup = new Map();
-  for (const { group, part } of groups) byGroup.set(groupName(group), (byGroup.get(groupName(group)) ?? 0) + part);
-  const byExample = examples
-    .slice(0, 5)
-    .map(({ kind, id, part }) => [[id !== null && thumbnail(collection, id), EXAMPLES[kind] ?? kind], part]);
-  const full = Math.max(...[...byGroup, ...byExample].map(([, part]) => Math.abs(part)));
+  const label = ({ kind, id }) => [id !== null && thumbnail(collection, id), EXAMPLES[kind] ?? kind];
   const signed = (part) => `${part < 0 ? "−" : "+"}${Math.abs(part).toFixed(2)}`;
   return [
     h("p.caption", {}, "By feature"),
-    bars([...byGroup], full, signed),
+    bars(byFamily(groups.map(({ group, part }) => [group, part])), signed),
     h("p.caption", {}, "By example"),
-    bars(byExample, full, signed),
+    bars(
+      examples.slice(0, 5).map((example) => [label(example), example.part]),
+      signed,
+    ),
   ];
 }

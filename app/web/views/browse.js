@@ -47,7 +47,10 @@ export async function browseView({ collection, place, signal }) {
   function showTotal() {
     const all = count(collection.count, hasPictures(collection) ? "image" : "vector");
     const some = Object.keys(filter).length ? `${total.toLocaleString("en")} of ` : "";
-    fill(tally, `${some}${all} · ${hasPictures(collection) ? `${collection.features} features` : count(collection.dimensions, "dimension")} `);
+    fill(
+      tally,
+      `${some}${all} · ${hasPictures(collection) ? `${collection.features} features` : count(collection.dimensions, "dimension")} `,
+    );
   }
   function onDelete(id) {
     grid.remove(id);
@@ -83,11 +86,27 @@ export async function browseView({ collection, place, signal }) {
 }
 
 function nothingHere(collection) {
-  if (collection.count) return notice("filter", "Nothing passes this filter", "Loosen it, or clear it.", clearFilterButton());
+  if (collection.count)
+    return notice("filter", "Nothing passes this filter", "Loosen it, or clear it.", clearFilterButton());
   if (!hasPictures(collection)) {
-    return notice("stack", "No vectors yet", `Add some with \`PUT /${collectionPath(collection.name)}/vectors\`. They appear here as they arrive.`);
+    return notice(
+      "stack",
+      "No vectors yet",
+      `Add some with \`PUT /${collectionPath(collection.name)}/vectors\`. They appear here as they arrive.`,
+    );
   }
-  const upload = h("a.button.primary", { href: link({ view: "upload", collection: collection.name }) }, "Upload pictures");
-  const how = may("write") ? `Upload some, or import a folder with \`likelens import FOLDER --collection ${collection.name}\`. ` : "";
-  return notice("picture", "No images yet", `${how}If an import is running, its images appear here as they arrive.`, may("write") && upload);
+  const upload = h(
+    "a.button.primary",
+    { href: link({ view: "upload", collection: collection.name }) },
+    "Upload pictures",
+  );
+  const how = may("write")
+    ? `Upload some, or import a folder with \`likelens import FOLDER --collection ${collection.name}\`. `
+    : "";
+  return notice(
+    "picture",
+    "No images yet",
+    `${how}If an import is running, its images appear here as they arrive.`,
+    may("write") && upload,
+  );
 }

@@ -44,18 +44,34 @@ export async function collectionsView() {
   const content = rows.length
     ? h(".card.flush", {}, table(["Name", "Images", "Features", "Created", ""], rows))
     : notice("stack", "No collections yet", "Make one, then upload pictures or import a folder.");
-  return h(".page", {}, heading("Collections", "The images of a collection share one kind of features.", newCollectionButton()), content);
+  return h(
+    ".page",
+    {},
+    heading("Collections", "The images of a collection share one kind of features.", newCollectionButton()),
+    content,
+  );
 }
 
 /** The choice of features, with the further field that some of them need. */
 function featureFields(choices, chosen) {
   const further = {
-    onnx: field("Model", h("input", { name: "model", required: true }), "The name of `NAME.onnx` in `LIKELENS_MODEL_DIR`."),
+    onnx: field(
+      "Model",
+      h("input", { name: "model", required: true }),
+      "The name of `NAME.onnx` in `LIKELENS_MODEL_DIR`.",
+    ),
     vectors: field("Dimensions", h("input", { name: "dimensions", type: "number", min: 1, required: true })),
   };
   const slot = h("div");
   const onchange = (event) => slot.replaceChildren(further[event.target.value] ?? "");
-  return [field("Features", select({ name: "features", onchange }, choices, chosen), "A model is downloaded when it is first used."), slot];
+  return [
+    field(
+      "Features",
+      select({ name: "features", onchange }, choices, chosen),
+      "A model is downloaded when it is first used.",
+    ),
+    slot,
+  ];
 }
 
 const featuresOf = (form) => (form.has("model") ? `onnx:${form.get("model")}` : form.get("features"));
@@ -80,7 +96,11 @@ function askToImport(collection) {
   ask({
     title: `Import into ${collection.name}`,
     text: "The files are read where they are, and never changed.",
-    fields: field("Folder on the server", h("input", { name: "folder", required: true }), "It must lie within `LIKELENS_IMPORT_ROOTS`."),
+    fields: field(
+      "Folder on the server",
+      h("input", { name: "folder", required: true }),
+      "It must lie within `LIKELENS_IMPORT_ROOTS`.",
+    ),
     action: "Import",
     submit: (form) => startJob(collection, "import", { folder: form.get("folder") }),
   });

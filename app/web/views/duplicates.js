@@ -27,19 +27,25 @@ export async function duplicatesView({ collection }) {
     more.hidden = cursor === null;
     showTotal();
   }
-  const showTotal = () => fill(tally, total ? `${count(total, "group")} of copies in ${collection.name}` : collection.name);
+  const showTotal = () =>
+    fill(tally, total ? `${count(total, "group")} of copies in ${collection.name}` : collection.name);
   function settled(element, message) {
     const next = element.nextSibling ?? element.previousSibling;
     element.remove();
     total -= 1;
     showTotal();
     toast(message);
-    if (next) setTimeout(() => next.querySelector("button").focus({ preventScroll: true })); // once the dialog is gone
+    if (next)
+      setTimeout(() => next.querySelector("button").focus({ preventScroll: true })); // once the dialog is gone
     else redraw();
   }
 
   await load();
-  const none = notice("copies", "No duplicates", "Exact copies would be listed here, and resized, recompressed, rotated or mirrored ones.");
+  const none = notice(
+    "copies",
+    "No duplicates",
+    "Exact copies would be listed here, and resized, recompressed, rotated or mirrored ones.",
+  );
   return h(".page.wide", {}, heading("Duplicates", tally), total ? [list, h(".grid-end", {}, more)] : none);
 }
 
@@ -71,8 +77,17 @@ function card(collection, { exact, images }, settled) {
 
   function copy(image) {
     const onchange = (event) => (event.target.checked ? kept.add(image.id) : kept.delete(image.id), showChoice());
-    const box = h("input", { type: "checkbox", checked: kept.has(image.id), "aria-label": `Keep ${pathOf(image)}`, onchange });
-    const open = { type: "button", "aria-label": `Open ${pathOf(image)}`, onclick: () => openViewer(collection, image) };
+    const box = h("input", {
+      type: "checkbox",
+      checked: kept.has(image.id),
+      "aria-label": `Keep ${pathOf(image)}`,
+      onchange,
+    });
+    const open = {
+      type: "button",
+      "aria-label": `Open ${pathOf(image)}`,
+      onclick: () => openViewer(collection, image),
+    };
     return h(
       "li.copy",
       {},

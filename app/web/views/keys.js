@@ -23,10 +23,23 @@ export async function keysView() {
       key.role,
       key.collections?.join(", ") ?? "all",
       when(key.created),
-      h(".actions", {}, key.revoked ? badge("revoked", "bad") : button("Revoke", () => askToRevoke(key, load), { "aria-label": `Revoke ${key.name}` })),
+      h(
+        ".actions",
+        {},
+        key.revoked
+          ? badge("revoked", "bad")
+          : button("Revoke", () => askToRevoke(key, load), { "aria-label": `Revoke ${key.name}` }),
+      ),
     ]);
-    const none = notice("key", "No keys yet", "Give each person and each program a key of its own, so that you can revoke it alone.");
-    fill(content, rows.length ? h(".card.flush", {}, table(["Name", "Role", "Collections", "Created", ""], rows)) : none);
+    const none = notice(
+      "key",
+      "No keys yet",
+      "Give each person and each program a key of its own, so that you can revoke it alone.",
+    );
+    fill(
+      content,
+      rows.length ? h(".card.flush", {}, table(["Name", "Role", "Collections", "Created", ""], rows)) : none,
+    );
   }
   await load();
   const add = button("New key", () => askForKey(load), { kind: "primary", symbol: "plus" });
@@ -34,14 +47,26 @@ export async function keysView() {
 }
 
 function askForKey(reload) {
-  const boxes = session.collections.map(({ name }) => h("label", {}, h("input", { type: "checkbox", name: "collection", value: name }), name));
+  const boxes = session.collections.map(({ name }) =>
+    h("label", {}, h("input", { type: "checkbox", name: "collection", value: name }), name),
+  );
   ask({
     title: "New key",
     action: "Create",
     fields: [
-      field("Name", h("input", { name: "name", required: true, autocomplete: "off" }), "Whose it is, or what it is for."),
+      field(
+        "Name",
+        h("input", { name: "name", required: true, autocomplete: "off" }),
+        "Whose it is, or what it is for.",
+      ),
       field("Role", select({ name: "role" }, ROLES)),
-      h("fieldset", {}, h("legend", {}, "Only these collections"), boxes, h("p.hint", {}, "With none ticked, it is for all.")),
+      h(
+        "fieldset",
+        {},
+        h("legend", {}, "Only these collections"),
+        boxes,
+        h("p.hint", {}, "With none ticked, it is for all."),
+      ),
     ],
     async submit(form) {
       const collections = form.has("collection") ? form.getAll("collection") : null;
@@ -55,7 +80,9 @@ function askForKey(reload) {
 function showKey(key) {
   const shown = h("input.secret", { readonly: true, value: key, onfocus: () => shown.select() });
   // Browsers offer the clipboard only to HTTPS and to localhost.
-  const copy = button("Copy", () => navigator.clipboard.writeText(key).then(() => fill(copy, "Copied")), { hidden: !isSecureContext });
+  const copy = button("Copy", () => navigator.clipboard.writeText(key).then(() => fill(copy, "Copied")), {
+    hidden: !isSecureContext,
+  });
   tell("Copy the key now", field("The new key", shown, "It cannot be shown again."), copy);
 }
 

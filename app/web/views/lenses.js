@@ -16,12 +16,17 @@ export async function lensesView({ collection, signal }) {
   let shown;
   async function load() {
     const { items } = await get(`${collectionPath(collection.name)}/lenses`);
-    if (JSON.stringify(items) !== shown) fill(content, items.map((lens) => card(collection, lens)));
+    if (JSON.stringify(items) !== shown)
+      fill(
+        content,
+        items.map((lens) => card(collection, lens)),
+      );
     shown = JSON.stringify(items);
   }
   function showJobs(jobs) {
     const job = jobs.find((each) => each.kind === "retrain" && each.collection === collection.name);
-    const title = job && (isOver(job) ? `Last retraining${job.result.lens ? `, of ${job.result.lens}` : ""}` : "Retraining");
+    const title =
+      job && (isOver(job) ? `Last retraining${job.result.lens ? `, of ${job.result.lens}` : ""}` : "Retraining");
     fill(latest, job && h(".callout", {}, h("strong", {}, title), h("div", {}, outcome(job))));
     return load();
   }
@@ -42,15 +47,20 @@ function card(collection, lens) {
     if (version === lens.live) return badge("live", "good");
     if (space !== collection.space) return badge("other features");
     const label = version < lens.live ? "Roll back" : "Put live";
-    return may("admin") && button(label, () => putLive(version), { "aria-label": `${label}: version ${version} of ${lens.name}` });
+    return (
+      may("admin") &&
+      button(label, () => putLive(version), { "aria-label": `${label}: version ${version} of ${lens.name}` })
+    );
   }
-  const rows = lens.versions.toReversed().map((each) => [
-    each.version,
-    when(each.created),
-    `${count(each.report.marks, "mark")} in ${count(each.report.searches, "search", "searches")}`,
-    heldOut(each.report.held_out),
-    h(".actions", {}, state(each)),
-  ]);
+  const rows = lens.versions
+    .toReversed()
+    .map((each) => [
+      each.version,
+      when(each.created),
+      `${count(each.report.marks, "mark")} in ${count(each.report.searches, "search", "searches")}`,
+      heldOut(each.report.held_out),
+      h(".actions", {}, state(each)),
+    ]);
   rows.push(["Untrained", "", "", "", h(".actions", {}, state({ version: 0, space: collection.space }))]);
   const askToDelete = () =>
     ask({
@@ -60,21 +70,30 @@ function card(collection, lens) {
       isDangerous: true,
       submit: () => remove(path).then(redraw),
     });
-  const sources = [count(lens.marks, "mark"), lens.pairs > 0 && count(lens.pairs, "labelled pair"), lens.field && `the field ${lens.field}`];
+  const sources = [
+    lens.marks > 0 && count(lens.marks, "mark"),
+    lens.pairs > 0 && count(lens.pairs, "labelled pair"),
+    lens.field && `the field ${lens.field}`,
+  ];
+  const known = sources.filter(Boolean).join(" and ");
   const marks = `${collectionPath(collection.name)}/marks.csv?lens=${lens.name}`;
   const actions = may("admin") && [
     lens.marks > 0 && h("a.button.plain", { href: marks, download: `${lens.name}-marks.csv` }, "Export marks"),
     button("Retrain", () => askToRetrain(collection, lens), { "aria-label": `Retrain ${lens.name}` }),
     lens.name !== "default" && iconButton("trash", `Delete ${lens.name}`, askToDelete),
   ];
-  const title = h("div", {}, h("h2", {}, lens.name), h("p.muted", {}, `Learns from ${sources.filter(Boolean).join(", ")}`));
+  const title = h("div", {}, h("h2", {}, lens.name), h("p.muted", {}, known ? `Learns from ${known}` : "No marks yet"));
   return h(
     "section.card.flush",
     {},
     h(".heading", {}, title, h(".actions", {}, actions)),
     lens.versions.length
       ? table(["Version", "Trained", "From", "Average precision, held out", ""], rows)
-      : h("p.muted.remark", {}, "Not trained yet. Mark a page of results in 5 to 10 searches through this lens, then retrain it."),
+      : h(
+          "p.muted.remark",
+          {},
+          "Not trained yet. Mark a page of results in 5 to 10 searches through this lens, then retrain it.",
+        ),
   );
 }
 
@@ -103,8 +122,16 @@ function askToRetrain(collection, lens) {
       : "Keep one lens for each meaning of “similar”, and choose it beside the search field.",
     fields: [
       !lens && nameField("Name"),
-      field("Also learn from a field (optional)", h("input", { name: "field", placeholder: lens?.field }), "Images with the same value of it count as alike."),
-      field("Or from labelled pairs (optional)", h("input", { name: "file", type: "file", accept: ".csv" }), "A CSV file with the columns `first`, `second` and `similar`."),
+      field(
+        "Also learn from a field (optional)",
+        h("input", { name: "field", placeholder: lens?.field }),
+        "Images with the same value of it count as alike.",
+      ),
+      field(
+        "Or from labelled pairs (optional)",
+        h("input", { name: "file", type: "file", accept: ".csv" }),
+        "A CSV file with the columns `first`, `second` and `similar`.",
+      ),
     ],
     action: lens ? "Retrain" : "Create",
     submit,

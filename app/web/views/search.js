@@ -38,14 +38,20 @@ export async function searchView({ collection, place, signal, searchBar }) {
   function showMarks() {
     grid.showMarks();
     panel.update();
-    tidy.hidden = !marking.marks.size;
     dispatchEvent(new Event("ranking"));
   }
   const marking = new Marking(collection, search, options, {
     wanted: () => grid.countSeen() + PAGE / 2,
     marked: showMarks,
     ranked: (results) => signal.aborted || showRanking(results),
-    failed: (error) => signal.aborted || ask({ title: "The last marks may not be saved", text: error.message, action: "Reload the search", submit: redraw }),
+    failed: (error) =>
+      signal.aborted ||
+      ask({
+        title: "The last marks may not be saved",
+        text: error.message,
+        action: "Reload the search",
+        submit: redraw,
+      }),
   });
   const source = {
     marking,
@@ -56,17 +62,19 @@ export async function searchView({ collection, place, signal, searchBar }) {
   };
   const grid = new Grid(collection, source, signal);
   const query = describeQuery(collection, search);
-  const panel = new Panel(collection, marking, query.summary);
   const bestFirst = reporting(async () => {
+    await marking.saved;
     showRanking(await marking.rank(PAGE), { keepPlace: false });
     scrollTo(0, 0);
   });
-  const tidy = button("Best first", bestFirst, { symbol: "sort", title: "Hide what is marked, and start from the top" });
+  const panel = new Panel(collection, marking, query.summary, bestFirst);
   showRanking(await marking.rank(PAGE), { keepPlace: false });
   if (!signal.aborted) searchBar.show(query);
 
   function onKey(event) {
-    const isUndo = shortcut(event) === "z" || (event.key === "z" && (event.ctrlKey || event.metaKey) && !event.target.closest("input"));
+    const isUndo =
+      shortcut(event) === "z" ||
+      (event.key === "z" && (event.ctrlKey || event.metaKey) && !event.target.closest("input"));
     if (isUndo && !document.querySelector("dialog.sheet")) marking.undo();
   }
   addEventListener("keydown", onKey, { signal });
@@ -74,13 +82,22 @@ export async function searchView({ collection, place, signal, searchBar }) {
   const collapse = () => go({ ...place, collapse: !options.collapse_copies });
   const title = search.text ? `“${search.text}”` : `Similar ${hasPictures(collection) ? "images" : "vectors"}`;
   const actions = [
-    tidy,
     filterButton(filter, () => grid.images),
-    hasPictures(collection) && button("Hide copies", collapse, { symbol: "copies", "aria-pressed": String(options.collapse_copies) }),
-    button("Export CSV", reporting(() => exportResults(collection, marking)), { symbol: "download" }),
+    hasPictures(collection) &&
+      button("Hide copies", collapse, { symbol: "copies", "aria-pressed": String(options.collapse_copies) }),
+    button(
+      "Export CSV",
+      reporting(() => exportResults(collection, marking)),
+      { symbol: "download" },
+    ),
   ];
   const among = `Among ${count(collection.count, hasPictures(collection) ? "image" : "vector")} in ${collection.name}`;
-  return h(".with-panel", {}, h(".page.wide", {}, heading(title, among, actions), filterChips(filter), empty, grid.element), panel.element);
+  return h(
+    ".with-panel",
+    {},
+    h(".page.wide", {}, heading(title, among, actions), filterChips(filter), empty, grid.element),
+    panel.element,
+  );
 }
 
 function noResults(filter) {
@@ -109,7 +126,14 @@ function describeQuery(collection, search) {
     else openViewer(collection, await get(imagePath(collection.name, like[0])), { text, crop });
   });
   const others = (title, ids) =>
-    ids.length > 0 && [h("p.caption", {}, title), h("ul.minis", {}, ids.map((id) => h("li", {}, thumbnail(collection, id, id))))];
+    ids.length > 0 && [
+      h("p.caption", {}, title),
+      h(
+        "ul.minis",
+        {},
+        ids.map((id) => h("li", {}, thumbnail(collection, id, id))),
+      ),
+    ];
   const invitation = hasPictures(collection) ? `${crop ? "Change the" : "Choose a"} region` : "Details";
   const summary = [
     hasPicture && h("button.query", { type: "button", onclick }, picture(), h("span.invitation", {}, invitation)),
@@ -123,7 +147,8 @@ function describeQuery(collection, search) {
 
 /** The marked images, then the best of the rest. */
 async function exportResults(collection, marking) {
-  const request = { search_id: marking.id, ...marking.options, explain: false, k: EXPORTED };
+  await marking.saved;
+  const request = { search_id: marking.id, ...marking.options, explain: false, suggest: 0, k: EXPORTED };
   const { results } = await post(`${collectionPath(collection.name)}/feedback`, request);
   const marked = [];
   for (const [id, mark] of marking.marks) marked.push({ ...(await get(imagePath(collection.name, id))), mark });

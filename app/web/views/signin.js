@@ -13,7 +13,8 @@ export function signInView(complaint) {
     event.preventDefault();
     const secret = key.value.trim();
     try {
-      if (/[^ -~]/.test(secret)) throw new Error("This is no key: it holds a character that keys do not. Copy it again.");
+      if (/[^ -~]/.test(secret))
+        throw new Error("This is no key: it holds a character that keys do not. Copy it again.");
       await signIn("Bearer", secret);
       redraw();
     } catch (error) {
@@ -25,7 +26,11 @@ export function signInView(complaint) {
     { onsubmit },
     h("h1.brand", {}, brand()),
     h("p.muted", {}, "Image search that learns what you mean by similar."),
-    field("Key", key, "Open the link that `likelens serve` printed, or paste a key. `likelens keys admin` prints the admin key."),
+    field(
+      "Key",
+      key,
+      "Open the link that `likelens serve` printed, or paste a key. `likelens keys admin` prints the admin key.",
+    ),
     problem,
     button("Sign in", null, { kind: "primary", type: "submit" }),
   );
