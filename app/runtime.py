@@ -18,7 +18,7 @@ from likelens.app.storage.locks import hold
 from likelens.app.storage.migrate import migrate
 from likelens.app.storage.tables import collections
 from likelens.core.arrays import Vector
-from likelens.core.errors import Unavailable
+from likelens.core.errors import BadInput, Unavailable
 
 if TYPE_CHECKING:
     from likelens.app.index.registry import Indexes
@@ -76,10 +76,13 @@ class Runtime:
         from likelens.core.features.catalogue import open_extractor
 
         collection.require_pictures()
-        extractor = self._extractors.get(
-            collection.layout.space,
-            lambda: open_extractor(collection.features, self.settings.model_options()),
-        )
+        try:
+            extractor = self._extractors.get(
+                collection.layout.space,
+                lambda: open_extractor(collection.features, self.settings.model_options()),
+            )
+        except BadInput as error:  # the model's file is at fault, not the caller
+            raise Unavailable(str(error)) from error
         if extractor.layout.space != collection.layout.space:
             raise Conflict(
                 f"The collection {collection.name!r} was built with {collection.layout.space}, but its model now "

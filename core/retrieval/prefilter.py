@@ -13,7 +13,7 @@ from likelens.core.retrieval.scan import nearest_rows
 from likelens.core.retrieval.shortlist import NEIGHBOURS, Sketching
 from likelens.core.retrieval.sketch import Allowed, Sketch, build_sketch
 
-_NEAR_WIDTH = 64
+_NEAR_WIDTH = 128
 _WIDE_WIDTH = 160
 _TRIALS = 96
 _TRIAL_SHARE = 0.99

@@ -1,6 +1,5 @@
 """A real S3 server (SeaweedFS) on loopback."""
 
-import json
 import os
 import shutil
 import socket
@@ -36,9 +35,6 @@ class S3:
             "s3_access_key": "tests",
             "s3_secret_key": "the-secret-of-the-tests",
         }
-        keys = {"accessKey": self.settings["s3_access_key"], "secretKey": self.settings["s3_secret_key"]}
-        identity = {"name": "tests", "credentials": [keys], "actions": ["Admin", "Read", "Write", "List"]}
-        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
         self.start()
 
     def start(self):
@@ -48,12 +44,17 @@ class S3:
             "-dir": self.folder,
             "-master.telemetry": "false",
         }
-        options |= {"-s3.config": self.folder / "s3.json", "-s3.port.iceberg": 0, "-volume.preStopSeconds": 0}
+        options |= {"-s3.port.iceberg": 0, "-volume.preStopSeconds": 0}
         options |= {"-master.volumeSizeLimitMB": 64, "-volume.max": 50, "-master.electionTimeout": "1s"}
         flags = [f"{name}={value}" for name, value in (options | self.ports).items()]
+        keys = {"AWS_ACCESS_KEY_ID": "tests", "AWS_SECRET_ACCESS_KEY": self.settings["s3_secret_key"]}
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(
-                ["weed", "server", "-s3", *flags], cwd=self.folder, stdout=log, stderr=log
+                ["weed", "server", "-s3", *flags],
+                cwd=self.folder,
+                env=os.environ | keys,
+                stdout=log,
+                stderr=log,
             )
 
         def takes_writes():

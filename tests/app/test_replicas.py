@@ -118,9 +118,8 @@ def test_a_bucket_needs_its_keys_given_and_says_when_they_are_wrong(in_bucket, t
 
 def test_a_lock_holds_against_another_process_until_it_is_left(service, place):
     other = Service(**place)
-    with service.runtime.lock("work"), other.runtime.lock("other work", wait=False):
-        with pytest.raises(Busy), other.runtime.lock("work", wait=False):
-            pass
+    with service.runtime.lock("work"), other.runtime.lock("other work", wait=False), pytest.raises(Busy):
+        other.runtime.lock("work", wait=False).__enter__()
     with other.runtime.lock("work", wait=False):
         pass
     other.stop()
