@@ -21,9 +21,17 @@ from likelens.core.evaluation.feedback_protocol import Marking, Method, Trial, m
 from likelens.core.learning.geometry import Geometry, fit_frame
 from likelens.core.learning.tuning import DEFAULT_TUNING
 
-LABELS = (
-    ["object", "style", "object+style", "fine", "coarse", "articleType", "baseColour", "articleType+baseColour", "category"]
-)
+LABELS = [
+    "object",
+    "style",
+    "object+style",
+    "fine",
+    "coarse",
+    "articleType",
+    "baseColour",
+    "articleType+baseColour",
+    "category",
+]
 USERS = {
     "compare": Marking(),
     "five": Marking(page_size=5),

@@ -43,6 +43,7 @@ def _learn_from_marks(geometry: Geometry, evidence: Evidence, tuning: Tuning) ->
     marks = np.concatenate([rows[-MOST_MARKS:] for rows in kinds.values()])
     is_liked = np.array([kind != "irrelevant" for kind, _ in sources])
     liked = int(is_liked.sum())
+    tuning = tuning.for_likes(liked)
 
     centre, variances = _moments(geometry, evidence.background)
     boosted = boost_pairs(geometry, marks - centre, liked, variances, tuning)
