@@ -26,12 +26,12 @@ def read_picture(picture: Picture) -> tuple[str, bytes]:
         return path.name.encode(errors="replace").decode(), path.read_bytes()
     if isinstance(picture, bytes):
         return "picture", picture
-    if hasattr(picture, "save"):
-        saved = io.BytesIO()
-        format = "TIFF" if picture.mode in _NOT_FOR_PNG else "PNG"
-        picture.save(saved, format, exif=picture.getexif(), compress_level=1)  # EXIF has the orientation
-        return "picture", saved.getvalue()
-    return "picture", picture.read()
+    if hasattr(picture, "read"):
+        return "picture", picture.read()
+    saved = io.BytesIO()
+    format = "TIFF" if picture.mode in _NOT_FOR_PNG else "PNG"
+    picture.save(saved, format, exif=picture.getexif(), compress_level=1)  # EXIF has the orientation
+    return "picture", saved.getvalue()
 
 
 def part_of(upload: Upload) -> Part:
