@@ -5,10 +5,12 @@ Only the event loop's thread comes here, so the counts need no lock.
 
 import asyncio
 from dataclasses import dataclass
+from typing import get_args
 
 from fastapi import HTTPException
 
 from likelens.app import limits
+from likelens.app.services.keys import Role
 from likelens.app.services.pictures import usable_cores
 from likelens.app.settings import Settings
 
@@ -22,8 +24,10 @@ class Load:
         self.body_bytes = 0
         self.most_calls = settings.max_requests
         self.most_body_bytes = settings.max_bodies_mib * limits.MEBIBYTE
-        self.picture_turns = asyncio.Semaphore(min(2 * usable_cores(), 24))
-        """Calls that carry pictures queue here, so that they leave threads for the others."""
+        self.picture_queues = {
+            role: asyncio.Semaphore(min(2 * usable_cores(), 16)) for role in get_args(Role)
+        }
+        """Calls with pictures leave threads for the others, and a query does not wait behind uploads."""
 
 
 @dataclass(slots=True)
@@ -31,7 +35,7 @@ class Share:
     """One call's part of the load. A call does not count while it waits for its client."""
 
     load: Load
-    carries_pictures: bool
+    picture_queue: asyncio.Semaphore | None
     body_bytes: int = 0
     _counted_bytes: int = 0
     _is_counted: bool = False
@@ -39,7 +43,7 @@ class Share:
 
     def enter(self) -> None:
         most = self.load.most_calls
-        if self.load.calls >= (most - most // 4 if self.carries_pictures else most):
+        if self.load.calls >= (most - most // 4 if self.picture_queue else most):
             raise HTTPException(503, "The service has as many calls as it can take. Try again shortly.")
         self.load.calls += 1
         self._is_counted = True
@@ -51,8 +55,8 @@ class Share:
     async def resume(self) -> None:
         """For when the whole body is there."""
         self.enter()
-        if self.carries_pictures:
-            self._has_turn = await self.load.picture_turns.acquire()
+        if self.picture_queue:
+            self._has_turn = await self.picture_queue.acquire()
 
     def grow(self, size: int) -> None:
         """A body that is alone always fits."""
@@ -69,5 +73,5 @@ class Share:
     def leave(self) -> None:
         self.pause()
         self.load.body_bytes -= self._counted_bytes
-        if self._has_turn:
-            self.load.picture_turns.release()
+        if self.picture_queue and self._has_turn:
+            self.picture_queue.release()

@@ -27,8 +27,9 @@ class GuardedRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def guarded(request: Request) -> Response:
-            runtime = runtime_of(request)
-            share = Share(request.app.state.load, carries_pictures=self.body_bytes == limits.FILE_BYTES)
+            runtime, load = runtime_of(request), request.app.state.load
+            carries_pictures = self.body_bytes == limits.FILE_BYTES
+            share = Share(load, load.picture_queues[self.role] if carries_pictures else None)
             if self.sheds_load:
                 share.enter()
             try:

@@ -2,16 +2,18 @@ import errno
 import json
 import logging
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from likelens.app.logs import JsonLines
-from likelens.app.services import searching
+from likelens.app.services import searching, uploads
+from likelens.app.worker import Worker
 from tests.app.ledger import logged
 from tests.app.library import fill, sql
 from tests.app.pictures import jpeg
-from tests.app.service import ADMIN_KEY, C, Server, eventually, ok, refused
+from tests.app.service import ADMIN_KEY, C, Server, eventually, ids, ok, refused
 
 
 def scrape(service):
@@ -122,3 +124,33 @@ def test_a_process_is_not_ready_once_a_later_release_has_upgraded_the_database(s
     sql(service, "UPDATE alembic_version SET version_num = '9999'")
     refused(service.http.get("/readyz"), 503, "newer likelens")
     ok(service.http.get("/healthz"))
+
+
+def test_the_worker_expires_an_unmarked_search_with_its_picture(sqlite_service):
+    fill(sqlite_service, 2)
+    old, marked, recent = (
+        ok(sqlite_service.http.post(f"{C}/search/upload", files={"file": jpeg(5)})) for _ in range(3)
+    )
+    sqlite_service.feedback(marked, relevant=["1"])
+    sql(sqlite_service, "UPDATE searches SET used = used - 8 * 86400 WHERE id != :id", id=recent["search_id"])
+
+    def picture(page):
+        return sqlite_service.http.get(f"{C}/searches/{page['search_id']}/picture").status_code
+
+    with Worker(sqlite_service.runtime):
+        eventually(lambda: picture(old) == 404)
+    assert picture(marked) == picture(recent) == 200
+
+
+def test_searches_do_not_queue_behind_uploads(sqlite_service, monkeypatch):
+    fill(sqlite_service, 2)
+    release, read = threading.Event(), uploads.read_picture
+    monkeypatch.setattr(uploads, "read_picture", lambda *given: release.wait(60) and read(*given))
+    with ThreadPoolExecutor(50) as pool:  # more than the server has threads
+        waiting = [pool.submit(sqlite_service.upload, jpeg(3)) for _ in range(50)]
+        eventually(lambda: scrape(sqlite_service)("calls") == 50)
+        page = ok(sqlite_service.http.post(f"{C}/search/upload", files={"file": jpeg(1)}))
+        assert ids(page) == ["1", "0"]
+        assert not any(upload.done() for upload in waiting)
+        release.set()
+    assert sqlite_service.count() == 52
