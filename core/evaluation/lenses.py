@@ -8,6 +8,7 @@ from typing import TypeAlias
 import numpy as np
 
 from likelens.core.arrays import Indices, Matrix, Progress, Vector, no_progress, unit_rows
+from likelens.core.errors import BadInput
 from likelens.core.evaluation.feedback_methods import boosted
 from likelens.core.evaluation.feedback_protocol import (
     Marking,
@@ -110,6 +111,12 @@ def make_study(task: Task, seed: int, searches: int = SEARCHES, marking: Marking
     rng = np.random.default_rng(seed)
     marked, scored = split_halves(len(task.raw), rng)
     drawn = draw_queries(task.labels, scored, QUERIES + _TUNING_QUERIES, rng)
+    drawn = drawn[np.bincount(task.labels[scored])[task.labels[drawn]] > 1]
+    if not len(drawn):
+        raise BadInput(
+            f"{task.name}: {len(task.raw)} images are too few to measure a lens. "
+            "Give each class 8 images or more, or leave lenses out."
+        )
     tuning, queries = np.split(drawn, [len(drawn) * _TUNING_QUERIES // (QUERIES + _TUNING_QUERIES)])
     geometry = Geometry(fit_frame(task.raw[marked[:_FRAME_SAMPLE]], task.layout, rng))
     pool = np.arange(len(marked))

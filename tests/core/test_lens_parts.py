@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from likelens.core.errors import BadInput
 from likelens.core.evaluation.feedback_protocol import Task, average_precision
-from likelens.core.evaluation.lenses import METRIC, evaluate_lenses, make_study
+from likelens.core.evaluation.lenses import METRIC, evaluate_lenses, evaluate_study, make_study
 from likelens.core.learning import lens_searches
 from likelens.core.learning.lens_boosting import boost_directions, draw_pairs
 from likelens.core.learning.lens_concepts import Concept, kinship, link_searches
@@ -132,3 +133,16 @@ def test_the_protocol_marks_one_half_and_scores_the_other():
     found = {result.method: result for result in evaluate_lenses(task, seed=0) if result.metric == METRIC}
     assert found["lens"].interval[0] > 0.9 > 0.5 > found["no lens"].interval[1]
     assert found["shrunk RCA, all features"].value > 0.8 > 0.5 > found["shrunk RCA, embedding"].value
+
+
+def test_classes_of_two_are_too_small_to_measure_a_lens():
+    with pytest.raises(BadInput, match="too few to measure a lens"):
+        make_study(Task("twins", SMALL.raw, SMALL.layout, np.arange(40) // 2), seed=0)
+
+
+def test_feedback_gains_on_top_of_a_lens():
+    world = by_colour(classes=30)
+    study = make_study(Task("colours", world.raw, world.layout, world.labels), seed=0, searches=15)
+    found = {(r.method, r.metric): r.value for r in evaluate_study(study, np.random.default_rng(0))}
+    assert found["no lens", METRIC] < found["lens", METRIC]
+    assert found["lens", "feedback: no marks"] + 0.03 < found["lens", "feedback: 3 pages"]
