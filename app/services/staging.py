@@ -14,10 +14,12 @@ from likelens.app.services.archive_records import IMAGE_KEYS, Manifest
 from likelens.app.services.collections import HIDDEN, delete_collection, insert_collection
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, log_change
 from likelens.app.storage.images import put_vectors, remove_images, rows_of, to_matrix
+from likelens.app.storage.statements import Statement, as_json
 from likelens.app.storage.tables import collections, frames, images, lenses, schema
 
 RESTORING = "restore"
 """The lock of whoever builds or deletes hidden collections."""
+_NEW_IMAGE = Statement(lambda _: images.insert().inline())
 
 
 @dataclass
@@ -94,7 +96,9 @@ def insert_records(connection: sa.Connection, staged: Staged, kind: str, rows: R
         if kind == "images":
             vectors = to_matrix([row.pop("vector") for row in rows], collection.layout.width)
             number = log_change(connection, collection, added=len(rows))
-            connection.execute(images.insert(), [{**row, "change": number} for row in rows])
+            for row in rows:
+                row.update(change=number, metadata=as_json(row["metadata"]), facts=as_json(row["facts"]))
+            _NEW_IMAGE.run_many(connection, rows)
             put_vectors(connection, collection.layout, [row["key"] for row in rows], vectors)
         elif kind == "frames":
             id = connection.scalar(frames.insert().values(rows[-1]).returning(frames.c.id))
@@ -110,7 +114,7 @@ def insert_records(connection: sa.Connection, staged: Staged, kind: str, rows: R
             if kind == "searches":
                 _shift_examples(connection, staged, rows)
             connection.execute(table.insert(), rows)
-    except sa.exc.IntegrityError as error:
+    except (sa.exc.IntegrityError, connection.dialect.loaded_dbapi.IntegrityError) as error:
         raise Damaged(f"one of its {kind} is there twice") from error
 
 
