@@ -72,7 +72,8 @@ def load_tasks(
     from likelens.core.evaluation.feedback_sets import features_of, find_labelled
     from likelens.core.features.catalogue import layout_of, open_extractor
 
-    options, tasks = Settings().model_options(), []
+    options = Settings().model_options()
+    tasks: list[Task] = []
     layout, extractor = layout_of(features, options), cache(partial(open_extractor, features, options))
     for whole in find_labelled(folder, labels):
         found = whole.sample(images, np.random.default_rng(seed))
