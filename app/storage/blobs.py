@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -35,9 +36,8 @@ class Blobs:
                 return
             partial = f"{path}.{secrets.token_hex(4)}"
             self._store.put(partial, content)
-            with suppress(FileNotFoundError):  # a sweep took it; callers look again in the writers' turn
-                _sync(self._folder / partial)
-                self._store.rename(partial, path)
+            _sync(self._folder / partial)
+            self._store.rename(partial, path)
             for parent in PurePosixPath(path).parents:
                 _sync(self._folder / parent)
 
@@ -48,14 +48,19 @@ class Blobs:
 
     def open(self, kind: Kind, sha256: str) -> BinaryIO:
         """Raises FileNotFoundError."""
-        return fetch(self._store, _path(kind, sha256))
+        path = _path(kind, sha256)
+        return (
+            (self._folder / path).open("rb") if self._folder else fetch(self._store, path)
+        )  # a file needs no copy
 
     def remove(self, kind: Kind, sha256: str) -> None:
-        """Also removes what an interrupted `put` left."""
+        """Also removes what an interrupted `put` left, once it is too old to be an upload under way."""
         with suppress(FileNotFoundError), plain_errors():
             self._store.delete(_path(kind, sha256))
         for partial in self._folder.glob(f"{_path(kind, sha256)}?*") if self._folder else ():
-            partial.unlink(missing_ok=True)
+            with suppress(FileNotFoundError):
+                if partial.stat().st_mtime < time.time() - 600:
+                    partial.unlink()
 
     def hashes(self, kind: Kind) -> Iterator[str]:
         with plain_errors():
