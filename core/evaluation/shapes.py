@@ -86,7 +86,7 @@ def retrieve(compare: Compare, rows: Matrix, labels: Indices) -> Retrieval:
 
 def _halves(labels: Indices, rng: np.random.Generator) -> Iterator[tuple[str, Mask]]:
     sizes = np.bincount(labels)
-    if sizes.max() >= LEAST_TO_HALVE and sizes.min() > 1:
+    if sizes.max() >= LEAST_TO_HALVE:
         yield "held-out", split_classes(labels, 0.5, rng)
     if (sizes > 1).sum() >= LEAST_TO_HALVE:
         yield "new-classes", np.isin(labels, rng.permutation(np.flatnonzero(sizes > 1))[::2])

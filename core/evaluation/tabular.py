@@ -15,6 +15,8 @@ from likelens.core.tables import Table
 MOST_CATEGORIES = 64
 """A column of text gets an indicator for each of this many of its commonest values."""
 LEAST_ROWS = 10
+FARTHEST = 1e6
+"""Standardised values are cut off here, so that a stray one cannot overflow."""
 
 
 @dataclass(frozen=True)
@@ -100,7 +102,7 @@ def encode(data: Tabular, train: Mask) -> Encoded:
             shift, scale = (
                 (distinct[0], np.ptp(distinct)) if len(distinct) == 2 else (known.mean(), known.std())
             )
-            made = [(filled - shift) / scale]
+            made = [np.clip((filled - shift) / scale, -FARTHEST, FARTHEST)]
         columns += made
         sources += [feature] * len(made)
     if not columns:

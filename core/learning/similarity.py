@@ -105,7 +105,9 @@ def learn_from_pairs(rows: Matrix, pairs: Pairs, rng: np.random.Generator) -> Si
 
 def _check(rows: Matrix, pairs: Pairs) -> None:
     if pairs.similar.all() or not pairs.similar.any():
-        raise BadInput("Learning needs both similar and dissimilar pairs: two classes, one with two rows.")
+        raise BadInput(
+            "Too little to learn from: the training rows need two classes, and two rows in one of them."
+        )
     if not np.isfinite(rows).all():
         raise BadInput("The rows hold NaN or infinity; fill those values in first.")
 
