@@ -38,6 +38,7 @@ USERS = {
     "likes": Marking(likes_only=True),
     "wrong": Marking(wrong=0.1),
 }
+SLOW_AND_BEHIND = ("paper", "l1", "l2")
 ABLATIONS = {
     BOOSTED: {},
     "no boosting": {"rounds": 0, "trend": 0.0},
@@ -83,7 +84,8 @@ def measure(study: str, trial: Trial) -> dict[str, Matrix]:
         usual = trial.precisions(boosted(trial.geometry, trial.rows, trial.marked), Marking())
         return {BOOSTED: usual} | {f"informative, of {size}": asking(trial, size) for size in (200, 1000)}
     methods = ablations(trial) if study == "ablate" else every_method(trial)
-    return {name: trial.precisions(method, USERS.get(study, Marking())) for name, method in methods}
+    marking, left_out = USERS.get(study, Marking()), () if study == "compare" else SLOW_AND_BEHIND
+    return {name: trial.precisions(method, marking) for name, method in methods if name not in left_out}
 
 
 def main() -> None:
