@@ -18,6 +18,8 @@ _MOST_REPEATS = 3
 _HALF_TRUST = 5
 """With this many searches, a lens may take half of the distance."""
 _LARGEST_SHARE = 0.96
+_SHARES = (1, 0.75, 0.4)
+"""That are tried, as parts of the largest that the number of searches allows."""
 _HARM = 4
 """A query's loss outweighs a gain this many times as large: one group of users must not pay for another."""
 
@@ -40,9 +42,8 @@ class Candidate:
     """Of each trial."""
     precisions: Vector
     """Of each held-out query."""
-    beats_live: bool
-    harmless: bool
-    """Whether its gains over no lens at all outweigh its losses."""
+    safe: bool
+    """Whether its gains over no lens at all outweigh its losses, or it has the smallest share."""
 
 
 def make_folds(
@@ -85,14 +86,12 @@ def choose(folds: Sequence[Fold], table: Table, queries: int, live: float) -> Ca
             embedded = fold.learner.embedder(rounds, concepts).apply(table.rows)
             seen += [trial.under_lens(embedded) for trial in fold.trials]
         found = []
-        for part in (share, 0.75 * share, 0.4 * share):
+        for part in (share * part for part in _SHARES):
             mixed = [(1 - part) * trial.bare + part * own for trial, own in zip(trials, seen, strict=True)]
             precisions = by_query(trials, list(map(Trial.precision, trials, mixed)))
             gains = precisions - bare
-            harmless = bool(np.where(gains > 0, gains, _HARM * gains).sum() > 0)
-            found.append(
-                Candidate(rounds, concepts, part, mixed, precisions, precisions.mean() > live, harmless)
-            )
+            safe = part == share * _SHARES[-1] or np.where(gains > 0, gains, _HARM * gains).sum() > 0
+            found.append(Candidate(rounds, concepts, part, mixed, precisions, bool(safe)))
         return found
 
     plain = tried(STOPS[0], concepts=False)
@@ -101,10 +100,8 @@ def choose(folds: Sequence[Fold], table: Table, queries: int, live: float) -> Ca
         if not _clearly_better(longer[0], plain[0], errors=1):
             break
         plain = longer
-    candidates = tried(plain[0].rounds, concepts=True) + plain
-    candidates = [
-        candidate for candidate in candidates if candidate.beats_live and candidate.harmless
-    ] or candidates
+    safe = [candidate for candidate in tried(plain[0].rounds, concepts=True) + plain if candidate.safe]
+    candidates = [candidate for candidate in safe if candidate.precisions.mean() > live] or safe
     best = max(candidates, key=lambda candidate: float(candidate.precisions.mean()))
     return next(candidate for candidate in candidates if not _clearly_better(best, candidate, errors=2))
 

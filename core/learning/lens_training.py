@@ -80,8 +80,8 @@ def train_lens(
     sureness = beyond_chance(trials, chosen.distances)
     report["held_out"] = {"searches": len(trials), "live": old, "new": new, "beyond_chance": sureness}
     figures = f"{len(trials)} held-out searches (average precision {new:.3f} against {old:.3f})"
-    if not (chosen.beats_live and chosen.harmless) or sureness < _BEYOND_CHANCE:
-        return Outcome(None, _why_not(trials, chosen.beats_live, sureness, stale, figures), report)
+    if new <= old or sureness < _BEYOND_CHANCE:
+        return Outcome(None, _why_not(trials, sureness, stale, figures), report)
     progress(0.75)
 
     learner = Learner(table, concepts, table.keys[:0], rng)
@@ -112,7 +112,7 @@ def _too_few(searches: Sequence[Judged]) -> Outcome:
     return Outcome(None, reason, _counts(searches))
 
 
-def _why_not(trials: Sequence[Trial], gains: bool, sureness: float, stale: bool, figures: str) -> str:
+def _why_not(trials: Sequence[Trial], sureness: float, stale: bool, figures: str) -> str:
     if stale:
         return (
             "The live lens already knows all or nearly all of these marks, and the new one is not clearly "
@@ -127,11 +127,6 @@ def _why_not(trials: Sequence[Trial], gains: bool, sureness: float, stale: bool,
         return (
             f"The marks are too few or too mixed to tell the new lens from chance on {figures}. Mark more "
             'searches with one meaning of "similar", keep other meanings in lenses of their own, then retrain.'
-        )
-    if gains:
-        return (
-            f"The new lens helps some and harms others of {figures}. They may mean different things by "
-            '"similar": give each meaning a lens of its own, or mark more searches, then retrain.'
         )
     return (
         f"The new lens does not beat the live distance on {figures}. "
