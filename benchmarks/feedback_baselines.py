@@ -1,6 +1,6 @@
 """Choose the baselines' settings, one at a time until none improves, and print them for feedback_rivals.py.
 
-    python benchmarks/feedback_baselines.py PHOTOS
+    python -m benchmarks.feedback_baselines PHOTOS
 
 PHOTOS holds the folders pacs, grocery and fashion. The split and the queries are not those that are reported.
 """
@@ -12,21 +12,13 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.feedback import LABELS
 from likelens.app.cli.eval_feedback import load_tasks
 from likelens.core.evaluation.feedback_protocol import Marking, Trial, make_trial
 from likelens.core.evaluation.feedback_rivals import ALL, PREPARED, RULES, Rival, cosines_of
 from likelens.core.layout import EMBEDDING
 
-TUNING_LABELS = [
-    "object",
-    "style",
-    "object+style",
-    "fine",
-    "coarse",
-    "articleType",
-    "baseColour",
-    "articleType+baseColour",
-]
+TUNING_LABELS = [label for label in LABELS if label != "category"]
 TUNING_SEED = 100
 _CLASSIFIER = {
     "cost": (0.1, 0.3, 1, 3, 10, 30, 100),

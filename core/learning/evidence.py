@@ -17,6 +17,6 @@ class Evidence:
     relevant: Matrix
     irrelevant: Matrix
     background: Matrix
-    """Up to BACKGROUND_ROWS random rows of the collection. Unused for one query row and nothing else."""
+    """Up to BACKGROUND_ROWS random rows of the collection. Needed only with marks and a lens or a direction."""
     direction: Vector | None = None
     """A raw vector for the embedding group alone: a text, or a bare embedding."""

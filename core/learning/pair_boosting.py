@@ -1,7 +1,7 @@
 """Boosting on the pairs of one search. Two likes are a similar pair; a like and a dislike are a dissimilar one.
 
 The weak learners are the weights of the bands of columns, and then a direction in each band. A search has few
-marks, so each round moves all the bands a little; choosing the best one alone would fit the noise.
+marks, so each round moves all the bands a little, and none is chosen as the best.
 """
 
 from dataclasses import dataclass
