@@ -34,7 +34,7 @@ def keep_escaped_slashes(scope: Scope) -> None:
 def json_field(text: str | None, name: str, kind: type = dict) -> Any:
     """A form field or query parameter that holds JSON. A missing one is empty."""
     try:
-        value = pydantic_core.from_json(text) if text else kind()
+        value = pydantic_core.from_json(text) if text and text != "null" else kind()
     except (ValueError, TypeError) as error:
         raise BadInput(f"`{name}` is not JSON: {error}.") from error
     if not isinstance(value, kind):

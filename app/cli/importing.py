@@ -1,6 +1,7 @@
 """`import` and `load`."""
 
 import sys
+from contextlib import redirect_stdout
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -39,7 +40,12 @@ Exclude = Annotated[
 
 
 def import_(
-    folder: Annotated[Path, typer.Argument(help="Its files are read in place, and never changed.")],
+    source: Annotated[
+        str,
+        typer.Argument(
+            metavar="FOLDER", help="Or s3://bucket/prefix. Files are read in place, never changed."
+        ),
+    ],
     collection: CollectionName = "default",
     features: Features = None,
     labels: Annotated[
@@ -58,6 +64,10 @@ def import_(
     retry: Annotated[
         bool, typer.Option("--retry", help="Also open unchanged files that were skipped or deleted before.")
     ] = False,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Extract on this Ray cluster, whose nodes all see FOLDER."),
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Bring a collection into step with a folder. Run it again to resume, or to pick up changes."""
@@ -65,16 +75,21 @@ def import_(
     from likelens.app.services.importing import ImportOptions, import_folder, require_folder
     from likelens.app.services.labels import apply_labels, read_labels
     from likelens.app.services.path_matching import shown_path
+    from likelens.app.services.places import root_of
 
+    folder = source if source.startswith("s3://") else Path(source)
     table = read_labels(labels.read_bytes(), labels.name) if labels else None
     with open_runtime() as runtime:
         if not runtime.has_collection(collection):
             require_folder(folder)
         ensure_collection(runtime, NewCollection(name=collection, features=features))
         try:
-            with counting("Importing") as report:
+            with (
+                counting("Importing") as report,
+                redirect_stdout(sys.stderr),
+            ):  # where Ray prints its warnings
                 summary = import_folder(
-                    runtime, collection, folder, ImportOptions(exclude, prune, retry), report
+                    runtime, collection, folder, ImportOptions(exclude, prune, retry, ray=ray), report
                 )
         except KeyboardInterrupt:
             say("Stopped. What was read is kept; the same command goes on from there.")
@@ -87,7 +102,7 @@ def import_(
     if labelled:
         _print_some(labelled.notes)
         _print_some([f"Labels, line {r['line']}, {r['path']}: {r['reason']}" for r in labelled.unmatched])
-    if summary.folder != shown_path(bytes(folder.resolve())):
+    if summary.folder != shown_path(root_of(folder)):
         print(harmless(f"The folder is a part of {summary.folder}, which was looked at as a whole."))
     print(summary_line(summary))
     if labelled:

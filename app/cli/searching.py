@@ -78,12 +78,21 @@ def search(
     return print_table(("score", "id", "path"), rows)
 
 
-def duplicates(collection: CollectionName = "default", as_json: AsJson = False) -> None:
+def duplicates(
+    collection: CollectionName = "default",
+    dismiss: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="First dismiss the group of these images. Give it for each."),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
     """List the groups of exact and near copies, the largest picture of each first."""
-    from likelens.app.services.duplicates import list_duplicates
+    from likelens.app.services import duplicates
 
     with open_runtime() as runtime:
-        found = list_duplicates(runtime, collection, limit=2**31)
+        if dismiss:
+            duplicates.dismiss(runtime, collection, dismiss)
+        found = duplicates.list_duplicates(runtime, collection, limit=2**31)
     if as_json:
         return print_json({"groups": found.groups})
     rows = [

@@ -107,10 +107,9 @@ class Column:
             accepted = np.zeros(len(self._codes), bool)
             accepted[[self._codes[value] for value in operand if value in self._codes]] = True
             return accepted
-        compare: Callable[[Any, Any], Any]
-        compare = str.startswith if condition.operator == "prefix" else _RANGES[condition.operator]
         if not isinstance(operand, str):
-            return np.asarray(compare(self._numbers, operand))
+            return np.asarray(_RANGES[condition.operator](self._numbers, operand))
+        compare = _RANGES.get(condition.operator, str.startswith)
         # A date as a bound stands for its whole day or month: lte 2020-12-31 takes in that evening.
         length = len(operand) if _DATE.fullmatch(operand) else None
         return np.array([isinstance(v, str) and compare(v[:length], operand) for v in self._codes], bool)

@@ -153,7 +153,7 @@ class QdrantIndex:
                 sketches = {
                     name: (segment.rows @ getattr(sketching, name)).tolist() for name in ("near", "wide")
                 }
-                payloads = [payload_of(*each) for each in records]
+                payloads: list[Any] = [payload_of(*each) for each in records]
                 batch = models.Batch(ids=segment.keys.tolist(), vectors=sketches, payloads=payloads)
                 client.upsert(self._name, batch, **_IN_ORDER)
             for chunk in chunks(removed_keys(connection, collection, after).tolist()):

@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, zip_longest
+from typing import Any
 
 import numpy as np
 from qdrant_client import QdrantClient, models
@@ -64,7 +65,8 @@ class QdrantView:
     def best(self, scorer: Scorer, conditions: Filter, left_out: Indices, count: int) -> list[Hit]:
         assert isinstance(scorer, Ranker)
         wanted, stored = count + len(left_out), _Lookup(self, self._filter(conditions))
-        size = _GROWTH * self.sketching.size_for(scorer, wanted)
+        needed = self.sketching.size_for(scorer, wanted, filtered=bool(conditions))
+        size = _GROWTH * needed
         while True:
             keys, scores = self.sketching.shortlist(stored, scorer, size)
             chosen = keys[best_of(scores, 2 * wanted)] if is_exact(conditions) else keys
@@ -72,7 +74,7 @@ class QdrantView:
             if (len(hits) == count and is_exact(conditions)) or 2 * len(keys) < size or size > 2 * self.size:
                 return hits
             # A loose filter: go on until as many of the shortlist pass as would under an exact one.
-            if self._fetched(keys).listing(conditions, 0, 0)[1] >= self.sketching.size_for(scorer, wanted):
+            if self._fetched(keys).listing(conditions, 0, 0)[1] >= needed:
                 return hits
             size *= 4
 
@@ -103,7 +105,7 @@ class QdrantView:
         start: models.ExtendedPointId | None = after + 1
         while start is not None:
             with self.client() as client:
-                options = {"offset": start, "with_payload": False}
+                options: dict[str, Any] = {"offset": start, "with_payload": False}
                 points, start = client.scroll(self.name, self._filter(conditions), _KEYS_A_CALL, **options)
             keys = np.array([point.id for point in points], np.int64)
             yield from (keys if is_exact(conditions) else self._fetched(keys).keys(conditions)).tolist()
@@ -124,7 +126,7 @@ class _Lookup:
         return self.view.rows(ids)
 
     def _query(self, sketch: str, probes: Matrix, count: int) -> Indices:
-        common = {
+        common: dict[str, Any] = {
             "using": sketch,
             "filter": self.filter,
             "limit": count,

@@ -72,12 +72,17 @@ class Segment:
     def records(self, start: int, stop: int) -> list[Record]:
         return parse_records(bytes(self.text_of(start, stop)))
 
-    def candidates(self, scorer: Scorer, allowed: Mask | None, wanted: int) -> tuple[Indices, Vector]:
+    def candidates(
+        self, scorer: Scorer, allowed: Mask | None, wanted: int, *, filtered: bool
+    ) -> tuple[Indices, Vector]:
         """Allowed rows with their scores: at least `wanted` if there are that many, found the cheapest way."""
         available = len(self) if allowed is None else np.count_nonzero(allowed)
         if not isinstance(scorer, Ranker) or available <= max(wanted, 100):
             return scan(self.rows, scorer, allowed)
-        if self.prefilter and (size := self.prefilter.sketching.size_for(scorer, wanted)) < available / 6:
+        if (
+            self.prefilter
+            and (size := self.prefilter.sketching.size_for(scorer, wanted, filtered=filtered)) < available / 6
+        ):
             rows, scores = self.prefilter.shortlist(self.rows, scorer, allowed, size)
             if len(rows) >= wanted:
                 return rows, scores

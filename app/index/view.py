@@ -110,7 +110,9 @@ class View:
         for part in self.parts:
             segment = part.segment
             wanted = count + len(left_out)
-            rows, scores = segment.candidates(scorer, part.allowed(conditions), wanted)
+            rows, scores = segment.candidates(
+                scorer, part.allowed(conditions), wanted, filtered=bool(conditions)
+            )
             if len(rows) > wanted:
                 contenders = scores >= np.partition(scores, -wanted)[-wanted]
                 rows, scores = rows[contenders], scores[contenders]

@@ -26,7 +26,7 @@ def _storable(value: dict[str, Any]) -> dict[str, Any]:
 
 
 def _absolute(root: bytes) -> bytes:
-    if not root.startswith(b"/") or b"\0" in root:
+    if not root.startswith((b"/", b"s3://")) or b"\0" in root:
         raise ValueError("it is not an absolute path")
     return root
 

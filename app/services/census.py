@@ -40,14 +40,14 @@ def take_census(runtime: Runtime) -> Census:
             find_collection(connection, name, lens) for name, lens in names if not name.startswith(HIDDEN)
         ]
         by_lens = sa.select(searches.c.lens_id, count).join(marks).group_by(searches.c.lens_id)
-        marked: dict[int, int] = dict(map(tuple, connection.execute(by_lens)))
+        marked: dict[int, int] = {row[0]: row[1] for row in connection.execute(by_lens)}
         oldest = connection.scalar(sa.select(sa.func.min(jobs.c.created)).filter_by(state="queued"))
         return Census(
             images=sorted({(each.name, each.size) for each in seen}),
             lens_versions=[(each.name, each.lens, each.lens_version) for each in seen],
             marks=[(each.name, each.lens, marked.get(each.lens_id, 0)) for each in seen],
             indexes={(each.name, each.lens): _index_state(runtime, connection, each) for each in seen},
-            jobs=list(map(tuple, connection.execute(sa.select(*by_job, count).group_by(*by_job)))),
+            jobs=[(*row,) for row in connection.execute(sa.select(*by_job, count).group_by(*by_job))],
             job_wait_seconds=time.time() - oldest if oldest else 0,
             free_bytes=free_bytes(runtime),
         )

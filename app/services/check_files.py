@@ -18,6 +18,7 @@ from likelens.app.services.folder_scan import Stamp
 from likelens.app.services.importing import Report
 from likelens.app.services.path_matching import shown_path
 from likelens.app.services.pictures import LOCATED, hash_of, on_all_cores, open_original, thumbnail_of
+from likelens.app.services.places import is_bucket
 from likelens.app.storage.blobs import Kind
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import Row, chunks
@@ -81,6 +82,8 @@ def _pictures(runtime: Runtime, collection: Collection) -> Iterator[Row]:
 
 
 def _is_in_step(image: Row) -> bool:
+    if is_bucket(image.root):
+        return True  # reading it will tell
     try:
         status = os.stat(image.root + b"/" + image.path)  # noqa: PTH116  (pathlib takes no bytes)
     except OSError:

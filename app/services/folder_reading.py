@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from typing import BinaryIO, NamedTuple, TypeVar
 
 import numpy as np
@@ -20,10 +21,12 @@ from likelens.app.services.pictures import (
     announce_blobs,
     hash_of,
     on_all_cores,
-    open_file,
     read_picture,
 )
+from likelens.app.services.places import open_within
+from likelens.app.services.ray_reading import on_ray
 from likelens.app.services.uploads import new_id
+from likelens.app.settings import Settings
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.images import put_images, rows_of
 from likelens.app.storage.tables import images
@@ -40,12 +43,13 @@ _RAW_SUFFIXES = frozenset([".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef
 class Source:
     folder: folders.Folder
     confined_to: Sequence[bytes] | None
+    settings: Settings
 
     def open(self, path: bytes) -> BinaryIO:
         """A link may have taken the file's place since the scan, so what was opened is checked again."""
         place = self.folder.root + b"/" + path
         with ExitStack() as on_failure:
-            file = on_failure.enter_context(open_file(place))
+            file = on_failure.enter_context(open_within(self.folder.root, path, self.settings))
             if self.confined_to is not None:
                 real = os.path.realpath(place)
                 is_that = os.path.samestat(os.fstat(file.fileno()), os.lstat(real))
@@ -94,16 +98,26 @@ def read_file(extractor: Extractor, source: Source, path: bytes, stamp: Stamp) -
         return Passed(stamp, str(error) if _suffix(path) in SUFFIXES else None)
 
 
+def _read_named(
+    source: Source, extractor: Extractor, file: tuple[bytes, Stamp]
+) -> tuple[bytes, Reading | Passed | str]:
+    return file[0], read_file(extractor, source, *file)
+
+
 def read_files(
     runtime: Runtime,
     collection: Collection,
     source: Source,
     stamps: dict[bytes, Stamp],
     to_read: dict[bytes, Known | None],
+    ray: str | None,
 ) -> Iterator[Batch]:
-    """Gives each batch once it is committed."""
-    extractor = runtime.extractor(collection)
-    outcomes = on_all_cores(lambda path: (path, read_file(extractor, source, path, stamps[path])), to_read)
+    """On this machine's cores, or on the Ray cluster at that address. Gives each batch once it is committed."""
+    read, files = partial(_read_named, source), [(path, stamps[path]) for path in to_read]
+    if ray:
+        outcomes = on_ray(ray, collection, read, files)
+    else:
+        outcomes = on_all_cores(partial(read, runtime.extractor(collection)), files)
     for batch in _a_second_of(outcomes):
         readings = {path: outcome for path, outcome in batch if isinstance(outcome, Reading)}
         refused = {path: outcome for path, outcome in batch if isinstance(outcome, Passed)}

@@ -3,12 +3,16 @@
 import os
 import re
 import stat
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import translate
+from itertools import accumulate
 from typing import NamedTuple
 
+from obstore.store import S3Store
+
 from likelens.app.services.path_matching import shown_path
+from likelens.app.storage.buckets import plain_errors
 
 # What Windows and network drives keep beside the pictures; `@eaDir` holds thumbnails of them all.
 _SYSTEM_NAMES = frozenset(
@@ -68,10 +72,7 @@ def scan_folder(
     within `confined_to` if that is given.
     """
     listing = Listing()
-    patterns = "|".join(
-        translate(pattern.replace("\\", "/").removeprefix("./").strip("/")) for pattern in exclude
-    )
-    excluded = re.compile(patterns, re.IGNORECASE).match if exclude else None
+    is_excluded = _excluding(exclude)
     reached = {root}
     waiting = [(root, b"")]
 
@@ -95,7 +96,9 @@ def scan_folder(
         folder, prefix = waiting.pop()
         try:
             with os.scandir(folder) as found:
-                entries = sorted(filter(_is_visible, found), key=lambda entry: entry.name)
+                entries = sorted(
+                    (entry for entry in found if _is_visible(entry.name)), key=lambda entry: entry.name
+                )
         except OSError as error:
             listing.unreadable[prefix.rstrip(b"/")] = f"The folder cannot be read: {error.strerror}."
             continue
@@ -103,7 +106,7 @@ def scan_folder(
             listing.empty_folders.add(prefix.rstrip(b"/"))
         for entry in entries:
             path = prefix + entry.name
-            if excluded and (excluded(shown_path(entry.name)) or excluded(shown_path(path))):
+            if is_excluded(path):
                 continue
             try:
                 visit(entry, path)
@@ -113,5 +116,26 @@ def scan_folder(
     return listing
 
 
-def _is_visible(entry: os.DirEntry[bytes]) -> bool:
-    return not entry.name.startswith(b".") and entry.name.lower() not in _SYSTEM_NAMES
+def scan_bucket(store: S3Store, exclude: Sequence[str]) -> Listing:
+    """As if the parts of the keys were folders."""
+    listing, is_excluded = Listing(), _excluding(exclude)
+    with plain_errors():
+        for entry in (entry for batch in store.list(chunk_size=1_000) for entry in batch):
+            parts = entry["path"].encode().split(b"/")
+            lineage = accumulate(parts, lambda folder, name: folder + b"/" + name)
+            if entry["size"] and all(map(_is_visible, parts)) and not any(map(is_excluded, lineage)):
+                stamp = Stamp(entry["size"], round(entry["last_modified"].timestamp() * 1e6) * 1_000)
+                listing.files[entry["path"].encode()] = stamp
+    return listing
+
+
+def _excluding(exclude: Sequence[str]) -> Callable[[bytes], bool]:
+    patterns = (translate(pattern.replace("\\", "/").removeprefix("./").strip("/")) for pattern in exclude)
+    fits = re.compile("|".join(patterns), re.IGNORECASE).match
+    return lambda path: bool(
+        exclude and (fits(shown_path(path)) or fits(shown_path(path.rpartition(b"/")[2])))
+    )
+
+
+def _is_visible(name: bytes) -> bool:
+    return not name.startswith(b".") and name.lower() not in _SYSTEM_NAMES

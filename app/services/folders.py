@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from likelens.app.services.folder_plan import Known, Passed
 from likelens.app.services.folder_scan import Stamp, is_within
 from likelens.app.services.path_matching import shown_path
+from likelens.app.services.places import is_bucket
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import chunks
 from likelens.app.storage.images import edit_images, rows_of
@@ -44,7 +45,7 @@ def register_folder(
     insert = folders.insert().values(collection_id=collection.id, root=root, exclude=patterns)
     folder = Folder(connection.execute(insert.returning(folders.c.id)).scalar_one(), root, patterns)
     for each in inner:
-        prefix = os.path.relpath(each.root, root) + b"/"
+        prefix = each.root[len(root) :].strip(b"/") + b"/"
         moves = {i.key: (prefix + i.path, Stamp(*i[-2:])) for i in known_images(connection, each)}
         move_images(connection, collection, folder, moves)
         passed = {prefix + path: entry for path, entry in passed_files(connection, each).items()}
@@ -59,6 +60,8 @@ def known_images(connection: sa.Connection, folder: Folder) -> list[Known]:
 
 def is_there(folder: Folder) -> bool:
     """One that is gone or empty may have been renamed, or mounted elsewhere."""
+    if is_bucket(folder.root):
+        return True
     try:
         with os.scandir(folder.root) as entries:
             return any(entries)

@@ -12,11 +12,10 @@ from likelens.app.runtime import Runtime
 from likelens.app.services import folders
 from likelens.app.services.folder_plan import Passed, Plan, make_plan
 from likelens.app.services.folder_reading import Source, read_files
-from likelens.app.services.folder_scan import Listing, is_among, is_within, scan_folder
+from likelens.app.services.folder_scan import Listing, is_among, is_within, scan_bucket, scan_folder
 from likelens.app.services.path_matching import shown_path
-from likelens.app.services.pictures import (
-    sweep_blobs,
-)
+from likelens.app.services.pictures import sweep_blobs
+from likelens.app.services.places import Place, bucket_at, is_bucket, root_of
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import chunks
 from likelens.app.storage.images import FeaturesChanged, remove_images
@@ -37,6 +36,8 @@ class ImportOptions:
     retry: bool = False
     """Also open the files that were skipped or deleted before and have not changed."""
     confined_to: Sequence[Path] | None = None
+    ray: str | None = None
+    """The address of a Ray cluster to read the files on."""
 
 
 @dataclass
@@ -60,15 +61,15 @@ class ImportSummary:
             self.skipped.append({"path": shown_path(path), "reason": reason})
 
 
-def require_folder(folder: Path) -> None:
-    if not folder.is_dir():
+def require_folder(folder: Place) -> None:
+    if isinstance(folder, Path) and not folder.is_dir():
         raise NotFound(f"There is no folder {str(folder)!r}. Is its drive connected? Nothing was changed.")
 
 
 def import_folder(
     runtime: Runtime,
     name: str,
-    folder: Path,
+    folder: Place,
     options: ImportOptions,
     report: Report = lambda done, total: None,
 ) -> ImportSummary:
@@ -96,13 +97,13 @@ def import_folder(
 def _import(
     runtime: Runtime,
     collection: Collection,
-    given: Path,
+    given: Place,
     options: ImportOptions,
     report: Report,
     summary: ImportSummary,
 ) -> None:
     collection.require_pictures()
-    root = bytes(given.resolve())
+    root = root_of(given)
     confined_to = None if options.confined_to is None else [bytes(p.resolve()) for p in options.confined_to]
     with runtime.database.read() as connection:
         is_known = any(each.root == root for each in folders.known_folders(connection, collection))
@@ -115,8 +116,11 @@ def _import(
                 "The folder is imported as a part of one that is not within LIKELENS_IMPORT_ROOTS."
             )
     summary.folder = shown_path(folder.root)
-    source = Source(folder, confined_to)
-    listing = scan_folder(folder.root, folder.exclude, _own_data(runtime, folder.root), confined_to)
+    source = Source(folder, confined_to, runtime.settings)
+    if is_bucket(folder.root):
+        listing = scan_bucket(bucket_at(folder.root, runtime.settings), folder.exclude)
+    else:
+        listing = scan_folder(folder.root, folder.exclude, _own_data(runtime, folder.root), confined_to)
     with runtime.database.snapshot() as connection:
         others = (each for each in folders.known_folders(connection, collection) if each.id != folder.id)
         vanished = [each for each in others if not folders.is_there(each)]
@@ -140,14 +144,16 @@ def _import(
     summary.moved += moved
     summary.removed += len(plan.gone)
     summary.unchanged, summary.missing = plan.unchanged + len(plan.found_again) - moved, len(plan.missing)
-    if abandoned := [each for each in vanished if moved] + [folder] * (not given.is_dir()):
+    if abandoned := [each for each in vanished if moved] + [folder] * (
+        isinstance(given, Path) and not given.is_dir()
+    ):
         with runtime.database.write() as connection:
             for each in abandoned:
                 folders.forget_if_unused(connection, each)
     if plan.to_read:
         done = 0
         report(done, len(plan.to_read))
-        for batch in read_files(runtime, collection, source, listing.files, plan.to_read):
+        for batch in read_files(runtime, collection, source, listing.files, plan.to_read, options.ray):
             summary.added += batch.added
             summary.updated += batch.updated
             for path, reason in batch.skipped.items():

@@ -1,13 +1,13 @@
 """The user's own columns, from a CSV file, as metadata."""
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from likelens.app.runtime import Runtime
 from likelens.app.services.cell_values import fields_of
 from likelens.app.services.images import merged
 from likelens.app.services.path_matching import match_paths
+from likelens.app.services.places import Place, root_of
 from likelens.app.storage.database import chunks
 from likelens.app.storage.images import edit_images, rows_of
 from likelens.app.storage.tables import images
@@ -40,11 +40,11 @@ def read_labels(data: bytes, name: str) -> Labels:
     return Labels(table, table.texts(column), list(fields_of(table, column, notes)), notes)
 
 
-def apply_labels(runtime: Runtime, name: str, labels: Labels, folder: Path) -> LabelSummary:
+def apply_labels(runtime: Runtime, name: str, labels: Labels, folder: Place) -> LabelSummary:
     """An empty cell removes the field. A path that several of the collection's folders have means `folder`'s."""
     collection, summary = runtime.collection(name), LabelSummary(notes=labels.notes)
     with runtime.database.read() as connection:
-        matches = match_paths(connection, collection, labels.paths, bytes(folder.resolve()))
+        matches = match_paths(connection, collection, labels.paths, root_of(folder))
     rows: dict[int, int] = {}
     for row, path in enumerate(labels.paths):
         keys = matches[path]

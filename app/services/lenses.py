@@ -1,11 +1,12 @@
 """Lenses: making them, listing their versions, rolling back, and what they learn from."""
 
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 from pydantic import BaseModel, Field
 
 from likelens.app.errors import Conflict, NotFound
+from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Input, Label, Name
 from likelens.app.services.jobs import enqueue
@@ -13,13 +14,15 @@ from likelens.app.services.pair_files import read_pairs
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.database import Row
 from likelens.app.storage.tables import lens_versions, lenses, marks, pairs, searches
+from likelens.core.errors import BadInput
 
 
 class Retraining(Input):
     lens: Name | None = Field(default=None, description="`default` if left out. A new name makes a new lens.")
-    field: Label | None = Field(
+    field: Label | Literal[""] | None = Field(
         default=None,
-        description="From now on also learn that images with the same value of this field are alike.",
+        description="From now on also learn that images with the same value of this field are alike. "
+        "An empty name ends that.",
     )
 
 
@@ -48,11 +51,15 @@ def list_lenses(runtime: Runtime, name: str) -> list[LensInfo]:
 
 def start_retraining(runtime: Runtime, name: str, wanted: Retraining, pair_file: bytes | None = None) -> str:
     """Gives the job's id. A file of labelled pairs takes the place of the lens's earlier one."""
+    if wanted.field:
+        _require_field(runtime, name, wanted.field)
     labelled = None if pair_file is None else read_pairs(runtime, runtime.collection(name), pair_file)
     with runtime.database.write() as connection:
         collection = _ensure_lens(connection, name, wanted.lens or DEFAULT_LENS)
-        if wanted.field:
-            connection.execute(lenses.update().filter_by(id=collection.lens_id).values(field=wanted.field))
+        if wanted.field is not None:
+            connection.execute(
+                lenses.update().filter_by(id=collection.lens_id).values(field=wanted.field or None)
+            )
         if labelled:
             connection.execute(pairs.delete().filter_by(lens_id=collection.lens_id))
             connection.execute(pairs.insert(), [{**pair, "lens_id": collection.lens_id} for pair in labelled])
@@ -88,6 +95,12 @@ def delete_lens(runtime: Runtime, name: str, lens: str) -> None:
         raise Conflict("Every collection keeps its `default` lens. Roll it back to version 0 instead.")
     with runtime.database.write() as connection:
         connection.execute(lenses.delete().filter_by(id=find_collection(connection, name, lens).lens_id))
+
+
+def _require_field(runtime: Runtime, name: str, field: str) -> None:
+    _, view = runtime.indexes.view(runtime.collection(name))
+    if not view.listing(parse_filter({field: {"not_in": [None]}}), 0, 0)[1]:
+        raise BadInput(f"No image of {name!r} has the field {field!r}. Letter case counts.")
 
 
 def _ensure_lens(connection: sa.Connection, name: str, lens: str) -> Collection:

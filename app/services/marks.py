@@ -115,7 +115,8 @@ def describe_search(runtime: Runtime, name: str, id: str) -> SearchInfo:
         like=[known[key].id for key in search.like_keys if key in known],
         unlike=[known[key].id for key in search.unlike_keys if key in known],
         text=search.text,
-        has_picture=search.picture is not None,
+        has_picture=search.picture is not None
+        or (search.crops_stored_image and bool(known.keys() & search.like_keys)),
         options=search.options,
         relevant=[known[key].id for key, relevant in given.items() if relevant],
         irrelevant=[known[key].id for key, relevant in given.items() if not relevant],

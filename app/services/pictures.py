@@ -15,6 +15,7 @@ import sqlalchemy as sa
 
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
+from likelens.app.services.places import open_within
 from likelens.app.storage.database import Row
 from likelens.app.storage.locks import Busy
 from likelens.app.storage.tables import folders, images, loose_blobs
@@ -98,7 +99,7 @@ def open_original(runtime: Runtime, image: Row) -> BinaryIO:
     try:
         if image.path is None:
             return runtime.blobs.open("originals", image.sha256)
-        source = open_file(image.root + os.sep.encode() + image.path)
+        source = open_within(image.root, image.path, runtime.settings)
     except OSError as error:
         way_out = "Upload it again." if image.path is None else "Is its folder's drive connected?"
         raise NotFound(f"The original of {image.id!r} cannot be read: {error.strerror}. {way_out}") from error
@@ -110,13 +111,6 @@ def open_original(runtime: Runtime, image: Row) -> BinaryIO:
         )
     source.seek(0)
     return source
-
-
-def open_file(path: bytes) -> BinaryIO:
-    """A regular file, for reading. A pipe or a device would never end."""
-    if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113  (pathlib takes no bytes)
-        raise OSError(0, "it is not a regular file")
-    return open(path, "rb")  # noqa: PTH123
 
 
 def thumbnail_of(runtime: Runtime, image: Row) -> bytes:

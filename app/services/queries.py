@@ -3,6 +3,7 @@
 import io
 import secrets
 import time
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, BinaryIO, Literal, Self
 
@@ -24,14 +25,14 @@ from likelens.app.services.inputs import (
     check_dimensions,
     check_vectors,
 )
-from likelens.app.services.pictures import open_original
+from likelens.app.services.pictures import LOCATED, open_original
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.images import keys_of, to_bytes
-from likelens.app.storage.tables import collections, lenses, searches
+from likelens.app.storage.tables import collections, images, lenses, searches
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import reads_text
-from likelens.core.images.decode import Crop, decode, thumbnail
+from likelens.core.images.decode import THUMBNAIL_SIDE, Crop, decode, thumbnail
 from likelens.core.layout import EMBEDDING, Group
 from likelens.core.measures.table import get_measure
 
@@ -65,6 +66,14 @@ class PageOptions(Input):
         default=None, ge=0, le=100, description="Also offer this many images whose marks would teach most."
     )
 
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: Any) -> Any:
+        """Typed clients send null, "" or [] for what they leave out."""
+        if not isinstance(given, dict):
+            return given
+        return {name: value for name, value in given.items() if value not in (None, "", [])}
+
     @model_validator(mode="after")
     def _usable(self) -> Self:
         parse_filter(self.filter)
@@ -94,6 +103,8 @@ class Region(Input):
     @model_validator(mode="before")
     @classmethod
     def _from_list(cls, given: Any) -> Any:
+        if isinstance(given, list) and len(given) != 4:
+            raise ValueError("it takes four fractions: x, y, width and height")
         return dict(zip(cls.model_fields, given, strict=True)) if isinstance(given, list) else given
 
 
@@ -130,7 +141,11 @@ class Search:
     @property
     def examples(self) -> list[int]:
         """The stored images that stand for the query. One that was cropped does not."""
-        return [] if self.options.get("crop") and not self.options.get("uploaded") else self.like_keys
+        return [] if self.crops_stored_image else self.like_keys
+
+    @property
+    def crops_stored_image(self) -> bool:
+        return bool(self.options.get("crop")) and not self.options.get("uploaded")
 
 
 def new_search(
@@ -160,7 +175,7 @@ def new_search(
         vector, picture = _extract(runtime, collection, upload, crop)
     elif crop:
         with open_original(runtime, locate(runtime, name, like[0])) as source:
-            vector, picture = _extract(runtime, collection, source, crop)
+            vector, _ = _extract(runtime, collection, source, crop)
     if query.text:
         with Stage("extract"):
             direction = to_bytes(runtime.text_encoder(collection)(query.text))
@@ -186,13 +201,26 @@ def find_search(connection: sa.Connection, name: str, id: str) -> tuple[Collecti
     return find_collection(connection, name, row[0]), Search(*row[1:])
 
 
+def picture_of(runtime: Runtime, search: Search) -> bytes | None:
+    """A small copy of the upload or the crop. A stored image's crop is cut anew, so that it goes with the image."""
+    if not (search.crops_stored_image and search.like_keys):
+        return search.picture
+    with runtime.database.read() as connection:
+        image = connection.execute(LOCATED.where(images.c.key == search.like_keys[0])).first()
+    with suppress(NotFound):
+        if image is not None:
+            with open_original(runtime, image) as source:
+                return thumbnail(decode(source, THUMBNAIL_SIDE, Crop(**search.options["crop"])))
+    return None
+
+
 def in_space(runtime: Runtime, collection: Collection, search: Search) -> Search:
     """With its vectors made again if the collection's features have changed. A caller's own vector is lost."""
     if search.space == collection.layout.space:
         return search
     vector = direction = None
-    if search.picture:
-        vector, _ = _extract(runtime, collection, io.BytesIO(search.picture), None)
+    if picture := picture_of(runtime, search):
+        vector, _ = _extract(runtime, collection, io.BytesIO(picture), None)
     if search.text and reads_text(collection.features):
         direction = to_bytes(runtime.text_encoder(collection)(search.text))
     return replace(search, space=collection.layout.space, vector=vector, direction=direction)

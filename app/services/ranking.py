@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import orjson
 
-from likelens.app.errors import Conflict
 from likelens.app.index.filters import parse_filter
 from likelens.app.index.searchable import Hit, Searchable, records_of
 from likelens.app.runtime import Runtime
@@ -22,6 +21,10 @@ from likelens.core.learning.geometry import Geometry
 from likelens.core.retrieval.scan import Scorer
 
 _SUGGESTED_FROM = 2_000
+
+
+class NothingLiked(Exception):
+    """The search's own images have been deleted or marked irrelevant, and no other is marked relevant."""
 
 
 @dataclass(frozen=True)
@@ -96,7 +99,7 @@ def _learn(
         )
         keys["query"].append(None)
     if direction is None and not keys["query"] and not keys["relevant"]:
-        raise Conflict("This search has no liked image left. Mark one as relevant, or search again.")
+        raise NothingLiked
 
     if geometry:
         needs_background = not is_plain and (geometry.lens is not None or direction is not None)
@@ -127,7 +130,7 @@ def next_hits(
         if field := options.get("group_by"):
             hits = list(_first_of_groups(ranking.view, hits, shown, field))
         if options.get("collapse_copies"):
-            kept = first_copies(runtime, shown.tolist() + [hit.key for hit in hits])
+            kept = first_copies(runtime, left_out.tolist() + [hit.key for hit in hits])
             hits = [hit for hit in hits if hit.key in kept]
         if is_all or len(hits) >= count:
             return hits[:count]

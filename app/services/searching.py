@@ -6,6 +6,8 @@ pages neither repeat nor skip, whatever is added, deleted or learned between the
 
 import secrets
 import time
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -19,8 +21,16 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Id, Label
 from likelens.app.services.marks import marks_of, store_marks
 from likelens.app.services.queries import PageOptions, Query, Search, find_search, in_space, new_search
-from likelens.app.services.ranking import check_method, learn_ranking, most_instructive, next_hits
+from likelens.app.services.ranking import (
+    NothingLiked,
+    Ranking,
+    check_method,
+    learn_ranking,
+    most_instructive,
+    next_hits,
+)
 from likelens.app.storage.collections import Collection
+from likelens.app.storage.images import rows_of
 from likelens.app.storage.statements import Statement, as_json
 from likelens.app.storage.tables import marks, pages, searches
 from likelens.app.tracing import Stage
@@ -68,7 +78,10 @@ def give_feedback(runtime: Runtime, name: str, feedback: Feedback, key_id: str) 
     has_marks = feedback.relevant or feedback.irrelevant or feedback.unmark
     with runtime.database.write() if has_marks else runtime.database.read() as connection:
         collection, stored = find_search(connection, name, feedback.search_id)
-        options = feedback.over(stored.options)
+        # Marks put the scores on another scale, so a cut-off does not carry over.
+        options = feedback.over(
+            {name: value for name, value in stored.options.items() if name != "min_score"}
+        )
         check_method(stored, options)
         if has_marks:
             store_marks(
@@ -135,12 +148,13 @@ def _page(
     tell_learned: bool = False,
 ) -> Page:
     current = in_space(runtime, collection, stored)
-    ranking = learn_ranking(runtime, collection, current, given, options)
+    if (ranking := _ranking(runtime, collection, current, given, options)) is None:
+        return {"search_id": stored.id, "results": [], "next_cursor": None}
     hidden = np.array([*stored.like_keys, *stored.unlike_keys, *given], np.int64)
     k = options.get("k", DEFAULT_K)
     with Stage("rank"):
         hits = next_hits(runtime, ranking, options, hidden, np.frombuffer(shown, "<i8"), k + 1)
-    page_id, hits = secrets.token_hex(6) if len(hits) > k else None, hits[:k]
+    page_id, hits = f"{time.time_ns():x}{secrets.token_hex(3)}" if len(hits) > k else None, hits[:k]
 
     results = _results(hits)
     page: Page = {
@@ -169,6 +183,26 @@ def _page(
             row = {"search_id": stored.id, "id": page_id, "previous": previous, "options": as_json(options)}
             _NEW_PAGE.run(connection, row | {"shown": np.array([hit.key for hit in hits], "<i8").tobytes()})
     return page
+
+
+def _ranking(
+    runtime: Runtime, collection: Collection, stored: Search, given: dict[int, bool], options: dict[str, Any]
+) -> Ranking | None:
+    """When no liked image is left, the best that the search has shown stands in. None if there is none."""
+    with suppress(NothingLiked):
+        return learn_ranking(runtime, collection, stored, given, options)
+    with runtime.database.read() as connection:
+        first_pages = (
+            sa.select(pages.c.shown).filter_by(search_id=stored.id, previous=None).order_by(pages.c.id)
+        )
+        shown = np.frombuffer(b"".join(connection.scalars(first_pages.limit(8))), "<i8").tolist()
+        alive = rows_of(connection, shown)
+    stand_in = [key for key in shown if key in alive and key not in given][:1]
+    with suppress(NothingLiked):
+        return learn_ranking(
+            runtime, collection, replace(stored, like_keys=stand_in, options={}), given, options
+        )
+    return None
 
 
 def _results(hits: list[Hit]) -> list[Result]:

@@ -191,7 +191,7 @@ searches = Table(
     _required("space", Text),  # that of the two vectors
     Column("vector", LargeBinary),  # a whole feature vector: of an uploaded picture, a crop, or the caller's
     Column("direction", LargeBinary),  # an embedding alone: of the text, or the caller's
-    Column("picture", LargeBinary),  # a small copy of the upload or crop, from which to extract again
+    Column("picture", LargeBinary),  # a small copy of the upload, from which to extract again
 )
 
 marks = Table(

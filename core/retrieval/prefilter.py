@@ -42,7 +42,9 @@ class _Lookup:
     size: int
 
     def nearest(self, probes: Matrix, count: int) -> Indices:
-        lists = max(self.prefilter.lists // min(len(probes), 3), self._lists_holding(8 * count))
+        # A longer shortlist than the trials', as under a filter, also reaches into more lists.
+        reach = max(count / self.prefilter.sketching.depth, 1 / len(probes))
+        lists = max(math.ceil(self.prefilter.lists * reach**0.8), self._lists_holding(8 * count))
         return self.prefilter.near.search(probes, count, lists, self.allowed)
 
     def farthest(self, direction: Vector, count: int) -> Indices:

@@ -18,6 +18,8 @@ from likelens.core.retrieval.scan import best_of, is_plain
 
 NEIGHBOURS = 40
 """The number of nearest rows that `Sketching.depth` is measured for."""
+FILTERED = 4
+"""A filter may take the query's own cluster away, and sketches tell far rows apart less well."""
 
 
 class Sketched(Protocol):
@@ -53,10 +55,10 @@ class Sketching:
     def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Sketching":
         return cls(arrays["near"], arrays["wide"], arrays["steps"], int(arrays["depth"]))
 
-    def size_for(self, ranker: Ranker, wanted: int) -> int:
+    def size_for(self, ranker: Ranker, wanted: int, *, filtered: bool) -> int:
         """The length of a shortlist that should hold the best `wanted` rows."""
-        plain = math.ceil(self.depth * max(0.5, wanted / NEIGHBOURS) ** 0.75) + 2 * wanted
-        return plain if is_plain(ranker) else 400 + 3 * plain
+        plain = math.ceil(self.depth * math.pow(max(0.5, wanted / NEIGHBOURS), 0.75)) + 2 * wanted
+        return (FILTERED * plain if filtered else plain) if is_plain(ranker) else 400 + 3 * plain
 
     def shortlist(self, stored: Sketched, ranker: Ranker, size: int) -> tuple[Indices, Vector]:
         """Up to `size` ids, and their scores."""

@@ -95,7 +95,13 @@ def build_sketch(
     # The lists are chosen here, not by FAISS, so its own quantizer only needs to have their number.
     quantizer = faiss.IndexFlat(width, metric)
     quantizer.add(np.zeros((lists, width), np.float32))
-    index = faiss.IndexIVFFlat(quantizer, width, lists, metric)
+    if metric == faiss.METRIC_L1:  # which none of FAISS's compressed indexes computes
+        index = faiss.IndexIVFFlat(quantizer, width, lists, metric)
+    else:
+        index = faiss.IndexIVFScalarQuantizer(
+            quantizer, width, lists, faiss.ScalarQuantizer.QT_8bit, metric, False
+        )
+        index.sq.train(sample @ projection)
     index.is_trained = True
     sums, homes = np.zeros((lists, width)), np.empty(len(rows), np.int64)
     for start in range(0, len(rows), _ROWS_A_BATCH):

@@ -113,8 +113,8 @@ def test_an_import_is_searchable_while_it_runs_and_resumes(sqlite_service, tmp_p
     # A drive that is slow at the tenth file, and hangs at the twentieth.
     slow_drive = (
         "import time, itertools; from likelens.app.services import folder_reading as f; n = itertools.count();"
-        "f.on_all_cores = map; o = f.open_file;"
-        "f.open_file = lambda path: time.sleep({9: 1, 19: 600}.get(next(n), 0)) or o(path);"
+        "f.on_all_cores = map; o = f.open_within;"
+        "f.open_within = lambda *place: time.sleep({9: 1, 19: 600}.get(next(n), 0)) or o(*place);"
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import likelens.app.__main__"
     )
     arguments = [sys.executable, "-c", slow_drive, "import", photos, "-c", "c"]

@@ -162,6 +162,7 @@ def test_marks_count_towards_the_lens_that_their_search_used(service):
 def test_a_lens_learns_from_a_field_or_from_pairs(service):
     fill(service)
     before = precision(service)
+    refused(service.http.post(f"{ADMIN}/retrain", json={"field": "Kind"}), 422, "'Kind'")
     assert service.job("retrain", lens="field", field="kind")["result"]["went_live"]
     ends = np.random.default_rng(0).integers(0, 400, (600, 2))
     table = "First;Second;Similar\n" + "".join(

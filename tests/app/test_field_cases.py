@@ -163,7 +163,7 @@ def test_a_renamed_folder_keeps_ids_and_marks(service, photos, renamed, monkeypa
 
 def test_a_drive_that_goes_offline_and_returns_costs_nothing(service, photos, monkeypatch):
     _, found = imported(service, write_files(photos, OTHERS))
-    opened = spy(monkeypatch, folder_reading, "open_file")
+    opened = spy(monkeypatch, folder_reading, "open_within")
     away = photos.rename(photos.with_name("away"))
     photos.mkdir()
     assert imported(service, photos) == ({"missing": 6}, found)

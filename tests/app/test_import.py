@@ -46,7 +46,7 @@ def test_a_second_run_opens_no_file_and_nothing_is_changed_or_copied(service, ph
     first, found = imported(service, photos)
     assert (first["added"], first["ignored"]) == (6, 1)
     assert [entry["path"] for entry in first["skipped"]] == ["bad.jpg", "raw.NEF"]
-    opened, change = spy(monkeypatch, folder_reading, "open_file"), service.runtime.collection("c").change
+    opened, change = spy(monkeypatch, folder_reading, "open_within"), service.runtime.collection("c").change
     assert imported(service, photos) == ({"unchanged": 6, "ignored": 1, "skipped": first["skipped"]}, found)
     assert (opened, service.runtime.collection("c").change, state_of(photos)) == ([], change, before)
     assert not (service.runtime.data_dir / "originals").exists()
@@ -138,7 +138,7 @@ def test_a_drive_that_fails_in_the_middle_of_a_file_is_tried_again(sqlite_servic
             raise OSError(errno.EIO, "Input/output error")
 
     with monkeypatch.context() as patch:
-        patch.setattr(folder_reading, "open_file", lambda path: Failing())
+        patch.setattr(folder_reading, "open_within", lambda *place: Failing())
         reasons = {entry["reason"] for entry in imported(sqlite_service, photos)[0]["skipped"]}
     assert reasons == {"The file cannot be read: Input/output error."}
     assert imported(sqlite_service, photos)[0] == {"added": 5}
@@ -217,15 +217,15 @@ def test_rest_imports_only_for_admins_and_within_the_configured_folders(sqlite_s
 
 
 def test_a_link_that_appears_after_the_scan_is_not_followed(sqlite_service, photos, monkeypatch):
-    private, open_file = write_files(photos.with_name("private"), {"secret.jpg": 9}), folder_reading.open_file
+    private, opening = write_files(photos.with_name("private"), {"secret.jpg": 9}), folder_reading.open_within
 
-    def swapping(path):
+    def swapping(root, path, settings):
         if path.endswith(b"4.jpg"):
             (photos / "4.jpg").unlink()
             (photos / "4.jpg").symlink_to(private / "secret.jpg")
-        return open_file(path)
+        return opening(root, path, settings)
 
-    monkeypatch.setattr(folder_reading, "open_file", swapping)
+    monkeypatch.setattr(folder_reading, "open_within", swapping)
     counts, _ = imported(sqlite_service, photos, confined_to=[photos])
     assert counts["added"] == 4 and "outside" in counts["skipped"][0]["reason"]
 

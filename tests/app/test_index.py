@@ -72,6 +72,13 @@ def test_data_that_no_sketch_can_hold_is_still_searched_well(sqlite_service):
     assert recall(sqlite_service, vectors, rng.normal(size=(15, WIDTH))) >= 0.97
 
 
+def test_a_filter_that_takes_the_querys_own_cluster_away_keeps_the_recall(sqlite_service):
+    sqlite_service.create("vectors", dimensions=WIDTH)
+    vectors, others = clustered(3 * COUNT, 1), np.arange(3 * COUNT) % 2 == 1
+    put(sqlite_service, vectors)
+    assert recall(sqlite_service, vectors, clustered(30, 2)[::2], others, filter={"half": 1}) >= 0.95
+
+
 def test_pages_reach_every_image_once(sqlite_service):
     fill(sqlite_service, clustered(COUNT, 1))
     page = sqlite_service.search(like=["0"], k=30)

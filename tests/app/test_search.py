@@ -1,3 +1,4 @@
+import io
 import json
 
 import numpy as np
@@ -73,6 +74,24 @@ def test_tied_scores_are_paged_once_each_while_the_collection_changes(service):
     assert third["next_cursor"] is None
 
 
+def test_a_search_goes_on_after_its_own_image_is_deleted(service, vectors):
+    first = service.search(like=["0"], k=10)
+    ok(service.http.delete(f"{C}/images/0"), 204)
+    rest = service.search(cursor=first["next_cursor"], k=100)
+    assert sorted(ids(first) + ids(rest)) == sorted(set(vectors) - {"0"})
+    assert ids(service.feedback(first, irrelevant=ids(first)[-1:]))[0] == ids(first)[0]
+
+
+def test_blanks_from_typed_clients_count_as_left_out(sqlite_service):
+    sqlite_service.create("vectors", dimensions=2)
+    sqlite_service.put({"a": [1, 0], "b": [1, 1], "c": [0, 1]})
+    page = sqlite_service.search(
+        like=["a"], text="", vector=[], cursor="", unlike=None, k=None, min_score=0.5
+    )
+    assert ids(page) == ["b"]
+    assert ids(sqlite_service.feedback(page, relevant=None, irrelevant=["b"])) == ["c"]
+
+
 def test_grouping_gives_each_value_once_over_all_pages(service, vectors):
     best = {}
     for id in by_cosine(vectors, vectors["0"])[1:]:
@@ -126,9 +145,14 @@ def test_a_region_finds_the_picture_that_it_shows(service):
     options = json.dumps({"crop": {"x": 0.5, "y": 0, "width": 0.5, "height": 1}})
     page = ok(service.http.post(f"{C}/search/upload", files={"file": saved(both)}, data={"options": options}))
     assert ids(page)[0] == "right"
-    assert ids(service.search(like=["both"], crop=[0, 0, 0.5, 1])) == ["left", "right"]
+    cropped = service.search(like=["both"], crop=[0, 0, 0.5, 1])
+    assert ids(cropped) == ["left", "right"]
+    picture = f"{C}/searches/{cropped['search_id']}/picture"
+    assert Image.open(io.BytesIO(service.http.get(picture).content)).size == (96, 72)
+    ok(service.http.delete(f"{C}/images/both"), 204)
+    refused(service.http.get(picture), 404)
     refused(
-        service.http.post(f"{C}/search", json={"like": ["both"], "crop": [10, 0, 50, 50]}), 422, "fractions"
+        service.http.post(f"{C}/search", json={"like": ["left"], "crop": [10, 0, 50, 50]}), 422, "fractions"
     )
 
 

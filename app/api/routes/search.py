@@ -69,9 +69,9 @@ def get_search_picture(request: Request, name: Name, search_id: Label) -> Respon
     """A small copy of the uploaded or cropped picture."""
     with runtime_of(request).database.read() as connection:
         _, found = queries.find_search(connection, name, search_id)
-    if found.picture is None:
+    if (picture := queries.picture_of(runtime_of(request), found)) is None:
         raise NotFound(f"The search {search_id!r} has no picture of its own.")
-    return Response(found.picture, media_type="image/jpeg")
+    return Response(picture, media_type="image/jpeg")
 
 
 @searches.get(COLLECTION + "/marks")

@@ -1,0 +1,75 @@
+"""Reading files on a Ray cluster. The nodes run the same code as a local import; only this process writes."""
+
+import logging
+import os
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+from importlib.util import find_spec
+from itertools import islice
+from typing import Any, TypeVar
+
+from likelens.app.errors import Conflict
+from likelens.app.settings import Settings
+from likelens.app.storage.collections import Collection
+from likelens.app.storage.database import chunks
+from likelens.core.errors import LikelensError, Unavailable
+from likelens.core.features.catalogue import Extractor, open_extractor
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_FILES_A_TASK = 16
+_TRIES = 8
+
+
+def on_ray(
+    address: str, collection: Collection, read: Callable[[Extractor, Item], Result], items: Sequence[Item]
+) -> Iterator[Result]:
+    """In any order. Ray runs the tasks of a lost node again on another."""
+    if find_spec("ray") is None:
+        raise Unavailable("--ray needs an extra: install likelens[ray], here and on every node.")
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    import ray
+
+    try:
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
+    except (ConnectionError, ValueError) as error:
+        raise Unavailable(f"No Ray cluster answers at {address}.") from error
+    task = ray.remote(num_cpus=1, max_retries=_TRIES)(_read_some)
+    waiting, running = chunks(items, _FILES_A_TASK), list[Any]()
+    try:
+        while True:
+            room = max(0, 2 * max(1, int(ray.cluster_resources().get("CPU", 0))) - len(running))
+            running += [
+                task.remote(collection.features, collection.layout.space, read, some)
+                for some in islice(waiting, room)
+            ]
+            if not running:
+                return
+            done, running = ray.wait(running)
+            yield from ray.get(done[0])
+    except ray.exceptions.RayError as error:
+        cause = getattr(error, "cause", error)
+        if isinstance(cause, LikelensError):
+            raise cause from None
+        raise Unavailable(
+            f"The Ray cluster failed ({type(cause).__name__}). Every node needs this version of likelens. "
+            "What was read is kept; the same command goes on from there."
+        ) from error
+    finally:
+        ray.shutdown()
+
+
+def _read_some(
+    features: str, space: str, read: Callable[[Extractor, Item], Result], items: Sequence[Item]
+) -> list[Result]:
+    extractor = _extractor(features)
+    if extractor.layout.space != space:
+        raise Conflict(f"A Ray node extracts {extractor.layout.space}, but the collection has {space}.")
+    return [read(extractor, item) for item in items]
+
+
+@cache
+def _extractor(features: str) -> Extractor:
+    """With the node's own settings, as its cache and its GPU are its own."""
+    return open_extractor(features, Settings().model_options())
