@@ -49,7 +49,7 @@ def train_lens(
 ) -> Outcome:
     """Learn a lens, and return it if it ranks held-out searches better than `live` does.
 
-    `searches` come oldest first, and `background` holds the keys of random images of the collection.
+    `searches` and their marks come oldest first; `background` holds the keys of random images.
     """
     searches = usable_searches(searches)
     if len(by_first_image(searches)) < LEAST_SEARCHES:

@@ -28,7 +28,7 @@ class Trial:
     """One search, in rows of the table."""
 
     probes: Indices
-    """The query, and some relevant images that serve as further queries. No learner that is tried saw them."""
+    """The query, and the first relevant images, which serve as further queries. No learner that is tried saw them."""
     rows: Indices
     """What is ranked: the relevant marks, the irrelevant ones, then random images."""
     relevant: int
@@ -84,9 +84,11 @@ class Examiner:
 
     def trial(self, search: Judged) -> Trial:
         """`search` must have two images that are alike. Random images known to be like them are left out."""
-        alike = np.concatenate([search.alike[:1], self._rng.permutation(search.alike[1:])])
+        # Only the earliest likes may be probes. A later page was fetched for being near the earlier likes,
+        # so from there even random marks look well ordered.
+        alike = search.alike
         count = int(np.clip(len(alike) // 4, 1, _MOST_PROBES))
-        relevant = alike[count:][:_MOST_MARKS]
+        relevant = self._rng.permutation(alike[count:])[:_MOST_MARKS]
         irrelevant = self._rng.permutation(search.irrelevant)[:_MOST_MARKS]
         marked = np.concatenate([alike[:count], relevant, irrelevant])
         kept = ~np.isin(self._strangers, search.images) & (

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from likelens.core.errors import BadInput
+from likelens.core.evaluation.feedback_protocol import Marking, Task
+from likelens.core.evaluation.lenses import make_study
 from likelens.core.layout import Group, Layout, own_vectors
 from likelens.core.learning import lens_searches
 from likelens.core.learning.lens import Lens
@@ -75,6 +77,12 @@ def test_random_marks_do_not_go_live(world, seed):
     refused = world.train(list(shuffled(searches, np.random.default_rng(seed))))
     assert refused.lens is None
     assert "retrain" in refused.reason
+
+
+def test_random_marks_that_steered_later_pages_do_not_look_orderly(world):
+    task = Task("colours", world.raw, world.layout, world.labels)
+    study = make_study(task, seed=0, searches=60, marking=Marking(pages=3, wrong=0.5))
+    assert abs(study.train(np.random.default_rng(0)).report["held_out"]["beyond_chance"]) < 2.5
 
 
 def test_contradictory_marks_do_not_go_live(world):
