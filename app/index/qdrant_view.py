@@ -18,7 +18,7 @@ from likelens.app.index.segment import Record
 from likelens.app.index.view import Part, View
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import Database
-from likelens.core.arrays import Indices, Matrix, Vector
+from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.feedback import BACKGROUND_ROWS, Ranker
 from likelens.core.learning.geometry import Geometry
 from likelens.core.retrieval.scan import Scorer, best_of
@@ -119,8 +119,8 @@ class _Lookup:
     def nearest(self, probes: Matrix, count: int) -> Indices:
         return self._query("near", probes, count)
 
-    def farthest(self, direction: Vector, count: int) -> Indices:
-        return self._query("wide", direction[None], count)
+    def farthest(self, directions: Matrix, count: int) -> Indices:
+        return self._query("wide", directions, count)
 
     def gather(self, ids: Indices) -> tuple[Indices, Matrix]:
         return self.view.rows(ids)

@@ -47,9 +47,9 @@ class _Lookup:
         lists = max(math.ceil(self.prefilter.lists * reach**0.8), self._lists_holding(8 * count))
         return self.prefilter.near.search(probes, count, lists, self.allowed)
 
-    def farthest(self, direction: Vector, count: int) -> Indices:
-        lists = max(self.prefilter.lists, self._lists_holding(16 * self.size))
-        return self.prefilter.wide.search(direction[None], count, lists, self.allowed)
+    def farthest(self, directions: Matrix, count: int) -> Indices:
+        lists = max(self.prefilter.lists, self._lists_holding(16 * self.size)) // min(len(directions), 3) + 1
+        return self.prefilter.wide.search(directions, count, lists, self.allowed)
 
     def gather(self, ids: Indices) -> tuple[Indices, Matrix]:
         return ids, self.rows.take(ids, axis=0)

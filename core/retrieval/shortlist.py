@@ -20,6 +20,10 @@ NEIGHBOURS = 40
 """The number of nearest rows that `Sketching.depth` is measured for."""
 FILTERED = 4
 """A filter may take the query's own cluster away, and sketches tell far rows apart less well."""
+_LOOKS = (("slope", 0.7), ("learned", 0.9), ("plain", 1.0))
+"""After the first look along the slope, each of these fills the shortlist up to a share of its size: along the
+slope where the best rows so far lie; and, as the score also has peaks that no one slope shows, round single rows
+under the learned distance and under the plain one."""
 
 
 class Sketched(Protocol):
@@ -28,8 +32,8 @@ class Sketched(Protocol):
     def nearest(self, probes: Matrix, count: int) -> Indices:
         """The `count` near sketches closest by L1 to each probe, rank by rank."""
 
-    def farthest(self, direction: Vector, count: int) -> Indices:
-        """The `count` wide sketches with the largest inner product."""
+    def farthest(self, directions: Matrix, count: int) -> Indices:
+        """The `count` wide sketches with the largest inner product with each direction, rank by rank."""
 
     def gather(self, ids: Indices) -> tuple[Indices, Matrix]:
         """Those of the ids that still exist, and their whole rows."""
@@ -70,22 +74,24 @@ class Sketching:
         halfway = liked.sum(axis=0) / max(
             2 * len(liked), 1
         )  # from the average row; the score levels off beyond
-        found, rows = stored.gather(stored.farthest(self._slope(ranker, halfway), size // 2))
+        found, rows = stored.gather(stored.farthest(self._slope(ranker, halfway), size * 2 // 5))
         scores = ranker.score(rows)
-        for length in (size * 7 // 8, size) if len(found) else ():
-            leaders = stored.gather(found[best_of(scores, 20)])[1]
-            if length < size:
+        for look, share in _LOOKS if len(found) else ():
+            leaders, length = stored.gather(found[best_of(scores, 20)])[1], int(share * size)
+            peaks = np.concatenate([leaders[::4], liked[best_of(ranker.score(liked), 3)]])
+            if look == "slope":
                 more = stored.farthest(self._slope(ranker, leaders.mean(axis=0)), length)
-            else:  # the score also has bumps round single examples, which no one slope shows
-                points = np.concatenate([leaders[::4], liked[best_of(ranker.score(liked), 3)]])
-                more = stored.nearest(points @ self.near, size // 8 + 1)
+            elif look == "learned":
+                more = stored.farthest((peaks * ranker.column_weights) @ self.steps.T, size // 4)
+            else:
+                more = stored.nearest(peaks @ self.near, size // 8 + 1)
             known = set(found.tolist())
             fresh = [id for id in dict.fromkeys(more.tolist()) if id not in known][: length - len(found)]
             more, rows = stored.gather(np.array(fresh, np.int64))
             found, scores = np.concatenate([found, more]), np.concatenate([scores, ranker.score(rows)])
         return found, scores
 
-    def _slope(self, ranker: Ranker, point: Vector) -> Vector:
+    def _slope(self, ranker: Ranker, point: Vector) -> Matrix:
         """How the score rises from `point` along each axis of the wide sketch."""
         scores = ranker.score(np.vstack([point, point + self.steps]).astype(np.float32, copy=False))
-        return np.asarray(scores[1:] - scores[0], np.float32)
+        return np.asarray(scores[None, 1:] - scores[0], np.float32)
