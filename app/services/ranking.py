@@ -20,7 +20,7 @@ from likelens.core.learning.feedback import Evidence, Ranker, learn
 from likelens.core.learning.geometry import Geometry
 from likelens.core.retrieval.scan import Scorer
 
-_SUGGESTED_FROM = 2_000
+_SUGGESTED_FROM = 200
 
 
 class NothingLiked(Exception):

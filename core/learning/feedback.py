@@ -17,7 +17,7 @@ from likelens.core.learning.tuning import DEFAULT_TUNING, Tuning
 __all__ = ["BACKGROUND_ROWS", "MOST_MARKS", "Evidence", "Ranker", "learn"]
 
 MOST_MARKS = 200
-"""Of each kind, the last this many are used."""
+"""Of each kind, this many are used: the latest quarter, and the rest spread evenly over the earlier ones."""
 
 
 def learn(geometry: Geometry, evidence: Evidence, tuning: Tuning = DEFAULT_TUNING) -> Ranker:
@@ -37,10 +37,9 @@ def learn(geometry: Geometry, evidence: Evidence, tuning: Tuning = DEFAULT_TUNIN
 
 def _learn_from_marks(geometry: Geometry, evidence: Evidence, tuning: Tuning) -> Ranker:
     kinds = {"query": evidence.query, "relevant": evidence.relevant, "irrelevant": evidence.irrelevant}
-    sources: list[Source] = [
-        (kind, index) for kind in kinds for index in range(len(kinds[kind]))[-MOST_MARKS:]
-    ]
-    marks = np.concatenate([rows[-MOST_MARKS:] for rows in kinds.values()])
+    used = {kind: _thinned(len(rows)) for kind, rows in kinds.items()}
+    sources: list[Source] = [(kind, index) for kind in kinds for index in used[kind]]
+    marks = np.concatenate([rows[used[kind]] for kind, rows in kinds.items()])
     is_liked = np.array([kind != "irrelevant" for kind, _ in sources])
     liked = int(is_liked.sum())
     tuning = tuning.for_likes(liked)
@@ -76,6 +75,13 @@ def _learn_from_marks(geometry: Geometry, evidence: Evidence, tuning: Tuning) ->
     return ExampleRanker(
         geometry, marks, coefficients / unit, weights, tuple(sources), centre, trend, pull, fit
     )
+
+
+def _thinned(count: int) -> list[int]:
+    if count <= MOST_MARKS:
+        return list(range(count))
+    earlier, spread = count - MOST_MARKS // 4, MOST_MARKS - MOST_MARKS // 4
+    return [at * earlier // spread for at in range(spread)] + list(range(earlier, count))
 
 
 def _moments(geometry: Geometry, background: Matrix) -> tuple[Vector, Vector]:

@@ -105,11 +105,11 @@ def test_opposite_marks_on_one_picture_leave_the_search_on_course(geometry):
         assert average_precision(search(geometry, *marks)[1], SUBJECTS == 4) > 0.7
 
 
-def test_of_thousands_of_marks_the_latest_are_used(geometry):
+def test_of_thousands_of_marks_the_latest_and_a_spread_of_the_rest_are_used(geometry):
     liked, disliked = np.tile(np.flatnonzero(COLOURS == 0), 40), np.tile(np.flatnonzero(COLOURS > 0), 6)
     ranker, scores, _ = search(geometry, [], liked, disliked)
     assert len(ranker.examples) == 2 * MOST_MARKS
-    assert ranker.sources[-1] == ("irrelevant", len(disliked) - 1)
+    assert (ranker.sources[0], ranker.sources[-1]) == (("relevant", 0), ("irrelevant", len(disliked) - 1))
     assert average_precision(scores, COLOURS == 0) > 0.95
 
 
