@@ -22,7 +22,7 @@ def best_score(cosines: Cosines, liked: Indices, disliked: Indices, background: 
     """Qdrant's: by the nearest mark. Rows nearest to a disliked one come last, the nearer the later."""
     like = cosines(liked).max(axis=0)
     dislike = cosines(disliked).max(axis=0, initial=-np.inf)
-    return np.where(like > dislike, 2 + like, -2 - dislike)
+    return np.asarray(np.where(like > dislike, 2 + like, -2 - dislike))
 
 
 def sum_scores(cosines: Cosines, liked: Indices, disliked: Indices, background: Indices) -> Vector:

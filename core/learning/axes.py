@@ -64,7 +64,7 @@ def principal_axes(centred: Matrix, count: int, rng: np.random.Generator) -> Mat
     for _ in range(3):
         basis = np.linalg.qr(centred.T @ (centred @ basis)).Q
     projected = centred @ basis
-    return basis @ np.linalg.eigh(projected.T @ projected).eigenvectors[:, ::-1][:, :count]
+    return np.asarray(basis @ np.linalg.eigh(projected.T @ projected).eigenvectors[:, ::-1][:, :count])
 
 
 def _values(raw: Matrix, group: Group) -> Matrix:

@@ -45,7 +45,7 @@ class Geometry:
 
     @cached_property
     def width(self) -> int:
-        return max(columns.stop for columns in self.columns.values())
+        return int(max(columns.stop for columns in self.columns.values()))
 
     @cached_property
     def prior(self) -> Vector:

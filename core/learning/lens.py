@@ -60,8 +60,8 @@ class Embedder:
     """Shape (directions + concepts, width)."""
 
     def apply(self, rows: Matrix) -> Matrix:
-        directions, scores = np.hsplit(rows @ self.linear + self.offset, [self.anchors.shape[1]])
-        directions = unit_rows(directions)
+        projected, scores = np.hsplit(rows @ self.linear + self.offset, [self.anchors.shape[1]])
+        directions = unit_rows(projected)
         scores = scores + np.hstack([directions, nearness(directions, self.anchors)]) @ self.readout
         positive = np.maximum(scores, 0)
         sharpened = positive * np.sqrt(positive) + _FAINT * scores

@@ -73,7 +73,7 @@ class Learner:
     def _with_concepts(self, plain: Embedder) -> Embedder:
         table, concepts = self._table, self._concepts[:_MOST_CONCEPTS]
         members = indicator([concept.members for concept in concepts], len(table.rows))
-        inside = members.any(axis=1)
+        inside = np.asarray(members.any(axis=1))
         directions = unit_rows(table.rows @ plain.linear + plain.offset)
         anchors = _anchors(directions[inside], self._rng)
         values, vectors = np.linalg.eigh(nearness(anchors, anchors))
@@ -118,7 +118,7 @@ def _leading_axes(rows: Matrix, count: int) -> Matrix:
     values, axes = principal_axes(rows)
     if not len(values):
         return np.eye(rows.shape[1], 1, dtype=np.float32)
-    return axes[values > 1e-6 * values[0]][:count].T
+    return np.asarray(axes[values > 1e-6 * values[0]][:count].T)
 
 
 def _anchors(places: Matrix, rng: np.random.Generator) -> Matrix:

@@ -85,7 +85,9 @@ class _Pairs:
     def relative(self) -> Vector:
         """Each column's variance beside the average of its group, kept away from 0."""
         groups = [self.variances[columns] for columns in self.geometry.columns.values()]
-        return np.concatenate([group / (group.sum() / len(group) + _TINY) for group in groups]) + 0.05
+        return np.asarray(
+            np.concatenate([group / (group.sum() / len(group) + _TINY) for group in groups]) + 0.05
+        )
 
     @cached_property
     def damping(self) -> Vector:
@@ -140,7 +142,7 @@ class _Pairs:
         for band, row in zip(self.geometry.bands, distances, strict=True):
             dots = scaled[:, band.columns] @ scaled[:, band.columns].T
             row[:] = dots.diagonal()[first] + dots.diagonal()[second] - 2 * dots[first, second]
-        return np.maximum(distances, 0) / (self.first_shares[:, None] + _TINY)
+        return np.asarray(np.maximum(distances, 0) / (self.first_shares[:, None] + _TINY))
 
     @cached_property
     def to_random(self) -> Vector:
@@ -157,7 +159,7 @@ class _Pairs:
         """Positive for pairs that are closer than halfway between the similar and the dissimilar ones."""
         distances = shares @ self.distances
         means = [distances[kind].mean() for kind in (self.similar, ~self.similar) if kind.any()]
-        return self.tuning.sharpness * (1 - distances / (sum(means) / max(len(means), 1) + 1e-3))
+        return np.asarray(self.tuning.sharpness * (1 - distances / (sum(means) / max(len(means), 1) + 1e-3)))
 
     def weights(self, shown: Round) -> tuple[Vector, Vector]:
         """The round's weights of the similar and of the dissimilar pairs, each scaled to sum to 1."""

@@ -81,7 +81,7 @@ class Nearest(Ranker):
     def score(self, rows: Matrix) -> Vector:
         differences = rows - self.examples[0]
         distances = (np.square(differences, out=differences) @ self.column_weights).astype(np.float64)
-        return 1 - distances * self._slope(distances)
+        return np.asarray(1 - distances * self._slope(distances))
 
     def parts(self, rows: Matrix) -> dict[str, Matrix]:
         distances = self._by_group(np.square(rows - self.examples[0]) * self.column_weights)[:, None]
