@@ -6,7 +6,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import BinaryIO, NamedTuple, TypeVar
 
@@ -36,6 +36,7 @@ from likelens.core.images.decode import SUFFIXES
 
 Item = TypeVar("Item")
 
+_OWN_SECRETS = ("database_url", "admin_key", "qdrant_api_key")
 _RAW_SUFFIXES = frozenset([".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2"])
 
 
@@ -113,11 +114,12 @@ def read_files(
     ray: str | None,
 ) -> Iterator[Batch]:
     """On this machine's cores, or on the Ray cluster at that address. Gives each batch once it is committed."""
-    read, files = partial(_read_named, source), [(path, stamps[path]) for path in to_read]
+    files = [(path, stamps[path]) for path in to_read]
     if ray:
-        outcomes = on_ray(ray, collection, read, files)
+        for_nodes = source.settings.model_copy(update=dict.fromkeys(_OWN_SECRETS))
+        outcomes = on_ray(ray, collection, partial(_read_named, replace(source, settings=for_nodes)), files)
     else:
-        outcomes = on_all_cores(partial(read, runtime.extractor(collection)), files)
+        outcomes = on_all_cores(partial(_read_named, source, runtime.extractor(collection)), files)
     for batch in _a_second_of(outcomes):
         readings = {path: outcome for path, outcome in batch if isinstance(outcome, Reading)}
         refused = {path: outcome for path, outcome in batch if isinstance(outcome, Passed)}
