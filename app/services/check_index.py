@@ -71,14 +71,21 @@ def _differences(
     spanned = images.c.change.between(segment.after + 1, segment.until)
     select = sa.select(*columns).outerjoin(features, in_space).where(own, spanned)
     accounted, wrong = np.zeros(len(segment), bool), 0
+    # Among copies, neighbour coordinates turn on how a batch was rounded. They follow from the other columns.
+    compared = np.ones(segment.rows.shape[1], bool)
+    if geometry:
+        for name in geometry.frame.neighbours:
+            compared[geometry.columns[name]] = False
     for batch in connection.execute(select.execution_options(yield_per=1_024)).partitions():
         places = segment.find(np.array([row.key for row in batch]))
         accounted[places[places >= 0]] = True
         sound = [at for at, row in enumerate(batch) if is_sound_vector(row.vector, layout.width)]
         held = [at for at in sound if places[at] >= 0]
         raw = to_matrix((batch[at].vector for at in held), layout.width)
-        expected = geometry.prepare(raw) if geometry else raw
-        close = np.isclose(segment.rows[places[held]], expected, rtol=1e-3, atol=1e-3).all(axis=1)
+        expected = geometry.prepare(raw, plain=True) if geometry else raw
+        close = np.isclose(segment.rows[places[held]], expected, rtol=1e-3, atol=1e-3)[:, compared].all(
+            axis=1
+        )
         alike = [segment.records(places[at], places[at] + 1)[0] == tuple(batch[at][1:4]) for at in held]
         wrong += len(sound) - int(np.count_nonzero(close & np.array(alike, bool)))
 

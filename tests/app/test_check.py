@@ -1,5 +1,6 @@
 import hashlib
 import io
+import json
 import os
 import threading
 
@@ -159,3 +160,15 @@ def test_it_stays_clean_while_images_come_and_go(service):
     while writer.is_alive():
         found += kinds(service, repair=True)
     assert found + kinds(service) == []
+
+
+def test_an_index_of_many_copies_is_clean(sqlite_service, monkeypatch):
+    monkeypatch.setattr(follower, "EXACT_ROWS", 100)
+    sqlite_service.create()
+    files = [("files", jpeg(int(seed))) for seed in np.random.default_rng(0).integers(0, 150, 500)]
+    items = json.dumps([{"id": str(n)} for n in range(len(files))])
+    ok(sqlite_service.http.post(f"{C}/images/batch", files=files, data={"items": items}))
+    sqlite_service.search(like=["0"])
+    ok(sqlite_service.http.post(f"{C}/images/delete", json={"ids": ["1", "2", "3"]}))  # other batches
+    assert list(sqlite_service.runtime.data_dir.glob("index/*/*/*/rows"))
+    assert kinds(sqlite_service) == []
