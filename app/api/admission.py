@@ -13,6 +13,7 @@ from likelens.app import limits
 from likelens.app.services.keys import Role
 from likelens.app.services.pictures import usable_cores
 from likelens.app.settings import Settings
+from likelens.app.tracing import Stage
 
 _UNCOUNTED_BYTES = 256 * 1024
 """So that large uploads never leave a search without room."""
@@ -56,7 +57,8 @@ class Share:
         """For when the whole body is there."""
         self.enter()
         if self.picture_queue:
-            self._has_turn = await self.picture_queue.acquire()
+            with Stage("queue"):
+                self._has_turn = await self.picture_queue.acquire()
 
     def grow(self, size: int) -> None:
         """A body that is alone always fits."""
