@@ -7,6 +7,7 @@ write to Qdrant can be repeated, so a process that dies halfway leaves nothing t
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,6 +22,7 @@ from likelens.app.index.qdrant_view import QdrantView
 from likelens.app.settings import Settings
 from likelens.app.storage.collections import Collection, latest_change
 from likelens.app.storage.database import Database, chunks
+from likelens.app.storage.statements import upsert
 from likelens.app.storage.tables import collections, remote_indexes
 from likelens.core.arrays import pack, unpack
 from likelens.core.errors import Unavailable
@@ -73,45 +75,41 @@ class QdrantIndex:
         self._qdrant = qdrant
         self._collection = collection
         self._name = name
-        self.held = self._caught_up(None)
+        self.held = self._caught_up(verify=True)
 
     def view(self, change: int) -> QdrantView:
         if self.held.change < change or self.held.failed:
-            self.held = self._caught_up(None if self.held.failed else self.held.sketching)
+            self.held = self._caught_up(verify=self.held.failed)
         return self.held
 
-    def _caught_up(self, sketching: Sketching | None) -> QdrantView:
-        """Without `sketching`, it also makes sure that Qdrant still has all that it was given."""
-        database, own = self._qdrant.database, remote_indexes.c.name == self._name
-        must_count = sketching is None
-        with self._qdrant.lock(self._name), self._qdrant.calling() as client:
-            with database.read() as connection:
-                change = connection.scalar(sa.select(remote_indexes.c.change).where(own))
-                if change is None or not client.collection_exists(self._name):
-                    change, sketching = 0, self._create(client)
-                elif sketching is None:
-                    stored = connection.execute(sa.select(remote_indexes.c.sketching).where(own)).scalar_one()
-                    sketching = Sketching.from_arrays(unpack(stored))
-            assert sketching is not None
-            until, size = self._copy(client, sketching, change)
-            if change and must_count and client.count(self._name, exact=True).count != size:
-                sketching = self._create(client)
-                until, size = self._copy(client, sketching, 0)
-        return QdrantView(
-            self._qdrant.calling,
-            database,
-            self._collection,
-            self.geometry,
-            self._name,
-            sketching,
-            until,
-            size,
-        )
+    def _caught_up(self, *, verify: bool) -> QdrantView:
+        """With `verify`, it also makes sure that Qdrant still has all that it was given."""
+        qdrant = self._qdrant
+        with qdrant.lock(self._name), qdrant.calling() as client:
+            with qdrant.database.read() as connection:
+                change = connection.scalar(sa.select(remote_indexes.c.change).filter_by(name=self._name))
+            if not change or not client.collection_exists(self._name):
+                change = self._start_anew(client)
+            until, size = self._copy(client, change)
+            if verify and change and client.count(self._name, exact=True).count != size:
+                until, size = self._copy(client, self._start_anew(client))
+        seen = (qdrant.calling, qdrant.database, self._collection, self.geometry)
+        return QdrantView(*seen, self._name, self._sketching, until, size)
 
-    def _create(self, client: QdrantClient) -> Sketching:
-        settings, rng = self._qdrant.settings, np.random.default_rng(0)
-        sample = self.geometry.prepare(sample_vectors(self._qdrant.database, self._collection, rng))
-        sketching = build_prefilter(sample, self.geometry, rng).sketching
+    @cached_property
+    def _sketching(self) -> Sketching:
+        """It outlives a rebuilding, so that all processes always sketch alike."""
+        database, rng = self._qdrant.database, np.random.default_rng(0)
+        with database.read() as connection:
+            stored = connection.scalar(sa.select(remote_indexes.c.sketching).filter_by(name=self._name))
+        if stored:
+            return Sketching.from_arrays(unpack(stored))
+        sample = self.geometry.prepare(sample_vectors(database, self._collection, rng))
+        return build_prefilter(sample, self.geometry, rng).sketching
+
+    def _start_anew(self, client: QdrantClient) -> int:
+        """Leave an empty collection in Qdrant, and give the change that it stands at."""
+        settings, sketching = self._qdrant.settings, self._sketching
         row = {
             "name": self._name,
             "change": 0,
@@ -119,7 +117,7 @@ class QdrantIndex:
             "sketching": pack(sketching.to_arrays()),
         }
         with self._qdrant.database.write() as connection:
-            connection.execute(remote_indexes.delete().filter_by(name=self._name))
+            upsert(remote_indexes, ["name"]).run(connection, row)
         client.delete_collection(self._name)
         client.create_collection(
             self._name,
@@ -131,16 +129,12 @@ class QdrantIndex:
             replication_factor=settings.qdrant_replicas,
             write_consistency_factor=settings.qdrant_replicas // 2 + 1,
         )
-        for (
-            field,
-            kind,
-        ) in PAYLOAD_INDEXES.items():  # before the points, so that the graph is built for filters
+        # Before the points, so that the graph is built for filters.
+        for field, kind in PAYLOAD_INDEXES.items():
             client.create_payload_index(self._name, field, kind)
-        with self._qdrant.database.write() as connection:
-            connection.execute(remote_indexes.insert(), row)
-        return sketching
+        return 0
 
-    def _copy(self, client: QdrantClient, sketching: Sketching, after: int) -> tuple[int, int]:
+    def _copy(self, client: QdrantClient, after: int) -> tuple[int, int]:
         """Gives the change that it reached, and the collection's size there."""
         collection, database = self._collection, self._qdrant.database
         with database.snapshot() as connection:
@@ -151,7 +145,8 @@ class QdrantIndex:
                 segment = in_memory([images], self.geometry, self.geometry.width)
                 records = zip(segment.records(0, len(segment)), segment.luck.tolist(), strict=True)
                 sketches = {
-                    name: (segment.rows @ getattr(sketching, name)).tolist() for name in ("near", "wide")
+                    name: (segment.rows @ getattr(self._sketching, name)).tolist()
+                    for name in ("near", "wide")
                 }
                 payloads: list[Any] = [payload_of(*each) for each in records]
                 batch = models.Batch(ids=segment.keys.tolist(), vectors=sketches, payloads=payloads)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
-from likelens.app.errors import Forbidden, NotFound
+from likelens.app.errors import Conflict, Forbidden, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services import folders
 from likelens.app.services.folder_plan import Passed, Plan, make_plan
@@ -114,6 +114,11 @@ def _import(
         if confined_to is not None and not is_among(folder.root, confined_to):
             raise Forbidden(
                 "The folder is imported as a part of one that is not within LIKELENS_IMPORT_ROOTS."
+            )
+        if folder.root != root and (options.prune or options.exclude is not None):
+            raise Conflict(
+                f"The folder is imported as a part of {shown_path(folder.root)}, and patterns and pruning hold for "
+                "all of that. Give them with that folder. Nothing was changed."
             )
     summary.folder = shown_path(folder.root)
     source = Source(folder, confined_to, runtime.settings)

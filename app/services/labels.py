@@ -11,6 +11,7 @@ from likelens.app.services.places import Place, root_of
 from likelens.app.storage.database import chunks
 from likelens.app.storage.images import edit_images, rows_of
 from likelens.app.storage.tables import images
+from likelens.core.errors import BadInput
 from likelens.core.tables import Table, read_table
 
 _PATH_TITLES = ("path", "file", "filename", "file name", "filepath", "file path", "image", "image path")
@@ -62,7 +63,14 @@ def apply_labels(runtime: Runtime, name: str, labels: Labels, folder: Place) -> 
         with runtime.database.write() as connection:
             edits = {}
             for key, image in rows_of(connection, chunk, images.c.metadata).items():
-                if (metadata := merged(image.metadata, labels.fields[rows[key]])) != image.metadata:
+                try:
+                    metadata = merged(image.metadata, labels.fields[rows[key]])
+                except BadInput as error:
+                    summary.matched -= 1
+                    where = {"line": labels.table.lines[rows[key]], "path": labels.paths[rows[key]]}
+                    summary.unmatched.append(where | {"reason": str(error)})
+                    continue
+                if metadata != image.metadata:
                     edits[key] = {"metadata": metadata}
             edit_images(connection, collection, edits)
     return summary

@@ -19,6 +19,7 @@ from likelens.app.services.archive_file import Damaged
 from likelens.app.services.archive_reading import Records, Rows, parse, read_contents, read_manifest
 from likelens.app.services.archive_records import Manifest
 from likelens.app.services.importing import Report
+from likelens.app.services.places import is_bucket
 from likelens.app.services.staging import (
     RESTORING,
     Staged,
@@ -114,7 +115,7 @@ def _restore(
             staged[-1].for_last.append((item.kind, item.source))
         elif is_wanted:
             if item.kind == "folders":
-                roots = (os.fsdecode(row["root"]) for row in item.rows)
+                roots = (os.fsdecode(row["root"]) for row in item.rows if not is_bucket(row["root"]))
                 restored.missing_folders += [root for root in roots if not os.path.isdir(root)]  # noqa: PTH112
             if item.kind == "images":
                 done += len(item.rows)

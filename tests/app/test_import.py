@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from PIL.ExifTags import IFD, Base
 
-from likelens.app.errors import NotFound
+from likelens.app.errors import Conflict, NotFound
 from likelens.app.services import folder_reading
 from likelens.app.services.checking import check
 from likelens.app.services.folder_plan import Known, make_plan
@@ -153,6 +153,14 @@ def test_a_deleted_copy_stays_out_even_when_its_folder_moves(service, photos):
     assert imported(service, moved) == ({"moved": 5, "ignored": 1}, found)
     assert imported(service, moved) == ({"unchanged": 5, "ignored": 1}, found)
     assert imported(service, moved, retry=True)[0] == {"added": 1, "unchanged": 5}
+
+
+def test_patterns_and_pruning_for_a_part_of_a_folder_are_refused(sqlite_service, photos):
+    _, found = imported(sqlite_service, photos)
+    for options in ({"exclude": ["*.jpg"]}, {"prune": True}):
+        with pytest.raises(Conflict, match="a part of"):
+            imported(sqlite_service, photos / "a", **options)
+    assert imported(sqlite_service, photos)[1] == found
 
 
 def test_patterns_exclude_and_are_remembered(sqlite_service, photos):

@@ -124,3 +124,18 @@ def test_pairs_name_images_by_id_or_path(service, tmp_path):
     }.items():
         with pytest.raises(BadInput, match=cause):
             read(rows)
+
+
+@pytest.mark.parametrize(
+    ("cells", "values", "noted"),
+    [
+        (["1.10", "1.1"], ["1.10", "1.1"], True),
+        (["1.10", "1.2"], [1.1, 1.2], False),
+        (["12/31/2023 9:00", "1/2/2024 17:30"], ["2023-12-31T09:00:00", "2024-01-02T17:30:00"], False),
+    ],
+)
+def test_a_column_is_typed_only_where_that_loses_nothing(cells, values, noted):
+    labels = read_labels(
+        ("path,x\n" + "".join(f"{n}.jpg,{cell}\n" for n, cell in enumerate(cells))).encode(), "t"
+    )
+    assert ([fields["x"] for fields in labels.fields], bool(labels.notes)) == (values, noted)
