@@ -11,6 +11,7 @@ from contextlib import contextmanager
 
 import httpx2
 import numpy as np
+from prometheus_client.parser import text_string_to_metric_families
 
 from likelens.app.runtime import Runtime
 from likelens.app.services.checking import check
@@ -196,6 +197,13 @@ def require_clean(place):
     with Runtime(Settings(**place)) as runtime:
         faults = check(runtime, repair=False).faults
     assert not faults, faults
+
+
+def scrape(service):
+    """Gives a function from a sample's name and labels to its value."""
+    families = text_string_to_metric_families(service.http.get("/metrics").text)
+    samples = {(s.name, frozenset(s.labels.items())): s.value for family in families for s in family.samples}
+    return lambda name, **labels: samples.get((f"likelens_{name}", frozenset(labels.items())))
 
 
 def logged(server):

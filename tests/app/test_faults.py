@@ -14,12 +14,11 @@ from likelens.app.errors import DatabaseDamaged
 from likelens.app.runtime import Runtime
 from likelens.app.services.jobs import MOST_ATTEMPTS, LeaseLost, claim
 from likelens.app.worker import run_job
-from tests.app.ledger import Client, require_clean, require_no_errors, writing
+from tests.app.ledger import Client, require_clean, require_no_errors, scrape, writing
 from tests.app.library import fill, sql
 from tests.app.pictures import jpeg
 from tests.app.postgres import Postgres, place_in
 from tests.app.service import C, Server, Service, bearer, eventually, ids, ok, refused
-from tests.app.test_operations import scrape
 
 
 @pytest.fixture

@@ -5,22 +5,14 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
 from likelens.app.logs import JsonLines
 from likelens.app.services import searching, uploads
 from likelens.app.worker import Worker
-from tests.app.ledger import logged
+from tests.app.ledger import logged, scrape
 from tests.app.library import fill, sql
 from tests.app.pictures import jpeg
 from tests.app.service import ADMIN_KEY, C, Server, eventually, ids, ok, refused
-
-
-def scrape(service):
-    """Gives a function from a sample's name and labels to its value."""
-    families = text_string_to_metric_families(service.http.get("/metrics").text)
-    samples = {(s.name, frozenset(s.labels.items())): s.value for family in families for s in family.samples}
-    return lambda name, **labels: samples.get((f"likelens_{name}", frozenset(labels.items())))
 
 
 @pytest.fixture

@@ -11,11 +11,10 @@ import pytest
 from PIL import Image
 
 from likelens.app import limits
-from tests.app.ledger import require_no_errors
+from tests.app.ledger import require_no_errors, scrape
 from tests.app.library import fill
 from tests.app.pictures import jpeg, saved
 from tests.app.service import C, Server, Service, eventually, ids, ok, refused
-from tests.app.test_operations import scrape
 from tests.app.wire import Wire
 
 SEARCH = json.dumps({"like": ["0"]}).encode()
