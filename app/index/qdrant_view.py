@@ -71,7 +71,7 @@ class QdrantView:
             keys, scores = self.sketching.shortlist(stored, scorer, size)
             chosen = keys[best_of(scores, 2 * wanted)] if is_exact(conditions) else keys
             hits = self._fetched(chosen).best(scorer, conditions, left_out, count)
-            if (len(hits) == count and is_exact(conditions)) or 2 * len(keys) < size or size > 2 * self.size:
+            if (len(hits) == count and is_exact(conditions)) or 4 * len(keys) < size or size > 2 * self.size:
                 return hits
             # A loose filter: go on until as many of the shortlist pass as would under an exact one.
             if self._fetched(keys).listing(conditions, 0, 0)[1] >= needed:

@@ -14,7 +14,7 @@ from likelens.core.retrieval.shortlist import NEIGHBOURS, Sketching
 from likelens.core.retrieval.sketch import Allowed, Sketch, build_sketch
 
 _NEAR_WIDTH = 128
-_WIDE_WIDTH = 160
+_WIDE_WIDTH = 256
 _TRIALS = 96
 _TRIAL_SHARE = 0.99
 _MARGIN = 1.5

@@ -20,10 +20,10 @@ NEIGHBOURS = 40
 """The number of nearest rows that `Sketching.depth` is measured for."""
 FILTERED = 4
 """A filter may take the query's own cluster away, and sketches tell far rows apart less well."""
-_LOOKS = (("slope", 0.7), ("learned", 0.9), ("plain", 1.0))
+_LOOKS = (("average", 0.5), ("leaders", 0.7), ("learned", 0.85), ("plain", 1.0))
 """After the first look along the slope, each of these fills the shortlist up to a share of its size: along the
-slope where the best rows so far lie; and, as the score also has peaks that no one slope shows, round single rows
-under the learned distance and under the plain one."""
+slope at the average row, and where the best rows so far lie; and, as the score also has peaks that no one slope
+shows, round single rows under the learned distance and under the plain one."""
 
 
 class Sketched(Protocol):
@@ -74,17 +74,18 @@ class Sketching:
         halfway = liked.sum(axis=0) / max(
             2 * len(liked), 1
         )  # from the average row; the score levels off beyond
-        found, rows = stored.gather(stored.farthest(self._slope(ranker, halfway), size * 2 // 5))
-        scores = ranker.score(rows)
+        found, rows = stored.gather(stored.farthest(self._slope(ranker, halfway), size * 3 // 10))
+        scores, best_liked = ranker.score(rows), liked[best_of(ranker.score(liked), 3)]
         for look, share in _LOOKS if len(found) else ():
             leaders, length = stored.gather(found[best_of(scores, 20)])[1], int(share * size)
-            peaks = np.concatenate([leaders[::4], liked[best_of(ranker.score(liked), 3)]])
-            if look == "slope":
-                more = stored.farthest(self._slope(ranker, leaders.mean(axis=0)), length)
-            elif look == "learned":
+            peaks = np.concatenate([leaders[::4], best_liked])
+            if look == "learned":
                 more = stored.farthest((peaks * ranker.column_weights) @ self.steps.T, size // 4)
-            else:
+            elif look == "plain":
                 more = stored.nearest(peaks @ self.near, size // 8 + 1)
+            else:
+                point = leaders.mean(axis=0) if look == "leaders" else np.zeros_like(halfway)
+                more = stored.farthest(self._slope(ranker, point), length)
             known = set(found.tolist())
             fresh = [id for id in dict.fromkeys(more.tolist()) if id not in known][: length - len(found)]
             more, rows = stored.gather(np.array(fresh, np.int64))
