@@ -17,8 +17,9 @@ _NEAR_WIDTH = 128
 _WIDE_WIDTH = 256
 _TRIALS = 96
 _TRIAL_SHARE = 0.99
-_MARGIN = 1.5
-"""Real queries lie farther from their neighbours than the stored rows of the trials do."""
+_DISPLACEMENT = 0.45
+"""Real queries lie farther from their neighbours than stored rows do, so trials start from rows moved by this
+share of the difference between two others."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class _Lookup:
     def nearest(self, probes: Matrix, count: int) -> Indices:
         # A longer shortlist than the trials', as under a filter, also reaches into more lists.
         reach = max(count / self.prefilter.sketching.depth, 1 / len(probes))
-        lists = max(math.ceil(self.prefilter.lists * reach**0.8), self._lists_holding(8 * count))
+        lists = max(math.ceil(self.prefilter.lists * reach**0.8), self._lists_holding(4 * count))
         return self.prefilter.near.search(probes, count, lists, self.allowed)
 
     def farthest(self, directions: Matrix, count: int) -> Indices:
@@ -73,8 +74,9 @@ def build_prefilter(rows: Matrix, geometry: Geometry, rng: np.random.Generator) 
 def _try_out(
     rows: Matrix, prior: Vector, near: Sketch, homes: Indices, rng: np.random.Generator
 ) -> tuple[int, int]:
-    """Search for some of the rows, and see how far one must look. Data that no sketch can hold is scanned whole."""
-    queries = rows[rng.choice(len(rows), min(len(rows), _TRIALS), replace=False)]
+    """Make trial searches, and see how far one must look. Data that no sketch can hold is scanned whole."""
+    starts, ones, others = rows[rng.integers(len(rows), size=(3, _TRIALS))]
+    queries = starts + _DISPLACEMENT * (ones - others)
     truths, probes = nearest_rows(rows, queries, prior, NEIGHBOURS), queries @ near.projection
     places = np.argsort(np.argsort(-near.promise(probes), axis=1), axis=1)
     lists = 2 + math.ceil(np.quantile(np.take_along_axis(places, homes[truths], axis=1), _TRIAL_SHARE))
@@ -85,4 +87,4 @@ def _try_out(
         rank_of[found] = np.arange(len(found))
         ranks.append(rank_of[truth])
     depth = np.quantile(ranks, _TRIAL_SHARE - 0.01, method="lower") + 1
-    return math.ceil(_MARGIN * lists), math.ceil(_MARGIN * depth)
+    return lists, math.ceil(depth)

@@ -52,12 +52,13 @@ class Sketch:
     def search(self, probes: Matrix, count: int, lists: int, allowed: Allowed | None = None) -> Indices:
         """The best `count` rows of each probe's best `lists` lists, rank by rank; a row may come up twice.
 
-        Under a filter more lists are taken, so that as many rows are compared as without it.
+        Under a filter more lists are taken, as the best rows that pass lie farther out.
         """
         options = faiss.SearchParametersIVF()
         if allowed is not None:
             options.sel = selector = faiss.IDSelectorBitmap(allowed.bits)  # noqa: F841  (keeps it alive)
-            lists = math.ceil(lists / allowed.share)
+            enough = 4 * count * len(self.centres) / (allowed.share * self.index.ntotal)
+            lists = math.ceil(max(lists / math.sqrt(allowed.share), enough))
         options.nprobe = lists = min(lists, len(self.centres))
         probes = np.ascontiguousarray(probes, np.float32)
         promise = self.promise(probes)
