@@ -10,6 +10,7 @@ from typing import Self
 
 from likelens.app import tracing
 from likelens.app.errors import DatabaseDown, explained
+from likelens.app.memory import return_freed_memory
 from likelens.app.runtime import Runtime
 from likelens.app.services.import_jobs import run_import
 from likelens.app.services.importing import ImportOptions, ImportSummary, Report, import_folder
@@ -126,6 +127,7 @@ class Worker:
         expire_searches(self._runtime)
         sweep_blobs(self._runtime)
         self._runtime.indexes.prune()
+        return_freed_memory()
 
 
 def run_job(lease: Lease) -> None:

@@ -39,10 +39,13 @@ def serve(
     from likelens.app.api.application import create_app
     from likelens.app.api.connections import bounded_protocol
     from likelens.app.logs import log_as_json
+    from likelens.app.memory import limit_arenas
     from likelens.app.services.collections import NewCollection, ensure_collection
     from likelens.app.services.importing import ImportOptions, require_folder
+    from likelens.app.services.pictures import usable_cores
     from likelens.app.worker import Worker
 
+    limit_arenas(usable_cores())
     with open_runtime() as runtime, _listen(host, port) as listener, counting("Importing") as report:
         if folder:
             if not runtime.has_collection("default"):  # later, a drive that is away must not stop searches

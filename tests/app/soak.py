@@ -46,7 +46,7 @@ def main(database, clients=64, seconds=600):
         report = soak(folder, new_place(), int(clients), float(seconds), pause=0.5)
     print(json.dumps({"database": database, **report}, indent=2))
     memory = report["MiB by tenth of the run"]
-    assert memory[-1] <= 1.1 * memory[4], "memory grew by more than a tenth in the second half"
+    assert memory[-1] <= 1.05 * memory[4], "memory grew by more than a twentieth in the second half"
 
 
 if __name__ == "__main__":
