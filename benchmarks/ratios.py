@@ -28,7 +28,7 @@ def report(work, peer, ours, theirs, unit="ms", note=""):
     ours, theirs = np.atleast_1d(ours), np.atleast_1d(theirs)
     ratios, scale = theirs / ours, 1e3 if unit == "ms" else 1
     spread = f" ({ratios.min():.3g} to {ratios.max():.3g})" if len(ratios) > 1 else ""
-    figures = [f"{scale * np.median(values):.3g} {unit}" for values in (ours, theirs)]
+    figures = [f"{scale * np.median(values):.4g} {unit}" for values in (ours, theirs)]
     print("|", " | ".join([work, peer, *figures, f"{np.median(ratios):.3g}x{spread}", note]), "|", flush=True)
 
 

@@ -56,12 +56,14 @@ def bodies_of(million):
 def send_all(port, bodies, clients=1, until=None):
     """The answers and their seconds. A bare client, since it shares the cores with the server.
 
-    With `until`, the bodies are sent over and over until it is true.
+    With `until`, the bodies are sent over and over until it is true. Clients are spread over a list of ports.
     """
     head = f"POST {SEARCH} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer benchmark\r\n"
     head += "Content-Type: application/json\r\nContent-Length: %d\r\n\r\n"
 
-    async def client(own):
+    ports = port if isinstance(port, list) else [port]
+
+    async def client(port, own):
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         answers = []
         while not until() if until else len(answers) < len(own):
@@ -75,7 +77,9 @@ def send_all(port, bodies, clients=1, until=None):
         return answers
 
     async def together():
-        return await asyncio.gather(*(client(bodies[at::clients]) for at in range(clients)))
+        return await asyncio.gather(
+            *(client(ports[at % len(ports)], bodies[at::clients]) for at in range(clients))
+        )
 
     return [answer for answers in uvloop.run(together()) for answer in answers]
 
@@ -119,9 +123,10 @@ def pgvector(million, programs):
 
 
 def requests_a_second(million, data_dir, url):
-    """Both have one server process; Postgres adds its own, a process a connection."""
+    """The peer's work is spread over all cores by Postgres; likelens is timed with one process and with two."""
     truth, bodies = million.truth(), bodies_of(million) * 8
-    with serving(data_dir, port := free_port()):
+    with serving(data_dir, port := free_port()), serving(data_dir, second := free_port(), "--no-worker"):
+        send_all(second, bodies[:100])
         ours, shares = recall_at(port, million, truth), {}
         with psycopg.connect(url) as connection:
             for ef in (20, 28, 40, 56, 80, 112, 160, 224, 320, 448):
@@ -139,11 +144,16 @@ def requests_a_second(million, data_dir, url):
         peer_port = free_port()
         with running(subprocess.Popen([*command, "--port", str(peer_port)], env=env), peer_port):
             theirs = recall_at(peer_port, million, truth)
-            rounds = [[timed(send_all, at, bodies, 8)[0] for at in (port, peer_port)] for _ in range(ROUNDS)]
-    seconds = np.array(rounds).T / len(bodies)
-    rates = " and ".join(f"{1 / np.median(side):.0f}" for side in seconds)
-    note = f"{rates} a second; recall {ours:.3f}, pgvector {theirs:.3f} at ef {ef}"
-    report(f"HTTP, 8 clients, {len(million.vectors):,}", "FastAPI with pgvector", *seconds, note=note)
+            rounds = [
+                [timed(send_all, at, bodies, 8)[0] for at in (port, [port, second], peer_port)]
+                for _ in range(ROUNDS)
+            ]
+    one, two, peer = np.array(rounds).T / len(bodies)
+    for processes, seconds in (("one process", one), ("two processes", two)):
+        rates = f"{1 / np.median(seconds):.0f} and {1 / np.median(peer):.0f} a second"
+        note = f"{rates}; recall {ours:.3f}, pgvector {theirs:.3f} at ef {ef}"
+        work = f"HTTP, 8 clients, {len(million.vectors):,}, {processes}"
+        report(work, "FastAPI with pgvector", seconds, peer, note=note)
 
 
 def restart_and_memory(million, data_dir):

@@ -39,6 +39,7 @@ class QdrantView:
     sketching: Sketching
     change: int
     size: int
+    is_quick = False
     failed: bool = False
     """A call went wrong, so the next one first checks that the index is still there."""
     _indexed: set[str] = field(default_factory=set)

@@ -30,6 +30,10 @@ class Searchable(Protocol):
     def size(self) -> int: ...
 
     @property
+    def is_quick(self) -> bool:
+        """Whether a plain search takes a millisecond or so, and waits for nothing."""
+
+    @property
     def background(self) -> Matrix:
         """Random rows, drawn by the images' ids alone, so that every process draws the same."""
 

@@ -13,6 +13,8 @@ from likelens.core.arrays import Indices, Mask, Matrix
 from likelens.core.learning.feedback import BACKGROUND_ROWS
 from likelens.core.retrieval.scan import Scorer
 
+_QUICK_NUMBERS = 8_000_000
+
 
 @dataclass(frozen=True, eq=False)
 class Part:
@@ -58,6 +60,12 @@ class View:
     @property
     def size(self) -> int:
         return sum(part.size for part in self.parts)
+
+    @cached_property
+    def is_quick(self) -> bool:
+        segments = (part.segment for part in self.parts)
+        looked_at = (8 * each.prefilter.sketching.depth if each.prefilter else len(each) for each in segments)
+        return sum(looked_at) * self.width <= _QUICK_NUMBERS
 
     def extended(self, segment: Segment) -> "View":
         """With `segment` in place of the parts that it covers."""

@@ -16,6 +16,7 @@ from pydantic import Field
 from typing_extensions import NotRequired, TypedDict  # noqa: UP035  (pydantic needs these before Python 3.12)
 
 from likelens.app import limits
+from likelens.app.errors import WouldWait
 from likelens.app.index.searchable import Hit, records_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Id, Label
@@ -37,6 +38,7 @@ from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput
 
 DEFAULT_K = 20
+_PLAIN_FIELDS = {"like", "vector", "k", "lens", "min_score"}
 _NEW_SEARCH = Statement(lambda _: searches.insert())
 _NEW_PAGE = Statement(lambda _: pages.insert())
 _TOUCH = Statement(lambda _: searches.update().where(searches.c.id == sa.bindparam("search")), ["used"])
@@ -71,6 +73,22 @@ def search(runtime: Runtime, name: str, query: Query, upload: BinaryIO | None = 
         return _continue(runtime, name, query.cursor, query)
     collection, new = new_search(runtime, query, name, upload)
     return _page(runtime, collection, new, {}, new.options, is_new=True)
+
+
+def search_at_once(runtime: Runtime, name: str, query: Query) -> Page:
+    """A plain search that needs nothing slow. Any other raises `WouldWait`.
+
+    It takes less than handing it to a thread and sharing the interpreter with others there.
+    """
+    examples = len(query.like or ()) + (query.vector is not None)
+    is_plain = examples == 1 and query.model_fields_set <= _PLAIN_FIELDS and (query.k or 0) <= 100
+    if not (is_plain and runtime.database.is_sqlite):
+        raise WouldWait
+    collection, new = new_search(runtime, query, name, None)
+    held = runtime.indexes.held(collection)
+    if held is None or held.change < collection.change or not held.is_quick:
+        raise WouldWait
+    return _page(runtime, collection, new, {}, new.options, is_new=True, at_once=True)
 
 
 def give_feedback(runtime: Runtime, name: str, feedback: Feedback, key_id: str) -> Page:
@@ -146,6 +164,7 @@ def _page(
     *,
     is_new: bool = False,
     tell_learned: bool = False,
+    at_once: bool = False,
 ) -> Page:
     current = in_space(runtime, collection, stored)
     if (ranking := _ranking(runtime, collection, current, given, options)) is None:
@@ -170,7 +189,7 @@ def _page(
     if tell_learned or options.get("explain"):
         page["learned"] = ranking.scorer.summary()
 
-    with runtime.database.jot() as connection:
+    with runtime.database.jot_at_once() if at_once else runtime.database.jot() as connection:
         if is_new:
             lists = {name: as_json(getattr(stored, name)) for name in ("like_keys", "unlike_keys", "options")}
             _NEW_SEARCH.run(connection, vars(stored) | lists)

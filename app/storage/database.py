@@ -9,7 +9,7 @@ from typing import Any, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 
-from likelens.app.errors import Conflict, DatabaseDamaged, DatabaseDown, DiskFull
+from likelens.app.errors import Conflict, DatabaseDamaged, DatabaseDown, DiskFull, WouldWait
 from likelens.app.storage.statements import driver_of
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput, Unavailable
@@ -106,6 +106,25 @@ class Database:
         if self.is_sqlite:
             return self._transaction(self._turn, "PRAGMA synchronous=NORMAL", "BEGIN IMMEDIATE")
         return self._transaction(nullcontext(), "BEGIN; SET LOCAL synchronous_commit = off")
+
+    @contextmanager
+    def jot_at_once(self) -> Iterator[sa.Connection]:
+        """A `jot` on SQLite that raises `WouldWait` while another write is under way."""
+        if not self._turn.acquire(blocking=False):
+            raise WouldWait
+        try:
+            with Stage("write"), self.read() as connection:
+                driver = driver_of(connection)
+                try:
+                    driver.executescript("PRAGMA synchronous=NORMAL; PRAGMA busy_timeout=0; BEGIN IMMEDIATE")
+                except sqlite3.OperationalError:
+                    raise WouldWait from None
+                finally:
+                    driver.execute(f"PRAGMA busy_timeout={1000 * WAIT_SECONDS}")
+                yield connection
+                driver.commit()
+        finally:
+            self._turn.release()
 
     @contextmanager
     def _transaction(self, turn: AbstractContextManager[Any], *begin: str) -> Iterator[sa.Connection]:

@@ -64,8 +64,8 @@ class Sketch:
         promise = self.promise(probes)
         chosen = np.argpartition(promise, -lists, axis=1)[:, -lists:]
         # With the best lists first, few later rows disturb FAISS's heap.
-        order = np.argsort(-np.take_along_axis(promise, chosen, axis=1), axis=1)
-        chosen = np.take_along_axis(chosen, order, axis=1)
+        each = np.arange(len(probes))[:, None]
+        chosen = chosen[each, (-promise[each, chosen]).argsort(axis=1)]
         found, values = np.empty((len(probes), count), np.int64), np.empty((len(probes), count), np.float32)
         unused = np.zeros(chosen.shape, np.float32)
         pointers = map(faiss.swig_ptr, (chosen, unused, values, found))

@@ -1,16 +1,18 @@
 """Searches, feedback and marks."""
 
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import Form, Query, Request, Response, UploadFile
 from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field
+from starlette.concurrency import run_in_threadpool
 
 from likelens.app import limits
 from likelens.app.api.guard import key_of, router, runtime_of
 from likelens.app.api.parameters import COLLECTION, json_field
 from likelens.app.api.responses import Json
-from likelens.app.errors import Forbidden, NotFound
+from likelens.app.errors import Forbidden, NotFound, WouldWait
 from likelens.app.services import marks, queries, searching
 from likelens.app.services.inputs import Label, Name
 from likelens.app.services.marks import MarkList, MarkSelection, SearchInfo
@@ -31,9 +33,11 @@ class MarksDeleted(BaseModel):
 
 
 @searches.post(COLLECTION + "/search", response_model=Page)
-def search(request: Request, name: Name, query: queries.Query) -> Response:
+async def search(request: Request, name: Name, query: queries.Query) -> Response:
     """By stored images, a text or a vector; or the next page of any search, by its cursor."""
-    return Json(searching.search(runtime_of(request), name, query))
+    with suppress(WouldWait):
+        return Json(searching.search_at_once(runtime_of(request), name, query))
+    return await run_in_threadpool(lambda: Json(searching.search(runtime_of(request), name, query)))
 
 
 @with_files.post(COLLECTION + "/search/upload", response_model=Page)
