@@ -34,3 +34,9 @@ def report(work, peer, ours, theirs, unit="ms", note=""):
 
 def header():
     print("| Work | Beside | likelens | Peer | Ratio | Note |\n" + "| --- " * 6 + "|", flush=True)
+
+
+def cheapest_equal(recalls, ours):
+    """The peer's lowest setting whose recall is within 0.005 of ours, or of its own best if that is less."""
+    wanted = min(ours, max(recalls.values())) - 0.005
+    return min(setting for setting, share in recalls.items() if share >= wanted)

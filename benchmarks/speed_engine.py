@@ -11,7 +11,7 @@ import qdrant_edge as qdrant
 from sklearn.svm import SVC
 
 from benchmarks.million import SHARES, K, metadata, recall
-from benchmarks.ratios import in_turns, report, timed
+from benchmarks.ratios import cheapest_equal, in_turns, report, timed
 from likelens.app.services import searching
 from likelens.app.services.marks import marks_of
 from likelens.app.services.queries import Query, find_search
@@ -79,8 +79,7 @@ def plain_search(million, runtime, shard):
     for ef in (20, 28, 40, 56, 80, 112, 160, 224, 320, 448, 640, 900):
         share = recall([peer(query, ef) for query in queries], truth)
         curve[ef] = share, np.median([timed(peer, query, ef)[0] for query in queries])
-    # The largest setting that is no better than ours, so that any difference is in the peer's favour.
-    ef = max((ef for ef, (share, _) in curve.items() if share <= ours), default=min(curve))
+    ef = cheapest_equal({ef: share for ef, (share, _) in curve.items()}, ours)
     seconds = in_turns(
         {"service": lambda q: search(runtime, q), "index": index_alone, "qdrant": lambda q: peer(q, ef)},
         queries,

@@ -18,7 +18,7 @@ import psycopg
 import uvloop
 
 from benchmarks.million import metadata, recall
-from benchmarks.ratios import ROUNDS, report, timed
+from benchmarks.ratios import ROUNDS, cheapest_equal, report, timed
 from benchmarks.speed_engine import cli, found_rows
 from tests.app.postgres import Postgres
 
@@ -138,7 +138,7 @@ def requests_a_second(million, data_dir, url):
                 shares[ef] = recall(found, truth)
                 if shares[ef] > ours:
                     break
-        ef = max((ef for ef, share in shares.items() if share <= ours), default=min(shares))
+        ef = cheapest_equal(shares, ours)
         env = os.environ | {"PEER_DATABASE": url, "PGOPTIONS": f"-c hnsw.ef_search={ef}"}
         command = [sys.executable, "-m", "uvicorn", "benchmarks.pgvector_app:app", "--log-level", "warning"]
         peer_port = free_port()

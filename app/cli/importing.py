@@ -113,15 +113,9 @@ def import_(
 def _index(runtime: "Runtime", collection: str, written: int) -> None:
     """After a large write, so that the first search need not do it."""
     if written > _INDEXED_AT_ONCE:
-        from threadpoolctl import threadpool_limits
-
-        from likelens.app.services.pictures import usable_cores
-
         say("Building the index.")
-        indexes = runtime.indexes
-        with threadpool_limits(usable_cores(), "blas"):  # nothing else is running
-            indexes.view(runtime.collection(collection))
-            indexes.settle()
+        runtime.indexes.view(runtime.collection(collection))
+        runtime.indexes.settle()
 
 
 def _print_some(lines: list[str]) -> None:
