@@ -29,7 +29,7 @@ Seed = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
 
 def require_extra() -> None:
     if not (find_spec("sklearn") and find_spec("matplotlib")):
-        raise Unavailable("The experiments need an extra: pip install 'likelens[evaluation]'.")
+        raise Unavailable("The experiments need an extra: install likelens[evaluation].")
 
 
 def run_experiment(

@@ -200,7 +200,7 @@ def _why_unidentified(source: BinaryIO, formats: tuple[str, ...]) -> str:
     if not head:
         return "The file is empty."
     if "HEIF" not in formats and head[4:8] == b"ftyp" and head[8:] in _HEIC_BRANDS:
-        return "This is a HEIC picture, which needs an extra: pip install 'likelens[heic]'."
+        return "This is a HEIC picture, which needs an extra: install likelens[heic]."
     return (
         f"The file is not a picture in one of these formats, or its start is damaged: {', '.join(formats)}."
     )
