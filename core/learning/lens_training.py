@@ -107,7 +107,7 @@ def _too_few(searches: Sequence[Judged]) -> Outcome:
     count = len(by_first_image(searches))
     reason = (
         f"A lens needs at least {LEAST_SEARCHES} searches for different images, each with a relevant mark, "
-        f"and there {'is' if count == 1 else 'are'} {count}. Mark a page in 5 to 10 searches, then retrain."
+        f"and there {'is' if count == 1 else 'are'} {count}. Mark a page in 10 to 30 searches, then retrain."
     )
     return Outcome(None, reason, _counts(searches))
 

@@ -92,7 +92,7 @@ function card(collection, lens) {
       : h(
           "p.muted.remark",
           {},
-          "Not trained yet. Mark a page of results in 5 to 10 searches through this lens, then retrain it.",
+          "Not trained yet. Mark a page of results in 10 to 30 searches through this lens, then retrain it.",
         ),
   );
 }
