@@ -7,7 +7,6 @@ import typer
 
 from likelens.app.cli.eval_output import (
     PLOTS,
-    AsJson,
     Folder,
     Plots,
     Seed,
@@ -15,6 +14,7 @@ from likelens.app.cli.eval_output import (
     require_extra,
     run_experiment,
 )
+from likelens.app.cli.terminal import AsJson
 
 if TYPE_CHECKING:
     from collections.abc import Sequence

@@ -23,7 +23,6 @@ Folder = Annotated[
     Path, typer.Argument(exists=True, file_okay=False, help="One set, or a folder with several inside.")
 ]
 Plots = Annotated[Path, typer.Option(file_okay=False, help="The folder that the plots are written to.")]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the results as JSON, and nothing else.")]
 Seed = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
 
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from likelens.app.cli.eval_feedback import feedback
-from likelens.app.cli.eval_output import PLOTS, AsJson, Folder, Plots, Seed, run_experiment
+from likelens.app.cli.eval_output import PLOTS, Folder, Plots, Seed, run_experiment
+from likelens.app.cli.terminal import AsJson
 from likelens.core.errors import BadInput
 
 if TYPE_CHECKING:

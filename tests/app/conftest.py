@@ -3,9 +3,10 @@ import os
 import pytest
 from hypothesis import settings
 
+from likelens import Client
 from tests.app.bucket import S3
 from tests.app.postgres import Postgres, find_programs
-from tests.app.service import Service
+from tests.app.service import ADMIN_KEY, Service
 
 settings.register_profile("long", max_examples=500, deadline=None, database=None, derandomize=False)
 
@@ -48,3 +49,12 @@ def s3(tmp_path_factory):
     server = S3(tmp_path_factory.mktemp("s3"))
     yield server
     server.stop()
+
+
+@pytest.fixture
+def client(server):
+    """For a module's own `server`, which is left without collections."""
+    with Client(server.url, ADMIN_KEY) as connected:
+        yield connected
+        for collection in connected.collections():
+            connected.delete_collection(collection.name)

@@ -30,14 +30,6 @@ def server(tmp_path_factory):
         yield running
 
 
-@pytest.fixture
-def client(server):
-    with Client(server.url, ADMIN_KEY) as connected:
-        yield connected
-        for collection in connected.collections():
-            connected.delete_collection(collection.name)
-
-
 def test_importing_it_loads_nothing_heavy():
     heavy = "{'numpy', 'sqlalchemy', 'fastapi', 'pydantic', 'PIL'}"
     code = "import sys, likelens; assert 'httpx2' not in sys.modules; from likelens import Client; "

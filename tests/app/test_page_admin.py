@@ -30,14 +30,6 @@ def server(browser, tmp_path_factory):
 
 
 @pytest.fixture
-def client(server):
-    with Client(server.url, ADMIN_KEY) as connected:
-        yield connected
-        for collection in connected.collections():
-            connected.delete_collection(collection.name)
-
-
-@pytest.fixture
 def page(browser, server, client):
     with visit(browser, server) as opened:
         yield opened
