@@ -15,11 +15,21 @@ from tests.app.service import eventually
 _PORTS = [f"-{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
 
 
-def free_ports(count):
-    with ExitStack() as held:
-        return [
-            held.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)
-        ]
+def claim_ports(count, claims):
+    """Ports that stay free while the server is down.
+
+    They lie below those that the system hands to outgoing connections. A UDP socket of the same number,
+    held in `claims`, keeps other test processes off each.
+    """
+    ports = []
+    for port in range(20_000, 32_768):
+        with suppress(OSError):
+            claims.enter_context(socket.socket(type=socket.SOCK_DGRAM)).bind(("127.0.0.1", port))
+            socket.create_server(("127.0.0.1", port)).close()
+            ports.append(port)
+        if len(ports) == count:
+            break
+    return ports
 
 
 class S3:
@@ -29,7 +39,8 @@ class S3:
         if not shutil.which("weed"):
             stop = pytest.fail if os.environ.get("CI") else pytest.skip
             stop("SeaweedFS is not installed: micromamba install -c conda-forge seaweedfs")
-        self.folder, self.ports = folder, dict(zip(_PORTS, free_ports(len(_PORTS)), strict=True))
+        self.folder, self.claims = folder, ExitStack()
+        self.ports = dict(zip(_PORTS, claim_ports(len(_PORTS), self.claims), strict=True))
         self.settings = {
             "s3_endpoint": f"http://127.0.0.1:{self.ports['-s3.port']}",
             "s3_access_key": "tests",

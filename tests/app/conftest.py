@@ -49,6 +49,7 @@ def s3(tmp_path_factory):
     server = S3(tmp_path_factory.mktemp("s3"))
     yield server
     server.stop()
+    server.claims.close()
 
 
 @pytest.fixture
