@@ -17,7 +17,7 @@ from likelens.app.services.findings import Fault, Finding
 from likelens.app.services.folder_scan import Stamp
 from likelens.app.services.importing import Report
 from likelens.app.services.path_matching import shown_path
-from likelens.app.services.pictures import LOCATED, hash_of, on_all_cores, open_original, thumbnail_of
+from likelens.app.services.pictures import LOCATED, hash_of, open_original, thumbnail_of
 from likelens.app.services.places import is_bucket
 from likelens.app.storage.blobs import Kind
 from likelens.app.storage.collections import Collection
@@ -25,6 +25,7 @@ from likelens.app.storage.database import Row, chunks
 from likelens.app.storage.tables import images, loose_blobs
 from likelens.core.errors import BadInput
 from likelens.core.images.decode import decode
+from likelens.core.threads import on_all_cores
 
 _STAMPED = LOCATED.add_columns(images.c.file_size, images.c.modified_ns)
 _SHA256 = re.compile(r"[0-9a-f]{64}")

@@ -20,7 +20,6 @@ from likelens.app.services.pictures import (
     Reading,
     announce_blobs,
     hash_of,
-    on_all_cores,
     read_picture,
 )
 from likelens.app.services.places import open_within
@@ -33,6 +32,7 @@ from likelens.app.storage.tables import images
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import Extractor
 from likelens.core.images.decode import SUFFIXES
+from likelens.core.threads import on_all_cores
 
 Item = TypeVar("Item")
 

@@ -4,12 +4,10 @@ import hashlib
 import io
 import os
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO
 
 import sqlalchemy as sa
 
@@ -24,9 +22,8 @@ from likelens.core.errors import Unavailable
 from likelens.core.features.catalogue import Extractor
 from likelens.core.images.decode import decode, thumbnail
 from likelens.core.images.fingerprint import fingerprint
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from likelens.core.threads import on_all_cores as on_all_cores
+from likelens.core.threads import usable_cores as usable_cores
 
 LOCATED = sa.select(
     images.c.key, images.c.id, images.c.sha256, images.c.media_type, images.c.path, folders.c.root
@@ -70,26 +67,6 @@ def read_picture(extractor: Extractor, source: BinaryIO) -> Reading:
         "facts": {name: value for name, value in facts.items() if value is not None},
     }
     return Reading(extractor.extract(picture.pixels), thumbnail(picture), columns)
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`, on threads, and never far ahead of its reader."""
-    cores = usable_cores()
-    pool = ThreadPoolExecutor(cores + 1)  # one more, for the time spent waiting on a drive
-    try:
-        waiting = deque[Any]()
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) > 16 * cores:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-    finally:
-        pool.shutdown(cancel_futures=True)
 
 
 def open_original(runtime: Runtime, image: Row) -> BinaryIO:

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.jobs import Lease, enqueue
-from likelens.app.services.pictures import LOCATED, on_all_cores, open_original
+from likelens.app.services.pictures import LOCATED, open_original
 from likelens.app.storage.collections import Collection, find_collection
 from likelens.app.storage.database import Row, Select, chunks
 from likelens.app.storage.images import edit_images, put_vectors, rows_of
@@ -20,6 +20,7 @@ from likelens.core.arrays import Vector
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import layout_of
 from likelens.core.images.decode import decode
+from likelens.core.threads import on_all_cores
 
 _EXTRACTED_IN_TURN = 32
 """The last images are extracted while writers wait, or steady uploads could put the swap off for ever."""

@@ -17,7 +17,6 @@ from likelens.app.services.inputs import check_metadata, check_vectors
 from likelens.app.services.pictures import (
     Reading,
     announce_blobs,
-    on_all_cores,
     read_picture,
     sweep_after_write,
 )
@@ -25,6 +24,7 @@ from likelens.app.storage.collections import Collection
 from likelens.app.storage.images import FeaturesChanged, put_images
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput
+from likelens.core.threads import on_all_cores
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from likelens.core.evaluation.folders import children, find_classes, find_sets, 
 from likelens.core.features.catalogue import Extractor
 from likelens.core.layout import Layout
 from likelens.core.tables import Table, read_table
+from likelens.core.threads import on_all_cores
 
 _UNLABELLED = -1
 
@@ -85,13 +85,12 @@ def features_of(
         def extract(file: Path) -> Vector:
             return extractor.extract(read_picture(file, extractor.side))
 
-        pool = ThreadPoolExecutor(os.cpu_count())
         try:
-            for done, (key, row) in enumerate(zip(missing, pool.map(extract, missing.values()), strict=True)):
+            rows = on_all_cores(extract, missing.values())
+            for done, (key, row) in enumerate(zip(missing, rows, strict=True)):
                 known[key] = row
                 progress(done / len(missing))
         finally:
-            pool.shutdown(cancel_futures=True)
             store.parent.mkdir(parents=True, exist_ok=True)
             draft = store.with_suffix(f".{os.getpid()}")
             draft.write_bytes(pack(known))
