@@ -109,6 +109,7 @@ def parse(kind: str, source: BinaryIO) -> Rows:
 
 def _files_of(images: Rows) -> dict[str, tuple[Kind, str]]:
     """The members that may follow. Only these, and never a member's own name, say where a file is stored."""
+    images = [row for row in images if not row["shelved"]]
     files: list[tuple[Kind, str]] = [("thumbnails", row["sha256"]) for row in images if row["sha256"]]
     files += [("originals", row["sha256"]) for row in images if row["sha256"] and row["path"] is None]
     return {f"{kind}/{sha256}": (kind, sha256) for kind, sha256 in files}
@@ -126,6 +127,7 @@ class _Collection:
     turnover: int
     created: float
     keys: "array[int]" = field(default_factory=lambda: array("q"))
+    shelved: int = 0
     defined: dict[str, dict[Any, dict[str, Any] | None]] = field(
         default_factory=lambda: {"folder_id": {}, "lens_id": {}, "search_id": {}}
     )
@@ -149,7 +151,9 @@ class _Collection:
             first, last = self.manifest.first_key, self.manifest.last_key
             _require(0 < first <= row["key"] <= last, "a key lies outside those of the manifest")
             _require((row["sha256"] is None) == (self.features == "vectors"), "an image is of the wrong kind")
-            _require(is_sound_vector(row["vector"], layout.width), f"the vector of {row['id']!r} is damaged")
+            is_sound = row["shelved"] or is_sound_vector(row["vector"], layout.width)
+            _require(is_sound, f"the vector of {row['id']!r} is damaged")
+            self.shelved += row["shelved"]
             self.keys.append(row["key"])
         elif kind == "frames":
             _require(is_sound_frame(row["model"], layout), "the frame is damaged")
@@ -165,7 +169,8 @@ class _Collection:
                 _require(stored is None or is_sound_vector(stored, width), "a query's vector is damaged")
 
     def finish(self) -> None:
-        count, lenses = len(self.keys), [lens for lens in self.defined["lens_id"].values() if lens]
+        count = len(self.keys) - self.shelved
+        lenses = [lens for lens in self.defined["lens_id"].values() if lens]
         _require(count == self.size, f"{self.name!r} has {count:,} images instead of {self.size:,}")
         _require(any(lens["name"] == DEFAULT_LENS for lens in lenses), f"{self.name!r} has no default lens")
         for lens in lenses:

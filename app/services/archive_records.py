@@ -128,7 +128,8 @@ class ImageRecord(Record):
     path: InnerPath | None
     file_size: Count | None
     modified_ns: Int64 | None
-    vector: bytes
+    shelved: bool = False
+    vector: bytes | None
 
     @model_validator(mode="after")
     def _whole(self) -> Self:
@@ -136,6 +137,8 @@ class ImageRecord(Record):
         place = (self.folder_id, self.path, self.file_size, self.modified_ns)
         if (picture.count(None), place.count(None)) not in ((0, 0), (0, 4), (4, 4)):
             raise ValueError("its picture or its file is only partly described")
+        if self.shelved and (self.path is None or self.vector is not None):
+            raise ValueError("a shelved image needs a file, and has no vector")
         if self.facts is not None and any(
             type(self.facts.get(name)) is not int for name in ("width", "height", "file_size")
         ):

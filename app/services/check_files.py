@@ -22,12 +22,13 @@ from likelens.app.services.places import is_bucket
 from likelens.app.storage.blobs import Kind
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import Row, chunks
+from likelens.app.storage.images import PRESENT
 from likelens.app.storage.tables import images, loose_blobs
 from likelens.core.errors import BadInput
 from likelens.core.images.decode import decode
 from likelens.core.threads import on_all_cores
 
-_STAMPED = LOCATED.add_columns(images.c.file_size, images.c.modified_ns)
+_STAMPED = LOCATED.add_columns(images.c.file_size, images.c.modified_ns).where(PRESENT)
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 
 
@@ -148,7 +149,7 @@ def orphan_findings(runtime: Runtime) -> Iterator[Finding]:
 
 
 def _used(connection: sa.Connection, kind: Kind, hashes: set[str]) -> set[str]:
-    users = sa.select(images.c.sha256).where(images.c.sha256.in_(hashes))
+    users = sa.select(images.c.sha256).where(PRESENT, images.c.sha256.in_(hashes))
     return set(connection.scalars(users.where(images.c.path.is_(None)) if kind == "originals" else users))
 
 

@@ -12,7 +12,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Input, Label, Name
 from likelens.app.services.pictures import sweep_after_write
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
-from likelens.app.storage.images import loosen_blobs
+from likelens.app.storage.images import loosen_blobs, shelved_in
 from likelens.app.storage.tables import collections, images, lenses
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import layout_of, reads_text
@@ -112,6 +112,7 @@ def delete_collection(runtime: Runtime, name: str) -> None:
         collection = find_collection(connection, name)
         loosen_blobs(connection, images.c.collection_id == collection.id)
         connection.execute(images.delete().where(images.c.collection_id == collection.id))
+        connection.execute(images.delete().where(shelved_in(collection)))
         connection.execute(collections.delete().where(collections.c.id == collection.id))
     runtime.indexes.forget(collection)
     sweep_after_write(runtime)

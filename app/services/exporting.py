@@ -27,6 +27,7 @@ from likelens.app.services.pictures import files_kept, hash_of, sweep_blobs
 from likelens.app.storage.blobs import Kind
 from likelens.app.storage.collections import Collection, find_collection
 from likelens.app.storage.database import Select
+from likelens.app.storage.images import PRESENT, shelved_in
 from likelens.app.storage.tables import (
     collections,
     features,
@@ -111,7 +112,7 @@ class _Export:
         chosen = [find_collection(connection, name) for name in sorted(names)]
         self._exported.collections = {collection.name: collection.size for collection in chosen}
         extremes = sa.select(sa.func.min(images.c.key), sa.func.max(images.c.key))
-        own = images.c.collection_id.in_([collection.id for collection in chosen])
+        own = sa.or_(images.c.collection_id.in_([c.id for c in chosen]), *map(shelved_in, chosen))
         first_key, last_key = connection.execute(extremes.where(own)).one()
         manifest = {
             "format": FORMAT,
@@ -153,7 +154,7 @@ class _Export:
 
     def _files(self, collection: Collection, rows: Rows) -> None:
         total = sum(self._exported.collections.values())
-        for row in rows:
+        for row in (row for row in rows if not row["shelved"]):
             if row["sha256"]:
                 self._file("thumbnails", row["sha256"])  # a missing one is made again when it is asked for
                 if row["path"] is not None:
@@ -188,7 +189,8 @@ def _fields(kind: str) -> Select:
 def _selects(collection: Collection) -> dict[str, Select]:
     """The collection's rows of each kind, in the archive's order."""
     in_space = (features.c.image_key == images.c.key) & (features.c.space == collection.layout.space)
-    own_folder, own_image, own_lens = (t.c.collection_id == collection.id for t in (folders, images, lenses))
+    own_folder, own_lens = (table.c.collection_id == collection.id for table in (folders, lenses))
+    own_image = (images.c.collection_id == collection.id) | shelved_in(collection)
     is_marked = sa.exists().where(marks.c.search_id == searches.c.id)
     return {
         "collections": _fields("collections").where(collections.c.id == collection.id),
@@ -196,7 +198,7 @@ def _selects(collection: Collection) -> dict[str, Select]:
         "folders": _fields("folders").where(own_folder),
         "passed_over": _fields("passed_over").join(folders).where(own_folder),
         "images": _fields("images")
-        .add_columns(features.c.vector)
+        .add_columns((~PRESENT).label("shelved"), features.c.vector)
         .outerjoin(features, in_space)
         .where(own_image),
         "lenses": _fields("lenses").where(own_lens).order_by(lenses.c.id),

@@ -30,6 +30,17 @@ class Passed(NamedTuple):
     """None when there is nothing to report: it is no picture, or its image was deleted."""
 
 
+class Strays(NamedTuple):
+    """What has left its place before, and may turn up here."""
+
+    images: Sequence[Known] = ()
+    """Those of other folders whose files are not there."""
+    passed_over: Mapping[bytes, Passed] = {}
+    """The same for files without an image, by their whole paths."""
+    shelved_here: Sequence[Known] = ()
+    shelved_elsewhere: Sequence[Known] = ()
+
+
 @dataclass
 class Plan:
     unchanged: int = 0
@@ -37,7 +48,7 @@ class Plan:
     found_again: dict[bytes, Known] = field(default_factory=dict)
     """Files with the bytes of a known image, which has moved or only has a new time."""
     to_read: dict[bytes, Known | None] = field(default_factory=dict)
-    """Each with the image that it replaces."""
+    """Each with the image that it replaces, or brings back from the shelf."""
     gone: list[Known] = field(default_factory=list)
     missing: list[Known] = field(default_factory=list)
     """Not there now, but kept, because it looks as if a drive were away."""
@@ -46,36 +57,49 @@ class Plan:
 def make_plan(
     listing: Listing,
     known: Sequence[Known],
-    strays: Sequence[Known],
     passed_over: Mapping[bytes, Passed],
+    find_strays: Callable[[set[int]], Strays],
     hash_files: Callable[[list[bytes]], Mapping[bytes, str | None]],
     *,
     prune: bool,
+    retry: bool = False,
 ) -> Plan:
-    """`strays` are images of folders that no longer exist, which may have moved here."""
+    """`find_strays` is given the sizes of the files that are new here, if there are any."""
     plan = Plan()
     settled = {image.path: image for image in known if listing.files.get(image.path) == image[-2:]}
     displaced = [image for image in known if settled.get(image.path) is not image]
-    at_path = {image.path: image for image in displaced if image.path not in settled}
     plan.unchanged = len(settled)
     unsettled = sorted(listing.files.keys() - settled.keys())
     plan.passed_over = {
         path: passed
         for path in unsettled
-        if (passed := passed_over.get(path)) and passed.stamp == listing.files[path]
+        if not retry and (passed := passed_over.get(path)) and passed.stamp == listing.files[path]
     }
     fresh = [path for path in unsettled if path not in plan.passed_over]
 
-    sizes = {image.file_size for image in (*displaced, *strays)}
+    strays = find_strays({listing.files[path].file_size for path in fresh}) if fresh else Strays()
+    shelved = [*strays.shelved_here, *strays.shelved_elsewhere]
+    candidates = [
+        i for each in (displaced, strays.images, shelved) for i in sorted(each, key=lambda i: i.path)
+    ]
+    sizes = {image.file_size for image in candidates}
     hashes = hash_files([path for path in fresh if listing.files[path].file_size in sizes])
-    plan.found_again = _recognised(hashes, [*displaced, *strays]) if hashes else {}
-    accounted = {image.key for image in plan.found_again.values()}
-    vacated = {(_name(path), p.stamp): p for path, p in passed_over.items() if path not in listing.files}
+    recognised = _recognised(hashes, candidates) if hashes else {}
+    shelved_keys = {image.key for image in shelved}
+    for path, found in recognised.items():
+        if found.key in shelved_keys:
+            plan.to_read[path] = found
+        else:
+            plan.found_again[path] = found
+    accounted = {image.key for image in recognised.values()}
+    at_path = {i.path: i for i in (*strays.shelved_here, *displaced) if i.key not in accounted}
+    remembered = {} if retry else {**strays.passed_over, **passed_over}
+    vacated = {(_name(path), p.stamp): p for path, p in remembered.items() if path not in listing.files}
     for path in unsettled:
-        if path in plan.found_again:
+        if path in recognised:
             continue
         # An image whose file has become unreadable stays as it was, until the file is mended.
-        image = at_path[path] if path in at_path and at_path[path].key not in accounted else None
+        image = at_path.get(path)
         accounted.update([image.key] if image else [])
         if passed := plan.passed_over.get(path) or vacated.get((_name(path), listing.files[path])):
             plan.passed_over[path] = passed
@@ -93,12 +117,15 @@ def make_plan(
 
 
 def _recognised(hashes: Mapping[bytes, str | None], images: Sequence[Known]) -> dict[bytes, Known]:
-    """Of several exact copies, a file is the one that had its path, or else its folder's and its own name."""
+    """Of several exact copies, a file is the one that had its path, or else its folder's and its own name.
+
+    Among equals it is the first in `images`.
+    """
     found: dict[bytes, Known] = {}
     for depth in (None, 2, 1, 0):
         claimed = {image.key for image in found.values()}
         free: dict[tuple[str | None, bytes], list[Known]] = defaultdict(list)
-        for image in sorted(images, key=lambda image: image.path, reverse=True):
+        for image in reversed(images):
             if image.key not in claimed:
                 free[image.sha256, _name(image.path, depth)].append(image)
         for path, sha256 in hashes.items():

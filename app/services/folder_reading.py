@@ -151,6 +151,7 @@ def _store(
         store_thumbnails()  # a sweep may have come between
         folders.pass_over(connection, folder, refused)
         keys = {path: image.key for path in readings if (image := earlier[path])}
+        returned = folders.bring_back(connection, collection, list(keys.values()))
         before = rows_of(connection, list(keys.values()), images.c.id, images.c.metadata, images.c.facts)
         rows = []
         for path, reading in readings.items():
@@ -158,7 +159,7 @@ def _store(
             place = folders.placed(folder, path, stamps[path], reading.columns["facts"], old)
             rows.append({"id": old.id if old else new_id(), **reading.columns, **place})
         vectors = np.array([reading.vector for reading in readings.values()])
-        return len(put_images(connection, collection, rows, vectors)) if rows else 0
+        return len(put_images(connection, collection, rows, vectors)) - returned if rows else 0
 
 
 def _a_second_of(items: Iterator[Item]) -> Iterator[list[Item]]:

@@ -12,6 +12,8 @@ from typing import NamedTuple
 from obstore.store import S3Store
 
 from likelens.app.services.path_matching import shown_path
+from likelens.app.services.places import bucket_at, is_bucket
+from likelens.app.settings import Settings
 from likelens.app.storage.buckets import plain_errors
 
 # What Windows and network drives keep beside the pictures; `@eaDir` holds thumbnails of them all.
@@ -127,6 +129,20 @@ def scan_bucket(store: S3Store, exclude: Sequence[str]) -> Listing:
                 stamp = Stamp(entry["size"], round(entry["last_modified"].timestamp() * 1e6) * 1_000)
                 listing.files[entry["path"].encode()] = stamp
     return listing
+
+
+def stamps_within(root: bytes, settings: Settings) -> Callable[[bytes], Stamp | None]:
+    """Gives a function that tells a file's stamp, or None if it is not there. A bucket is listed once, now."""
+    if is_bucket(root):
+        return scan_bucket(bucket_at(root, settings), ()).files.get
+
+    def stamp_of(path: bytes) -> Stamp | None:
+        try:
+            return Stamp.of(os.stat(root + b"/" + path))  # noqa: PTH116  (pathlib takes no bytes)
+        except OSError:
+            return None
+
+    return stamp_of
 
 
 def _excluding(exclude: Sequence[str]) -> Callable[[bytes], bool]:

@@ -10,9 +10,10 @@ from likelens.app.services.folder_plan import Known, Passed
 from likelens.app.services.folder_scan import Stamp, is_within
 from likelens.app.services.path_matching import shown_path
 from likelens.app.services.places import is_bucket
+from likelens.app.services.uploads import new_id
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import chunks
-from likelens.app.storage.images import edit_images, rows_of
+from likelens.app.storage.images import PRESENT, edit_images, known_keys, rows_of, unshelve_images
 from likelens.app.storage.tables import folders, images, passed_over
 
 _KNOWN = sa.select(*(images.c[name] for name in Known._fields))
@@ -48,6 +49,10 @@ def register_folder(
         prefix = each.root[len(root) :].strip(b"/") + b"/"
         moves = {i.key: (prefix + i.path, Stamp(*i[-2:])) for i in known_images(connection, each)}
         move_images(connection, collection, folder, moves)
+        shelved = {
+            i.key: {"folder_id": folder.id, "path": prefix + i.path} for i in shelved_images(connection, each)
+        }
+        edit_images(connection, collection, shelved)
         passed = {prefix + path: entry for path, entry in passed_files(connection, each).items()}
         pass_over(connection, folder, passed)
         connection.execute(folders.delete().filter_by(id=each.id))
@@ -55,7 +60,28 @@ def register_folder(
 
 
 def known_images(connection: sa.Connection, folder: Folder) -> list[Known]:
-    return list(map(Known._make, connection.execute(_KNOWN.filter_by(folder_id=folder.id))))
+    return list(map(Known._make, connection.execute(_KNOWN.filter_by(folder_id=folder.id).where(PRESENT))))
+
+
+def shelved_images(connection: sa.Connection, folder: Folder) -> list[Known]:
+    """Those that left the collection when their files went, the latest last."""
+    select = _KNOWN.filter_by(folder_id=folder.id).where(~PRESENT).order_by(images.c.change)
+    return list(map(Known._make, connection.execute(select)))
+
+
+def bring_back(connection: sa.Connection, collection: Collection, keys: Sequence[int]) -> int:
+    """Unshelve those of these images that are shelved, and count them. An upload may have taken one's id."""
+    select = sa.select(images.c.id, images.c.key).where(~PRESENT)
+    rows = [
+        row for chunk in chunks(keys) for row in connection.execute(select.where(images.c.key.in_(chunk)))
+    ]
+    owners = {row.id: row.key for row in rows} | known_keys(connection, collection, [id for id, _ in rows])
+    unshelve_images(connection, collection, {key: id if owners[id] == key else new_id() for id, key in rows})
+    return len(rows)
+
+
+def forget_shelved(connection: sa.Connection, folder: Folder) -> None:
+    connection.execute(images.delete().filter_by(folder_id=folder.id).where(~PRESENT))
 
 
 def is_there(folder: Folder) -> bool:
@@ -70,7 +96,9 @@ def is_there(folder: Folder) -> bool:
 
 
 def _has_moved_to(connection: sa.Connection, folder: Folder, root: bytes) -> bool:
-    some = connection.scalars(sa.select(images.c.path).filter_by(folder_id=folder.id).limit(20)).all()
+    some = connection.scalars(
+        sa.select(images.c.path).filter_by(folder_id=folder.id).where(PRESENT).limit(20)
+    ).all()
     found = sum(os.path.lexists(root + b"/" + path) for path in some)
     return 2 * found > len(some) and not is_there(folder)
 

@@ -13,12 +13,13 @@ from likelens.app.services import folders
 from likelens.app.services.folder_plan import Passed, Plan, make_plan
 from likelens.app.services.folder_reading import Source, read_files
 from likelens.app.services.folder_scan import Listing, is_among, is_within, scan_bucket, scan_folder
+from likelens.app.services.folder_strays import find_strays
 from likelens.app.services.path_matching import shown_path
 from likelens.app.services.pictures import sweep_blobs
 from likelens.app.services.places import Place, bucket_at, is_bucket, root_of
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import chunks
-from likelens.app.storage.images import FeaturesChanged, remove_images
+from likelens.app.storage.images import FeaturesChanged, shelve_images
 from likelens.app.storage.locks import Busy
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ class ImportOptions:
     exclude: Sequence[str] | None = None
     """None keeps the patterns of the last import."""
     prune: bool = False
-    """Remove missing files' images even when it looks as if a drive were away."""
+    """Delete for good what is kept of files that are not there, even when it looks as if a drive were away."""
     retry: bool = False
     """Also open the files that were skipped or deleted before and have not changed."""
     confined_to: Sequence[Path] | None = None
@@ -127,34 +128,25 @@ def _import(
     else:
         listing = scan_folder(folder.root, folder.exclude, _own_data(runtime, folder.root), confined_to)
     with runtime.database.snapshot() as connection:
-        others = (each for each in folders.known_folders(connection, collection) if each.id != folder.id)
-        vanished = [each for each in others if not folders.is_there(each)]
         known = folders.known_images(connection, folder)
-        strays = [image for each in vanished for image in folders.known_images(connection, each)]
         passed = folders.passed_files(connection, folder)
-        remembered = passed | {
-            b"/".join((each.root, path)): entry
-            for each in vanished
-            for path, entry in folders.passed_files(connection, each).items()
-        }
-    hash_files = partial(source.hashes, report=report)
     plan = make_plan(
-        listing, known, strays, {} if options.retry else remembered, hash_files, prune=options.prune
+        listing,
+        known,
+        passed,
+        partial(find_strays, runtime, collection, folder),
+        partial(source.hashes, report=report),
+        prune=options.prune,
+        retry=options.retry,
     )
     for path, reason in (listing.unreadable | {p: e.reason for p, e in plan.passed_over.items()}).items():
         summary.skip(path, reason)
-    _rearrange(runtime, collection, folder, listing, plan, passed)
-    stray_keys = {image.key for image in strays}
-    moved = sum(path != image.path or image.key in stray_keys for path, image in plan.found_again.items())
+    _rearrange(runtime, collection, folder, listing, plan, passed, prune=options.prune)
+    own_keys = {image.key for image in known} if plan.found_again or plan.to_read else set()
+    moved = sum(path != image.path or image.key not in own_keys for path, image in plan.found_again.items())
     summary.moved += moved
     summary.removed += len(plan.gone)
     summary.unchanged, summary.missing = plan.unchanged + len(plan.found_again) - moved, len(plan.missing)
-    if abandoned := [each for each in vanished if moved] + [folder] * (
-        isinstance(given, Path) and not given.is_dir()
-    ):
-        with runtime.database.write() as connection:
-            for each in abandoned:
-                folders.forget_if_unused(connection, each)
     if plan.to_read:
         done = 0
         report(done, len(plan.to_read))
@@ -165,6 +157,21 @@ def _import(
                 summary.skip(path, reason)
             done += batch.added + batch.updated + len(batch.skipped)
             report(done, len(plan.to_read))
+    if options.prune:  # only now, when those whose files have come back are off the shelf
+        with runtime.database.write() as connection:
+            folders.forget_shelved(connection, folder)
+    if options.prune or moved or any(image and image.key not in own_keys for image in plan.to_read.values()):
+        _forget_vacated(runtime, collection)
+
+
+def _forget_vacated(runtime: Runtime, collection: Collection) -> None:
+    """Folders that are gone, and of which no image is left."""
+    with runtime.database.read() as connection:
+        known = folders.known_folders(connection, collection)
+    for folder in known:
+        if not folders.is_there(folder):
+            with runtime.database.write() as connection:
+                folders.forget_if_unused(connection, folder)
 
 
 def _own_data(runtime: Runtime, root: bytes) -> list[bytes]:
@@ -181,14 +188,13 @@ def _rearrange(
     listing: Listing,
     plan: Plan,
     passed: dict[bytes, Passed],
+    *,
+    prune: bool,
 ) -> None:
-    """All that needs no picture to be read."""
+    """All that needs no picture to be read. A file whose image was deleted stays out if it comes back."""
     moves = {image.key: (path, listing.files[path]) for path, image in plan.found_again.items()}
     followed = {path: entry for path, entry in plan.passed_over.items() if passed.get(path) != entry}
-    is_away = bool(plan.missing) or not listing.files
-    outdated = [
-        p for p in passed if plan.passed_over.get(p) != passed[p] and (p in listing.files or not is_away)
-    ]
+    outdated = [p for p in passed if plan.passed_over.get(p) != passed[p] and (prune or p in listing.files)]
     if moves or followed or outdated:
         with runtime.database.write() as connection:  # at once, because files may have swapped names
             folders.move_images(connection, collection, folder, moves)
@@ -196,4 +202,4 @@ def _rearrange(
             folders.pass_over(connection, folder, followed)
     for chunk in chunks([image.key for image in plan.gone], 2_000):
         with runtime.database.write() as connection:
-            remove_images(connection, collection, chunk, files_gone=True)
+            shelve_images(connection, collection, chunk)

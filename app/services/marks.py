@@ -118,8 +118,8 @@ def describe_search(runtime: Runtime, name: str, id: str) -> SearchInfo:
         has_picture=search.picture is not None
         or (search.crops_stored_image and bool(known.keys() & search.like_keys)),
         options=search.options,
-        relevant=[known[key].id for key, relevant in given.items() if relevant],
-        irrelevant=[known[key].id for key, relevant in given.items() if not relevant],
+        relevant=[known[key].id for key, relevant in given.items() if relevant and key in known],
+        irrelevant=[known[key].id for key, relevant in given.items() if not relevant and key in known],
     )
 
 

@@ -38,7 +38,7 @@ def match_paths(
     paths = {path: _parts(path) for path in written}
     wanted = set(map(_folded, paths.values()))
     select = sa.select(images.c.key, folders.c.root, images.c.path).join(folders)
-    for key, folder, path in connection.execute(select.where(folders.c.collection_id == collection.id)):
+    for key, folder, path in connection.execute(select.where(images.c.collection_id == collection.id)):
         parts = _parts(shown_path(path))
         folded = _folded(parts)
         whole[folded].append(_File(key, folder, parts))

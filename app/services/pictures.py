@@ -15,6 +15,7 @@ from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.places import open_within
 from likelens.app.storage.database import Row
+from likelens.app.storage.images import PRESENT
 from likelens.app.storage.locks import Busy
 from likelens.app.storage.tables import folders, images, loose_blobs
 from likelens.core.arrays import Vector
@@ -133,7 +134,7 @@ def sweep_blobs(runtime: Runtime) -> None:
             except Busy:
                 return
             users = sa.select(images.c.sha256, images.c.path.is_(None)).where(images.c.sha256.in_(hashes))
-            used = connection.execute(users.distinct()).all()
+            used = connection.execute(users.where(PRESENT).distinct()).all()
             for sha256 in hashes - {sha256 for sha256, uploaded in used if uploaded}:
                 runtime.blobs.remove("originals", sha256)
             for sha256 in hashes - {sha256 for sha256, _ in used}:

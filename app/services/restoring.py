@@ -118,7 +118,7 @@ def _restore(
                 roots = (os.fsdecode(row["root"]) for row in item.rows if not is_bucket(row["root"]))
                 restored.missing_folders += [root for root in roots if not os.path.isdir(root)]  # noqa: PTH112
             if item.kind == "images":
-                done += len(item.rows)
+                done += sum(not row["shelved"] for row in item.rows)
                 report(done, max(done, sum(restored.collections.values())))
             with runtime.database.write() as connection:
                 insert_records(connection, staged[-1], item.kind, item.rows)

@@ -13,7 +13,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.jobs import Lease
 from likelens.app.services.queries import Search, in_space
 from likelens.app.storage.collections import Collection, find_collection
-from likelens.app.storage.images import rows_of, sample_keys, to_matrix, vectors_of
+from likelens.app.storage.images import PRESENT, rows_of, sample_keys, to_matrix, vectors_of
 from likelens.app.storage.tables import images, lens_versions, lenses, marks, pairs, searches
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.geometry import Geometry
@@ -85,7 +85,8 @@ def _from_marks(
     """The lens's searches, and the vectors of queries that are no stored image: row i has the key -1 - i."""
     own = searches.c.lens_id == collection.lens_id
     given: dict[str, dict[int, bool]] = defaultdict(dict)
-    select = sa.select(marks.c.search_id, marks.c.image_key, marks.c.relevant).join(searches).where(own)
+    select = sa.select(marks.c.search_id, marks.c.image_key, marks.c.relevant).join(searches)
+    select = select.join(images, images.c.key == marks.c.image_key).where(own, PRESENT)
     for search_id, key, relevant in connection.execute(select.order_by(marks.c.created, marks.c.image_key)):
         given[search_id][key] = relevant
 
@@ -114,6 +115,8 @@ def _from_pairs(connection: sa.Connection, collection: Collection) -> list[Judge
     columns = (pairs.c.first_key, pairs.c.second_key, pairs.c.similar)
     rows = connection.execute(sa.select(*columns).filter_by(lens_id=collection.lens_id).order_by(*columns))
     labelled = np.array(list(map(tuple, rows)), np.int64).reshape(-1, 3)
+    present = list(rows_of(connection, np.unique(labelled[:, :2]).tolist()))
+    labelled = labelled[np.isin(labelled[:, :2], present).all(axis=1)]
     return searches_from_pairs(labelled[:, 0], labelled[:, 1], labelled[:, 2] > 0) if len(labelled) else []
 
 

@@ -13,7 +13,8 @@ from likelens.app.services.archive_reading import Rows
 from likelens.app.services.archive_records import IMAGE_KEYS, Manifest
 from likelens.app.services.collections import HIDDEN, delete_collection, insert_collection
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, log_change
-from likelens.app.storage.images import put_vectors, remove_images, rows_of, to_matrix
+from likelens.app.storage.database import chunks
+from likelens.app.storage.images import put_vectors, remove_images, shelved_in, to_matrix
 from likelens.app.storage.statements import Statement, as_json
 from likelens.app.storage.tables import collections, frames, images, lenses, schema
 
@@ -94,12 +95,7 @@ def insert_records(connection: sa.Connection, staged: Staged, kind: str, rows: R
             row["collection_id"] = collection.id
     try:
         if kind == "images":
-            vectors = to_matrix([row.pop("vector") for row in rows], collection.layout.width)
-            number = log_change(connection, collection, added=len(rows))
-            for row in rows:
-                row.update(change=number, metadata=as_json(row["metadata"]), facts=as_json(row["facts"]))
-            _NEW_IMAGE.run_many(connection, rows)
-            put_vectors(connection, collection.layout, [row["key"] for row in rows], vectors)
+            _insert_images(connection, collection, rows)
         elif kind == "frames":
             id = connection.scalar(frames.insert().values(rows[-1]).returning(frames.c.id))
             connection.execute(collections.update().filter_by(id=collection.id).values(frame_id=id))
@@ -118,11 +114,29 @@ def insert_records(connection: sa.Connection, staged: Staged, kind: str, rows: R
         raise Damaged(f"one of its {kind} is there twice") from error
 
 
+def _insert_images(connection: sa.Connection, collection: Collection, rows: Rows) -> None:
+    vectors = {row["key"]: row["vector"] for row in rows if not row["shelved"]}
+    number = log_change(connection, collection, added=len(vectors))
+    for row in rows:
+        del row["vector"]
+        row.update(change=number, metadata=as_json(row["metadata"]), facts=as_json(row["facts"]))
+        row["collection_id"] = None if row.pop("shelved") else collection.id
+    _NEW_IMAGE.run_many(connection, rows)
+    put_vectors(
+        connection, collection.layout, list(vectors), to_matrix(vectors.values(), collection.layout.width)
+    )
+
+
 def _shift_examples(connection: sa.Connection, staged: Staged, rows: Rows) -> None:
     """The key of an example that was deleted could come to name another image, so it goes."""
     named = {key + staged.key_shift for row in rows for key in row["like_keys"] + row["unlike_keys"]}
-    found = rows_of(connection, list(named), images.c.collection_id)
-    own = {key for key, image in found.items() if image.collection_id == staged.collection.id}
+    is_own = (images.c.collection_id == staged.collection.id) | shelved_in(staged.collection)
+    select = sa.select(images.c.key).where(is_own)
+    own = {
+        key
+        for chunk in chunks(list(named))
+        for key in connection.scalars(select.where(images.c.key.in_(chunk)))
+    }
     for row in rows:
         for name in ("like_keys", "unlike_keys"):
             row[name] = [key + staged.key_shift for key in row[name] if key + staged.key_shift in own]

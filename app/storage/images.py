@@ -12,9 +12,12 @@ from likelens.app.errors import Conflict, NotFound
 from likelens.app.storage.collections import Collection, find_collection, log_change
 from likelens.app.storage.database import chunks
 from likelens.app.storage.statements import Statement, as_json, upsert
-from likelens.app.storage.tables import features, images, loose_blobs, passed_over
+from likelens.app.storage.tables import features, folders, images, loose_blobs, passed_over
 from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.layout import Layout
+
+PRESENT = images.c.collection_id.is_not(None)
+"""Not shelved."""
 
 _NAMED = sa.select(images.c.id, images.c.key).where(images.c.collection_id == sa.bindparam("collection"))
 _KEY = Statement(lambda _: _NAMED.where(images.c.id == sa.bindparam("id")))
@@ -55,8 +58,8 @@ def keys_of(connection: sa.Connection, collection: Collection, ids: Sequence[str
 
 
 def rows_of(connection: sa.Connection, keys: Sequence[int], *columns: sa.Column[Any]) -> dict[int, Any]:
-    """The given columns of each image that still exists, by key."""
-    select = sa.select(images.c.key, *columns)
+    """The given columns of each image that is still in its collection, by key."""
+    select = sa.select(images.c.key, *columns).where(PRESENT)
     return {
         row.key: row
         for chunk in chunks(keys)
@@ -151,6 +154,34 @@ def remove_images(
     for chunk in chunks(keys):
         connection.execute(images.delete().where(images.c.key.in_(chunk)))
     log_change(connection, collection, removed=keys)
+
+
+def shelve_images(connection: sa.Connection, collection: Collection, keys: Sequence[int]) -> None:
+    """Take images whose files are gone out of the collection, with all that can be made again.
+
+    Their rows stay with their folder, and so do their keys, ids, metadata, marks, pairs and dismissals.
+    """
+    if keys := list(rows_of(connection, keys)):
+        _release_files(connection, keys, files_gone=True)
+        for chunk in chunks(keys):
+            connection.execute(features.delete().where(features.c.image_key.in_(chunk)))
+            connection.execute(images.update().where(images.c.key.in_(chunk)).values(collection_id=None))
+        log_change(connection, collection, removed=keys)
+
+
+def unshelve_images(connection: sa.Connection, collection: Collection, ids: Mapping[int, str]) -> None:
+    """Put shelved images back, by key, under free ids. `put_images` must follow in the same transaction."""
+    if ids:
+        log_change(connection, collection, added=len(ids))
+        connection.execute(
+            images.update().where(images.c.key == sa.bindparam("shelved")),
+            [{"shelved": key, "id": id, "collection_id": collection.id} for key, id in ids.items()],
+        )
+
+
+def shelved_in(collection: Collection) -> sa.ColumnElement[bool]:
+    own = sa.select(folders.c.id).filter_by(collection_id=collection.id).correlate(None)
+    return ~PRESENT & images.c.folder_id.in_(own)
 
 
 def loosen_blobs(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:

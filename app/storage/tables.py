@@ -110,7 +110,7 @@ images = Table(
     "images",
     schema,
     Column("key", Serial, primary_key=True),
-    _owner("collection_id", "collections.id"),
+    Column("collection_id", sa.ForeignKey("collections.id", ondelete="CASCADE")),  # null while it is shelved
     _required("id", Text),
     _required("change", BigInteger),
     _required("metadata", Json),

@@ -114,7 +114,7 @@ def upgrade() -> None:
     op.create_table(
         "images",
         sa.Column("key", _SERIAL, nullable=False),
-        sa.Column("collection_id", _SERIAL, nullable=False),
+        sa.Column("collection_id", _SERIAL, nullable=True),
         sa.Column("id", sa.Text(), nullable=False),
         sa.Column("change", sa.BigInteger(), nullable=False),
         sa.Column("metadata", sa.Text(), nullable=False),

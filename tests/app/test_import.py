@@ -12,7 +12,7 @@ from PIL.ExifTags import IFD, Base
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.services import folder_reading
 from likelens.app.services.checking import check
-from likelens.app.services.folder_plan import Known, make_plan
+from likelens.app.services.folder_plan import Known, Strays, make_plan
 from likelens.app.services.folder_scan import Listing, Stamp
 from tests.app.library import by_path, imported, mark, spy, sql
 from tests.app.pictures import draw, jpeg, saved, write_files
@@ -84,7 +84,14 @@ def test_a_plan_accounts_for_each_file_and_image_once_and_reads_no_known_bytes(b
     """A file's content is a number, which is also its time and its hash."""
     known = [Known(key, str(key), str(c), path, 1, c) for key, (path, c) in enumerate(before.items())]
     listing = Listing({path: Stamp(1, content) for path, content in after.items()})
-    plan = make_plan(listing, known, [], {}, lambda paths: {p: str(after[p]) for p in paths}, prune=prune)
+    plan = make_plan(
+        listing,
+        known,
+        {},
+        lambda sizes: Strays(),
+        lambda paths: {p: str(after[p]) for p in paths},
+        prune=prune,
+    )
     same = [image for image in known if after.get(image.path) == before[image.path]]
     lost = [*filter(None, plan.to_read.values()), *plan.gone, *plan.missing]
     assert sorted([*same, *plan.found_again.values(), *lost]) == known
