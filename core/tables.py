@@ -6,15 +6,17 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
+from json import detect_encoding
 from statistics import median_high
 
 from likelens.core.errors import BadInput
 from likelens.core.numerals import decimal_mark, is_missing, is_numeral, to_number
 
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+_SAVE_AS = 'Save the file as CSV in UTF-8; Excel calls that "CSV UTF-8".'
 _DELIMITERS = "\t;,|"
 _SAMPLED_ROWS = 200
 _Record = tuple[int, list[str]]
@@ -81,16 +83,7 @@ def column_key(title: str) -> str:
 
 def read_table(data: bytes, name: str = "The table", *, columns: Sequence[str] = ()) -> Table:
     """Read a CSV file that has a header. `columns` are those it must have; they also mark the header row."""
-    from chardet import detect
-
-    encoding = detect(data, max_bytes=len(data) + 1, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise BadInput(f"{name} is not a text file. Save it as CSV in UTF-8.")
-    try:
-        text = data.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise BadInput(f"{name}, line {line}: this is not {encoding} text. Save the file in UTF-8.") from None
+    text = _text_of(data, name)
     delimiter = max(_DELIMITERS, key=lambda mark: _regularity(text, mark))
     records = list(_records(text, delimiter, name))
     if not records:
@@ -119,6 +112,24 @@ def read_table(data: bytes, name: str = "The table", *, columns: Sequence[str] =
     return table
 
 
+def _text_of(data: bytes, name: str) -> str:
+    """Unicode only: nothing in a file says which older code page it is in, and a wrong guess garbles it."""
+    try:
+        text = data.decode(detect_encoding(data))
+    except UnicodeDecodeError as error:
+        text = error.object[: error.start].decode(error.encoding)
+        if "\0" not in text:
+            lines = re.split(r"\r\n?|\n", text)
+            raise BadInput(
+                f"{name}, line {len(lines)}: the byte {error.object[error.start]:#x} after {lines[-1][-30:]!r} is not "
+                f"{error.encoding.upper()}. The file is damaged there, or in an older encoding such as "
+                f"Windows-1252. {_SAVE_AS}"
+            ) from None
+    if "\0" in text:
+        raise BadInput(f"{name} is not a text file. {_SAVE_AS}")
+    return text
+
+
 def _records(text: str, delimiter: str, name: str) -> Iterator[_Record]:
     """The rows that hold anything, each with its first line."""
     ended = False
@@ -141,15 +152,16 @@ def _records(text: str, delimiter: str, name: str) -> Iterator[_Record]:
         raise BadInput(f"{name}, line {line}: {error}. Check the quotation marks there.") from None
 
 
-def _regularity(text: str, delimiter: str) -> int:
-    """How many of the first rows the delimiter cuts into one and the same number of cells, above 1."""
+def _regularity(text: str, delimiter: str) -> float:
+    """The share of the first rows that the delimiter cuts into one and the same number of cells, above 1.
+
+    A count would favour a wrong delimiter, which takes each line of a quoted cell for a row.
+    """
     widths: Counter[int] = Counter()
-    try:
+    with suppress(BadInput):  # The rows so far decide; reading with the chosen delimiter reports the fault.
         for _, cells in islice(_records(text, delimiter, ""), _SAMPLED_ROWS):
-            widths[len(cells)] += len(cells) > 1
-    except BadInput:
-        pass  # The rows so far decide; reading with the chosen delimiter reports the fault.
-    return max(widths.values(), default=0)
+            widths[len(cells)] += 1
+    return max((count / widths.total() for width, count in widths.items() if width > 1), default=0)
 
 
 def _header_position(records: list[_Record], columns: Sequence[str]) -> int:

@@ -31,7 +31,7 @@ def label(sqlite_service, tmp_path):
     return apply
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "cp1252", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_file_as_a_spreadsheet_saves_it(label, encoding):
     text = (
         "Inventory 2024;;;\r\n;;;\r\nTitle;Path;Price;Code\r\n"

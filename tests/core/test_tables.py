@@ -3,7 +3,7 @@ import io
 import math
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from likelens.core.errors import BadInput
@@ -14,7 +14,7 @@ SAVED = {
     "clean": CLEAN.encode(),
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "UTF-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
-    "Windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "Windows": CLEAN.replace("\n", "\r\n").encode(),
     "old Mac line ends": CLEAN.replace("\n", "\r").encode(),
     "German": "File Name;size\ncafé.jpg;1,5\nb.jpg;1.200\n".encode(),
     "separator hint": ("sep=;\n" + CLEAN.replace(",", ";")).encode(),
@@ -37,6 +37,7 @@ def test_every_way_of_saving_gives_the_same_table(form):
 words = st.text("abé猫Ж😀 ,;\"'\n", min_size=1, max_size=8).map(str.strip).filter(bool)
 
 
+@example([("a", "b;\nc;\nd;\ne", "f")], ",")
 @given(st.lists(st.tuples(words, words, words), min_size=1, max_size=6), st.sampled_from(",;\t"))
 def test_what_csv_writes_is_read_back(rows, delimiter):
     text = io.StringIO()
@@ -81,7 +82,10 @@ def test_missing_values_and_categories():
         (b"x,y\n1,2\n", "no column 'a'; its header is 'x', 'y'"),
         (b'a,b\n1,"two\nlines"\nabout 3,4\n', "line 4, column 'a': 'about 3' is not a number"),
         (b"a;b\n1,234;x\n", "line 2, column 'a': '1,234' could be 1234 or 1.234"),
-        (b"a,b\n1,caf\x81\n", "line 2: this is not"),
+        ("a,b\n1,Süß\n2,é\n3,x".encode() + b"\xa0\n", "line 4: the byte 0xa0 after '3,x' is not UTF-8"),
+        ("a,b\r\n1,x\r\n2,café\r\n".encode("cp1252"), 'line 3: .*Windows-1252.*"CSV UTF-8"'),
+        ("a,b\r1,Москва\r".encode("cp1251"), "line 2: the byte 0xcc"),
+        ("a,b\n1,x\n2,y".encode("utf-16")[:-1], "line 3: .* is not UTF-16"),
         (b"a,b\n1e999,x\n", "too large"),
     ],
 )
