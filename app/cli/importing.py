@@ -58,7 +58,7 @@ def import_(
     prune: Annotated[
         bool,
         typer.Option(
-            "--prune", help="Remove missing files' images even if it looks as if a drive were away."
+            "--prune", help="Delete for good the images, marks and metadata of all files that are not there."
         ),
     ] = False,
     retry: Annotated[
@@ -74,8 +74,8 @@ def import_(
     from likelens.app.services.collections import NewCollection, ensure_collection
     from likelens.app.services.importing import ImportOptions, import_folder, require_folder
     from likelens.app.services.labels import apply_labels, read_labels
-    from likelens.app.services.path_matching import shown_path
     from likelens.app.services.places import root_of
+    from likelens.core.paths import shown_path
 
     folder = source if source.startswith("s3://") else Path(source)
     table = read_labels(labels.read_bytes(), labels.name) if labels else None
@@ -133,7 +133,7 @@ def summary_line(summary: "ImportSummary") -> str:
     if summary.missing:
         line += (
             f" {summary.missing:,} files are missing. Their images are kept, in case a drive is away; "
-            "`likelens import --prune` removes them."
+            "`likelens import --prune` deletes them, with their marks."
         )
     return line
 

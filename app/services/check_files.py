@@ -5,7 +5,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import get_args
 
@@ -14,11 +14,10 @@ import sqlalchemy as sa
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.findings import Fault, Finding
-from likelens.app.services.folder_scan import Stamp
+from likelens.app.services.folder_scan import stamps_within
+from likelens.app.services.folders import known_folders
 from likelens.app.services.importing import Report
-from likelens.app.services.path_matching import shown_path
 from likelens.app.services.pictures import LOCATED, hash_of, open_original, thumbnail_of
-from likelens.app.services.places import is_bucket
 from likelens.app.storage.blobs import Kind
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import Row, chunks
@@ -26,6 +25,7 @@ from likelens.app.storage.images import PRESENT
 from likelens.app.storage.tables import images, loose_blobs
 from likelens.core.errors import BadInput
 from likelens.core.images.decode import decode
+from likelens.core.paths import shown_path
 from likelens.core.threads import on_all_cores
 
 _STAMPED = LOCATED.add_columns(images.c.file_size, images.c.modified_ns).where(PRESENT)
@@ -47,8 +47,17 @@ def file_findings(
         survey.images = collection.size
         return
 
+    stamps_in = cache(partial(stamps_within, settings=runtime.settings))
+    with runtime.database.read() as connection:
+        imported = known_folders(connection, collection)
+    for folder in imported:
+        stamps_in(folder.root)  # or each thread would list a bucket
+
     def examine(image: Row) -> tuple[bool, list[Finding]]:
-        in_step = image.path is None or _is_in_step(image)
+        in_step = image.path is None or stamps_in(image.root)(image.path) == (
+            image.file_size,
+            image.modified_ns,
+        )
         found: list[Finding] = []
         if in_step and (detail := _original_fault(runtime, image, quick)):
             found.append((Fault("original", collection.name, image.id, detail), None))
@@ -81,16 +90,6 @@ def _pictures(runtime: Runtime, collection: Collection) -> Iterator[Row]:
                 return
         yield from rows
         after = rows[-1].id
-
-
-def _is_in_step(image: Row) -> bool:
-    if is_bucket(image.root):
-        return True  # reading it will tell
-    try:
-        status = os.stat(image.root + b"/" + image.path)  # noqa: PTH116  (pathlib takes no bytes)
-    except OSError:
-        return False
-    return Stamp.of(status) == (image.file_size, image.modified_ns)
 
 
 def _original_fault(runtime: Runtime, image: Row, quick: bool) -> str | None:

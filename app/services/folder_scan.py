@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from obstore.store import S3Store
 
-from likelens.app.services.path_matching import shown_path
 from likelens.app.services.places import bucket_at, is_bucket
 from likelens.app.settings import Settings
 from likelens.app.storage.buckets import plain_errors
+from likelens.core.paths import shown_path
 
 # What Windows and network drives keep beside the pictures; `@eaDir` holds thumbnails of them all.
 _SYSTEM_NAMES = frozenset(

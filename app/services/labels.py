@@ -12,9 +12,8 @@ from likelens.app.storage.database import chunks
 from likelens.app.storage.images import edit_images, rows_of
 from likelens.app.storage.tables import images
 from likelens.core.errors import BadInput
-from likelens.core.tables import Table, read_table
-
-_PATH_TITLES = ("path", "file", "filename", "file name", "filepath", "file path", "image", "image path")
+from likelens.core.paths import read_file_table
+from likelens.core.tables import Table
 
 
 @dataclass(frozen=True)
@@ -33,10 +32,7 @@ class LabelSummary:
 
 
 def read_labels(data: bytes, name: str) -> Labels:
-    table = read_table(data, name)
-    if table.find(*_PATH_TITLES) is None:
-        table = read_table(data, name, columns=["path"])
-    column = table.find(*_PATH_TITLES) or 0
+    table, column = read_file_table(data, name)
     notes: list[str] = []
     return Labels(table, table.texts(column), list(fields_of(table, column, notes)), notes)
 

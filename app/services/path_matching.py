@@ -1,82 +1,18 @@
-"""Finding imported files by their paths as people write them in tables."""
+"""Finding imported images by their paths as people write them in tables."""
 
-import re
-import unicodedata
-from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
 
 import sqlalchemy as sa
 
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.tables import folders, images
-
-_Parts: TypeAlias = tuple[str, ...]
-_ABSOLUTE = re.compile(r"[\\/~]|\w+:[\\/]")
-
-
-class _File(NamedTuple):
-    key: int
-    root: bytes
-    parts: _Parts
-
-
-def shown_path(path: bytes) -> str:
-    """A file's path as text: valid Unicode, composed, whatever the file system made of it."""
-    return unicodedata.normalize("NFC", path.decode(errors="replace"))
+from likelens.core.paths import match_files
 
 
 def match_paths(
     connection: sa.Connection, collection: Collection, written: Iterable[str], root: bytes | None = None
 ) -> dict[str, list[int]]:
-    """The keys that fit each path best. More than one means that it is ambiguous; those in `root` go first.
-
-    Takes backslashes, `./`, any letter case, folders before the imported one, and the end of a path alone.
-    """
-    whole: dict[_Parts, list[_File]] = defaultdict(list)
-    endings: dict[_Parts, list[int]] = defaultdict(list)
-    paths = {path: _parts(path) for path in written}
-    wanted = set(map(_folded, paths.values()))
+    """`match_files` over the collection's imported images."""
     select = sa.select(images.c.key, folders.c.root, images.c.path).join(folders)
-    for key, folder, path in connection.execute(select.where(images.c.collection_id == collection.id)):
-        parts = _parts(shown_path(path))
-        folded = _folded(parts)
-        whole[folded].append(_File(key, folder, parts))
-        for at in range(1, len(parts)):
-            if folded[at:] in wanted:
-                endings[folded[at:]].append(key)
-
-    found: dict[str, tuple[_Parts, list[_File]]] = {}
-    for path, parts in paths.items():
-        folded = _folded(parts)
-        if (start := next((at for at in range(len(parts)) if folded[at:] in whole), None)) is not None:
-            files = whole[folded[start:]]
-            files = [file for file in files if _is_named(file, folded[:start])] or files
-            files = [file for file in files if file.root == root] or files
-            found[path] = folded[:start], [file for file in files if file.parts == parts[start:]] or files
-    leads = {lead for lead, _ in found.values()}
-
-    def keys(path: str) -> list[int]:
-        if path in found:
-            # Where other rows show that the imported folder ends earlier, `lost/1.jpg` is not the file `1.jpg`.
-            lead, files = found[path]
-            shorter = (lead[:length] for length in range(bool(_ABSOLUTE.match(path)), len(lead)))
-            if _is_named(files[0], lead) or leads.isdisjoint(shorter):
-                return [file.key for file in files]
-        return endings.get(_folded(paths[path]), [])
-
-    return {path: keys(path) for path in paths}
-
-
-def _is_named(file: _File, lead: _Parts) -> bool:
-    """Whether the folders written before a path end with the imported one's name."""
-    return lead[-1:] == _folded(_parts(shown_path(file.root))[-1:])
-
-
-def _parts(path: str) -> _Parts:
-    composed = unicodedata.normalize("NFC", path).replace("\\", "/")
-    return tuple(part for part in composed.split("/") if part not in ("", "."))
-
-
-def _folded(parts: _Parts) -> _Parts:
-    return tuple(part.casefold() for part in parts)
+    known = connection.execute(select.where(images.c.collection_id == collection.id))
+    return match_files(((key, folder, path) for key, folder, path in known), written, root)

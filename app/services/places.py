@@ -8,7 +8,7 @@ from typing import BinaryIO, TypeAlias
 from obstore.store import S3Store
 
 from likelens.app.settings import Settings
-from likelens.app.storage.buckets import SCHEME, fetch, open_bucket
+from likelens.app.storage.buckets import SCHEME, fetch_as_file, open_bucket
 
 Place: TypeAlias = Path | str
 """A folder, or s3://bucket/prefix."""
@@ -30,7 +30,7 @@ def bucket_at(root: bytes, settings: Settings) -> S3Store:
 def open_within(root: bytes, path: bytes, settings: Settings) -> BinaryIO:
     """Only a regular file: a pipe or a device would never end."""
     if is_bucket(root):
-        return fetch(bucket_at(root, settings), path.decode())
+        return fetch_as_file(bucket_at(root, settings), path.decode())
     file = Path(os.fsdecode(root + b"/" + path))
     if file.exists() and not file.is_file():
         raise OSError(0, "it is not a regular file")

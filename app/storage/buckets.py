@@ -8,13 +8,14 @@ from datetime import timedelta
 from tempfile import SpooledTemporaryFile
 from typing import BinaryIO, cast
 
-from obstore.exceptions import BaseError, PermissionDeniedError, UnauthenticatedError
+from obstore.exceptions import BaseError, InvalidPathError, PermissionDeniedError, UnauthenticatedError
 from obstore.store import LocalStore, S3Store
 
 from likelens.app.settings import Settings
 from likelens.core.errors import BadInput, Unavailable
 
 SCHEME = "s3://"
+_REFUSALS = (PermissionDeniedError, UnauthenticatedError)
 
 
 def open_bucket(url: str, settings: Settings) -> S3Store:
@@ -38,13 +39,18 @@ def open_bucket(url: str, settings: Settings) -> S3Store:
 
 @contextmanager
 def plain_errors() -> Iterator[None]:
-    """The library's errors hold addresses and paths. These do not."""
+    """The library's errors hold addresses and paths. These hold no more than a faulty key."""
     try:
         yield
     except FileNotFoundError as error:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT)) from error
-    except (PermissionDeniedError, UnauthenticatedError) as error:
+    except _REFUSALS as error:
         raise Unavailable("The file storage refuses access. Check its keys or permissions.") from error
+    except InvalidPathError as error:  # which ends a listing
+        cause = str(error).partition("\n")[0].partition(": ")[2]
+        raise BadInput(
+            f"The bucket has a key that cannot be read as a path: {cause}. Rename it, or give a prefix without it."
+        ) from error
     except BaseError as error:
         for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             if os.strerror(code) in str(error):
@@ -60,3 +66,15 @@ def fetch(store: LocalStore | S3Store, path: str) -> BinaryIO:
             copy.write(block)
     copy.seek(0)
     return cast(BinaryIO, copy)
+
+
+def fetch_as_file(store: S3Store, path: str) -> BinaryIO:
+    """`fetch`, where trouble with one object alone is an `OSError`, and only that of the bucket `Unavailable`."""
+    try:
+        return fetch(store, path)
+    except Unavailable as error:
+        with plain_errors():
+            next(iter(store.list(chunk_size=1)), None)
+        if isinstance(error.__cause__, _REFUSALS):
+            raise OSError(errno.EACCES, "the bucket refuses access to it, or has archived it") from error
+        raise OSError(errno.EIO, "the bucket fails to deliver it") from error

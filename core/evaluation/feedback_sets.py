@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,8 @@ from likelens.core.evaluation.feedback_protocol import Task
 from likelens.core.evaluation.folders import children, find_classes, find_sets, pictures_in, read_picture
 from likelens.core.features.catalogue import Extractor
 from likelens.core.layout import Layout
-from likelens.core.tables import Table, read_table
+from likelens.core.paths import match_files, read_file_table
+from likelens.core.tables import Table
 from likelens.core.threads import on_all_cores
 
 _UNLABELLED = -1
@@ -52,9 +53,9 @@ def find_labelled(folder: Path, wanted: Sequence[str] = ()) -> list[Labelled]:
     sets, offered = [], []
     for place in find_sets(folder, is_set, "a labels.csv, or a folder of pictures for each class"):
         if file := _table_in(place):
-            table = read_table(file.read_bytes(), f"{place.name}/{file.name}", columns=["path"])
-            offered += [title for title in table.header if title and table.find(title) != table.find("path")]
-            sets.append(_from_table(place, table, wanted))
+            table, column = read_file_table(file.read_bytes(), f"{place.name}/{file.name}")
+            offered += [title for at, title in enumerate(table.header) if title and at != column]
+            sets.append(_from_table(place, table, column, wanted))
         elif not wanted:
             sets += [
                 Labelled(place, found.files, {found.name: found.labels}) for found in find_classes(place)
@@ -102,15 +103,41 @@ def _table_in(place: Path) -> Path | None:
     return next((path for path in children(place) if path.name.lower() == "labels.csv"), None)
 
 
-def _from_table(place: Path, table: Table, wanted: Sequence[str]) -> Labelled:
-    files = tuple(place / path.replace("\\", "/") for path in table.texts("path"))
-    seen = set()
-    for row, file in enumerate(files):
-        if not file.is_file():
-            raise table.fault(row, "path", f"there is no file {table.texts('path')[row]!r}")
-        if file in seen:
-            raise table.fault(row, "path", "this file is listed twice; give each picture one row")
-        seen.add(file)
+def _files_named(place: Path, table: Table, column: int) -> list[Path]:
+    """Each row's file. A path that leads to one as it stands may also lie outside `place`."""
+    written = table.texts(column)
+    files = [place / path.replace("\\", "/") for path in written]
+    if lost := [row for row, file in enumerate(files) if not file.is_file()]:
+        inside = list(_files_within(place))
+        known = ((key, bytes(place), bytes(file.relative_to(place))) for key, file in enumerate(inside))
+        matches = match_files(known, written)
+        for row in lost:
+            if not (keys := matches[written[row]]):
+                raise table.fault(row, column, f"there is no file {written[row]!r}")
+            if len(keys) > 1:
+                raise table.fault(
+                    row, column, f"{len(keys)} files fit {written[row]!r}; give more of the path"
+                )
+            files[row] = inside[keys[0]]
+    return files
+
+
+def _files_within(place: Path) -> Iterator[Path]:
+    for path in children(place):
+        if path.is_file():
+            yield path
+        elif not place.resolve().is_relative_to(path.resolve()):  # a link upwards would never end
+            yield from _files_within(path)
+
+
+def _from_table(place: Path, table: Table, column: int, wanted: Sequence[str]) -> Labelled:
+    rows: dict[Path, int] = {}
+    values = [cells[:column] + cells[column + 1 :] for cells in table.rows]
+    for row, file in enumerate(_files_named(place, table, column)):
+        if values[rows.setdefault(file, row)] != values[row]:
+            raise table.fault(row, column, f"line {table.lines[rows[file]]} gives this file other labels")
+    files, kept = tuple(rows), rows.values()
+    table = replace(table, rows=tuple(table.rows[r] for r in kept), lines=tuple(table.lines[r] for r in kept))
     if wanted:
         columns = {label: [label] if table.find(label) is not None else label.split("+") for label in wanted}
         usable = {label: titles for label, titles in columns.items() if None not in map(table.find, titles)}

@@ -134,6 +134,15 @@ def test_lenses_come_along_with_their_versions(service, other, tmp_path):
     assert rankings(service) == rankings(other) != learned
 
 
+def test_a_lens_still_knows_what_taught_it_when_the_keys_shift(sqlite_service, tmp_path):
+    trained(sqlite_service)
+    before = sqlite_service.job("retrain")["result"]
+    export(sqlite_service.runtime, tmp_path / "a.tar")
+    restore(sqlite_service.runtime, tmp_path / "a.tar", RestoreOptions(replace=True))
+    assert sql(sqlite_service, "SELECT min(key) FROM images") == [(161,)]
+    assert sqlite_service.job("retrain")["result"] == before and "already knows" in before["reason"]
+
+
 def test_an_export_shows_one_moment_while_writes_go_on(service, other, tmp_path):
     fill(service, 4)
     before = everything(service)

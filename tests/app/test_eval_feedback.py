@@ -6,6 +6,8 @@ from PIL import Image
 from typer.testing import CliRunner
 
 from likelens.app.cli.evaluate import app
+from likelens.core.errors import BadInput
+from likelens.core.evaluation.feedback_sets import find_labelled
 
 
 @pytest.fixture
@@ -72,3 +74,19 @@ def test_a_small_folder_of_classes_runs_both_protocols(run, tmp_path):
     found = run(tmp_path / "cloths", "--queries", "3", "--pages", "1")
     assert found["cloths", "boosted", "mAP after 1 page"] > found["cloths", "no feedback", "mAP after 1 page"]
     assert ("cloths", "lens", "mAP of new queries") in found
+
+
+@pytest.mark.parametrize("lead", ["", "C:\\Users\\me\\Cloths\\", "./cloths/"])
+def test_labels_are_read_as_an_import_reads_them(tmp_path, lead):
+    folder, table = tmp_path / "cloths", tmp_path / "cloths/labels.csv"
+    header, *rows = draw_cloths(folder, 12).splitlines()
+    table.write_text("\n".join([header, *rows]))
+    [clean] = find_labelled(folder, ["colour"])
+    saved = ["File,colour,stripes", *(lead + row.upper().replace("/", "\\") for row in rows), "0.png,RED,0"]
+    table.write_text("\n".join(saved))
+    [found] = find_labelled(folder, ["colour"])
+    assert (found.files, found.labels["cloths by colour"].tolist()) == (clean.files, [0, 1, 2, 3] * 3)
+    for row, cause in {"0.png,blue,0": "line 15.*line 2 gives", "99.png,red,0": "line 15.*no file"}.items():
+        table.write_text("\n".join([*saved, row]))
+        with pytest.raises(BadInput, match=cause):
+            find_labelled(folder)
