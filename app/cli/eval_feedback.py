@@ -10,11 +10,10 @@ from likelens.app.cli.eval_output import (
     Folder,
     Plots,
     Seed,
-    progress_bar,
     require_extra,
     run_experiment,
 )
-from likelens.app.cli.terminal import AsJson
+from likelens.app.cli.terminal import AsJson, progressing
 
 if TYPE_CHECKING:
     from collections.abc import Sequence
@@ -77,6 +76,6 @@ def load_tasks(
     layout, extractor = layout_of(features, options), cache(partial(open_extractor, features, options))
     for whole in find_labelled(folder, labels):
         found = whole.sample(images, np.random.default_rng(seed))
-        with progress_bar(f"Describing {found.folder.name}") as progress:
+        with progressing(f"Describing {found.folder.name}") as progress:
             tasks += found.tasks(features_of(found, layout, extractor, options.cache_dir, progress), layout)
     return tasks

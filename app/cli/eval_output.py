@@ -1,20 +1,19 @@
 """What every `likelens eval` command shows: progress on standard error, results on standard output."""
 
 import json
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+import shutil
+import sys
+from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from likelens.app.cli.terminal import print_table, progressing
 from likelens.core.errors import BadInput, Unavailable
 
 if TYPE_CHECKING:
-    from rich.console import Console
-    from rich.table import Table
-
     from likelens.core.arrays import Progress
     from likelens.core.evaluation.results import Report, Result
 
@@ -43,7 +42,7 @@ def run_experiment(
 
     require_extra()
     # The matrices are small, so more threads only wait for each other; and one gives the same sums anywhere.
-    with threadpool_limits(1), progress_bar(doing) as progress:
+    with threadpool_limits(1), progressing(doing) as progress:
         report = experiment(progress)
     print_results(report.results, as_json)
     if curves and not as_json:
@@ -59,34 +58,17 @@ def run_experiment(
     typer.echo(f"Plots are in {plots}", err=True)
 
 
-@contextmanager
-def progress_bar(description: str) -> Iterator[Callable[[float], None]]:
-    """Yield a function to tell the share that is done, from 0 to 1."""
-    from rich.console import Console
-    from rich.progress import Progress, TimeElapsedColumn
-
-    columns = (*Progress.get_default_columns()[:-1], TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), redirect_stdout=False, refresh_per_second=2) as bar:
-        task = bar.add_task(description, total=1)
-        yield lambda share: bar.update(task, completed=share)
-        bar.update(task, completed=1)
-
-
 def print_results(results: Sequence["Result"], as_json: bool) -> None:
     """JSON, or a table a metric with a row for each method and a column for each dataset."""
     if as_json:
         typer.echo(json.dumps({"results": [result.to_dict() for result in results]}, allow_nan=False))
         return
-    console = _console()
     for metric in dict.fromkeys(result.metric for result in results):
-        cells = {(r.method, r.dataset): _cell(r) for r in results if r.metric == metric}
-        for table in _tables(metric, cells, console.width):
-            console.print(table)
+        _print_cells(metric, {(r.method, r.dataset): _cell(r) for r in results if r.metric == metric})
 
 
 def print_curves(results: Sequence["Result"]) -> None:
     """A table a dataset, with a row for each method that has a curve and a column for each x."""
-    console = _console()
     for dataset in dict.fromkeys(result.dataset for result in results):
         curves = {r.method: r.curve for r in results if r.dataset == dataset and r.curve}
         cells = {
@@ -95,42 +77,27 @@ def print_curves(results: Sequence["Result"]) -> None:
             for method, curve in curves.items()
         }
         for curve in list(curves.values())[:1]:
-            for table in _tables(f"{dataset}: {curve.y_name} by {curve.x_name}", cells, console.width):
-                console.print(table)
+            _print_cells(f"{dataset}: {curve.y_name} by {curve.x_name}", cells)
 
 
-def _console() -> "Console":
-    from rich.console import Console
-
-    console = Console(markup=False, highlight=False)
-    if not console.is_terminal:
-        console.width = 240
-    return console
-
-
-def _tables(metric: str, cells: dict[tuple[str, str], str], width: int) -> Iterator["Table"]:
-    """As many tables as it takes for no figure to be cut off."""
-    from rich import box
-    from rich.table import Table
-
+def _print_cells(metric: str, cells: dict[tuple[str, str], str]) -> None:
+    """In as many tables as it takes for no line to wrap."""
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 240
     methods = list(dict.fromkeys(method for method, _ in cells))
-    room = width - max(map(len, [metric, *methods])) - 4
+    room = width - max(map(len, [metric, *methods]))
     pages: list[list[str]] = []
     left = 0
     for dataset in dict.fromkeys(dataset for _, dataset in cells):
-        needed = 3 + max(len(dataset), *(len(cells.get((method, dataset), "")) for method in methods))
+        needed = 2 + max(len(dataset), *(len(cells.get((method, dataset), "")) for method in methods))
         if needed > left:
             pages.append([])
             left = room
         pages[-1].append(dataset)
         left -= needed
     for datasets in pages:
-        table = Table(metric, box=box.SIMPLE_HEAD)
-        for dataset in datasets:
-            table.add_column(dataset, justify="right")
-        for method in methods:
-            table.add_row(method, *(cells.get((method, dataset), "") for dataset in datasets))
-        yield table
+        rows = ([method, *(cells.get((method, dataset), "") for dataset in datasets)] for method in methods)
+        print_table([metric, *datasets], rows, figures=True)
+        print()
 
 
 def _cell(result: "Result") -> str:

@@ -43,11 +43,13 @@ def print_json(data: Any) -> None:
     print(json.dumps(data, indent=2, default=lambda model: model.model_dump()))
 
 
-def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, figures: bool = False) -> None:
+    """With `figures`, all columns but the first are aligned to the right."""
     lines = [list(header), *([harmless(cell) for cell in row] for row in rows)]
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+    pad = str.rjust if figures else str.ljust
+    for first, *rest in lines:
+        print("  ".join([first.ljust(widths[0]), *map(pad, rest, widths[1:])]).rstrip())
 
 
 @contextmanager
@@ -76,6 +78,14 @@ def counting(title: str) -> Iterator[Callable[[int, int], None]]:
             bar.close()
 
 
+@contextmanager
+def progressing(title: str) -> Iterator[Callable[[float], None]]:
+    """The same bar for work that only knows the share that is done, from 0 to 1."""
+    with counting(title) as report:
+        yield lambda share: report(int(99 * share), 100)
+        report(100, 100)
+
+
 def finish_job(runtime: "Runtime", collection: str, job_id: str, title: str) -> dict[str, Any]:
     """Work on a collection's jobs until this one has ended, here or in a running service, and give its result."""
     import time
@@ -84,11 +94,10 @@ def finish_job(runtime: "Runtime", collection: str, job_id: str, title: str) -> 
     from likelens.app.worker import Worker
     from likelens.core.errors import LikelensError
 
-    with Worker(runtime, only=collection), counting(title) as report:
+    with Worker(runtime, only=collection), progressing(title) as progress:
         while (job := get_job(runtime, job_id)).result is None:
-            report(int(99 * job.progress), 100)
+            progress(job.progress)
             time.sleep(0.05)
-        report(100, 100)
     if job.state == "failed":
         raise LikelensError(job.result["error"])
     return job.result

@@ -52,6 +52,14 @@ def s3(tmp_path_factory):
     server.claims.close()
 
 
+@pytest.fixture(scope="module")
+def browser():
+    from tests.app.browser import chromium  # Playwright is slow to import
+
+    with chromium() as launched:
+        yield launched
+
+
 @pytest.fixture
 def client(server):
     """For a module's own `server`, which is left without collections."""
