@@ -16,7 +16,6 @@ from statistics import median_high
 from likelens.core.errors import BadInput
 from likelens.core.numerals import decimal_mark, is_missing, is_numeral, to_number
 
-_SAVE_AS = 'Save the file as CSV in UTF-8; Excel calls that "CSV UTF-8".'
 _DELIMITERS = "\t;,|"
 _SAMPLED_ROWS = 200
 _Record = tuple[int, list[str]]
@@ -115,18 +114,21 @@ def read_table(data: bytes, name: str = "The table", *, columns: Sequence[str] =
 def _text_of(data: bytes, name: str) -> str:
     """Unicode only: nothing in a file says which older code page it is in, and a wrong guess garbles it."""
     try:
-        text = data.decode(detect_encoding(data))
+        text, cause = data.decode(detect_encoding(data)), ""
     except UnicodeDecodeError as error:
         text = error.object[: error.start].decode(error.encoding)
-        if "\0" not in text:
-            lines = re.split(r"\r\n?|\n", text)
-            raise BadInput(
-                f"{name}, line {len(lines)}: the byte {error.object[error.start]:#x} after {lines[-1][-30:]!r} is not "
-                f"{error.encoding.upper()}. The file is damaged there, or in an older encoding such as "
-                f"Windows-1252. {_SAVE_AS}"
-            ) from None
+        cause = (
+            f"the byte {error.object[error.start]:#x} is not {error.encoding.upper()}. "
+            "The file is in an older encoding such as Windows-1252, or damaged, or not a text file"
+        )
     if "\0" in text:
-        raise BadInput(f"{name} is not a text file. {_SAVE_AS}")
+        text, cause = text.partition("\0")[0], "there is a NUL byte. The file is damaged, or not a text file"
+    if cause:
+        lines = re.split(r"\r\n?|\n", text)
+        raise BadInput(
+            f"{name}, line {len(lines)}, after {lines[-1][-30:]!r}: {cause}. "
+            'Save it as CSV in UTF-8; Excel calls that "CSV UTF-8".'
+        )
     return text
 
 

@@ -2,7 +2,7 @@ import hashlib
 import io
 import json
 import os
-import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -151,14 +151,15 @@ def test_it_stays_clean_while_images_come_and_go(service):
 
     def churn():
         for seed in range(25):
-            service.upload(jpeg(10 + seed % 5), str(seed % 3))
-            service.http.delete(f"{C}/images/{(seed + 1) % 3}")
+            assert service.upload(jpeg(10 + seed % 5), str(seed % 3)).is_success
+            ok(service.http.post(f"{C}/images/delete", json={"ids": [str((seed + 1) % 3)]}))
 
-    writer = threading.Thread(target=churn)
-    writer.start()
     found = []
-    while writer.is_alive():
-        found += kinds(service, repair=True)
+    with ThreadPoolExecutor(1) as pool:
+        writer = pool.submit(churn)
+        while not writer.done():
+            found += kinds(service, repair=True)
+    writer.result()
     assert found + kinds(service) == []
 
 

@@ -53,18 +53,19 @@ def test_ray_gives_the_local_vectors_though_the_import_and_a_node_are_killed(s3,
     count, settings = 900, {"data_dir": tmp_path / "data", **s3.settings}
     files = {f"{n}.jpg": jpeg(n, size=(1_200, 900)) if n < 30 else None for n in range(count)}
     files = {path: files[f"{n % 30}.jpg"] + b"%d" % n for n, path in enumerate(files)} | {"bad.jpg": b"junk"}
-    photos = write_files(tmp_path / "photos", files)
+    photos = write_files(tmp_path / "photos", dict(list(files.items())[: count // 2]))
     s3.store("ray").put("0.jpg", files["0.jpg"])
     service = Service(**settings)
     service.create()
     with two_nodes() as nodes:
         on_ray = (photos, "-c", "c", "--ray", nodes.address)
         with start_import(*on_ray, **settings) as first:
-            eventually(service.count, 180)
+            eventually(service.count)
             first.kill()
         begun = service.count()
+        write_files(photos, dict(list(files.items())[count // 2 :]))  # so the second has work in any case
         second = start_import(*on_ray, **settings)
-        eventually(lambda: service.count() > begun, 180)
+        eventually(lambda: service.count() > begun)
         nodes.kill_one()
         done = summary(second)
         assert (done["added"] + done["unchanged"], done["skipped"][0]["path"]) == (count, "bad.jpg")
