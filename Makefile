@@ -16,7 +16,7 @@ run: $(VENV)/.installed-$(EXTRAS)
 	exec $(BIN)/likelens serve --host $(HOST) --port $(PORT) $${FOLDER:+-- "$$FOLDER"}
 
 test: $(VENV)/.installed-dev
-	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONHASHSEED=0 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

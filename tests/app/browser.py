@@ -8,10 +8,27 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
-from tests.app.service import ADMIN_KEY, bearer
+from tests.app.service import ADMIN_KEY, PATIENCE, bearer, eventually
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-_PATIENCE = 30_000
+_PATIENCE = 1_000 * PATIENCE
+_COUNT_CALLS = """{
+    window.callsUnderWay = 0;
+    const counted = (work) => function (...given) {
+        window.callsUnderWay++;
+        return work.apply(this, given).finally(() => window.callsUnderWay--);
+    };
+    window.fetch = counted(window.fetch);
+    Response.prototype.text = counted(Response.prototype.text);
+}"""
+_IS_AT_REST = """async () => {
+    const ends = (animation) => animation.effect.getComputedTiming().endTime !== Infinity;
+    for (let frame = 0; frame < 2; frame++) {
+        await new Promise(requestAnimationFrame);
+        if (window.callsUnderWay || document.getAnimations().some(ends)) return false;
+    }
+    return true;
+}"""
 
 MARKUP = "<img src=x onerror=alert(1)>"
 FORMULA = '=HYPERLINK("x","y")'
@@ -34,6 +51,7 @@ def visit(browser, server, key=ADMIN_KEY, **options):
     options = {"viewport": {"width": 1200, "height": 700}, "reduced_motion": "reduce", **options}
     context = browser.new_context(base_url=server.url, **options)
     context.set_default_timeout(_PATIENCE)
+    context.add_init_script(_COUNT_CALLS)
     if key:
         assert context.request.post("/v1/session", headers=bearer(key)).status == 204
     page, faults = context.new_page(), []
@@ -47,17 +65,32 @@ def visit(browser, server, key=ADMIN_KEY, **options):
     assert not faults
 
 
+def settle(page):
+    """Wait until the page has drawn every answer. A later one could take away the focus or a button in mid-click."""
+    eventually(lambda: page.evaluate(_IS_AT_REST), pause=0)
+
+
+def go(page, address):
+    page.goto(address)
+    settle(page)
+
+
 def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
+    button = scope.get_by_role("button", name=name, exact=True)
+    settle(button.page)
+    button.click()
+    settle(button.page)
 
 
 def shown(page):
     """The ids in the grid."""
+    settle(page)
     return page.locator(".tile").evaluate_all("tiles => tiles.map(tile => tile.dataset.id)")
 
 
 def check_access(page):
     """No serious findings of axe, and nothing wider than the window."""
+    settle(page)
     if not page.evaluate("'axe' in window"):
         page.evaluate(Axe().axe_script)
     found = page.evaluate(

@@ -73,7 +73,7 @@ class S3:
             with suppress(Exception):
                 return self.store().put("ready", b"x" * 5_000)
 
-        eventually(takes_writes, 120)
+        eventually(takes_writes)
 
     def store(self, prefix=""):
         return open_bucket(f"s3://test/{prefix}", Settings(**self.settings))

@@ -9,10 +9,8 @@ import subprocess
 import sys
 import time
 from collections import Counter
-from contextlib import suppress
 from itertools import cycle, islice
 
-import httpx2
 import numpy as np
 import sqlalchemy as sa
 
@@ -23,6 +21,7 @@ from tests.app.ledger import WRITES, Client, require_clean, require_no_errors, r
 from tests.app.pictures import write_files
 from tests.app.postgres import scratch_places
 from tests.app.service import Server, Service, command, environment, eventually, ids, ok
+from tests.app.wire import Wire
 
 ACTIVITIES = ("upload", "delete", "feedback", "importing", "retraining", "index_saving", "migrating")
 ADMIN = "/v1/admin/collections"
@@ -133,13 +132,12 @@ class Kills:
         """Only a collection past `EXACT_ROWS` is saved to files, which its first search does."""
         vectors = np.random.default_rng(self.random.randrange(10**9)).normal(size=(EXACT_ROWS + 500, 8))
         path = self.fill("large", vectors)
-        with suppress(httpx2.ReadTimeout):
-            self.http.post(f"{path}/search", json={"like": ["0"]}, timeout=httpx2.Timeout(60, read=0.01))
 
         def saved(pattern):
             return any((self.place["data_dir"] / "index").glob(f"*/*/{pattern}"))
 
-        hit = self.kill(0.3, lambda: saved("*/rows"), witness=lambda: saved("building"))
+        with Wire(self.server).request("POST", f"{path}/search", b'{"like": ["0"]}'):
+            hit = self.kill(0.3, lambda: saved("*/rows"), witness=lambda: saved("building"))
         assert ok(self.http.get(f"{path}/images"))["total"] == len(vectors)
         for at in self.random.sample(range(len(vectors)), 10):
             page = ok(self.http.post(f"{path}/search", json={"vector": vectors[at].tolist(), "k": 1}))

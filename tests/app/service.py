@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import time
+from contextlib import suppress
 
 import httpx2
 from fastapi.testclient import TestClient
@@ -18,6 +19,9 @@ from likelens.app.worker import run_job
 
 ADMIN_KEY = "the-admin-key-of-the-tests"
 C = "/v1/collections/c"
+PATIENCE = 180
+"""Seconds. It ends a test that has failed, and is far more than a busy machine needs."""
+_SETTINGS = {"admin_key": ADMIN_KEY, "features": "classic", "ready_seconds": PATIENCE}
 
 
 def bearer(key):
@@ -39,7 +43,7 @@ def refused(response, status, *words):
     assert all(word in response.json()["detail"] for word in words), response.text
 
 
-def eventually(condition, seconds=60, pause=0.05):
+def eventually(condition, seconds=PATIENCE, pause=0.05):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "it never happened"
@@ -79,7 +83,7 @@ class Service(Calls):
     """Jobs run only when `run_jobs` is called."""
 
     def __init__(self, **settings):
-        self.settings = Settings(**{"admin_key": ADMIN_KEY, "features": "classic", **settings})
+        self.settings = Settings(**_SETTINGS | settings)
         self.start()
 
     def start(self):
@@ -108,7 +112,7 @@ class Service(Calls):
 
 def environment(**settings):
     """For a `likelens` process. A setting that is None is left unset."""
-    settings = {"admin_key": ADMIN_KEY, "features": "classic", **settings}
+    settings = _SETTINGS | settings
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("LIKELENS_")}
     return inherited | {f"LIKELENS_{name.upper()}": str(v) for name, v in settings.items() if v is not None}
 
@@ -119,6 +123,15 @@ def command(*arguments):
 
 def run_cli(*arguments, **settings):
     return subprocess.run(command(*arguments), env=environment(**settings), capture_output=True, text=True)
+
+
+def connect(url, headers):
+    """Each call gets a connection of its own, since the server may be closing an idle one at that moment."""
+    once = httpx2.Limits(max_keepalive_connections=0)
+    # Plain HTTP on loopback: loading certificates would take longer than a round of calls.
+    return httpx2.Client(
+        base_url=url, headers=headers, timeout=PATIENCE, limits=once, trust_env=False, verify=False
+    )
 
 
 class Server(Calls):
@@ -134,9 +147,18 @@ class Server(Calls):
             assert self.process.poll() is None, log.read_text()
             return re.search(r"likelens is at (\S+)\n", log.read_text())
 
-        self.url = eventually(address)[1]
-        self.http = httpx2.Client(base_url=self.url, headers=bearer(ADMIN_KEY), timeout=120, trust_env=False)
-        eventually(lambda: self.http.get("/readyz").status_code == 200)
+        def is_ready():
+            assert self.process.poll() is None, log.read_text()
+            with suppress(httpx2.TransportError):
+                return self.http.get("/readyz").status_code == 200
+
+        try:
+            self.url = eventually(address)[1]
+            self.http = connect(self.url, bearer(ADMIN_KEY))
+            eventually(is_ready)
+        except BaseException:
+            self.process.kill()
+            raise
 
     def __enter__(self):
         return self

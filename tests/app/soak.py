@@ -13,7 +13,7 @@ import psutil
 
 from tests.app.ledger import Client, require_clean, require_no_errors, writing
 from tests.app.postgres import scratch_places
-from tests.app.service import Server
+from tests.app.service import Server, eventually
 
 MIX = {"search": 10, "search_by_upload": 2, "feedback": 4, "upload": 3, "edit": 1, "delete": 1}
 
@@ -29,6 +29,7 @@ def soak(folder, place, count, seconds, pause):
                 assert server.http.get("/readyz").status_code == 200
                 memory.append(process.memory_info().rss / 2**20)
                 time.sleep(seconds / 100)
+            eventually(lambda: unanswered or all(client.done.total() > 1 for client in clients))
         assert unanswered == []
         for client in clients:
             client.verify(server.http)

@@ -132,7 +132,10 @@ def test_an_import_is_searchable_while_it_runs_and_resumes(sqlite_service, tmp_p
     assert counts == {"unchanged": len(early), "added": 30 - len(early)} and found.items() > early.items()
 
 
-def test_serve_follows_its_folder(tmp_path):
+def test_serve_follows_its_folder(sqlite_service, tmp_path):
+    def between_looks():
+        return sqlite_service.runtime.lock(f"import-{sqlite_service.runtime.collection('default').uid}")
+
     photos = write_files(tmp_path / "photos", {"1.jpg": 1, "2.jpg": 2, "3.jpg": 3})
     with Server(tmp_path / "log", photos, data_dir=tmp_path / "data", follow_seconds=0.05) as server:
 
@@ -142,11 +145,14 @@ def test_serve_follows_its_folder(tmp_path):
             return found.keys() == set(paths) and found
 
         before = eventually(lambda: having("1.jpg", "2.jpg", "3.jpg"))
-        (photos / "1.jpg").rename(photos / "one.jpg")
-        (photos / "2.jpg").unlink()
-        write_files(photos, {"4.jpg": 4})
+        with between_looks():
+            (photos / "1.jpg").rename(photos / "one.jpg")
+            (photos / "2.jpg").unlink()
+            write_files(photos, {"4.jpg": 4})
         assert eventually(lambda: having("one.jpg", "3.jpg", "4.jpg"))["one.jpg"] == before["1.jpg"]
-        away = photos.rename(tmp_path / "away")
+        with between_looks():
+            away = photos.rename(tmp_path / "away")
         eventually(lambda: "Is its drive connected" in server.log.read_text())
-        write_files(away, {"5.jpg": 5}).rename(photos)
+        with between_looks():
+            write_files(away, {"5.jpg": 5}).rename(photos)
         assert eventually(lambda: having("one.jpg", "3.jpg", "4.jpg", "5.jpg"))["3.jpg"] == before["3.jpg"]

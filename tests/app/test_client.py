@@ -2,10 +2,10 @@
 
 import base64
 import io
+import socket
 import subprocess
 import sys
 import threading
-import time
 from datetime import date
 from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -41,7 +41,7 @@ def test_from_a_picture_through_feedback_to_results(client, tmp_path):
     photos = client.create_collection("default")
     colours = ["red", "blue"] * 18
     outcomes = photos.add_many(
-        Upload(jpeg(at, colour), None, {"colour": colour}) for at, colour in enumerate(colours)
+        Upload(jpeg(at, colour), str(at), {"colour": colour}) for at, colour in enumerate(colours)
     )
     assert [outcome.status for outcome in outcomes] == [201] * 36
     picture = draw(99, "red")
@@ -172,7 +172,7 @@ def scripted(monkeypatch):
                 self.end_headers()
                 self.wfile.write(b'{"search_id": "s", "results": [], "next_cursor": null}')
 
-    monkeypatch.setattr(transport, "time", SimpleNamespace(sleep=stage.pauses.append, time=time.time))
+    monkeypatch.setattr(transport, "time", SimpleNamespace(sleep=stage.pauses.append, time=lambda: 1_000))
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as stage.server:
         threading.Thread(target=stage.server.serve_forever, args=[0.01], daemon=True).start()
         stage.url = f"http://127.0.0.1:{stage.server.server_port}"
@@ -183,10 +183,10 @@ def scripted(monkeypatch):
 
 
 def test_a_safe_call_is_sent_again_whole_after_the_pause_asked_for(scripted):
-    scripted.script += [(503, "7"), "drop", (429, formatdate(time.time() + 50, usegmt=True)), 200]
+    scripted.script += [(503, "7"), "drop", (429, formatdate(1_050, usegmt=True)), 200]
     assert scripted.client.collection().search(io.BytesIO(b"the picture")).search_id == "s"
     assert [b"the picture" in body for body in scripted.bodies] == [True] * 4
-    assert scripted.pauses[0] == 7 and scripted.pauses[1] <= 0.5 and 5 < scripted.pauses[2] <= 50
+    assert scripted.pauses[0] == 7 and scripted.pauses[1] <= 0.5 and scripted.pauses[2] == 50
 
 
 @pytest.mark.parametrize(
@@ -211,9 +211,10 @@ def test_silence_times_out_and_a_refused_connection_is_tried_again(scripted):
     scripted.script.append("stall")
     with Client(scripted.url, "key", timeout=0.5) as impatient, pytest.raises(TimeoutError):
         impatient.collection().search(like="a")
-    scripted.server.shutdown()
-    scripted.server.socket.close()
     scripted.pauses.clear()
-    with pytest.raises(likelens.Unreachable, match=scripted.url):
-        scripted.client.create_key("never sent")
+    with socket.socket() as deaf:  # held, so that no other test's server gets its port
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        with Client(url, "key") as refused, pytest.raises(likelens.Unreachable, match=url):
+            refused.create_key("never sent")
     assert len(scripted.pauses) == 3

@@ -142,7 +142,9 @@ def test_growth_is_merged_and_refitted_while_searches_stay_right(service):
     first_frame = service.runtime.collection("c").frame_id
     for start in range(1_500, COUNT, 300):
         put(service, vectors[start : start + 300], start)
-        assert ids(service.search(vector=vectors[start].tolist(), k=1)) == [str(start)]
+        for _ in range(2):  # the second runs beside the merging that the first began
+            assert ids(service.search(vector=vectors[start].tolist(), k=1)) == [str(start)]
+        service.runtime.indexes.settle()  # so that the segments are the same on every run
     for _ in range(2):
         service.runtime.indexes.settle()
         assert recall(service, vectors, clustered(10, 2)) >= 0.97

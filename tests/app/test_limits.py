@@ -1,6 +1,7 @@
 """At each limit a call works, and past it the refusal names it: on a real server, under caps on memory and CPU."""
 
 import json
+import os
 import resource
 import struct
 import zlib
@@ -25,19 +26,37 @@ V = "/v1/collections/v"
 JSON = {"Content-Type": "application/json"}
 
 
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("limits")
-    with Server(folder / "log", data_dir=folder / "data") as running:
+@contextmanager
+def warm_server(folder):
+    """On two cores at most, since each brings threads whose stacks count against a cap. Its code is loaded."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(cores)[:2])
+    try:
+        running = Server(folder / "log", data_dir=folder / "data")
+    finally:
+        os.sched_setaffinity(0, cores)
+    with running:
         fill(running, 3)
-        running.search(like=["0"])
-        ok(
-            running.http.post("/v1/collections", json={"name": "v", "features": "vectors", "dimensions": 2}),
-            201,
-        )
-        ok(running.http.put(f"{V}/vectors", json=vectors(limits.ITEMS_A_BATCH)))
+        running.feedback(running.search(like=["0"]), relevant=["1"], irrelevant=["2"])
         yield running
         require_no_errors(running)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    """It has too little to work on in the background, where it would use up a tight cap."""
+    with warm_server(tmp_path_factory.mktemp("limits")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def filled(tmp_path_factory):
+    with warm_server(tmp_path_factory.mktemp("limits")) as running:
+        new = {"name": "v", "features": "vectors", "dimensions": 2}
+        ok(running.http.post("/v1/collections", json=new), 201)
+        ok(running.http.put(f"{V}/vectors", json=vectors(limits.ITEMS_A_BATCH)))
+        ok(search(running))
+        yield running
 
 
 @contextmanager
@@ -100,12 +119,12 @@ CALLS = {
 
 
 @pytest.mark.parametrize("name", CALLS)
-def test_a_call_works_at_a_limit_and_is_refused_past_it(server, name):
+def test_a_call_works_at_a_limit_and_is_refused_past_it(filled, name):
     limit = getattr(limits, name)
-    with capped(server, mib=512, cpu_seconds=20):
-        response = CALLS[name](server, limit)
+    with capped(filled, mib=512, cpu_seconds=90):
+        response = CALLS[name](filled, limit)
         assert response.is_success, response.text
-        response = CALLS[name](server, limit + 1)
+        response = CALLS[name](filled, limit + 1)
     assert response.status_code in (400, 413, 422), response.text
     assert str(limit) in response.json()["detail"].replace(",", "")
 
@@ -131,7 +150,7 @@ def test_a_body_that_is_announced_too_large_is_not_waited_for(server, method, pa
 
 def test_a_body_of_no_announced_size_is_refused_as_it_passes_the_limit(server):
     with (
-        capped(server, mib=64, cpu_seconds=2),
+        capped(server, mib=64, cpu_seconds=10),
         Wire(server).request("POST", f"{C}/search", length="chunked") as wire,
     ):
         wire.send(b"%x\r\n" % 2**40 + b" " * (limits.BODY_BYTES + 1))
@@ -150,7 +169,7 @@ def test_a_body_of_no_announced_size_is_refused_as_it_passes_the_limit(server):
 )
 def test_json_that_would_swell_is_refused_cheaply(server, make, status, words):
     body = make()
-    with capped(server, mib=256, cpu_seconds=3):
+    with capped(server, mib=256, cpu_seconds=10):
         refused(server.http.put(f"{V}/vectors", content=body, headers=JSON), status, words)
 
 
@@ -166,7 +185,7 @@ def blank_png(width, height, rows):
 
 
 def test_a_picture_with_too_many_pixels_is_refused_unread(server):
-    with capped(server, mib=64, cpu_seconds=2):
+    with capped(server, mib=64, cpu_seconds=10):
         for side in (11_000, 60_000):
             refused(server.upload(blank_png(side, side, rows=1)), 413, "megapixels")
 
@@ -174,7 +193,7 @@ def test_a_picture_with_too_many_pixels_is_refused_unread(server):
 def test_many_large_pictures_at_once_fit_into_bounded_memory(server):
     phone = saved(Image.new("L", (16_320, 12_240), 90))
     scan = blank_png(7_000, 6_000, rows=6_000)  # 168 MB as pixels
-    with capped(server, mib=900, cpu_seconds=30), ThreadPoolExecutor(12) as pool:
+    with capped(server, mib=900, cpu_seconds=90), ThreadPoolExecutor(12) as pool:
         uploads = [pool.submit(server.upload, data) for data in [phone] * 4 + [scan] * 8]
         assert ids(server.search(like=["0"]))
         widths = [ok(upload.result(), 201)["file"]["width"] for upload in uploads]

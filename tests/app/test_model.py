@@ -32,9 +32,9 @@ def image(seed):
 
 
 class History(RuleBasedStateMachine):
-    def __init__(self, service, seen):
+    def __init__(self, service):
         super().__init__()
-        self.service, self.seen = service, seen
+        self.service = service
         self.images, self.marks, self.versions, self.live = {}, {}, [], 0
         self.rankings = {}
         """By lens version, since the images last changed."""
@@ -93,7 +93,6 @@ class History(RuleBasedStateMachine):
             assert result["version"] > max(self.versions, default=0)
             self.versions.append(result["version"])
             self.live = result["version"]
-            self.seen.add("went live")
 
     @rule(forward=st.booleans())
     def roll_back(self, forward):
@@ -107,7 +106,6 @@ class History(RuleBasedStateMachine):
             latest if forward else max(version for version in (0, *self.versions) if version < self.live)
         )
         assert ok(response)["live"] == self.live
-        self.seen.add("forward" if forward else "rolled back")
 
     @rule()
     def restart(self):
@@ -141,11 +139,27 @@ class History(RuleBasedStateMachine):
 
 
 def test_any_history_agrees_with_the_reference(service):
-    seen = set()
     effort = settings(
         max_examples=settings().max_examples // 5,
         stateful_step_count=25,
         suppress_health_check=list(HealthCheck),
     )
-    run_state_machine_as_test(lambda: History(service, seen), settings=effort)
-    assert seen == {"went live", "rolled back", "forward"}
+    run_state_machine_as_test(lambda: History(service), settings=effort)
+
+
+def test_a_history_through_a_lens_and_back_agrees_too(service):
+    """Which generated histories need not happen upon."""
+    history, live = History(service), []
+    for step in (
+        history.create,
+        history.retrain,
+        lambda: history.roll_back(forward=False),
+        history.restart,
+        lambda: history.roll_back(forward=True),
+    ):
+        step()
+        history.holds_what_the_reference_holds()
+        history.ranks_as_the_reference_ranks()
+        live.append(history.live)
+    assert live == [0, 1, 0, 0, 1]
+    history.teardown()

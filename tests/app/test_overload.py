@@ -14,23 +14,29 @@ from likelens.app import limits
 from tests.app.ledger import require_no_errors, scrape
 from tests.app.library import fill
 from tests.app.pictures import jpeg, saved
-from tests.app.service import C, Server, Service, eventually, ids, ok, refused
+from tests.app.service import PATIENCE, C, Server, Service, eventually, ids, ok, refused
 from tests.app.wire import Wire
 
 SEARCH = json.dumps({"like": ["0"]}).encode()
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
+def started(tmp_path_factory):
     folder = tmp_path_factory.mktemp("overload")
-    with Server(folder / "log", data_dir=folder / "data", max_requests=4, max_bodies_mib=2) as running:
+    bounds = {"max_requests": 4, "max_bodies_mib": 2, "stall_seconds": PATIENCE}
+    with Server(folder / "log", data_dir=folder / "data", **bounds) as running:
         running.data = folder / "data"
         fill(running, 3)
         running.search(like=["0"])
         yield running
-        value = eventually(lambda: (value := scrape(running))("body_bytes") == 0 and value)
-        assert value("calls") == 0
         require_no_errors(running)
+
+
+@pytest.fixture
+def server(started):
+    """Each test must leave no share of the load behind."""
+    yield started
+    eventually(lambda: (value := scrape(started))("body_bytes") == value("calls") == 0)
 
 
 @contextmanager
@@ -53,14 +59,15 @@ def test_overload_is_refused_at_once_and_checks_still_answer(server):
             uploads = [upload(wires.enter_context(Wire(server)), jpeg(n)) for n in range(3)]
             eventually(lambda: scrape(server)("calls") == 3)
             refused(server.upload(jpeg(9)), 503)  # the last quarter is kept for calls without pictures
-            search = wires.enter_context(Wire(server)).request("POST", f"{C}/search", SEARCH)
+            edit = wires.enter_context(Wire(server))
+            edit.request("PATCH", f"{C}/images/1", b'{"metadata": {"a": 1}}')
             eventually(lambda: scrape(server)("calls") == 4)
             response = server.http.get(C)
             refused(response, 503, "as many calls")
             assert response.headers["Retry-After"] == "1"
             ok(server.http.get("/healthz"))
             ok(server.http.get("/readyz"))
-        assert [wire.status() for wire in (*uploads, search)] == [201, 201, 201, 200]
+        assert [wire.status() for wire in (*uploads, edit)] == [201, 201, 201, 200]
     assert server.count() == 6
 
 
@@ -88,7 +95,7 @@ def test_large_bodies_share_a_bound_that_small_ones_pass(server):
 
 
 def test_endless_headers_are_cut_off(server):
-    with Wire(server).send(b"GET /healthz HTTP/1.1\r\nX: " + b"x" * limits.HEAD_BYTES) as wire:
+    with Wire(server).send(b"GET /healthz HTTP/1.1\r\nX: ".ljust(limits.HEAD_BYTES + 1, b"x")) as wire:
         assert wire.status() == 400
     ok(server.http.get("/healthz", headers={"X": "x" * (limits.HEAD_BYTES - 1_000)}))
 
@@ -103,11 +110,22 @@ def test_silent_clients_are_dropped(tmp_path):
         Server(tmp_path / "log", data_dir=tmp_path / "data", stall_seconds=0.5) as server,
         ExitStack() as wires,
     ):
-        mute, half_a_head, half_a_body, deaf = (wires.enter_context(Wire(server)) for _ in range(4))
-        half_a_head.send(b"GET /healthz HTTP/1.1\r\nHo")
-        half_a_body.request("POST", f"{C}/search", b"{", length=2)
-        deaf.request("GET", f"{C}/images/large/original")
-        assert half_a_body.status() == 408
+
+        def opened(begin):
+            """A busy machine may itself stall between connecting and sending, and must then try again."""
+
+            def attempt():
+                with suppress(ConnectionError):
+                    wire = wires.enter_context(Wire(server))
+                    return begin(wire) and wire
+
+            return eventually(attempt)
+
+        mute = opened(lambda wire: True)
+        half_a_head = opened(lambda wire: wire.send(b"GET /healthz HTTP/1.1\r\nHo"))
+        opened(lambda wire: wire.request("GET", f"{C}/images/large/original").socket.recv(1))
+        half_a_body = opened(lambda wire: wire.request("POST", f"{C}/search", b"{", length=2).status())
+        assert json.loads(half_a_body.body)["status"] == 408
         assert all(wire.was_dropped() for wire in (mute, half_a_head, half_a_body))
         process = psutil.Process(server.process.pid)
         eventually(lambda: all(each.status == "LISTEN" for each in process.net_connections()))
@@ -116,9 +134,8 @@ def test_silent_clients_are_dropped(tmp_path):
 
 def test_sigterm_finishes_the_calls_under_way(tmp_path):
     def is_closed():
-        with suppress(ConnectionError), Wire(server):
-            return False
-        return True
+        """Trying the port will not do: once free, it may be anyone's."""
+        return all(each.status != "LISTEN" for each in psutil.Process(server.process.pid).net_connections())
 
     with Server(tmp_path / "log", data_dir=tmp_path / "data") as server:
         fill(server, 2)
@@ -131,7 +148,7 @@ def test_sigterm_finishes_the_calls_under_way(tmp_path):
                 eventually(is_closed)
             assert working.status() == 201
             assert sending.send(SEARCH[5:]).status() == 200
-        assert server.process.wait(60) == 0
+        assert server.process.wait(PATIENCE) == 0
     service = Service(data_dir=tmp_path / "data")
     assert service.count() == 3
     service.stop()

@@ -8,19 +8,13 @@ import pytest
 from playwright.sync_api import expect
 
 from likelens import Client, Upload
-from tests.app.browser import FORMULA, MARKUP, check_access, chromium, press, shown, visit
+from tests.app.browser import FORMULA, MARKUP, check_access, go, press, settle, shown, visit
 from tests.app.pictures import COLOURS, PATTERNS, jpeg
 from tests.app.service import ADMIN_KEY, Server, eventually
 
 ODD_ID = f"a/b?c#{MARKUP}"
 ODD = {"path": f"{MARKUP}.jpg", "colour": "red", FORMULA: FORMULA, "note": '-1+1,"x"\nä', "price": -5}
 PICTURE = {"name": "query.jpg", "mimeType": "image/jpeg", "buffer": jpeg(999, "blue", "bars")}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 @pytest.fixture(scope="module")
@@ -65,7 +59,7 @@ def page(browser, server, photos):
 
 def open_search(page, collection, **query):
     results = collection.search(**query)
-    page.goto(f"/#/search/{collection.name}/{results.search_id}")
+    go(page, f"/#/search/{collection.name}/{results.search_id}")
     expect(page.locator(".panel")).to_be_visible()
     return results
 
@@ -73,11 +67,12 @@ def open_search(page, collection, **query):
 def stored_search(page, collection):
     page.wait_for_url(re.compile("/search/"))
     expect(page.locator(".panel")).to_be_visible()
+    settle(page)
     return collection.search_info(re.search(r"/search/\w+/(\w+)", page.url)[1])
 
 
 def test_marks_rank_again_in_place_and_outlive_a_reload(page, photos):
-    page.goto("/")
+    go(page, "/")
     page.get_by_label("Find similar: red-0").click()
     search = stored_search(page, photos)
     first = shown(page)
@@ -104,7 +99,7 @@ def test_marks_rank_again_in_place_and_outlive_a_reload(page, photos):
 
 
 def test_the_keyboard_alone_searches_marks_undoes_and_chooses_a_region(page, photos):
-    page.goto("/")
+    go(page, "/")
     expect(page.locator(".tile")).to_have_count(25)
     for key in ("ArrowRight", "ArrowRight", "s"):
         page.keyboard.press(key)
@@ -114,6 +109,7 @@ def test_the_keyboard_alone_searches_marks_undoes_and_chooses_a_region(page, pho
     best = shown(page)[0]
     for key in ("ArrowRight", "y", "ArrowDown", "n", "ArrowRight", "n", "z"):
         page.keyboard.press(key)
+    settle(page)
     [rejected] = page.locator("[data-mark=irrelevant]").evaluate_all("all => all.map(t => t.dataset.id)")
     eventually(
         lambda: (s := photos.search_info(search.search_id)).relevant + s.irrelevant == [best, rejected]
@@ -122,6 +118,7 @@ def test_the_keyboard_alone_searches_marks_undoes_and_chooses_a_region(page, pho
     page.keyboard.press("Enter")
     expect(page.get_by_role("dialog")).to_contain_text(re.compile("Why it matched.*Marked relevant"))
     check_access(page)
+    expect(page.locator(".canvas")).to_have_attribute("style", re.compile("ratio"))
     page.get_by_role("button", name="Region", exact=True).press("Enter")
     for key in ("ArrowLeft", "Shift+ArrowDown", "Enter"):
         page.keyboard.press(key)
@@ -131,7 +128,7 @@ def test_the_keyboard_alone_searches_marks_undoes_and_chooses_a_region(page, pho
 
 
 def test_a_picked_picture_and_a_box_dragged_on_it(page, photos):
-    page.goto("/")
+    go(page, "/")
     with page.expect_file_chooser() as chooser:
         press(page, "Search by picture")
     chooser.value.set_files(PICTURE)
@@ -158,7 +155,7 @@ def test_dropped_and_pasted_files_and_what_cannot_be_searched(page, photos):
         const Kind = type === "drop" ? DragEvent : ClipboardEvent;
         document.body.dispatchEvent(new Kind(type, {dataTransfer: data, clipboardData: data, bubbles: true}));
     }"""
-    page.goto("/")
+    go(page, "/")
     page.get_by_role("searchbox").fill("a red thing")
     page.keyboard.press("Enter")
     expect(page.locator(".toast")).to_contain_text("likelens collections features default siglip")
@@ -171,7 +168,7 @@ def test_dropped_and_pasted_files_and_what_cannot_be_searched(page, photos):
 
 
 def test_filters_from_the_form_and_from_a_pictures_details(page):
-    page.goto("/")
+    go(page, "/")
     press(page, "Filter")
     page.get_by_label("Field").fill("number")
     page.get_by_label("Test").select_option("is at least")
@@ -202,6 +199,7 @@ def test_markup_stays_text_and_formulas_stay_out_of_the_export(page, photos):
     assert page.locator("img[src=x]").count() == 0
     press(viewer, "Relevant")
     page.keyboard.press("Escape")
+    expect(viewer).to_have_count(0)
 
     with page.expect_download() as download:
         press(page, "Export CSV")
@@ -217,7 +215,7 @@ def test_scrolling_goes_on_and_a_mark_far_down_keeps_the_place(page, points):
     def scroll_to(count):
         eventually(lambda: page.evaluate("void scrollTo(0, 1e6)") or len(shown(page)) >= count)
 
-    page.goto("/#/browse/points")
+    go(page, "/#/browse/points")
     scroll_to(260)
     assert shown(page) == [f"p{at}" for at in range(260)]
     page.get_by_label("Find similar: p259").click()
@@ -248,7 +246,7 @@ def test_a_mark_that_does_not_arrive_is_not_passed_off_as_saved(page, photos):
     press(page, "Reload the search")
     expect(page.get_by_text("Show it what you mean")).to_be_visible()
 
-    page.goto("/#/search/default/gone")
+    go(page, "/#/search/default/gone")
     expect(page.get_by_role("alert")).to_contain_text("search again")
 
 

@@ -3,22 +3,16 @@
 import re
 import threading
 from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from likelens import Client, Unauthenticated, Upload
-from tests.app.browser import MARKUP, check_access, chromium, press, shown, visit
+from tests.app.browser import MARKUP, check_access, go, press, settle, shown, visit
 from tests.app.pictures import draw, jpeg, saved, write_files
 from tests.app.service import ADMIN_KEY, Server, ok
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as launched:
-        yield launched
 
 
 @pytest.fixture(scope="module")
@@ -38,14 +32,14 @@ def page(browser, server, client):
 def test_the_printed_link_and_the_form_sign_in(browser, server):
     link = re.search(r"http\S+#ticket=\S+", server.log.read_text())[0]
     with visit(browser, server, key=None) as page:
-        page.goto(link)
+        go(page, link)
         expect(page.get_by_text("No collections yet")).to_be_visible()
         assert "ticket" not in page.url
         assert page.evaluate("document.cookie + Object.keys(localStorage)") == ""
-        press(page, "Sign out")
+        page.get_by_role("button", name="Sign out").click()  # which loads the page anew
         expect(page.get_by_label("Key", exact=True)).to_be_focused()
 
-        page.goto(link[:-2])
+        go(page, link[:-2])
         expect(page.get_by_role("alert")).to_contain_text("expired or is incomplete")
         page.get_by_label("Key").fill("wrong")
         press(page, "Sign in")
@@ -59,7 +53,9 @@ def test_the_printed_link_and_the_form_sign_in(browser, server):
 
 def test_a_page_on_another_port_cannot_use_the_cookie(page, server, client, tmp_path):
     client.create_collection("default")
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as other:
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as other:
         threading.Thread(target=other.serve_forever, daemon=True).start()
         tab = page.context.new_page()
         tab.goto(f"http://127.0.0.1:{other.server_port}/")
@@ -75,7 +71,7 @@ def test_a_page_on_another_port_cannot_use_the_cookie(page, server, client, tmp_
 
 
 def test_a_collection_is_made_filled_and_deleted(page, client):
-    page.goto("/")
+    go(page, "/")
     press(page, "New collection")
     page.get_by_label("Name").fill("trips")
     page.get_by_label("Features").select_option("classic")
@@ -122,7 +118,7 @@ def test_duplicates_are_hidden_deleted_or_dismissed(page, client):
     photos, large = client.create_collection("default"), draw(1, size=(320, 240))
     pictures = {"small": saved(large.resize((160, 120))), "large": saved(large), "a": jpeg(2), "b": jpeg(2)}
     photos.add_many(Upload(data, id) for id, data in (pictures | {"query": jpeg(3)}).items())
-    page.goto(f"/#/search/default/{photos.search(like='query').search_id}")
+    go(page, f"/#/search/default/{photos.search(like='query').search_id}")
     expect(page.locator(".tile")).to_have_count(4)
     press(page, "Hide copies")
     expect(page.locator(".tile")).to_have_count(2)
@@ -144,7 +140,7 @@ def test_a_lens_is_trained_searched_through_and_rolled_back(page, client):
     vectors = np.c_[np.eye(4)[kinds] + 0.1 * rng.normal(size=(240, 4)), rng.normal(size=(240, 12))]
     points = client.create_collection("points", "vectors", dimensions=16)
     points.put_vectors(map(str, range(240)), vectors, ({"kind": kind} for kind in kinds))
-    page.goto("/#/lenses/points")
+    go(page, "/#/lenses/points")
     press(page, "New lens")
     page.get_by_label("Name").fill("kinds")
     page.get_by_label("Also learn from a field").fill("kind")
@@ -157,12 +153,14 @@ def test_a_lens_is_trained_searched_through_and_rolled_back(page, client):
     check_access(page)
 
     page.get_by_label("Lens", exact=True).select_option("kinds")
+    settle(page)
     page.get_by_role("searchbox").fill("0")
     page.keyboard.press("Enter")
     expect(page.locator(".panel")).to_be_visible()
     assert shown(page)[:20] == points.search(like="0", lens="kinds").ids != points.search(like="0").ids
 
     page.go_back()
+    settle(page)
     press(page, "Roll back: version 0 of kinds")
     expect(page.get_by_label("Put live: version 1 of kinds")).to_be_visible()
     assert points.lenses()[1].live == 0
@@ -170,7 +168,7 @@ def test_a_lens_is_trained_searched_through_and_rolled_back(page, client):
 
 def test_a_key_is_shown_once_and_revoked(page, server, client):
     client.create_collection("default")
-    page.goto("/#/keys")
+    go(page, "/#/keys")
     press(page, "New key")
     page.get_by_label("Name").fill(MARKUP)
     page.get_by_label("Role").select_option("write")
@@ -192,7 +190,7 @@ def test_a_key_is_shown_once_and_revoked(page, server, client):
 def test_the_reference_has_every_call_and_needs_no_key(browser, server):
     paths = ok(server.http.get("/openapi.json"))["paths"]
     with visit(browser, server, key=None) as page:
-        page.goto("/docs")
+        go(page, "/docs")
         expect(page.locator("summary")).to_have_count(sum(map(len, paths.values())))
         page.get_by_text("/v1/collections/{name}/feedback").click()
         expect(page.locator("details[open]").get_by_role("row", name="unmark")).to_contain_text(

@@ -60,6 +60,7 @@ def test_no_interleaving_gives_a_500_or_leaves_a_fault(service, caplog):
         return ok(service.http.get("/v1/jobs", params={"limit": 1_000}))["items"]
 
     service.create()
+    caplog.set_level("WARNING", "likelens")  # below it, a job that is rightly refused has a stack too
     with Worker(service.runtime), ThreadPoolExecutor(8) as pool:
         assert sum(pool.map(caller, range(8))) > settings().max_examples
         eventually(lambda: all(job["result"] for job in jobs()))

@@ -4,13 +4,13 @@ import socket
 from http.client import HTTPResponse
 from urllib.parse import urlsplit
 
-from tests.app.service import ADMIN_KEY
+from tests.app.service import ADMIN_KEY, PATIENCE
 
 
 class Wire:
     def __init__(self, server):
         address = urlsplit(server.url)
-        self.socket = socket.create_connection((address.hostname, address.port), timeout=60)
+        self.socket = socket.create_connection((address.hostname, address.port), timeout=PATIENCE)
 
     def __enter__(self):
         return self
