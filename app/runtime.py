@@ -21,6 +21,7 @@ from likelens.core.arrays import Vector
 from likelens.core.errors import BadInput, Unavailable
 
 if TYPE_CHECKING:
+    from likelens.app.index.qdrant import Qdrant
     from likelens.app.index.registry import Indexes
     from likelens.core.features.catalogue import Extractor
 
@@ -49,15 +50,17 @@ class Runtime:
     def indexes(self) -> "Indexes":
         from likelens.app.index.registry import Indexes
 
+        return Indexes(self.database, self.data_dir / "index", self.qdrant)
+
+    @cached_property
+    def qdrant(self) -> "Qdrant | None":
         if self.settings.qdrant_url is None:
-            return Indexes(self.database, self.data_dir / "index")
+            return None
         if find_spec("qdrant_client") is None:
             raise Unavailable("LIKELENS_QDRANT_URL needs an extra: install likelens[qdrant].")
         from likelens.app.index.qdrant import Qdrant
 
-        return Indexes(
-            self.database, self.data_dir / "index", Qdrant(self.settings, self.database, self.lock)
-        )
+        return Qdrant(self.settings, self.database, self.lock)
 
     def collection(self, name: str, lens: str = DEFAULT_LENS) -> Collection:
         with self.database.read() as connection:

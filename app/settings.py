@@ -64,6 +64,7 @@ class Settings(BaseSettings):
     stall_seconds: float = Field(
         default=30, gt=0, description="How long a client may send or read nothing in the middle of a call."
     )
+    ready_seconds: float = Field(default=3, gt=0, description="How long /readyz waits for an answer.")
     log_level: Literal["debug", "info", "warning", "error"] = Field(
         default="info", description="`info` logs jobs and refused or slow calls; `debug`, every call."
     )

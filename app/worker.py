@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Self
 
@@ -16,6 +16,7 @@ from likelens.app.services.import_jobs import run_import
 from likelens.app.services.importing import ImportOptions, ImportSummary, Report, import_folder
 from likelens.app.services.jobs import MOST_ATTEMPTS, Lease, LeaseLost, claim
 from likelens.app.services.pictures import sweep_blobs
+from likelens.app.services.pruning import prune_changes, prune_jobs
 from likelens.app.services.refeaturing import change_features
 from likelens.app.services.retraining import retrain
 from likelens.app.services.searching import expire_searches
@@ -124,10 +125,12 @@ class Worker:
                 lease.renew(self._runtime.settings.lease_seconds)
 
     def _tidy(self) -> None:
-        expire_searches(self._runtime)
-        sweep_blobs(self._runtime)
-        self._runtime.indexes.prune()
-        return_freed_memory()
+        """Each chore is done even if another fails, as some do while the file storage or Qdrant is away."""
+        with ExitStack() as chores:  # the last comes first
+            chores.callback(return_freed_memory)
+            chores.callback(lambda: self._runtime.indexes.prune())
+            for chore in (sweep_blobs, prune_changes, prune_jobs, expire_searches):
+                chores.callback(chore, self._runtime)
 
 
 def run_job(lease: Lease) -> None:

@@ -67,7 +67,7 @@ def handle_errors(app: FastAPI) -> None:
         if isinstance(error, HTTPException):
             return problem(error.status_code, str(error.detail), dict(error.headers or {}))
         if isinstance(error, RequestValidationError | ValidationError):
-            if isinstance(getattr(error, "body", None), bytes):
+            if any(isinstance(fault["input"], bytes) for fault in error.errors()):
                 return problem(415, "This call takes JSON. Send it with `Content-Type: application/json`.")
             return problem(422, describe_faults(error.errors()))
         raise error

@@ -54,7 +54,9 @@ def parse_filter(given: Mapping[str, Any] | None) -> Filter:
                 f"The filter on {field!r} is empty. Give a value or one of {', '.join(OPERATORS)}."
             )
         tests = wanted if isinstance(wanted, dict) else {"in": [wanted]}
-        conditions += [Condition(field, name, _operand(field, name, value)) for name, value in tests.items()]
+        for name, value in tests.items():
+            if not (value is None and name in _RANGES):  # which leaves that end open
+                conditions.append(Condition(field, name, _operand(field, name, value)))
     if sum(len(c.operand) for c in conditions if isinstance(c.operand, frozenset)) > limits.FILTER_VALUES:
         raise TooLarge(f"A filter may list up to {limits.FILTER_VALUES:,} values.")
     return tuple(conditions)

@@ -5,27 +5,27 @@ write to Qdrant can be repeated, so a process that dies halfway leaves nothing t
 """
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 from qdrant_client import QdrantClient, models
-from qdrant_client.http.exceptions import ApiException
 
-from likelens.app.index.building import in_memory, removed_keys, written_batches
+from likelens.app.index.building import in_memory, removed_keys, segment_of, written_batches
 from likelens.app.index.frames import sample_vectors
+from likelens.app.index.qdrant_calls import patient
 from likelens.app.index.qdrant_filters import PAYLOAD_INDEXES, payload_of
 from likelens.app.index.qdrant_view import QdrantView
+from likelens.app.index.segment import Segment
 from likelens.app.settings import Settings
-from likelens.app.storage.collections import Collection, latest_change
+from likelens.app.storage.collections import Collection, latest_change, resumable
 from likelens.app.storage.database import Database, chunks
 from likelens.app.storage.statements import upsert
 from likelens.app.storage.tables import collections, remote_indexes
 from likelens.core.arrays import pack, unpack
-from likelens.core.errors import Unavailable
 from likelens.core.learning.geometry import Geometry
 from likelens.core.retrieval.prefilter import build_prefilter
 from likelens.core.retrieval.shortlist import Sketching
@@ -34,27 +34,28 @@ _POINTS_A_CALL = 256
 _IN_ORDER: dict[str, Any] = {"wait": True, "ordering": models.WriteOrdering.MEDIUM}
 
 
+def name_of(place: tuple[str, str]) -> str:
+    """Of an index's collection in Qdrant."""
+    return "likelens_{}_{}".format(*place)
+
+
 class Qdrant:
     def __init__(
         self, settings: Settings, database: Database, lock: Callable[[str], AbstractContextManager[None]]
     ):
         key = settings.qdrant_api_key.get_secret_value() if settings.qdrant_api_key else None
-        self.client = QdrantClient(settings.qdrant_url, api_key=key, timeout=30, check_compatibility=False)
+        self.client = patient(
+            QdrantClient(settings.qdrant_url, api_key=key, timeout=30, check_compatibility=False)
+        )
         self.settings = settings
         self.database = database
         self.lock = lock
 
-    @contextmanager
-    def calling(self) -> Iterator[QdrantClient]:
-        try:
-            yield self.client
-        except ApiException as error:
-            status = getattr(error, "status_code", None)
-            said = f"answers with status {status}" if status else "does not answer"
-            raise Unavailable(f"Qdrant {said}. Try again shortly.") from error
+    def require_answer(self) -> None:
+        self.client.collection_exists("likelens")
 
     def follower(self, collection: Collection, geometry: Geometry, place: tuple[str, str]) -> "QdrantIndex":
-        return QdrantIndex(self, collection, geometry, "likelens_{}_{}".format(*place))
+        return QdrantIndex(self, collection, geometry, name_of(place))
 
     def prune(self, is_kept: Callable[[tuple[str, str], float], bool]) -> None:
         """`is_kept` is given an index's place, and the seconds since it was last written."""
@@ -63,8 +64,7 @@ class Qdrant:
         for name, written in known:
             _, uid, version = name.split("_")
             if not is_kept((uid, version), time.time() - written):
-                with self.calling() as client:
-                    client.delete_collection(name)
+                self.client.delete_collection(name)
                 with self.database.write() as connection:
                     connection.execute(remote_indexes.delete().filter_by(name=name))
 
@@ -82,18 +82,27 @@ class QdrantIndex:
             self.held = self._caught_up(verify=self.held.failed)
         return self.held
 
+    def rewrite(self, keys: Sequence[int]) -> None:
+        """Make these points what the database says, or delete them."""
+        with self._qdrant.lock(self._name):
+            for chunk in chunks(keys, _POINTS_A_CALL):
+                with self._qdrant.database.read() as connection:
+                    segment = segment_of(connection, self._collection, chunk, self.geometry)
+                self._put(segment)
+                self._delete(sorted(set(chunk) - set(segment.keys.tolist())))
+
     def _caught_up(self, *, verify: bool) -> QdrantView:
         """With `verify`, it also makes sure that Qdrant still has all that it was given."""
-        qdrant = self._qdrant
-        with qdrant.lock(self._name), qdrant.calling() as client:
+        qdrant, client = self._qdrant, self._qdrant.client
+        with qdrant.lock(self._name):
             with qdrant.database.read() as connection:
                 change = connection.scalar(sa.select(remote_indexes.c.change).filter_by(name=self._name))
             if not change or not client.collection_exists(self._name):
-                change = self._start_anew(client)
-            until, size = self._copy(client, change)
+                change = self._start_anew()
+            until, size = self._copy(change)
             if verify and change and client.count(self._name, exact=True).count != size:
-                until, size = self._copy(client, self._start_anew(client))
-        seen = (qdrant.calling, qdrant.database, self._collection, self.geometry)
+                until, size = self._copy(self._start_anew())
+        seen = (client, qdrant.database, self._collection, self.geometry)
         return QdrantView(*seen, self._name, self._sketching, until, size)
 
     @cached_property
@@ -107,9 +116,9 @@ class QdrantIndex:
         sample = self.geometry.prepare(sample_vectors(database, self._collection, rng))
         return build_prefilter(sample, self.geometry, rng).sketching
 
-    def _start_anew(self, client: QdrantClient) -> int:
+    def _start_anew(self) -> int:
         """Leave an empty collection in Qdrant, and give the change that it stands at."""
-        settings, sketching = self._qdrant.settings, self._sketching
+        client, settings, sketching = self._qdrant.client, self._qdrant.settings, self._sketching
         row = {
             "name": self._name,
             "change": 0,
@@ -134,25 +143,19 @@ class QdrantIndex:
             client.create_payload_index(self._name, field, kind)
         return 0
 
-    def _copy(self, client: QdrantClient, after: int) -> tuple[int, int]:
+    def _copy(self, after: int) -> tuple[int, int]:
         """Gives the change that it reached, and the collection's size there."""
         collection, database = self._collection, self._qdrant.database
         with database.snapshot() as connection:
+            if after != resumable(connection, collection, after):
+                after = self._start_anew()
             until = latest_change(connection, collection)
             size = connection.execute(sa.select(collections.c.size).filter_by(id=collection.id)).scalar_one()
-            batches = written_batches(connection, collection, after)
-            for images in (part for batch in batches for part in chunks(batch, _POINTS_A_CALL)):
-                segment = in_memory([images], self.geometry, self.geometry.width)
-                records = zip(segment.records(0, len(segment)), segment.luck.tolist(), strict=True)
-                sketches = {
-                    name: (segment.rows @ getattr(self._sketching, name)).tolist()
-                    for name in ("near", "wide")
-                }
-                payloads: list[Any] = [payload_of(*each) for each in records]
-                batch = models.Batch(ids=segment.keys.tolist(), vectors=sketches, payloads=payloads)
-                client.upsert(self._name, batch, **_IN_ORDER)
-            for chunk in chunks(removed_keys(connection, collection, after).tolist()):
-                client.delete(self._name, models.PointIdsList(points=list(chunk)), **_IN_ORDER)
+            # Deletes come first, since a key that was removed may have been written again.
+            self._delete(removed_keys(connection, collection, after).tolist())
+            for batch in written_batches(connection, collection, after):
+                for images in chunks(batch, _POINTS_A_CALL):
+                    self._put(in_memory([images], self.geometry, self.geometry.width))
         if until > after:
             with database.write() as connection:
                 done = (
@@ -162,3 +165,18 @@ class QdrantIndex:
                 )
                 connection.execute(done)
         return until, size
+
+    def _put(self, segment: Segment) -> None:
+        if not len(segment):
+            return
+        records = zip(segment.records(0, len(segment)), segment.luck.tolist(), strict=True)
+        sketches = {
+            name: (segment.rows @ getattr(self._sketching, name)).tolist() for name in ("near", "wide")
+        }
+        payloads: list[Any] = [payload_of(*each) for each in records]
+        batch = models.Batch(ids=segment.keys.tolist(), vectors=sketches, payloads=payloads)
+        self._qdrant.client.upsert(self._name, batch, **_IN_ORDER)
+
+    def _delete(self, keys: Sequence[int]) -> None:
+        for chunk in chunks(keys):
+            self._qdrant.client.delete(self._name, models.PointIdsList(points=list(chunk)), **_IN_ORDER)

@@ -1,7 +1,7 @@
 """Searching with the shortlist from Qdrant, and the shortlisted images' features from the database."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice, zip_longest
@@ -31,7 +31,7 @@ _KEYS_A_CALL = 2_000
 
 @dataclass(eq=False)
 class QdrantView:
-    calling: Callable[[], AbstractContextManager[QdrantClient]]
+    qdrant: QdrantClient
     database: Database
     collection: Collection
     geometry: Geometry
@@ -82,8 +82,7 @@ class QdrantView:
     @contextmanager
     def client(self) -> Iterator[QdrantClient]:
         try:
-            with self.calling() as client:
-                yield client
+            yield self.qdrant
         except Exception:
             self.failed = True
             raise

@@ -1,4 +1,4 @@
-"""The part of `check` that compares the index on disk with the database. An index that lags is no fault."""
+"""The part of `check` that compares the stored indexes with the database. An index that lags is no fault."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -14,10 +14,10 @@ from likelens.app.index.segment import Segment
 from likelens.app.runtime import Runtime
 from likelens.app.services.findings import Fault, Finding
 from likelens.app.services.soundness import is_sound_vector
-from likelens.app.storage.collections import Collection, find_collection
+from likelens.app.storage.collections import Collection, find_collection, is_logged
 from likelens.app.storage.images import to_matrix
 from likelens.app.storage.tables import changes, features, images, lenses
-from likelens.core.errors import BadInput
+from likelens.core.errors import BadInput, Unavailable
 from likelens.core.learning.geometry import Geometry
 
 
@@ -27,7 +27,10 @@ def index_findings(runtime: Runtime, name: str) -> Iterator[Finding]:
         names = connection.scalars(sa.select(lenses.c.name).filter_by(collection_id=collection.id)).all()
         views = [find_collection(connection, name, lens) for lens in names]
     raw = runtime.indexes.folders(collection)[1]
-    for folder, seen in ({runtime.indexes.folders(v)[0]: v for v in views} | {raw: collection}).items():
+    under_lenses = {runtime.indexes.folders(view)[0]: view for view in views}
+    for folder, seen in under_lenses.items():
+        yield from _qdrant_findings(runtime, seen, (folder.parent.name, folder.name))
+    for folder, seen in (under_lenses | {raw: collection}).items():
         if not (spans := _widest_spans(folder)):
             continue
         try:
@@ -38,6 +41,23 @@ def index_findings(runtime: Runtime, name: str) -> Iterator[Finding]:
             if cause := _fault(runtime, seen, geometry, folder, span):
                 fault = Fault("index", name, None, f"A part of its index {cause}.")
                 yield fault, partial(_rebuild, runtime, seen, folder, span, is_raw=folder == raw)
+
+
+def _qdrant_findings(runtime: Runtime, collection: Collection, place: tuple[str, str]) -> Iterator[Finding]:
+    if (qdrant := runtime.qdrant) is None:
+        return
+    from likelens.app.index.qdrant import name_of
+    from likelens.app.index.qdrant_check import wrong_points
+
+    def rewrite() -> None:
+        qdrant.follower(collection, runtime.indexes.geometry(collection), place).rewrite(wrong)
+
+    try:
+        if wrong := wrong_points(qdrant, collection, name_of(place)):
+            detail = f"Its index in Qdrant disagrees with the database on {len(wrong):,} images."
+            yield Fault("index", collection.name, None, detail), rewrite
+    except Unavailable as error:
+        yield Fault("index", collection.name, None, f"Its index could not be checked. {error}"), None
 
 
 def _widest_spans(folder: Path) -> list[tuple[int, int]]:
@@ -54,8 +74,7 @@ def _fault(
         return "is damaged" if span in _widest_spans(folder) else None
     with runtime.database.snapshot() as connection:
         now = find_collection(connection, collection.name)
-        logged = sa.select(changes.c.number).filter_by(collection_id=collection.id, number=segment.until)
-        if now.layout != collection.layout or not connection.scalar(logged):
+        if now.layout != collection.layout or not is_logged(connection, collection, segment.until):
             return None  # no search would use it
         wrong = _differences(connection, collection, geometry, segment)
     return f"disagrees with the database on {wrong:,} images" if wrong else None

@@ -82,6 +82,17 @@ def latest_change(connection: sa.Connection, collection: Collection) -> int:
     return number
 
 
+def is_logged(connection: sa.Connection, collection: Collection, number: int) -> bool:
+    """If so, the log also holds every later change."""
+    logged = sa.select(changes.c.number).filter_by(collection_id=collection.id, number=number)
+    return connection.scalar(logged) is not None
+
+
+def resumable(connection: sa.Connection, collection: Collection, after: int) -> int:
+    """Where an index that stands at `after` goes on from: there, or from nothing if the log was pruned past it."""
+    return after if after and is_logged(connection, collection, after) else 0
+
+
 def log_change(
     connection: sa.Connection,
     collection: Collection,

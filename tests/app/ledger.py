@@ -19,7 +19,7 @@ from likelens.app.services.pictures import read_picture
 from likelens.app.settings import Settings
 from likelens.core.features.catalogue import open_extractor
 from tests.app.pictures import jpeg
-from tests.app.service import C, ids, ok
+from tests.app.service import C, connect, eventually, ids, ok
 
 WRITES = {"upload": 4, "batch": 1, "edit": 1, "delete": 3, "feedback": 4, "search": 2}
 
@@ -172,9 +172,7 @@ def writing(server, clients, weights=WRITES, pause=0.0):
     stopping = threading.Event()
 
     def work(client):
-        with httpx2.Client(
-            base_url=server.url, headers=server.http.headers, timeout=120, trust_env=False, verify=False
-        ) as http:  # plain HTTP on loopback: loading certificates would take longer than a round of calls
+        with connect(server.url, server.http.headers) as http:
             while not stopping.wait(client.random.uniform(0, 2 * pause)):
                 try:
                     client.step(http, weights)
@@ -197,6 +195,15 @@ def require_clean(place):
     with Runtime(Settings(**place)) as runtime:
         faults = check(runtime, repair=False).faults
     assert not faults, faults
+
+
+def require_down(service, *parts):
+    """These parts and no others. A look that is under way may have begun before they went or came back."""
+    eventually(lambda: service.http.get("/readyz?strict=true").status_code == (503 if parts else 200))
+    assert ok(service.http.get("/readyz")) == {
+        "status": "degraded" if parts else "ready",
+        "down": list(parts),
+    }
 
 
 def scrape(service):

@@ -2,7 +2,6 @@
 
 import resource
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
@@ -12,9 +11,10 @@ import pytest
 
 from likelens.app.errors import DatabaseDamaged
 from likelens.app.runtime import Runtime
+from likelens.app.services import readiness
 from likelens.app.services.jobs import MOST_ATTEMPTS, LeaseLost, claim
 from likelens.app.worker import run_job
-from tests.app.ledger import Client, require_clean, require_no_errors, scrape, writing
+from tests.app.ledger import Client, require_clean, require_down, require_no_errors, scrape, writing
 from tests.app.library import fill, sql
 from tests.app.pictures import jpeg
 from tests.app.postgres import Postgres, place_in
@@ -99,7 +99,8 @@ def test_a_damaged_database_file_is_named(tmp_path):
         Runtime(service.settings)
 
 
-def test_a_missing_or_damaged_model_stops_only_what_needs_it(tmp_path):
+def test_a_missing_or_damaged_model_stops_only_what_needs_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(readiness, "PARTS_SECONDS", 0)
     graph = "(float[1, 3, 8, 8] x) => (float[1, 3, 1, 1] y) { y = GlobalAveragePool(x) }"
     onnx.save(
         onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 17]> m {graph}'), tmp_path / "mine.onnx"
@@ -116,7 +117,9 @@ def test_a_missing_or_damaged_model_stops_only_what_needs_it(tmp_path):
         refused(response, 503, "mine.onnx")
         assert str(tmp_path) not in response.text
         assert ids(service.search(like=["0"])) == ["1"]
+        require_down(service, "models")
     (tmp_path / "mine.onnx").write_bytes(whole)
+    require_down(service)
     ok(service.upload(jpeg(5)), 201)
     service.stop()
 
@@ -125,7 +128,7 @@ def test_postgres_may_crash_under_load_or_restart_unnoticed_or_hang(postgres, tm
     database, clients = Postgres(postgres.programs), [Client(name) for name in "abcdefgh"]
     place = place_in(tmp_path, database)
     try:
-        with Server(tmp_path / "log", **place, lease_seconds=1) as server:
+        with Server(tmp_path / "log", **place, lease_seconds=1, ready_seconds=1) as server:
             server.create()
             with writing(server, clients) as unanswered:
                 eventually(lambda: all(client.done.total() > 3 for client in clients))
@@ -143,15 +146,19 @@ def test_postgres_may_crash_under_load_or_restart_unnoticed_or_hang(postgres, tm
 
             database.stop()
             database.start()
+            before = {client: client.done.total() for client in clients}
             with writing(server, clients) as unanswered:
-                time.sleep(0.3)
+                eventually(lambda: unanswered or all(c.done.total() > before[c] + 2 for c in clients))
             assert unanswered == []
 
             leader = psutil.Process(int((database.folder / "data/postmaster.pid").read_text().split()[0]))
-            frozen = [leader, *leader.children()]
+            leader.suspend()  # first, so that it neither starts nor reaps another
+            eventually(lambda: leader.status() == psutil.STATUS_STOPPED)
+            frozen = [*leader.children(), leader]
             try:
                 for process in frozen:
                     process.suspend()
+                eventually(lambda: all(each.status() in ("stopped", "zombie") for each in frozen))
                 refused(server.http.get("/readyz"), 503, "did not answer within")
                 ok(server.http.get("/healthz"))
             finally:

@@ -57,11 +57,11 @@ def test_prefix_finds_a_folder_with_all_below_it():
 @given(anything)
 def test_any_json_is_a_filter_or_is_refused_by_name(wanted):
     try:
-        parse_filter({"field": wanted})
+        conditions = parse_filter({"field": wanted})
     except BadInput as error:
         assert "'field'" in str(error)
     else:
-        assert len(passing([1, "a", None, [2]], wanted)) == 4
+        assert all(len(Column([1, "a", None, [2]]).passing(each)) == 4 for each in conditions)
 
 
 def test_too_many_values_are_refused():

@@ -12,7 +12,7 @@ from likelens.app.worker import Worker
 from tests.app.ledger import logged, scrape
 from tests.app.library import fill, sql
 from tests.app.pictures import jpeg
-from tests.app.service import ADMIN_KEY, C, Server, eventually, ids, ok, refused
+from tests.app.service import ADMIN_KEY, PATIENCE, C, Server, eventually, ids, ok, refused
 
 
 @pytest.fixture
@@ -118,6 +118,24 @@ def test_a_process_is_not_ready_once_a_later_release_has_upgraded_the_database(s
     ok(service.http.get("/healthz"))
 
 
+def test_a_part_that_hangs_is_asked_once_and_holds_up_only_the_strict_check(sqlite_service, monkeypatch):
+    release, asked = threading.Event(), []
+    monkeypatch.setattr(sqlite_service.runtime.blobs, "has", lambda *_: asked.append(1) or release.wait())
+    monkeypatch.setattr(sqlite_service.http.app.state.readiness.look_at_parts, "_seconds", 10 * PATIENCE)
+    assert ok(sqlite_service.http.get("/readyz")) == {"status": "ready", "down": []}
+    with monkeypatch.context() as impatient:
+        impatient.setattr(
+            sqlite_service.runtime,
+            "settings",
+            sqlite_service.settings.model_copy(update={"ready_seconds": 0.01}),
+        )
+        eventually(lambda: "file storage" in sqlite_service.http.get("/readyz?strict=true").json()["detail"])
+    release.set()
+    for _ in range(3):
+        ok(sqlite_service.http.get("/readyz?strict=true"))
+    assert asked == [1]
+
+
 def test_the_worker_expires_an_unmarked_search_with_its_picture(sqlite_service):
     fill(sqlite_service, 2)
     old, marked, recent = (
@@ -137,7 +155,7 @@ def test_the_worker_expires_an_unmarked_search_with_its_picture(sqlite_service):
 def test_searches_do_not_queue_behind_uploads(sqlite_service, monkeypatch):
     fill(sqlite_service, 2)
     release, read = threading.Event(), uploads.read_picture
-    monkeypatch.setattr(uploads, "read_picture", lambda *given: release.wait(60) and read(*given))
+    monkeypatch.setattr(uploads, "read_picture", lambda *given: release.wait(PATIENCE) and read(*given))
     with ThreadPoolExecutor(50) as pool:  # more than the server has threads
         waiting = [pool.submit(sqlite_service.upload, jpeg(3)) for _ in range(50)]
         eventually(lambda: scrape(sqlite_service)("calls") == 50)

@@ -5,19 +5,21 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
+import psycopg
 import pytest
 
 from likelens.app.services.checking import check
 from likelens.app.storage.locks import Busy
 from likelens.core.errors import BadInput
+from tests.app.ledger import require_down
 from tests.app.pictures import jpeg
-from tests.app.service import C, Server, Service, command, environment, eventually, ids, ok, refused
+from tests.app.service import PATIENCE, C, Server, Service, command, environment, eventually, ids, ok, refused
 from tests.app.test_feedback import ADMIN, fill, precision, teach
 
 
 @pytest.fixture
 def shared(postgres):
-    return {"database_url": postgres.new_database(), "lease_seconds": 2}
+    return {"database_url": postgres.new_database(), "lease_seconds": 10 * PATIENCE}
 
 
 @pytest.fixture
@@ -46,6 +48,10 @@ def test_searches_and_lenses_cross_replicas_and_outlive_a_killed_worker(shared, 
             while ok(a.http.get(job))["state"] == "queued":
                 assert workers[0].poll() is None
             workers[0].kill()
+            workers[0].wait()
+            # A lease short enough to wait out could also run out under a live worker on a busy machine.
+            with psycopg.connect(shared["database_url"]) as connection:
+                connection.execute("UPDATE jobs SET leased_until = 0")
             workers += [worker("second"), worker("third")]
             assert eventually(lambda: ok(a.http.get(job))["result"])["went_live"]
         finally:
@@ -74,7 +80,7 @@ def test_a_replica_killed_under_load_loses_nothing_that_it_acknowledged(shared, 
         with ThreadPoolExecutor(3) as pool:
             streams = [(a, range(100)), (a, range(100, 200)), (b, range(200, 230))]
             running = [pool.submit(upload, *stream) for stream in streams]
-            assert enough.wait(120)
+            assert enough.wait(PATIENCE)
             a.process.kill()
             for each in running:
                 each.result()
@@ -98,6 +104,7 @@ def test_files_live_in_the_bucket_and_an_outage_stores_nothing_and_passes(s3, in
         refused(service.upload(jpeg(3), "new"), 503, "file storage")
         refused(service.http.get(f"{C}/images/small/thumbnail"), 503, "file storage")
         assert ids(service.search(like=["small"])) == ["large"]
+        require_down(service, "storage")
     finally:
         s3.start()
     eventually(lambda: service.http.get(f"{C}/images/large/original").content == large)
@@ -113,6 +120,7 @@ def test_a_bucket_needs_its_keys_given_and_says_when_they_are_wrong(in_bucket, t
     service = Service(data_dir=tmp_path, **in_bucket | {"s3_secret_key": "wrong"})
     service.create()
     refused(service.upload(jpeg(1)), 503, "keys")
+    require_down(service, "storage")
     service.stop()
 
 

@@ -6,13 +6,22 @@ Qdrant is its client's local mode, or the server at LIKELENS_TEST_QDRANT_URL.
 import json
 import os
 import socket
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from qdrant_client import models
 
-from likelens.app.index import follower, frames
+from likelens.app.index import follower, frames, qdrant_calls
 from likelens.app.index.view import View
+from likelens.app.runtime import Runtime
+from likelens.app.services.checking import check
+from likelens.app.settings import Settings
 from likelens.core.arrays import unit_rows
+from likelens.core.errors import Unavailable
+from tests.app.ledger import require_down
 from tests.app.service import C, Service, ids, ok, refused
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*local:UserWarning", "ignore:.*Local mode:UserWarning")
@@ -118,7 +127,7 @@ def test_feedback_and_lenses_turn_the_shortlist(filled):
 
 @pytest.mark.parametrize("filled", ["qdrant"], indirect=True)
 def test_qdrant_is_rebuilt_when_it_has_lost_its_collection_and_emptied_with_ours(filled):
-    before, client = ids(filled.search(like=["7"])), filled.runtime.indexes._qdrant.client
+    before, client = ids(filled.search(like=["7"])), filled.runtime.qdrant.client
     name = filled.runtime.indexes.held(filled.runtime.collection("c")).name
     client.delete_collection(name)
     filled.put({"9999": -filled.vectors[7]}, metadata)
@@ -136,4 +145,60 @@ def test_a_qdrant_that_does_not_answer_is_a_503_and_loses_no_write(tmp_path, mon
         service.put({"a": [1, 0], "b": [1, 1], "c": [0, 1]})
         refused(service.http.post(f"{C}/search", json={"like": ["a"]}), 503, "Qdrant")
         assert service.count() == 3
+        require_down(service, "qdrant")
         service.stop()
+
+
+@pytest.mark.parametrize("filled", ["qdrant"], indirect=True)
+def test_check_finds_and_mends_wrong_points_in_qdrant_but_minds_no_lag(filled):
+    def faults(repair=False):
+        return [(fault.detail, fault.repaired) for fault in check(filled.runtime, repair).faults]
+
+    client = filled.runtime.qdrant.client
+    name = filled.runtime.indexes.held(filled.runtime.collection("c")).name
+    ok(filled.http.delete(f"{C}/images/1000"), 204)
+    ok(filled.http.patch(f"{C}/images/1001", json={"metadata": {"n": -1}}))
+    filled.put({"9999": -filled.vectors[7]}, metadata)
+    assert faults() == []
+
+    lost, changed = client.scroll(name, limit=2, with_vectors=True)[0]
+    client.delete(name, [lost.id], wait=True)
+    client.upsert(name, [models.PointStruct(id=10**6, vector=lost.vector, payload=lost.payload)], wait=True)
+    client.set_payload(name, {"is": []}, [changed.id], wait=True)
+    detail = "Its index in Qdrant disagrees with the database on 3 images."
+    assert [faults(), faults(repair=True), faults()] == [[(detail, False)], [(detail, True)], []]
+    assert sorted(ids(filled.search(like=["7"], filter={"n": {"in": [0, 1]}}))) == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("script", "complaint"),
+    [
+        (["drop", 503, 200], None),
+        ([429, 200], None),
+        ([429, 429, 429], "status 429"),
+        ([403], "LIKELENS_QDRANT_API_KEY"),
+    ],
+)
+def test_a_call_to_qdrant_is_tried_again_while_that_may_help(tmp_path, monkeypatch, script, complaint):
+    left = list(script)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if (status := left.pop(0)) != "drop":
+                self.send_response_only(status)
+                self.send_header("Retry-After", "1")
+                self.end_headers()
+                self.wfile.write(b'{"result": {"exists": true}}')
+
+    monkeypatch.setattr(qdrant_calls, "time", SimpleNamespace(sleep=lambda _: None, monotonic=lambda: 0))
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        with Runtime(Settings(data_dir=tmp_path, qdrant_url=url)) as runtime:
+            if complaint:
+                with pytest.raises(Unavailable, match=complaint):
+                    runtime.qdrant.require_answer()
+            else:
+                assert runtime.qdrant.client.collection_exists("any") is True
+        server.shutdown()
+    assert left == []

@@ -2,8 +2,9 @@
 
 from typing import Annotated, Any
 
+import numpy as np
 from fastapi import File, Form, Request, Response, UploadFile
-from pydantic import BaseModel, Field, TypeAdapter
+from pydantic import BaseModel, Field, SkipValidation, TypeAdapter
 
 from likelens.app import limits
 from likelens.app.api.guard import router, runtime_of
@@ -95,11 +96,12 @@ def upload_images(
 
 
 @with_vectors.put(COLLECTION + "/vectors")
-def put_vectors(request: Request, name: Name, vectors: Vectors) -> Written:
+def put_vectors(request: Request, name: Name, vectors: SkipValidation[Vectors]) -> Written:
     """Add or replace by id, all or none."""
-    runtime, items = runtime_of(request), vectors.items
+    # Checked here in a thread, item by item: FastAPI would do it on the event loop.
+    runtime, items = runtime_of(request), Vectors.model_validate(vectors).items
     collection = uploads.vector_collection(runtime, name)
     for item in items:
         check_dimensions(len(item.vector), collection.layout.width, f"The vector of {item.id!r}")
     ids, metadata = [item.id for item in items], [item.metadata or {} for item in items]
-    return uploads.put_vectors(runtime, collection, ids, [item.vector for item in items], metadata)
+    return uploads.put_vectors(runtime, collection, ids, [np.array(item.vector) for item in items], metadata)
