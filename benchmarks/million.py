@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 import orjson
 
-from likelens.app.services.pictures import on_all_cores
 from likelens.app.settings import Settings
 from likelens.core.arrays import unit_rows
 from likelens.core.features.catalogue import open_extractor
 from likelens.core.images.decode import decode
 from likelens.core.layout import EMBEDDING
 from likelens.core.retrieval.scan import nearest_rows
+from likelens.core.threads import on_all_cores
 
 QUERIES = 300
 K = 20

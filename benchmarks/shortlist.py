@@ -13,6 +13,7 @@ from likelens.core.evaluation.feedback_protocol import draw_queries
 from likelens.core.evaluation.lenses import make_study
 from likelens.core.learning.feedback import BACKGROUND_ROWS, Evidence, learn
 from likelens.core.learning.geometry import Geometry
+from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.prefilter import build_prefilter
 from likelens.core.retrieval.scan import best_of
 
@@ -33,7 +34,7 @@ def agreement(task, geometry, rng):
             )
             best = best_of(np.where(unmarked, ranker.score(rows), -np.inf), K)
             shares.append(
-                np.isin(best, prefilter.shortlist(rows, ranker, unmarked, len(rows) // 20)[0]).mean()
+                np.isin(best, prefilter.shortlist(rows, ranker, Allowed(unmarked), len(rows) // 20)[0]).mean()
             )
             marked, unmarked[best] = np.r_[marked, best], False
     return np.reshape(shares, (-1, PAGES + 1)).mean(axis=0)

@@ -11,9 +11,9 @@ from fastapi import HTTPException
 
 from likelens.app import limits
 from likelens.app.services.keys import Role
-from likelens.app.services.pictures import usable_cores
 from likelens.app.settings import Settings
 from likelens.app.tracing import Stage
+from likelens.core.threads import usable_cores
 
 _UNCOUNTED_BYTES = 256 * 1024
 """So that large uploads never leave a search without room."""

@@ -42,8 +42,8 @@ def serve(
     from likelens.app.memory import limit_arenas
     from likelens.app.services.collections import NewCollection, ensure_collection
     from likelens.app.services.importing import ImportOptions, require_folder
-    from likelens.app.services.pictures import usable_cores
     from likelens.app.worker import Worker
+    from likelens.core.threads import usable_cores
 
     limit_arenas(usable_cores())
     with open_runtime() as runtime, _listen(host, port) as listener, counting("Importing") as report:
@@ -60,6 +60,7 @@ def serve(
             log_config=None,
             access_log=False,
             server_header=False,
+            timeout_keep_alive=int(2 * runtime.settings.stall_seconds) + 1,  # the protocol hangs up first
             timeout_graceful_shutdown=_GRACE_SECONDS,
         )
         server = uvicorn.Server(config)

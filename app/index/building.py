@@ -16,8 +16,9 @@ from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import Row, chunks
 from likelens.app.storage.images import to_matrix
 from likelens.app.storage.tables import changes, features, images
-from likelens.core.arrays import Indices
+from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.geometry import Geometry
+from likelens.core.threads import on_all_cores
 
 _IMAGES = sa.select(
     images.c.key,
@@ -52,11 +53,17 @@ def written_batches(connection: sa.Connection, collection: Collection, after: in
 
 
 def copy_images(
-    batches: Iterable[Sequence[Row]], geometry: Geometry | None, rows: BinaryIO, text: BinaryIO
+    batches: Iterable[Sequence[Row]],
+    geometry: Geometry | None,
+    rows: BinaryIO,
+    text: BinaryIO,
+    *,
+    in_parallel: bool = False,
 ) -> dict[str, Indices]:
     """Write a segment's two large arrays to `rows` and `text`, and give its small ones."""
     keys, luck, lengths = array("q"), array("I"), array("q", [0])
-    for batch in filter(None, batches):
+
+    def take_apart(batch: Sequence[Row]) -> Matrix:
         batch_keys, ids, metadata, facts, vectors = zip(*batch, strict=True)
         quoted = list(map(orjson.dumps, ids))
         records = [
@@ -67,8 +74,13 @@ def copy_images(
         luck.extend(map(zlib.crc32, quoted))
         lengths.extend(map(len, records))
         text.write(b"".join(records))
-        raw = to_matrix(vectors, len(vectors[0]) // 4)
-        rows.write((geometry.prepare(raw) if geometry else raw).data)
+        return to_matrix(vectors, len(vectors[0]) // 4)
+
+    blocks: Iterator[Matrix] = map(take_apart, filter(None, batches))
+    if geometry:
+        blocks = on_all_cores(geometry.prepare, blocks, 2) if in_parallel else map(geometry.prepare, blocks)
+    for block in blocks:
+        rows.write(block.data)
     mixed = np.asarray(luck) * np.uint32(2654435761)  # a CRC alone keeps patterns of numbered ids
     return {"keys": np.asarray(keys), "luck": mixed, "offsets": np.cumsum(lengths)}
 

@@ -52,9 +52,9 @@ def store(
             arrays: dict[str, NDArray[Any]] = {**copy(rows, text)}
         rows_written = _mapped(building / "rows").view(np.float32).reshape(-1, width)
         if (built := prefilter(rows_written)) is not None:
-            arrays |= built.sketching.to_arrays() | {"lists": np.array(built.lists)}
+            arrays |= built.sketching.to_arrays() | {"reach": np.array([built.scanned, built.regions])}
             for name, sketch in (("near", built.near), ("wide", built.wide)):
-                arrays[f"{name} centres"] = sketch.centres
+                arrays |= sketch.to_arrays(name)
                 with (building / name).open("wb") as file:
                     faiss.write_index(sketch.index, faiss.PyCallbackIOWriter(file.write))
         (building / "arrays").write_bytes(pack(arrays))
@@ -93,12 +93,12 @@ def _open(place: Path, after: int, until: int) -> Segment:
 
     def sketch(name: str) -> Sketch:
         index = faiss.read_index(str(place / name), faiss.IO_FLAG_MMAP_IFC)
-        return Sketch(index, arrays[name], arrays[f"{name} centres"])
+        return Sketch.from_arrays(index, name, arrays)
 
     prefilter = None
     if "steps" in arrays:
         prefilter = Prefilter(
-            Sketching.from_arrays(arrays), sketch("near"), sketch("wide"), int(arrays["lists"])
+            Sketching.from_arrays(arrays), sketch("near"), sketch("wide"), *arrays["reach"].tolist()
         )
     keys, removed, luck, offsets = (arrays[name] for name in ("keys", "removed", "luck", "offsets"))
     rows = _mapped(place / "rows").view(np.float32).reshape(len(keys), width)

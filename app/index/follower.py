@@ -18,9 +18,8 @@ from likelens.app.index import files
 from likelens.app.index.building import backlog, copy_images, in_memory, removed_keys, written_batches
 from likelens.app.index.segment import Segment
 from likelens.app.index.view import View
-from likelens.app.storage.collections import Collection, latest_change
+from likelens.app.storage.collections import Collection, is_logged, latest_change, resumable
 from likelens.app.storage.database import Database
-from likelens.app.storage.tables import changes
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.geometry import Geometry
 from likelens.core.retrieval.prefilter import Prefilter, build_prefilter
@@ -90,10 +89,12 @@ class Index:
     def _advanced(self, view: View, after: int) -> View:
         """`view` up to `after`, and from there on the database as it is now."""
         with self._database.snapshot() as connection:
+            after = resumable(connection, self._collection, after)
             if self._is_small(connection, after):
                 return self._in_memory(connection, view, after)
         self._folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self._folder / "lock"), self._database.snapshot() as connection:
+            after = resumable(connection, self._collection, after)
             while (segment := self._stored(connection, view, after)) is not None:
                 view, after = view.extended(segment), segment.until
             if self._is_small(connection, after):
@@ -103,7 +104,9 @@ class Index:
             def copy(rows: BinaryIO, text: BinaryIO) -> dict[str, Indices]:
                 batches = written_batches(connection, self._collection, after)
                 removed = removed_keys(connection, self._collection, after)
-                return copy_images(batches, self.geometry, rows, text) | {"removed": removed}
+                return copy_images(batches, self.geometry, rows, text, in_parallel=True) | {
+                    "removed": removed
+                }
 
             segment = files.store(self._folder, after, until, view.width, copy, self._prefilter)
             for span in files.stored_spans(self._folder):
@@ -126,8 +129,7 @@ class Index:
         """The longest segment on disk that starts here and goes beyond the one that `view` has."""
         held = max((part.segment.until for part in view.parts if part.segment.after == after), default=after)
         for start, until in sorted(files.stored_spans(self._folder), reverse=True):
-            logged = sa.select(changes.c.number).filter_by(collection_id=self._collection.id, number=until)
-            usable = start == after and until > held and connection.scalar(logged)
+            usable = start == after and until > held and is_logged(connection, self._collection, until)
             if usable and (segment := files.load(self._folder, after, until)) is not None:
                 return segment
         return None

@@ -10,8 +10,9 @@ from numpy.typing import NDArray
 
 from likelens.app.index.filters import Column, Filter
 from likelens.app.recent import Recent
-from likelens.core.arrays import Indices, Mask, Matrix, Vector
+from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.learning.feedback import Ranker
+from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.prefilter import Prefilter
 from likelens.core.retrieval.scan import Scorer, half_lengths, is_plain, scan, scan_plain
 
@@ -46,7 +47,7 @@ class Segment:
     prefilter: Prefilter | None = None
     _halves: Recent[Vector] = field(default_factory=lambda: Recent(1))
     _columns: Recent[Column] = field(default_factory=lambda: Recent(16))
-    _masks: Recent[Mask] = field(default_factory=lambda: Recent(16))
+    _masks: Recent[Allowed] = field(default_factory=lambda: Recent(16))
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -73,12 +74,12 @@ class Segment:
         return parse_records(bytes(self.text_of(start, stop)))
 
     def candidates(
-        self, scorer: Scorer, allowed: Mask | None, wanted: int, *, filtered: bool
+        self, scorer: Scorer, allowed: Allowed | None, wanted: int, *, filtered: bool
     ) -> tuple[Indices, Vector]:
         """Allowed rows with their scores: at least `wanted` if there are that many, found the cheapest way."""
-        available = len(self) if allowed is None else np.count_nonzero(allowed)
+        available = len(self) if allowed is None else allowed.count
         if not isinstance(scorer, Ranker) or available <= max(wanted, 100):
-            return scan(self.rows, scorer, allowed)
+            return scan(self.rows, scorer, allowed and allowed.rows)
         if (
             self.prefilter
             and (size := self.prefilter.sketching.size_for(scorer, wanted, filtered=filtered)) < available / 6
@@ -88,12 +89,12 @@ class Segment:
                 return rows, scores
         if is_plain(scorer) and available > len(self) / 8:
             halves = self._halves.get(None, lambda: half_lengths(self.rows, scorer.column_weights))
-            return scan_plain(self.rows, halves, scorer, allowed, wanted)
-        return scan(self.rows, scorer, allowed)
+            return scan_plain(self.rows, halves, scorer, allowed and allowed.mask, wanted)
+        return scan(self.rows, scorer, allowed and allowed.rows)
 
-    def passing(self, conditions: Filter) -> Mask:
-        def compute() -> Mask:
-            return np.asarray(np.logical_and.reduce([self._column(c.field).passing(c) for c in conditions]))
+    def passing(self, conditions: Filter) -> Allowed:
+        def compute() -> Allowed:
+            return Allowed(np.logical_and.reduce([self._column(c.field).passing(c) for c in conditions]))
 
         return self._masks.get(conditions, compute)
 

@@ -11,6 +11,7 @@ from likelens.app.index.segment import Record, Segment
 from likelens.app.recent import Recent
 from likelens.core.arrays import Indices, Mask, Matrix
 from likelens.core.learning.feedback import BACKGROUND_ROWS
+from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.scan import Scorer
 
 _QUICK_NUMBERS = 8_000_000
@@ -21,6 +22,7 @@ class Part:
     segment: Segment
     alive: Mask | None = None
     """None while no later change has replaced or removed any of the segment's images."""
+    _allowed: Recent[Allowed] = field(default_factory=lambda: Recent(8))
 
     @cached_property
     def size(self) -> int:
@@ -38,11 +40,13 @@ class Part:
         alive[rows[rows >= 0]] = False
         return Part(self.segment, alive)
 
-    def allowed(self, conditions: Filter) -> Mask | None:
-        if not conditions:
-            return self.alive
-        passing = self.segment.passing(conditions)
-        return passing if self.alive is None else passing & self.alive
+    def allowed(self, conditions: Filter) -> Allowed | None:
+        if (alive := self.alive) is None:
+            return self.segment.passing(conditions) if conditions else None
+        return self._allowed.get(
+            conditions,
+            lambda: Allowed(alive & self.segment.passing(conditions).mask if conditions else alive),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +110,7 @@ class View:
         found: list[Indices] = [np.empty(0, np.int64)]
         for part in self.parts:
             allowed = part.allowed(conditions)
-            found.append(part.segment.keys if allowed is None else part.segment.keys[allowed])
+            found.append(part.segment.keys if allowed is None else part.segment.keys[allowed.mask])
         return np.sort(np.concatenate(found), kind="stable")
 
     def listing(self, conditions: Filter, after: int, count: int) -> tuple[Indices, int]:

@@ -23,8 +23,6 @@ from likelens.core.errors import Unavailable
 from likelens.core.features.catalogue import Extractor
 from likelens.core.images.decode import decode, thumbnail
 from likelens.core.images.fingerprint import fingerprint
-from likelens.core.threads import on_all_cores as on_all_cores
-from likelens.core.threads import usable_cores as usable_cores
 
 LOCATED = sa.select(
     images.c.key, images.c.id, images.c.sha256, images.c.media_type, images.c.path, folders.c.root

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likelens.core.arrays import Matrix, Vector, unit_rows
+from likelens.core.arrays import Matrix, Vector
 from likelens.core.layout import Group
 
 _PRINCIPAL_AXES = 128
@@ -30,8 +30,12 @@ class Axes:
 
     def apply(self, raw: Matrix, group: Group) -> Matrix:
         """The group's raw columns (rows, size) as prepared columns of the same shape."""
-        scaled = ((_values(raw, group) - self.mean) / self.scale).clip(-_LARGEST, _LARGEST).astype(np.float32)
-        return scaled - scaled @ self.mirrors.T @ self.mixed
+        values = _values(raw, group)
+        values -= self.mean
+        values *= 1 / self.scale[0]
+        scaled = (values if group.normalise else values.clip(-_LARGEST, _LARGEST)).astype(np.float32)
+        scaled -= scaled @ self.mirrors.T @ self.mixed
+        return scaled
 
     def unit(self, group: Group) -> float:
         """What turns squared prepared distances into 2 - 2 cosine, for a normalised group; else 1."""
@@ -68,7 +72,10 @@ def principal_axes(centred: Matrix, count: int, rng: np.random.Generator) -> Mat
 
 
 def _values(raw: Matrix, group: Group) -> Matrix:
-    return np.array(unit_rows(raw) if group.normalise else raw, dtype=np.float64)
+    values = raw.astype(np.float64)
+    if group.normalise:
+        values *= 1 / np.sqrt(np.vecdot(values, values) + 1e-300)[:, None]
+    return values
 
 
 def _turn_to(axes: Matrix) -> tuple[Matrix, Matrix]:

@@ -6,17 +6,19 @@ from dataclasses import dataclass
 import faiss
 import numpy as np
 
-from likelens.core.arrays import Indices, Mask, Matrix, Vector
+from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.learning.feedback import Ranker
 from likelens.core.learning.geometry import Geometry
+from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.scan import nearest_rows
 from likelens.core.retrieval.shortlist import NEIGHBOURS, Sketching
-from likelens.core.retrieval.sketch import Allowed, Sketch, build_sketch
+from likelens.core.retrieval.sketch import Sketch, build_sketch
 
-_NEAR_WIDTH = 128
+_NEAR_WIDTH = 192
 _WIDE_WIDTH = 256
-_TRIALS = 96
+_TRIALS = 160
 _TRIAL_SHARE = 0.99
+_REGION_SHARE = 0.997
 _DISPLACEMENT = 0.45
 """Real queries lie farther from their neighbours than stored rows do, so trials start from rows moved by this
 share of the difference between two others."""
@@ -27,12 +29,16 @@ class Prefilter:
     sketching: Sketching
     near: Sketch
     wide: Sketch
-    lists: int
-    """How many lists it takes to hold the truly nearest rows."""
+    scanned: int
+    """How many rows, list by list, it takes to meet the truly nearest."""
+    regions: int
+    """How many regions those lists lie in."""
 
-    def shortlist(self, rows: Matrix, ranker: Ranker, mask: Mask | None, size: int) -> tuple[Indices, Vector]:
-        """Up to `size` of the rows that `mask` allows, and their scores."""
-        return self.sketching.shortlist(_Lookup(self, rows, Allowed.of(mask), size), ranker, size)
+    def shortlist(
+        self, rows: Matrix, ranker: Ranker, allowed: Allowed | None, size: int
+    ) -> tuple[Indices, Vector]:
+        """Up to `size` of the allowed rows, and their scores."""
+        return self.sketching.shortlist(_Lookup(self, rows, allowed, size), ranker, size)
 
 
 @dataclass(frozen=True)
@@ -45,46 +51,65 @@ class _Lookup:
     def nearest(self, probes: Matrix, count: int) -> Indices:
         # A longer shortlist than the trials', as under a filter, also reaches into more lists.
         reach = max(count / self.prefilter.sketching.depth, 1 / len(probes))
-        lists = max(math.ceil(self.prefilter.lists * reach**0.8), self._lists_holding(4 * count))
-        return self.prefilter.near.search(probes, count, lists, self.allowed)
+        scanned = max(self._thinned(self.prefilter.scanned * reach**0.8), 4 * count)
+        regions = math.ceil(self.prefilter.regions * max(reach, 1) ** 0.5)
+        search = self.prefilter.near.search
+        return _by_rank([search(probe, count, scanned, self.allowed, regions) for probe in probes])
 
     def farthest(self, directions: Matrix, count: int) -> Indices:
-        lists = max(self.prefilter.lists, self._lists_holding(16 * self.size)) // min(len(directions), 3) + 1
-        return self.prefilter.wide.search(directions, count, lists, self.allowed)
+        scanned = max(
+            self._thinned(max(self.prefilter.scanned, 16 * self.size) / min(len(directions), 3)), 2 * count
+        )
+        return _by_rank(
+            [self.prefilter.wide.search(each, count, scanned, self.allowed) for each in directions]
+        )
 
     def gather(self, ids: Indices) -> tuple[Indices, Matrix]:
         return ids, self.rows.take(ids, axis=0)
 
-    def _lists_holding(self, count: int) -> int:
-        return math.ceil(count * len(self.prefilter.near.centres) / len(self.rows))
+    def _thinned(self, scanned: float) -> int:
+        """The best rows that pass a filter lie in more lists, but fewer allowed rows come before them."""
+        return math.ceil(scanned * (self.allowed.count / len(self.rows) if self.allowed else 1) ** 0.4)
+
+
+def _by_rank(found: list[Indices]) -> Indices:
+    """Each one's first, then each one's second, and so on."""
+    if len(found) == 1:
+        return found[0]
+    ranks = np.concatenate([np.arange(len(ids)) for ids in found])
+    return np.concatenate(found)[np.argsort(ranks, kind="stable")]
 
 
 def build_prefilter(rows: Matrix, geometry: Geometry, rng: np.random.Generator) -> Prefilter:
-    near, homes = build_sketch(rows, geometry.prior, _NEAR_WIDTH, faiss.METRIC_L1, rng)
+    few = max(1, min(2 * math.isqrt(len(rows)), len(rows) // 16))
+    many = max(few, min(8 * math.isqrt(len(rows)), len(rows) // 100))
+    near = build_sketch(rows, geometry.prior, _NEAR_WIDTH, faiss.METRIC_L1, many, rng)
     weights = geometry.prior / (geometry.prior @ geometry.variances or 1)
     for band in geometry.bands:
         weights[band.columns] += 0.03 / (geometry.variances[band.columns].sum() + 1e-6)
-    wide, _ = build_sketch(rows, weights, _WIDE_WIDTH, faiss.METRIC_INNER_PRODUCT, rng)
+    wide = build_sketch(rows, weights, _WIDE_WIDTH, faiss.METRIC_INNER_PRODUCT, few, rng)
     steps = 0.01 * (wide.projection * (weights.max() / weights)[:, None]).T
-    lists, depth = _try_out(rows, geometry.prior, near, homes, rng)
+    scanned, regions, depth = _try_out(rows, geometry.prior, near, rng)
     sketching = Sketching(near.projection, wide.projection, np.ascontiguousarray(steps), depth)
-    return Prefilter(sketching, near, wide, lists)
+    return Prefilter(sketching, near, wide, scanned, regions)
 
 
-def _try_out(
-    rows: Matrix, prior: Vector, near: Sketch, homes: Indices, rng: np.random.Generator
-) -> tuple[int, int]:
+def _try_out(rows: Matrix, prior: Vector, near: Sketch, rng: np.random.Generator) -> tuple[int, int, int]:
     """Make trial searches, and see how far one must look. Data that no sketch can hold is scanned whole."""
     starts, ones, others = rows[rng.integers(len(rows), size=(3, _TRIALS))]
     queries = starts + _DISPLACEMENT * (ones - others)
-    truths, probes = nearest_rows(rows, queries, prior, NEIGHBOURS), queries @ near.projection
-    places = np.argsort(np.argsort(-near.promise(probes), axis=1), axis=1)
-    lists = 2 + math.ceil(np.quantile(np.take_along_axis(places, homes[truths], axis=1), _TRIAL_SHARE))
-    deepest, ranks = max(len(rows) // 20, 200), []
-    for probe, truth in zip(probes, truths, strict=True):
-        rank_of = np.full(len(rows), len(rows), np.int32)
-        found = near.search(probe[None], min(deepest, 20_000), 2 * lists)
-        rank_of[found] = np.arange(len(found))
-        ranks.append(rank_of[truth])
+    trials = list(zip(queries @ near.projection, nearest_rows(rows, queries, prior, NEIGHBOURS), strict=True))
+    rows_before, regions_before = [], []
+    for probe, truth in trials:
+        lists, homes = near.in_order(probe), near.homes[truth]
+        rows_before.append(near.sizes[lists].cumsum()[lists.argsort()[homes]])
+        regions = np.square(near.regions - probe).sum(axis=1).argsort()
+        regions_before.append(regions.argsort()[near.region_of[homes]])
+    scanned = math.ceil(np.quantile(rows_before, _TRIAL_SHARE))
+    deepest, ranks = min(max(len(rows) // 20, 200), 20_000), []
+    for probe, truth in trials:
+        met = np.flatnonzero(np.isin(near.search(probe, deepest, 2 * scanned), truth))
+        ranks.append(np.pad(met, (0, len(truth) - len(met)), constant_values=len(rows)))
     depth = np.quantile(ranks, _TRIAL_SHARE - 0.01, method="lower") + 1
-    return lists, math.ceil(depth)
+    enough = max(2 + math.ceil(np.quantile(regions_before, _REGION_SHARE)), math.isqrt(len(near.regions)))
+    return scanned, enough, math.ceil(depth)

@@ -6,6 +6,7 @@ import numpy as np
 
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
 from likelens.core.learning.feedback import Ranker
+from likelens.core.threads import on_all_cores
 
 _ROWS_A_BATCH = 1_024
 
@@ -27,9 +28,9 @@ def best_of(scores: Vector, count: int) -> Indices:
     return places[np.argsort(-scores[places], kind="stable")]
 
 
-def scan(rows: Matrix, scorer: Scorer, mask: Mask | None) -> tuple[Indices, Vector]:
-    """Every row that `mask` allows, and its score."""
-    chosen = np.arange(len(rows)) if mask is None else np.flatnonzero(mask)
+def scan(rows: Matrix, scorer: Scorer, chosen: Indices | None) -> tuple[Indices, Vector]:
+    """The `chosen` rows, given in rising order, or else all; and their scores."""
+    chosen = np.arange(len(rows)) if chosen is None else chosen
     scores = np.empty(len(chosen))
     for start in range(0, len(chosen), _ROWS_A_BATCH):
         batch = chosen[start : start + _ROWS_A_BATCH]
@@ -60,18 +61,21 @@ def scan_plain(
         closeness[~mask] = -np.inf
     last = best_of(closeness, wanted)[-1]
     contenders = closeness >= closeness[last] - 1e-5 * (halves[last] + pull @ ranker.examples[0])
-    return scan(rows, ranker, contenders if mask is None else contenders & mask)
+    return scan(rows, ranker, np.flatnonzero(contenders if mask is None else contenders & mask))
 
 
 def nearest_rows(rows: Matrix, queries: Matrix, weights: Vector, count: int) -> Indices:
     """Shape (queries, count): the nearest rows by sum(weights * difference ** 2), in no order."""
-    best = np.empty((len(queries), 0), np.int64)
-    closest = np.empty((len(queries), 0), np.float32)
-    for start in range(0, len(rows), 16 * _ROWS_A_BATCH):
+    pulls = queries * weights
+
+    def best_in(closeness: Matrix) -> Indices:
+        return np.argpartition(closeness, -min(count, closeness.shape[1]), axis=1)[:, -count:]
+
+    def look(start: int) -> tuple[Indices, Matrix]:
         batch = rows[start : start + 16 * _ROWS_A_BATCH]
-        closest = np.hstack([closest, (queries * weights) @ batch.T - half_lengths(batch, weights)])
-        kept = np.argpartition(closest, -min(count, closest.shape[1]), axis=1)[:, -count:]
-        earlier = np.take_along_axis(best, kept.clip(max=best.shape[1] - 1), axis=1) if start else kept
-        best = np.where(kept < best.shape[1], earlier, start + kept - best.shape[1])
-        closest = np.take_along_axis(closest, kept, axis=1)
-    return best
+        closeness = pulls @ batch.T - half_lengths(batch, weights)
+        kept = best_in(closeness)
+        return start + kept, np.take_along_axis(closeness, kept, axis=1)
+
+    found, closeness = zip(*on_all_cores(look, range(0, len(rows), 16 * _ROWS_A_BATCH)), strict=True)
+    return np.take_along_axis(np.hstack(found), best_in(np.hstack(closeness)), axis=1)

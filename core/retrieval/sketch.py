@@ -1,33 +1,22 @@
 """FAISS indexes over short sketches of the rows, kept in lists of similar ones."""
 
-import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import faiss
 import numpy as np
+from numpy.typing import NDArray
 
-from likelens.core.arrays import Indices, Mask, Matrix, Vector
+from likelens.core.arrays import Indices, Matrix, Vector
+from likelens.core.retrieval.allowed import Allowed
+from likelens.core.retrieval.partition import fit_partition
+from likelens.core.threads import on_all_cores
 
-_ROWS_A_BATCH = 4_096
-_LEADING_AXES = 48
-"""Rows are put into lists by this many of a sketch's principal axes."""
-
-
-class Allowed(NamedTuple):
-    """Which rows a search may return, as FAISS takes it."""
-
-    bits: Indices
-    share: float
-
-    @classmethod
-    def of(cls, mask: Mask | None) -> "Allowed | None":
-        return (
-            None
-            if mask is None
-            else cls(np.packbits(mask, bitorder="little"), np.count_nonzero(mask) / len(mask))
-        )
+_ROWS_A_BATCH = 8_192
+_SAMPLE_A_LIST = 24
+_MOST_SAMPLE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -39,60 +28,100 @@ class Sketch:
     """From rows to sketches: (row width, sketch width)."""
     centres: Matrix
     """The mean sketch of each list."""
+    homes: Indices
+    """Each row's list."""
+    sizes: Indices
+    """Each list's number of rows."""
+    regions: Matrix
+    """The means of runs of neighbouring lists."""
+    region_of: Indices
+    """Each list's region."""
+
+    def to_arrays(self, name: str) -> dict[str, NDArray[Any]]:
+        """All but the index."""
+        return {f"{name}/{field}": getattr(self, field) for field in _ARRAYS}
+
+    @classmethod
+    def from_arrays(cls, index: Any, name: str, arrays: Mapping[str, NDArray[Any]]) -> "Sketch":
+        return cls(index, *(arrays[f"{name}/{field}"] for field in _ARRAYS))
+
+    def in_order(self, probe: Vector) -> Indices:
+        """All lists, the most promising first."""
+        return np.argsort(self._half_lengths - self.centres @ probe)
+
+    def search(
+        self, probe: Vector, count: int, scanned: int, allowed: Allowed | None = None, regions: int = 0
+    ) -> Indices:
+        """The best `count` rows, best first, of the most promising lists that hold `scanned` allowed rows.
+
+        With `regions`, the lists come from so many nearest regions, if those hold enough.
+        """
+        probe = np.ascontiguousarray(probe, np.float32)
+        sizes = self.sizes if allowed is None else allowed.by_list(self.homes, self.sizes)
+        likely = 2 + 2 * scanned * len(sizes) // (len(self.homes) if allowed is None else allowed.count)
+        is_local = 0 < likely * len(self.regions) < regions * len(sizes) / 2
+        lists = _search(self._directory, probe, likely, regions) if is_local else None
+        if lists is None or (held := sizes[lists].cumsum())[-1] < scanned:
+            lists = self.in_order(probe)
+            held = sizes[lists].cumsum()
+        # With the best lists first, few later rows disturb FAISS's heap.
+        lists = lists[: held.searchsorted(scanned) + 1]
+        options = faiss.SearchParametersIVF()
+        if allowed is not None:
+            lists = lists[sizes[lists] > 0]
+            options.sel = selector = faiss.IDSelectorBitmap(allowed.bits)  # noqa: F841  (keeps it alive)
+        options.nprobe = len(lists)
+        found, values = np.empty(count, np.int64), np.empty(count, np.float32)
+        unused = np.zeros(len(lists), np.float32)
+        pointers = map(faiss.swig_ptr, (lists, unused, values, found))
+        self.index.search_preassigned_c(1, faiss.swig_ptr(probe), count, *pointers, False, options)
+        return found[found >= 0]
 
     @cached_property
     def _half_lengths(self) -> Vector:
         by_distance = self.index.metric_type == faiss.METRIC_L1
         return np.asarray(np.square(self.centres).sum(axis=1) / 2 * by_distance, np.float32)
 
-    def promise(self, probes: Matrix) -> Matrix:
-        """Shape (probes, lists); the higher, the sooner a list is looked at."""
-        return probes @ self.centres.T - self._half_lengths
+    @cached_property
+    def _directory(self) -> Any:
+        """The lists' centres, by region."""
+        quantizer = faiss.IndexFlatL2(self.regions.shape[1])
+        quantizer.add(self.regions)
+        directory = faiss.IndexIVFFlat(quantizer, quantizer.d, len(self.regions))
+        directory.add_core(
+            len(self.centres), faiss.swig_ptr(self.centres), None, faiss.swig_ptr(self.region_of)
+        )
+        return directory
 
-    def search(self, probes: Matrix, count: int, lists: int, allowed: Allowed | None = None) -> Indices:
-        """The best `count` rows of each probe's best `lists` lists, rank by rank; a row may come up twice.
 
-        Under a filter more lists are taken, as the best rows that pass lie farther out.
-        """
-        options = faiss.SearchParametersIVF()
-        if allowed is not None:
-            options.sel = selector = faiss.IDSelectorBitmap(allowed.bits)  # noqa: F841  (keeps it alive)
-            enough = 4 * count * len(self.centres) / (allowed.share * self.index.ntotal)
-            lists = math.ceil(max(lists / math.sqrt(allowed.share), enough))
-        options.nprobe = lists = min(lists, len(self.centres))
-        probes = np.ascontiguousarray(probes, np.float32)
-        promise = self.promise(probes)
-        chosen = np.argpartition(promise, -lists, axis=1)[:, -lists:]
-        # With the best lists first, few later rows disturb FAISS's heap.
-        each = np.arange(len(probes))[:, None]
-        chosen = chosen[each, (-promise[each, chosen]).argsort(axis=1)]
-        found, values = np.empty((len(probes), count), np.int64), np.empty((len(probes), count), np.float32)
-        unused = np.zeros(chosen.shape, np.float32)
-        pointers = map(faiss.swig_ptr, (chosen, unused, values, found))
-        self.index.search_preassigned_c(len(probes), faiss.swig_ptr(probes), count, *pointers, False, options)
-        ranked = found.T.ravel()
-        return ranked[ranked >= 0]
+_ARRAYS = ("projection", "centres", "homes", "sizes", "regions", "region_of")
+
+
+def _search(directory: Any, probe: Vector, count: int, regions: int) -> Indices:
+    options = faiss.SearchParametersIVF()
+    options.nprobe = regions
+    found, values = np.empty(count, np.int64), np.empty(count, np.float32)
+    directory.search_c(
+        1, faiss.swig_ptr(probe), count, faiss.swig_ptr(values), faiss.swig_ptr(found), options
+    )
+    return found[found >= 0]
 
 
 def build_sketch(
-    rows: Matrix, weights: Vector, width: int, metric: int, rng: np.random.Generator
-) -> tuple[Sketch, Indices]:
-    """Sketch the rows as seen by sum(weights * difference ** 2). Also gives each row's list."""
+    rows: Matrix, weights: Vector, width: int, metric: int, lists: int, rng: np.random.Generator
+) -> Sketch:
+    """Sketch the rows as seen by sum(weights * difference ** 2), into about so many lists."""
     from scipy.sparse import csr_array
 
-    lists = max(1, min(2 * math.isqrt(len(rows)), len(rows) // 16))
-    sample = rows[np.sort(rng.choice(len(rows), min(len(rows), 32 * lists), replace=False))]
-    scale = np.sqrt(weights / (weights.max() or 1), dtype=np.float32)
-    centred = (sample[:: 1 + len(sample) // 8_000] - sample.mean(axis=0)) * scale
-    axes = scale[:, None] * np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :width]
-    width = axes.shape[1]
-    # L1 follows L2 only when no axis is special.
-    rotation = np.linalg.qr(rng.standard_normal((width, width)))[0].astype(np.float32)
-    projection = axes @ rotation
-    to_leading = np.ascontiguousarray(rotation.T[:, :_LEADING_AXES])
+    projection = _projection(rows[rng.integers(len(rows), size=min(len(rows), 8_000))], weights, width, rng)
+    drawn = np.sort(
+        rng.choice(len(rows), min(len(rows), _SAMPLE_A_LIST * lists, _MOST_SAMPLE), replace=False)
+    )
+    parts = np.array_split(drawn, 1 + len(drawn) // 1_024)
+    sample = np.concatenate(list(on_all_cores(lambda part: rows[part] @ projection, parts)))
+    partition = fit_partition(sample, lists)
+    lists, width = len(partition.region_of), projection.shape[1]
 
-    means = faiss.Kmeans(to_leading.shape[1], lists, niter=6, seed=1, min_points_per_centroid=1)
-    means.train(sample @ axes[:, :_LEADING_AXES])
     # The lists are chosen here, not by FAISS, so its own quantizer only needs to have their number.
     quantizer = faiss.IndexFlat(width, metric)
     quantizer.add(np.zeros((lists, width), np.float32))
@@ -102,17 +131,29 @@ def build_sketch(
         index = faiss.IndexIVFScalarQuantizer(
             quantizer, width, lists, faiss.ScalarQuantizer.QT_8bit, metric, False
         )
-        index.sq.train(sample @ projection)
+        index.sq.train(sample)
     index.is_trained = True
-    sums, homes = np.zeros((lists, width)), np.empty(len(rows), np.int64)
-    for start in range(0, len(rows), _ROWS_A_BATCH):
+
+    def place(start: int) -> tuple[Matrix, Indices, Indices, Matrix]:
         sketches = rows[start : start + _ROWS_A_BATCH] @ projection
-        home = homes[start : start + _ROWS_A_BATCH]
-        home[:] = means.assign(sketches @ to_leading)[1]
-        index.add_core(len(sketches), faiss.swig_ptr(sketches), None, faiss.swig_ptr(home))
-        sums += (
-            csr_array((np.ones(len(home), np.float32), (home, np.arange(len(home)))), (lists, len(home)))
-            @ sketches
-        )
-    sizes = np.bincount(homes, minlength=lists)[:, None]
-    return Sketch(index, projection, (sums / np.maximum(sizes, 1)).astype(np.float32)), homes
+        home = partition.homes(sketches)
+        used, among = np.unique(home, return_inverse=True)
+        members = csr_array((np.ones(len(home), np.float32), (among, np.arange(len(home)))))
+        return sketches, home, used, members @ sketches
+
+    sums, homes = np.zeros((lists, width), np.float32), np.empty(len(rows), np.int32)
+    for sketches, home, used, added in on_all_cores(place, range(0, len(rows), _ROWS_A_BATCH), ahead=2):
+        homes[index.ntotal : index.ntotal + len(home)] = home
+        index.add_core(len(home), faiss.swig_ptr(sketches), None, faiss.swig_ptr(home))
+        sums[used] += added
+    sizes = np.bincount(homes, minlength=lists)
+    centres = (sums / np.maximum(sizes, 1)[:, None]).astype(np.float32)
+    return Sketch(index, projection, centres, homes, sizes, partition.regions, partition.region_of)
+
+
+def _projection(sample: Matrix, weights: Vector, width: int, rng: np.random.Generator) -> Matrix:
+    """To the leading principal axes, turned at random: L1 follows L2 only when no axis is special."""
+    scale = np.sqrt(weights / (weights.max() or 1), dtype=np.float32)
+    centred = (sample - sample.mean(axis=0)) * scale
+    axes = scale[:, None] * np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :width]
+    return np.asarray(axes @ np.linalg.qr(rng.standard_normal((axes.shape[1],) * 2))[0], np.float32)

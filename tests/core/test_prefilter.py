@@ -7,6 +7,7 @@ from likelens.core.layout import EMBEDDING, Group, Layout
 from likelens.core.learning.feedback import BACKGROUND_ROWS, Evidence, learn
 from likelens.core.learning.geometry import Geometry, fit_frame
 from likelens.core.retrieval import scan
+from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.prefilter import build_prefilter
 
 LAYOUT = Layout("test", (Group(EMBEDDING, 200, normalise=True), Group("colour", 12, weight=0.02)))
@@ -39,7 +40,7 @@ def test_a_twentieth_of_the_rows_holds_the_best_for_what_was_learned(collection,
             )
             ranker = learn(geometry, evidence)
             best = scan.best_of(np.where(unmarked, ranker.score(rows), -np.inf), 20)
-            found, scores = prefilter.shortlist(rows, ranker, unmarked, 200)
+            found, scores = prefilter.shortlist(rows, ranker, Allowed(unmarked), 200)
             assert len(set(found)) == len(found) <= 200 and unmarked[found].all()
             np.testing.assert_allclose(scores, ranker.score(rows[found]), atol=1e-3)
             shares.append(np.isin(best, found).mean())
@@ -52,7 +53,7 @@ def test_the_quick_plain_scan_keeps_the_best_of_the_full_one(collection, query, 
     geometry, rows, *_ = collection
     ranker = learn(geometry, Evidence(rows[[query]], rows[:0], rows[:0], rows[:0]))
     mask = np.arange(len(rows)) % every == 0
-    everything, scores = scan.scan(rows, ranker, mask)
+    everything, scores = scan.scan(rows, ranker, np.flatnonzero(mask))
     found, _ = scan.scan_plain(rows, scan.half_lengths(rows, geometry.prior), ranker, mask, wanted)
     assert set(everything[scan.best_of(scores, wanted)]) <= set(found) <= set(everything)
 

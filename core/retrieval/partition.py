@@ -1,0 +1,62 @@
+"""Dividing points into lists of similar ones, by k-means in two levels: a few regions, each cut into lists.
+
+Placing a point takes a comparison with each region and with that region's lists, so lists can be short.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import faiss
+import numpy as np
+
+from likelens.core.arrays import Indices, Matrix
+from likelens.core.threads import on_all_cores
+
+
+@dataclass(frozen=True)
+class Partition:
+    regions: Matrix
+    """The mean of each region."""
+    means: tuple[Matrix, ...]
+    """For each region, the means of its lists. Lists are numbered through the regions in order."""
+
+    @cached_property
+    def region_of(self) -> Indices:
+        """Each list's region."""
+        return np.repeat(np.arange(len(self.means)), [len(means) for means in self.means])
+
+    def homes(self, points: Matrix) -> Indices:
+        """The list of each point."""
+        regions, homes, first = _nearest(points, self.regions), np.empty(len(points), np.int64), 0
+        for region, means in enumerate(self.means):
+            inside = np.flatnonzero(regions == region)
+            homes[inside] = first + _nearest(points[inside], means)
+            first += len(means)
+        return homes
+
+
+def fit_partition(sample: Matrix, lists: int) -> Partition:
+    """Into about so many lists."""
+    regions = _k_means(sample, math.isqrt(lists), rounds=8)
+    found = _nearest(sample, regions)
+    used, sizes = np.unique(found, return_counts=True)
+    # Copies of one picture crowd into one region, and no number of lists would part them.
+    shares = np.clip(np.rint(sizes * lists / len(sample)), 1, 8 * len(regions)).astype(int).tolist()
+
+    def cut(place: int) -> Matrix:
+        return _k_means(sample[found == used[place]], shares[place], rounds=4)
+
+    return Partition(regions[used], tuple(on_all_cores(cut, range(len(used)))))
+
+
+def _k_means(points: Matrix, count: int, rounds: int) -> Matrix:
+    means = faiss.Kmeans(points.shape[1], count, niter=rounds, seed=1, min_points_per_centroid=1)
+    means.train(points)
+    return np.asarray(means.centroids)
+
+
+def _nearest(points: Matrix, means: Matrix) -> Indices:
+    closeness = points @ means.T
+    closeness -= np.square(means).sum(axis=1) / 2
+    return np.asarray(closeness.argmax(axis=1))
