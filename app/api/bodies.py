@@ -46,7 +46,14 @@ class BoundedRequest(Request):
 
     async def _get_form(self, **bounds: Any) -> FormData:
         """A field of JSON may come as a file, as it does from a Blob or from `curl -F options=@query.json`."""
-        parts = (await super()._get_form(**bounds)).multi_items()
+        form = await super()._get_form(**bounds)
+        known = [field.alias for field in self.scope["route"].dependant.body_params]
+        if unknown := [name for name in form if name not in known]:  # which FastAPI would drop in silence
+            await form.close()
+            raise HTTPException(
+                422, f"This call has no field {unknown[0][:80]!r}. It takes {', '.join(known)}."
+            )
+        parts = form.multi_items()
         for at, (name, part) in enumerate(parts):
             if name in _JSON_FIELDS and isinstance(part, UploadFile):
                 parts[at] = name, await _as_text(name, part)

@@ -104,3 +104,11 @@ def test_a_null_bound_leaves_its_end_of_a_range_open(sqlite_service):
         ({"gt": None, "lt": None}, ["1", "2", "3"]),
     ):
         assert sorted(ids(sqlite_service.search(like=["0"], filter={"seed": bounds}))) == expected
+
+
+def test_a_misspelt_field_of_a_form_is_refused_and_stores_nothing(sqlite_service):
+    fill(sqlite_service, 1)
+    for path, field, takes in (("images", "metdata", "metadata"), ("search/upload", "k", "options")):
+        response = sqlite_service.http.post(f"{C}/{path}", files={"file": jpeg(1)}, data={field: "1"})
+        refused(response, 422, repr(field), takes)
+    assert sqlite_service.count() == 1

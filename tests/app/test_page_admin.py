@@ -166,6 +166,18 @@ def test_a_lens_is_trained_searched_through_and_rolled_back(page, client):
     assert points.lenses()[1].live == 0
 
 
+def test_a_lens_is_made_from_a_file_of_pairs(page, client):
+    points = client.create_collection("points", "vectors", dimensions=2)
+    points.put_vectors("abc", [[1, 0], [1, 1], [0, 1]])
+    go(page, "/#/lenses/points")
+    press(page, "New lens")
+    page.get_by_label("Name").fill("paired")
+    pairs = {"name": "pairs.csv", "mimeType": "text/csv", "buffer": b"first,second,similar\na,b,1\na,c,0\n"}
+    page.get_by_label("Or from labelled pairs").set_input_files(pairs)
+    press(page, "Create")
+    expect(page.get_by_text("Learns from 2 labelled pairs")).to_be_visible()
+
+
 def test_a_key_is_shown_once_and_revoked(page, server, client):
     client.create_collection("default")
     go(page, "/#/keys")

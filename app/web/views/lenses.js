@@ -110,6 +110,7 @@ function askToRetrain(collection, lens) {
     const path = `${adminPath(collection.name)}/retrain`;
     if (form.get("file").name) {
       if (wanted.field) throw new Error("Give a field or a file of pairs now, and the other at the next retraining.");
+      for (const name of ["name", "field"]) form.delete(name);
       form.set("lens", wanted.lens);
       await post(`${path}/pairs`, form);
     } else await post(path, wanted);
