@@ -44,7 +44,3 @@ def explained(error: BaseException | None) -> LikelensError | None:
     if isinstance(error, MemoryError):
         return Unavailable("The service is out of memory. Try again shortly, or send less at once.")
     return error if isinstance(error, LikelensError) else None
-
-
-class WouldWait(Exception):
-    """Work that was asked for only if it can be done at once cannot be. Nothing was stored."""

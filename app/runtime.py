@@ -14,6 +14,7 @@ from likelens.app.settings import Settings
 from likelens.app.storage.blobs import Blobs
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.database import Database
+from likelens.app.storage.jottings import open_jottings
 from likelens.app.storage.locks import hold
 from likelens.app.storage.migrate import migrate
 from likelens.app.storage.tables import collections
@@ -35,7 +36,7 @@ class Runtime:
         self.database = Database(
             settings.database_url.get_secret_value() if settings.database_url else default
         )
-        migrate(self.database, self.data_dir)
+        migrate(self.database)
         self.blobs = Blobs(self.data_dir, settings)
         self._extractors: Recent[Extractor] = Recent(8)
         self._text_encoders: Recent[Callable[[str], Vector]] = Recent(2)
@@ -44,7 +45,16 @@ class Runtime:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self.database.close()
+        if "jottings" in vars(self):
+            self.jottings.close()
+
+    @cached_property
+    def jottings(self) -> Database:
+        return open_jottings(self.database)
 
     @cached_property
     def indexes(self) -> "Indexes":

@@ -19,7 +19,7 @@ from likelens.app.services.pictures import sweep_blobs
 from likelens.app.services.pruning import prune_changes, prune_jobs
 from likelens.app.services.refeaturing import change_features
 from likelens.app.services.retraining import retrain
-from likelens.app.services.searching import expire_searches
+from likelens.app.services.search_store import expire_searches
 from likelens.core.errors import LikelensError, Unavailable
 
 log = logging.getLogger(__name__)

@@ -14,8 +14,9 @@ from benchmarks.million import SHARES, K, metadata, recall
 from benchmarks.ratios import cheapest_equal, in_turns, report, timed
 from likelens.app.services import searching
 from likelens.app.services.marks import marks_of
-from likelens.app.services.queries import Query, find_search
+from likelens.app.services.queries import Query
 from likelens.app.services.ranking import learn_ranking
+from likelens.app.services.search_store import find_search
 from likelens.core.learning.feedback import Evidence, learn
 from likelens.core.retrieval.scan import best_of, scan
 
@@ -150,8 +151,8 @@ def feedback(million, runtime, searches=15):
 
 
 def _exact_rows(runtime, search_id, marked):
+    collection, stored = find_search(runtime, "default", search_id)
     with runtime.database.read() as connection:
-        collection, stored = find_search(connection, "default", search_id)
         ranking = learn_ranking(runtime, collection, stored, marks_of(connection, search_id), {})
     [part] = ranking.view.parts
     _, scores = scan(part.segment.rows, ranking.scorer, None)

@@ -68,7 +68,13 @@ class Segment:
         return np.where(self.keys[rows] == keys, rows, -1)
 
     def text_of(self, start: int, stop: int) -> memoryview:
-        return self.text.data[self.offsets[start] : self.offsets[stop]]
+        text, offsets = self._buffers
+        return text[offsets[start] : offsets[stop]]
+
+    @cached_property
+    def _buffers(self) -> tuple[memoryview, memoryview]:
+        """Several times quicker to index than the arrays."""
+        return self.text.data, self.offsets.data
 
     def records(self, start: int, stop: int) -> list[Record]:
         return parse_records(bytes(self.text_of(start, stop)))

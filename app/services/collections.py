@@ -11,6 +11,7 @@ from likelens.app.errors import Conflict, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Input, Label, Name
 from likelens.app.services.pictures import sweep_after_write
+from likelens.app.services.search_store import forget_searches
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.images import loosen_blobs, shelved_in
 from likelens.app.storage.tables import collections, images, lenses
@@ -115,4 +116,5 @@ def delete_collection(runtime: Runtime, name: str) -> None:
         connection.execute(images.delete().where(shelved_in(collection)))
         connection.execute(collections.delete().where(collections.c.id == collection.id))
     runtime.indexes.forget(collection)
+    forget_searches(runtime, collection)
     sweep_after_write(runtime)

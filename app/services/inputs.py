@@ -90,6 +90,11 @@ def _check_value(value: dict[str, Any] | list[Any], depth: int) -> None:
 def check_vectors(values: ArrayLike, ids: list[str], group: Group) -> Matrix:
     """Rows of `group.size` numbers, as float32. `ids` name them in messages."""
     given = np.asarray(values)
+    if given.dtype.kind == "f" and given.itemsize > 2:
+        with np.errstate(all="ignore"):
+            squares = np.vecdot(given, given)
+        if all(1e-30 < each < _LARGEST**2 for each in squares.tolist()):  # as nearly always
+            return given.astype(np.float32, copy=False)
     largest = np.maximum(given.max(axis=1).astype(float), -given.min(axis=1).astype(float))
     for faulty, cause in (
         (~np.isfinite(largest), "holds NaN or infinity; every number must be finite"),

@@ -11,6 +11,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Input, Label, Name
 from likelens.app.services.jobs import enqueue
 from likelens.app.services.pair_files import read_pairs
+from likelens.app.services.search_store import forget_searches
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.database import Row
 from likelens.app.storage.tables import lens_versions, lenses, marks, pairs, searches
@@ -94,7 +95,9 @@ def delete_lens(runtime: Runtime, name: str, lens: str) -> None:
     if lens == DEFAULT_LENS:
         raise Conflict("Every collection keeps its `default` lens. Roll it back to version 0 instead.")
     with runtime.database.write() as connection:
-        connection.execute(lenses.delete().filter_by(id=find_collection(connection, name, lens).lens_id))
+        collection = find_collection(connection, name, lens)
+        connection.execute(lenses.delete().filter_by(id=collection.lens_id))
+    forget_searches(runtime, collection, lens_only=True)
 
 
 def _require_field(runtime: Runtime, name: str, field: str) -> None:

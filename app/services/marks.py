@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from likelens.app import limits
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Id, Input, Label, Name
-from likelens.app.services.queries import Search, find_search
+from likelens.app.services.search_store import Search, find_search
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.database import Select, chunks
 from likelens.app.storage.images import keys_of, rows_of
@@ -105,8 +105,8 @@ def store_marks(
 
 
 def describe_search(runtime: Runtime, name: str, id: str) -> SearchInfo:
+    collection, search = find_search(runtime, name, id)
     with runtime.database.snapshot() as connection:
-        collection, search = find_search(connection, name, id)
         given = marks_of(connection, id)
         known = rows_of(connection, [*search.like_keys, *search.unlike_keys, *given], images.c.id)
     return SearchInfo(

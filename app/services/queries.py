@@ -1,13 +1,14 @@
-"""A search as it is stored: its query, and how its pages are cut."""
+"""What a search is asked: its query, and how its pages are cut."""
 
 import io
 import secrets
+import struct
 import time
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, BinaryIO, Literal, Self
 
-import sqlalchemy as sa
+import numpy as np
 from pydantic import Field, model_validator
 
 from likelens.app import limits
@@ -26,21 +27,16 @@ from likelens.app.services.inputs import (
     check_vectors,
 )
 from likelens.app.services.pictures import LOCATED, open_original
+from likelens.app.services.search_store import Search
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.images import keys_of, to_bytes
-from likelens.app.storage.tables import collections, images, lenses, searches
+from likelens.app.storage.tables import images
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import reads_text
 from likelens.core.images.decode import THUMBNAIL_SIDE, Crop, decode, thumbnail
 from likelens.core.layout import EMBEDDING, Group
 from likelens.core.measures.table import get_measure
-
-_FIND = (
-    sa.select(lenses.c.name, searches)
-    .select_from(searches.join(lenses).join(collections))
-    .where(searches.c.id == sa.bindparam("id"), collections.c.name == sa.bindparam("name"))
-)
 
 
 class PageOptions(Input):
@@ -122,32 +118,6 @@ class Query(PageOptions):
     )
 
 
-@dataclass(frozen=True)
-class Search:
-    """A row of the table `searches`."""
-
-    id: str
-    lens_id: int
-    like_keys: list[int]
-    unlike_keys: list[int]
-    text: str | None
-    options: dict[str, Any]
-    used: float
-    space: str
-    vector: bytes | None
-    direction: bytes | None
-    picture: bytes | None
-
-    @property
-    def examples(self) -> list[int]:
-        """The stored images that stand for the query. One that was cropped does not."""
-        return [] if self.crops_stored_image else self.like_keys
-
-    @property
-    def crops_stored_image(self) -> bool:
-        return bool(self.options.get("crop")) and not self.options.get("uploaded")
-
-
 def new_search(
     runtime: Runtime, query: Query, name: str, upload: BinaryIO | None
 ) -> tuple[Collection, Search]:
@@ -191,16 +161,6 @@ def new_search(
     )
 
 
-def find_search(connection: sa.Connection, name: str, id: str) -> tuple[Collection, Search]:
-    row = connection.execute(_FIND, {"id": id, "name": name}).first()
-    if row is None:
-        find_collection(connection, name)
-        raise NotFound(
-            f"The collection {name!r} has no search {id!r}. One without marks expires: search again."
-        )
-    return find_collection(connection, name, row[0]), Search(*row[1:])
-
-
 def picture_of(runtime: Runtime, search: Search) -> bytes | None:
     """A small copy of the upload or the crop. A stored image's crop is cut anew, so that it goes with the image."""
     if not (search.crops_stored_image and search.like_keys):
@@ -237,10 +197,10 @@ def _extract(
 
 def _given_vector(collection: Collection, values: list[float]) -> tuple[bytes | None, bytes | None]:
     """As a whole vector, or else as the embedding alone."""
-    layout = collection.layout
+    layout, row = collection.layout, np.frombuffer(struct.pack(f"{len(values)}d", *values))[None]
     embedding = next((group for group in layout.groups if group.name == EMBEDDING), None)
     if embedding and len(values) == embedding.size:
-        stored = to_bytes(check_vectors([values], ["the query"], embedding)[0])
+        stored = to_bytes(check_vectors(row, ["the query"], embedding)[0])
         return (stored, None) if embedding.size == layout.width else (None, stored)
     check_dimensions(len(values), layout.width, "The query's vector")
-    return to_bytes(check_vectors([values], ["the query"], Group("", layout.width, normalise=True))[0]), None
+    return to_bytes(check_vectors(row, ["the query"], Group("", layout.width, normalise=True))[0]), None

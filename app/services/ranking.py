@@ -11,7 +11,7 @@ from likelens.app.index.filters import parse_filter
 from likelens.app.index.searchable import Hit, Searchable, records_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.duplicates import first_copies
-from likelens.app.services.queries import Search
+from likelens.app.services.search_store import Search
 from likelens.app.storage.collections import Collection
 from likelens.app.tracing import Stage
 from likelens.core.arrays import Indices, Matrix

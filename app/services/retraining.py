@@ -11,7 +11,8 @@ import sqlalchemy as sa
 
 from likelens.app.runtime import Runtime
 from likelens.app.services.jobs import Lease
-from likelens.app.services.queries import Search, in_space
+from likelens.app.services.queries import in_space
+from likelens.app.services.search_store import Search
 from likelens.app.storage.collections import Collection, find_collection
 from likelens.app.storage.images import PRESENT, rows_of, sample_keys, to_matrix, vectors_of
 from likelens.app.storage.tables import images, lens_versions, lenses, marks, pairs, searches

@@ -11,17 +11,16 @@ from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
-import sqlalchemy as sa
 from pydantic import Field
 from typing_extensions import NotRequired, TypedDict  # noqa: UP035  (pydantic needs these before Python 3.12)
 
 from likelens.app import limits
-from likelens.app.errors import WouldWait
+from likelens.app.index.frames import changed_meanwhile
 from likelens.app.index.searchable import Hit, records_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Id, Label
 from likelens.app.services.marks import marks_of, store_marks
-from likelens.app.services.queries import PageOptions, Query, Search, find_search, in_space, new_search
+from likelens.app.services.queries import PageOptions, Query, in_space, new_search
 from likelens.app.services.ranking import (
     NothingLiked,
     Ranking,
@@ -30,18 +29,23 @@ from likelens.app.services.ranking import (
     most_instructive,
     next_hits,
 )
-from likelens.app.storage.collections import Collection
+from likelens.app.services.search_store import (
+    NO_SUCH_CURSOR,
+    Search,
+    Shown,
+    find_search,
+    jot_search,
+    keep_search,
+    shown_first,
+    shown_up_to,
+)
+from likelens.app.storage.collections import Collection, find_collection
 from likelens.app.storage.images import rows_of
-from likelens.app.storage.statements import Statement, as_json
-from likelens.app.storage.tables import marks, pages, searches
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput
 
 DEFAULT_K = 20
 _PLAIN_FIELDS = {"like", "vector", "k", "lens", "min_score"}
-_NEW_SEARCH = Statement(lambda _: searches.insert())
-_NEW_PAGE = Statement(lambda _: pages.insert())
-_TOUCH = Statement(lambda _: searches.update().where(searches.c.id == sa.bindparam("search")), ["used"])
 
 
 class Feedback(PageOptions):
@@ -72,85 +76,52 @@ def search(runtime: Runtime, name: str, query: Query, upload: BinaryIO | None = 
     if query.cursor is not None:
         return _continue(runtime, name, query.cursor, query)
     collection, new = new_search(runtime, query, name, upload)
-    return _page(runtime, collection, new, {}, new.options, is_new=True)
+    return _page(runtime, collection, new, {}, new.options)
 
 
-def search_at_once(runtime: Runtime, name: str, query: Query) -> Page:
-    """A plain search that needs nothing slow. Any other raises `WouldWait`.
+def search_at_once(runtime: Runtime, name: str, query: Query) -> Page | None:
+    """A plain search that needs nothing slow; None for any other.
 
     It takes less than handing it to a thread and sharing the interpreter with others there.
     """
     examples = len(query.like or ()) + (query.vector is not None)
     is_plain = examples == 1 and query.model_fields_set <= _PLAIN_FIELDS and (query.k or 0) <= 100
     if not (is_plain and runtime.database.is_sqlite):
-        raise WouldWait
+        return None
     collection, new = new_search(runtime, query, name, None)
     held = runtime.indexes.held(collection)
     if held is None or held.change < collection.change or not held.is_quick:
-        raise WouldWait
-    return _page(runtime, collection, new, {}, new.options, is_new=True, at_once=True)
+        return None
+    return _page(runtime, collection, new, {}, new.options)
 
 
 def give_feedback(runtime: Runtime, name: str, feedback: Feedback, key_id: str) -> Page:
     """Store the marks, and rank again with all that the search has."""
-    has_marks = feedback.relevant or feedback.irrelevant or feedback.unmark
-    with runtime.database.write() if has_marks else runtime.database.read() as connection:
-        collection, stored = find_search(connection, name, feedback.search_id)
-        # Marks put the scores on another scale, so a cut-off does not carry over.
-        options = feedback.over(
-            {name: value for name, value in stored.options.items() if name != "min_score"}
-        )
-        check_method(stored, options)
-        if has_marks:
-            store_marks(
-                connection,
-                collection,
-                stored,
-                feedback.relevant,
-                feedback.irrelevant,
-                feedback.unmark,
-                key_id,
-            )
+    collection, stored = find_search(runtime, name, feedback.search_id)
+    # Marks put the scores on another scale, so a cut-off does not carry over.
+    options = feedback.over({name: value for name, value in stored.options.items() if name != "min_score"})
+    check_method(stored, options)
+    marks = feedback.relevant, feedback.irrelevant, feedback.unmark
+    with runtime.database.write() if any(marks) else runtime.database.read() as connection:
+        if any(marks):
+            collection = find_collection(connection, name, collection.lens)
+            if collection.lens_id != stored.lens_id:
+                raise changed_meanwhile(collection)
+            keep_search(connection, stored)
+            store_marks(connection, collection, stored, *marks, key_id)
         given = marks_of(connection, stored.id)
     return _page(runtime, collection, stored, given, options, tell_learned=True)
 
 
-def expire_searches(runtime: Runtime) -> None:
-    """Delete unused searches that have no marks, with their pictures, and the old cursors of the others."""
-    cutoff = time.time() - 3600 * runtime.settings.search_expiry_hours
-    unused = sa.select(searches.c.id).where(searches.c.used < cutoff)
-    unmarked = unused.where(~sa.exists().where(marks.c.search_id == searches.c.id))
-    paged = unused.where(sa.exists().where(pages.c.search_id == searches.c.id))
-    for select, id in ((unmarked, searches.c.id), (paged, pages.c.search_id)):
-        while True:
-            with runtime.database.read() as connection:
-                if not (ids := connection.scalars(select.limit(500)).all()):
-                    break
-            with runtime.database.write() as connection:
-                still = connection.scalars(select.where(searches.c.id.in_(ids))).all()
-                connection.execute(id.table.delete().where(id.in_(still)))
-
-
 def _continue(runtime: Runtime, name: str, cursor: str, options: PageOptions) -> Page:
     search_id, _, page_id = cursor.partition(".")
-    refusal = BadInput("The cursor is not one that a page gave, or it has expired. Search again.")
     if not page_id:
-        raise refusal
-    with runtime.database.snapshot() as connection:
-        collection, stored = find_search(connection, name, search_id)
+        raise BadInput(NO_SUCH_CURSOR)
+    collection, stored = find_search(runtime, name, search_id)
+    earlier, shown = shown_up_to(runtime, stored, page_id)
+    with runtime.database.read() as connection:
         given = marks_of(connection, search_id)
-        select = sa.select(pages.c.id, pages.c.previous, pages.c.shown).filter_by(search_id=search_id)
-        known = {row.id: row for row in connection.execute(select)}
-        earlier = connection.scalar(sa.select(pages.c.options).filter_by(search_id=search_id, id=page_id))
-    if page_id not in known:
-        raise refusal
-    shown, at = [], page_id
-    while at is not None:
-        shown.append(known[at].shown)
-        at = known[at].previous
-    return _page(
-        runtime, collection, stored, given, options.over(earlier), page_id, b"".join(reversed(shown))
-    )
+    return _page(runtime, collection, stored, given, options.over(earlier), page_id, shown)
 
 
 def _page(
@@ -162,9 +133,7 @@ def _page(
     previous: str | None = None,
     shown: bytes = b"",
     *,
-    is_new: bool = False,
     tell_learned: bool = False,
-    at_once: bool = False,
 ) -> Page:
     current = in_space(runtime, collection, stored)
     if (ranking := _ranking(runtime, collection, current, given, options)) is None:
@@ -189,18 +158,8 @@ def _page(
     if tell_learned or options.get("explain"):
         page["learned"] = ranking.scorer.summary()
 
-    with runtime.database.jot_at_once() if at_once else runtime.database.jot() as connection:
-        if is_new:
-            lists = {name: as_json(getattr(stored, name)) for name in ("like_keys", "unlike_keys", "options")}
-            _NEW_SEARCH.run(connection, vars(stored) | lists)
-        else:
-            _TOUCH.run(connection, {"search": stored.id, "used": time.time()})
-        if current is not stored:
-            vectors = {"space": current.space, "vector": current.vector, "direction": current.direction}
-            connection.execute(searches.update().filter_by(id=stored.id).values(vectors))
-        if page_id:
-            row = {"search_id": stored.id, "id": page_id, "previous": previous, "options": as_json(options)}
-            _NEW_PAGE.run(connection, row | {"shown": np.array([hit.key for hit in hits], "<i8").tobytes()})
+    keys = np.array([hit.key for hit in hits], "<i8").tobytes()
+    jot_search(runtime, collection, current, Shown(page_id, previous, options, keys) if page_id else None)
     return page
 
 
@@ -210,11 +169,8 @@ def _ranking(
     """When no liked image is left, the best that the search has shown stands in. None if there is none."""
     with suppress(NothingLiked):
         return learn_ranking(runtime, collection, stored, given, options)
+    shown = np.frombuffer(shown_first(runtime, stored), "<i8").tolist()
     with runtime.database.read() as connection:
-        first_pages = (
-            sa.select(pages.c.shown).filter_by(search_id=stored.id, previous=None).order_by(pages.c.id)
-        )
-        shown = np.frombuffer(b"".join(connection.scalars(first_pages.limit(8))), "<i8").tolist()
         alive = rows_of(connection, shown)
     stand_in = [key for key in shown if key in alive and key not in given][:1]
     with suppress(NothingLiked):

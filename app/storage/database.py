@@ -3,13 +3,14 @@
 import select
 import sqlite3
 import threading
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 
-from likelens.app.errors import Conflict, DatabaseDamaged, DatabaseDown, DiskFull, WouldWait
+from likelens.app.errors import Conflict, DatabaseDamaged, DatabaseDown, DiskFull
 from likelens.app.storage.statements import driver_of
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput, Unavailable
@@ -21,6 +22,8 @@ Select: TypeAlias = sa.Select[*tuple[Any, ...]]
 WAIT_SECONDS = 60
 _WRITERS_LOCK = int.from_bytes(b"likelens")
 _VALUES_A_STATEMENT = 10_000  # SQLite allows 32,766
+_KEPT_AT_HAND = 4
+_RESTORE = "The database file is damaged. Restore an export into an empty data folder."
 _POSTGRES_PATIENCE = {"connect_timeout": 5, "keepalives_idle": 30, "tcp_user_timeout": 1000 * WAIT_SECONDS}
 """So that a server that has vanished from the network is given up."""
 
@@ -28,7 +31,8 @@ _POSTGRES_PATIENCE = {"connect_timeout": 5, "keepalives_idle": 30, "tcp_user_tim
 class Database:
     """Writers take turns, on Postgres too, so a write sees no other write and changes commit in order."""
 
-    def __init__(self, url: str | sa.URL) -> None:
+    def __init__(self, url: str | sa.URL, if_damaged: str = _RESTORE) -> None:
+        self._if_damaged = if_damaged
         try:
             parsed = sa.make_url(url)
         except (sa.exc.ArgumentError, ValueError) as error:
@@ -57,18 +61,31 @@ class Database:
         else:
             sa.event.listen(self.engine, "checkout", _require_open)
         self._turn = threading.Lock()
+        self._at_hand = deque[sa.Connection]()
+        """Taking a connection from the pool costs more than a small read of SQLite."""
         self._driver: Any = self.engine.dialect.loaded_dbapi
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
         """For reads that need not agree with each other."""
         try:
-            with self.engine.connect() as connection:
-                try:
-                    yield connection
-                except self._driver.OperationalError:  # from a statement that SQLAlchemy did not see
+            try:
+                connection = self._at_hand.pop()
+            except IndexError:
+                connection = self.engine.connect()
+            try:
+                yield connection
+                if is_kept := self.is_sqlite and len(self._at_hand) < _KEPT_AT_HAND:
+                    driver_of(connection).rollback()
+            except BaseException as error:
+                if isinstance(error, self._driver.OperationalError):  # which SQLAlchemy did not see
                     connection.invalidate()
-                    raise
+                connection.close()
+                raise
+            if is_kept:
+                self._at_hand.append(connection)
+            else:
+                connection.close()
         except (sa.exc.IntegrityError, self._driver.IntegrityError) as error:
             raise Conflict("What this call refers to was deleted meanwhile. Nothing was stored.") from error
         except (sa.exc.OperationalError, self._driver.OperationalError, sa.exc.TimeoutError) as error:
@@ -80,9 +97,7 @@ class Database:
         except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
             if type(getattr(error, "orig", error)) is not sqlite3.DatabaseError:
                 raise
-            raise DatabaseDamaged(
-                "The database file is damaged. Restore an export into an empty data folder."
-            ) from error
+            raise DatabaseDamaged(self._if_damaged) from error
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
@@ -90,7 +105,7 @@ class Database:
         begin = "BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
         with self.read() as connection:
             driver_of(connection).execute(begin)
-            yield connection  # the pool ends the transaction as it takes the connection
+            yield connection
 
     def write(self) -> AbstractContextManager[sa.Connection]:
         """A transaction that is on the disk when the block ends. Do slow work before it."""
@@ -101,30 +116,11 @@ class Database:
     def jot(self) -> AbstractContextManager[sa.Connection]:
         """A transaction that outlives a killed process, but reaches the disk only with the next `write`.
 
-        For rows that nobody else writes and whose loss in a power cut costs nothing: a search with no marks.
+        For rows that nobody else writes, and whose loss in a power cut costs nothing.
         """
         if self.is_sqlite:
             return self._transaction(self._turn, "PRAGMA synchronous=NORMAL", "BEGIN IMMEDIATE")
         return self._transaction(nullcontext(), "BEGIN; SET LOCAL synchronous_commit = off")
-
-    @contextmanager
-    def jot_at_once(self) -> Iterator[sa.Connection]:
-        """A `jot` on SQLite that raises `WouldWait` while another write is under way."""
-        if not self._turn.acquire(blocking=False):
-            raise WouldWait
-        try:
-            with Stage("write"), self.read() as connection:
-                driver = driver_of(connection)
-                try:
-                    driver.executescript("PRAGMA synchronous=NORMAL; PRAGMA busy_timeout=0; BEGIN IMMEDIATE")
-                except sqlite3.OperationalError:
-                    raise WouldWait from None
-                finally:
-                    driver.execute(f"PRAGMA busy_timeout={1000 * WAIT_SECONDS}")
-                yield connection
-                driver.commit()
-        finally:
-            self._turn.release()
 
     @contextmanager
     def _transaction(self, turn: AbstractContextManager[Any], *begin: str) -> Iterator[sa.Connection]:
@@ -132,9 +128,11 @@ class Database:
             for statement in begin:
                 driver_of(connection).execute(statement)
             yield connection
-            driver_of(connection).commit()  # on an error, the pool rolls back as it takes the connection
+            driver_of(connection).commit()  # else `read` rolls back
 
     def close(self) -> None:
+        while self._at_hand:
+            self._at_hand.pop().close()
         self.engine.dispose()
 
 

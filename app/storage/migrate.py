@@ -1,7 +1,6 @@
 """Bringing a database up to this release."""
 
 from importlib.resources import files
-from pathlib import Path
 
 import sqlalchemy as sa
 from filelock import FileLock
@@ -13,7 +12,7 @@ REVISION = "0001"
 """The newest migration. Knowing it spares most starts the import of Alembic."""
 
 
-def migrate(database: Database, data_dir: Path) -> None:
+def migrate(database: Database) -> None:
     """Apply the missing migrations, all or none. Several processes may call this at once."""
     with database.read() as connection:
         if _revision(connection) == REVISION:
@@ -23,15 +22,19 @@ def migrate(database: Database, data_dir: Path) -> None:
     from alembic.config import Config
 
     if database.is_sqlite:
-        # A change of journal mode fails, instead of waiting, while another process makes it too.
-        with FileLock(data_dir / "migrate.lock"), database.read() as connection:
-            connection.exec_driver_sql("PRAGMA page_size=16384")  # several vectors a page
-            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+        use_write_ahead_log(database, page_bytes=16_384)  # several vectors a page
     with database.write() as connection:
         _revision(connection)  # a later release may have come first
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(files("likelens.migrations")).replace("%", "%%"))
         command.upgrade(config, "head")
+
+
+def use_write_ahead_log(database: Database, page_bytes: int) -> None:
+    """For a new SQLite file. This fails, instead of waiting, while another process does it too."""
+    with FileLock(f"{database.engine.url.database}-lock"), database.read() as connection:
+        connection.exec_driver_sql(f"PRAGMA page_size={page_bytes}")
+        connection.exec_driver_sql("PRAGMA journal_mode=WAL")
 
 
 def require_current(database: Database) -> None:

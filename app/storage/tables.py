@@ -178,7 +178,7 @@ pairs = Table(
     _required("similar", Boolean),
 )
 
-searches = Table(
+searches = Table(  # those that have been given marks; the others are only in `jottings`
     "searches",
     schema,
     Column("id", Text, primary_key=True),
@@ -202,16 +202,6 @@ marks = Table(
     _required("relevant", Boolean),
     _required("key_id", Text),
     _required("created", Double),
-)
-
-pages = Table(  # what each cursor has already shown
-    "pages",
-    schema,
-    _owner("search_id", "searches.id", primary_key=True),
-    Column("id", Text, primary_key=True),
-    Column("previous", Text),
-    _required("options", Json),
-    _required("shown", LargeBinary),  # keys, as little-endian int64
 )
 
 dismissals = Table(  # the images of one `group_id` are not duplicates of each other

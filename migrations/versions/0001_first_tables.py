@@ -216,16 +216,6 @@ def upgrade() -> None:
     )
     op.create_index("ix_marks_image_key", "marks", ["image_key"])
     op.create_table(
-        "pages",
-        sa.Column("search_id", sa.Text(), nullable=False),
-        sa.Column("id", sa.Text(), nullable=False),
-        sa.Column("previous", sa.Text(), nullable=True),
-        sa.Column("options", sa.Text(), nullable=False),
-        sa.Column("shown", sa.LargeBinary(), nullable=False),
-        sa.ForeignKeyConstraint(["search_id"], ["searches.id"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("search_id", "id"),
-    )
-    op.create_table(
         "pairs",
         sa.Column("lens_id", _SERIAL, nullable=False),
         sa.Column("first_key", _SERIAL, nullable=False),

@@ -93,7 +93,7 @@ class Service(Calls):
     def stop(self):
         self.http.__exit__(None, None, None)
         self.runtime.indexes.settle()
-        self.runtime.database.close()
+        self.runtime.close()
 
     def restart(self):
         self.stop()

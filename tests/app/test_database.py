@@ -8,6 +8,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from likelens.app.runtime import Runtime
+from likelens.app.storage.jottings import jotted
 from likelens.app.storage.migrate import REVISION
 from likelens.app.storage.tables import collections, schema
 from likelens.core.errors import Unavailable
@@ -16,7 +17,10 @@ from likelens.core.errors import Unavailable
 def test_the_migrations_give_the_tables_of_the_code(service):
     assert ScriptDirectory(str(files("likelens.migrations"))).get_current_head() == REVISION
     with service.runtime.database.read() as connection:
-        assert compare_metadata(MigrationContext.configure(connection), schema) == []
+        differences = compare_metadata(MigrationContext.configure(connection), schema)
+    assert [
+        each for each in differences if each[0] != "remove_table" or each[1].name not in jotted.tables
+    ] == []
 
 
 def test_writers_in_two_processes_lose_no_update(service):

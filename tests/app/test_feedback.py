@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from likelens.app.services.jobs import LeaseLost, claim
-from likelens.app.services.searching import expire_searches
+from likelens.app.services.search_store import expire_searches
+from likelens.app.storage.jottings import recent_searches
 from likelens.app.worker import run_job
 from tests.app.pictures import COLOURS, PATTERNS, jpeg
 from tests.app.service import C, Server, bearer, eventually, ids, ok, refused
@@ -243,3 +244,30 @@ def test_only_searches_without_marks_expire(service, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: later)
     expire_searches(service.runtime)
     assert [service.http.get(url).status_code for url in pictures] == [200, 404]
+    assert ok(service.http.get(f"{C}/searches/{marked['search_id']}"))["relevant"] == ["a"]
+
+
+def test_unmarked_searches_go_with_their_collection(service):
+    service.create()
+    ok(service.upload(jpeg(1), "a"), 201)
+    page = ok(service.http.post(f"{C}/search/upload", files={"file": jpeg(2)}))
+    ok(service.http.delete(C), 204)
+    with service.runtime.jottings.read() as connection:
+        assert connection.execute(recent_searches.select()).all() == []
+    service.create()
+    refused(service.http.post(f"{C}/feedback", json={"search_id": page["search_id"]}), 404, "no search")
+
+
+def test_marks_outlive_the_file_of_recent_searches(sqlite_service):
+    service = sqlite_service
+    service.create("vectors", dimensions=2)
+    service.put({"a": [1, 0], "b": [1, 1], "c": [0, 1]})
+    page = service.feedback(service.search(vector=[1, 0.1]), relevant=["c"])
+    service.stop()
+    (file := service.runtime.data_dir / "likelens.db-searches").write_bytes(b"damaged" * 1_000)
+    service.start()
+    refused(service.http.post(f"{C}/search", json={"like": ["a"]}), 503, "-searches")
+    service.stop()
+    file.unlink()
+    service.start()
+    assert service.feedback(page)["results"] == page["results"]

@@ -5,7 +5,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from likelens.app.errors import WouldWait
 from likelens.app.runtime import Runtime
 from likelens.app.services.queries import Query
 from likelens.app.services.searching import search_at_once
@@ -96,26 +95,26 @@ def test_blanks_from_typed_clients_count_as_left_out(sqlite_service):
     assert ids(sqlite_service.feedback(page, relevant=None, irrelevant=["b"])) == ["c"]
 
 
-def test_a_search_at_once_gives_the_same_page_or_declines_rather_than_wait(sqlite_service):
+def test_a_search_at_once_gives_the_same_page_or_declines(sqlite_service):
     service, query = sqlite_service, Query(like=["0"])
     service.create("vectors", dimensions=8)
     service.put(random_vectors(30))
-
-    def declines(query):
-        with pytest.raises(WouldWait):
-            search_at_once(service.runtime, "c", query)
-
-    declines(query)  # the index is behind
+    assert search_at_once(service.runtime, "c", query) is None  # the index is behind
     expected = service.search(like=["0"])["results"]
-    declines(Query(like=["0"], filter={"a": 1}))
+    assert search_at_once(service.runtime, "c", Query(like=["0"], filter={"a": 1})) is None
+    page = search_at_once(service.runtime, "c", query)
+    assert page["results"] == expected == service.feedback(page)["results"]
+
+
+def test_searching_and_paging_wait_for_no_writer(service):
+    service.create("vectors", dimensions=8)
+    service.put(random_vectors(30))
+    expected = ids(service.search(like=["0"], k=10))
     with Runtime(service.settings) as other:
         for writer in (service.runtime, other):
             with writer.database.write():
-                declines(query)
-    page = search_at_once(service.runtime, "c", query)
-    assert page["results"] == expected == service.feedback(page)["results"]
-    with service.runtime.database.read() as connection:
-        assert connection.exec_driver_sql("PRAGMA busy_timeout").scalar() == 60_000
+                first = service.search(like=["0"], k=5)
+                assert ids(first) + ids(service.search(cursor=first["next_cursor"])) == expected
 
 
 def test_grouping_gives_each_value_once_over_all_pages(service, vectors):

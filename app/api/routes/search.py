@@ -1,6 +1,5 @@
 """Searches, feedback and marks."""
 
-from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import Form, Query, Request, Response, UploadFile
@@ -12,10 +11,11 @@ from likelens.app import limits
 from likelens.app.api.guard import key_of, router, runtime_of
 from likelens.app.api.parameters import COLLECTION, json_field
 from likelens.app.api.responses import Json
-from likelens.app.errors import Forbidden, NotFound, WouldWait
+from likelens.app.errors import Forbidden, NotFound
 from likelens.app.services import marks, queries, searching
 from likelens.app.services.inputs import Label, Name
 from likelens.app.services.marks import MarkList, MarkSelection, SearchInfo
+from likelens.app.services.search_store import find_search
 from likelens.app.services.searching import Feedback, Page
 
 searches = router("search", "search")
@@ -35,8 +35,8 @@ class MarksDeleted(BaseModel):
 @searches.post(COLLECTION + "/search", response_model=Page)
 async def search(request: Request, name: Name, query: queries.Query) -> Response:
     """By stored images, a text or a vector; or the next page of any search, by its cursor."""
-    with suppress(WouldWait):
-        return Json(searching.search_at_once(runtime_of(request), name, query))
+    if page := searching.search_at_once(runtime_of(request), name, query):
+        return Json(page)
     return await run_in_threadpool(lambda: Json(searching.search(runtime_of(request), name, query)))
 
 
@@ -71,8 +71,7 @@ def get_search(request: Request, name: Name, search_id: Label) -> SearchInfo:
 )
 def get_search_picture(request: Request, name: Name, search_id: Label) -> Response:
     """A small copy of the uploaded or cropped picture."""
-    with runtime_of(request).database.read() as connection:
-        _, found = queries.find_search(connection, name, search_id)
+    _, found = find_search(runtime_of(request), name, search_id)
     if (picture := queries.picture_of(runtime_of(request), found)) is None:
         raise NotFound(f"The search {search_id!r} has no picture of its own.")
     return Response(picture, media_type="image/jpeg")

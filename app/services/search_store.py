@@ -1,0 +1,153 @@
+"""Storing and finding searches and their cursors. Each use is jotted; a search with marks is also kept."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import sqlalchemy as sa
+
+from likelens.app.errors import NotFound
+from likelens.app.runtime import Runtime
+from likelens.app.storage.collections import Collection, find_collection
+from likelens.app.storage.database import Database
+from likelens.app.storage.jottings import pages, recent_searches
+from likelens.app.storage.statements import Statement, as_json, upsert
+from likelens.app.storage.tables import collections, lenses, marks, searches
+from likelens.core.errors import BadInput, Unavailable
+
+NO_SUCH_CURSOR = "The cursor is not one that a page gave, or it has expired. Search again."
+_JOT = upsert(recent_searches, ("id",))
+_JOT_PAGE = Statement(lambda _: pages.insert())
+_KEEP = upsert(searches, ("id",))
+_RECENT = sa.select(recent_searches).where(recent_searches.c.id == sa.bindparam("id"))
+_KEPT = (
+    sa.select(lenses.c.name, searches)
+    .select_from(searches.join(lenses).join(collections))
+    .where(searches.c.id == sa.bindparam("id"), collections.c.name == sa.bindparam("name"))
+)
+
+
+@dataclass(frozen=True)
+class Search:
+    """A row of the table `searches`."""
+
+    id: str
+    lens_id: int
+    like_keys: list[int]
+    unlike_keys: list[int]
+    text: str | None
+    options: dict[str, Any]
+    used: float
+    space: str
+    vector: bytes | None
+    direction: bytes | None
+    picture: bytes | None
+
+    @property
+    def examples(self) -> list[int]:
+        """The stored images that stand for the query. One that was cropped does not."""
+        return [] if self.crops_stored_image else self.like_keys
+
+    @property
+    def crops_stored_image(self) -> bool:
+        return bool(self.options.get("crop")) and not self.options.get("uploaded")
+
+
+class Shown(NamedTuple):
+    """A page that has a cursor."""
+
+    id: str
+    previous: str | None
+    options: dict[str, Any]
+    keys: bytes
+    """Little-endian int64."""
+
+
+def jot_search(runtime: Runtime, collection: Collection, search: Search, page: Shown | None) -> None:
+    row = _row(search) | {"collection_uid": collection.uid, "lens": collection.lens}
+    with runtime.jottings.jot() as connection:
+        _JOT.run(connection, row)
+        if page:
+            row = {"id": page.id, "previous": page.previous, "options": as_json(page.options)}
+            _JOT_PAGE.run(connection, row | {"search_id": search.id, "shown": page.keys})
+
+
+def keep_search(connection: sa.Connection, search: Search) -> None:
+    """So that marks can refer to it."""
+    _KEEP.run(connection, _row(search))
+
+
+def find_search(runtime: Runtime, name: str, id: str) -> tuple[Collection, Search]:
+    with runtime.jottings.read() as connection:
+        recent = connection.execute(_RECENT, {"id": id}).first()
+    with runtime.database.read() as connection:
+        if recent:
+            with suppress(NotFound):
+                collection = find_collection(connection, name, recent.lens)
+                if (collection.uid, collection.lens_id) == (recent.collection_uid, recent.lens_id):
+                    return collection, Search(*recent[:-2])
+        if kept := connection.execute(_KEPT, {"id": id, "name": name}).first():
+            return find_collection(connection, name, kept[0]), Search(*kept[1:])
+        find_collection(connection, name)
+    raise NotFound(f"The collection {name!r} has no search {id!r}. One without marks expires: search again.")
+
+
+def shown_up_to(runtime: Runtime, search: Search, page_id: str) -> tuple[dict[str, Any], bytes]:
+    """A page's options, and the keys that it and the pages before it have shown."""
+    own = pages.c.search_id == search.id
+    with runtime.jottings.snapshot() as connection:
+        select = sa.select(pages.c.id, pages.c.previous, pages.c.shown).where(own)
+        known = {row.id: row for row in connection.execute(select)}
+        options = connection.scalar(sa.select(pages.c.options).where(own, pages.c.id == page_id))
+    if options is None:
+        raise BadInput(NO_SUCH_CURSOR)
+    shown: list[bytes] = []
+    at: str | None = page_id
+    while at is not None:
+        shown.append(known[at].shown)
+        at = known[at].previous
+    return options, b"".join(reversed(shown))
+
+
+def shown_first(runtime: Runtime, search: Search) -> bytes:
+    """The keys on the search's earliest first pages."""
+    select = sa.select(pages.c.shown).filter_by(search_id=search.id, previous=None).order_by(pages.c.id)
+    with runtime.jottings.read() as connection:
+        return b"".join(connection.scalars(select.limit(8)))
+
+
+def expire_searches(runtime: Runtime) -> None:
+    """Delete unused searches that have no marks, with their pictures, and the cursors of the others."""
+    cutoff = time.time() - 3600 * runtime.settings.search_expiry_hours
+    _delete(runtime.jottings, recent_searches, recent_searches.c.used < cutoff)
+    is_marked = sa.exists().where(marks.c.search_id == searches.c.id)
+    _delete(runtime.database, searches, (searches.c.used < cutoff) & ~is_marked)
+
+
+def forget_searches(runtime: Runtime, collection: Collection, *, lens_only: bool = False) -> None:
+    """After its deletion, or its lens's. They could not be found any more, but may hold pictures."""
+    own = recent_searches.c.collection_uid == collection.uid
+    with suppress(Unavailable):  # then they go when they expire
+        _delete(
+            runtime.jottings,
+            recent_searches,
+            own & (recent_searches.c.lens_id == collection.lens_id) if lens_only else own,
+        )
+
+
+def _delete(database: Database, table: sa.Table, which: sa.ColumnElement[bool]) -> None:
+    """A few at a time, so that no search waits long."""
+    select, last = sa.select(table.c.id).where(which).order_by(table.c.id).limit(200), ""
+    while True:
+        with database.read() as connection:
+            if not (ids := connection.scalars(select.where(table.c.id > last)).all()):
+                return
+        with database.write() if table is searches else database.jot() as connection:
+            connection.execute(table.delete().where(table.c.id.in_(ids), which))
+        last = ids[-1]
+
+
+def _row(search: Search) -> dict[str, Any]:
+    lists = {name: as_json(getattr(search, name)) for name in ("like_keys", "unlike_keys", "options")}
+    return vars(search) | lists | {"used": time.time()}

@@ -1,0 +1,55 @@
+"""Searches in use, and their cursors. All of it expires, and what has marks is also kept in `tables`.
+
+Every search writes here. SQLite has one writer at a time, so there these tables get a file of their own, and no
+search waits for an import. They have no migrations: a change here takes new names, and drops the old tables.
+"""
+
+import sqlalchemy as sa
+from sqlalchemy import BigInteger, Column, LargeBinary, Table, Text
+
+from likelens.app.storage.database import Database
+from likelens.app.storage.migrate import use_write_ahead_log
+from likelens.app.storage.tables import Json, searches
+
+_IF_DAMAGED = (
+    "The file of recent searches is damaged. Stop the service, and delete the database's files whose names "
+    "have `-searches`. They hold no marks."
+)
+
+jotted = sa.MetaData()
+
+recent_searches = Table(
+    "recent_searches",
+    jotted,
+    Column("id", Text, primary_key=True),
+    Column("lens_id", BigInteger, nullable=False),
+    *(Column(column.name, column.type, nullable=column.nullable) for column in searches.c[2:]),
+    Column("collection_uid", Text, nullable=False),
+    Column("lens", Text, nullable=False),
+)
+
+pages = Table(  # what each cursor has already shown
+    "pages",
+    jotted,
+    Column("search_id", sa.ForeignKey(recent_searches.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("previous", Text),
+    Column("options", Json, nullable=False),
+    Column("shown", LargeBinary, nullable=False),  # keys, as little-endian int64
+    sqlite_with_rowid=False,
+)
+
+
+def open_jottings(database: Database) -> Database:
+    jottings = database
+    if database.is_sqlite:
+        url = database.engine.url.set(database=f"{database.engine.url.database}-searches")
+        jottings = Database(url, _IF_DAMAGED)
+    with jottings.read() as connection:
+        if sa.inspect(connection).has_table(pages.name):
+            return jottings
+    if jottings.is_sqlite:
+        use_write_ahead_log(jottings, page_bytes=4_096)
+    with jottings.write() as connection:
+        jotted.create_all(connection)
+    return jottings
