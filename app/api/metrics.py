@@ -1,5 +1,6 @@
 """Prometheus metrics: timings as requests end, and all else read at the moment of a scrape."""
 
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from typing import Any
@@ -13,6 +14,7 @@ from prometheus_client import (
     generate_latest,
 )
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
 
 from likelens.app.api.admission import Load
 from likelens.app.runtime import Runtime
@@ -30,15 +32,20 @@ class Metrics:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         ProcessCollector(registry=registry)
         registry.register(self)
+        # Where the processes of one `serve` count together, the library keeps the counts in files.
+        is_shared = "PROMETHEUS_MULTIPROC_DIR" in os.environ
+        if is_shared:
+            MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
+        own = None if is_shared else registry
 
         def histogram(name: str, meaning: str, *labels: str) -> Histogram:
-            return Histogram(name, meaning, labels, "likelens", registry=registry, buckets=_BUCKETS)
+            return Histogram(name, meaning, labels, "likelens", registry=own, buckets=_BUCKETS)
 
         # Looking a series up takes the library longer than adding to it.
         self._requests = cache(histogram("request_seconds", "Time to answer.", "route", "status").labels)
         self._stages = cache(histogram("stage_seconds", "Time in a stage.", "route", "stage").labels)
         self._marks = Counter(
-            "marks_received", "Marks in feedback calls.", ["verdict"], "likelens", registry=registry
+            "marks_received", "Marks in feedback calls.", ["verdict"], "likelens", registry=own
         )
 
     def observe(self, route: str, status: int, seconds: float, stages: Mapping[str, float]) -> None:

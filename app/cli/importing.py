@@ -114,8 +114,7 @@ def _index(runtime: "Runtime", collection: str, written: int) -> None:
     """After a large write, so that the first search need not do it."""
     if written > _INDEXED_AT_ONCE:
         say("Building the index.")
-        runtime.indexes.view(runtime.collection(collection))
-        runtime.indexes.settle()
+        runtime.indexes.keep_up(runtime.collection(collection))
 
 
 def _print_some(lines: list[str]) -> None:

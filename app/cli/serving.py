@@ -2,24 +2,21 @@
 
 import resource
 import shlex
-import signal
 import socket
-import threading
+from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from likelens.app.cli.importing import Exclude, Features, summary_line
-from likelens.app.cli.terminal import counting, open_runtime, say
+from likelens.app.cli.importing import Exclude, Features
+from likelens.app.cli.terminal import open_runtime, say
 from likelens.core.errors import Unavailable
 
 if TYPE_CHECKING:
     from likelens.app.runtime import Runtime
-    from likelens.app.services.importing import ImportSummary
 
-_GRACE_SECONDS = 20
-"""For the calls under way at SIGTERM. With the worker's 5, it stays within the usual 30."""
 _OPEN_FILES = 10_240
 
 
@@ -32,60 +29,41 @@ def serve(
     features: Features = None,
     exclude: Exclude = None,
     with_worker: Annotated[bool, typer.Option("--worker/--no-worker", help="Also run jobs.")] = True,
+    processes: Annotated[
+        int, typer.Option(min=1, max=256, help="How many answer calls. One keeps about one core busy.")
+    ] = 1,
 ) -> None:
     """Run the API, the web page and a worker."""
-    import uvicorn
-
-    from likelens.app.api.application import create_app
-    from likelens.app.api.connections import bounded_protocol
-    from likelens.app.logs import log_as_json
-    from likelens.app.memory import limit_arenas
+    from likelens.app.cli import roles
+    from likelens.app.cli.children import Children
     from likelens.app.services.collections import NewCollection, ensure_collection
-    from likelens.app.services.importing import ImportOptions, require_folder
-    from likelens.app.worker import Worker
-    from likelens.core.threads import usable_cores
+    from likelens.app.services.importing import require_folder
 
-    limit_arenas(usable_cores())
-    with open_runtime() as runtime, _listen(host, port) as listener, counting("Importing") as report:
+    with open_runtime() as runtime, _listen(host, port) as listener, ExitStack() as running:
         if folder:
             if not runtime.has_collection("default"):  # later, a drive that is away must not stop searches
                 require_folder(folder)
             runtime.extractor(ensure_collection(runtime, NewCollection(name="default", features=features)))
-        log_as_json(runtime.settings.log_level)
-        app = create_app(runtime)
-        config = uvicorn.Config(
-            app,
-            http=bounded_protocol(runtime.settings.stall_seconds),
-            ws="none",
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            timeout_keep_alive=int(2 * runtime.settings.stall_seconds) + 1,  # the protocol hangs up first
-            timeout_graceful_shutdown=_GRACE_SECONDS,
-        )
-        server = uvicorn.Server(config)
-        # Uvicorn raises the signal again after finishing its requests; this lets the worker stop in order too.
-        signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
-        _greet(runtime, host, listener.getsockname()[1])
-        app.state.readiness.warm_up()
-        with Worker(runtime, runs_jobs=with_worker) as running:
-            if folder:
-                running.follow("default", folder, ImportOptions(exclude), report, _Teller())
-            server.run([listener])
+        if processes > 1:
+            running.enter_context(roles.shared_metrics())
+        children = running.enter_context(Children(roles.GRACE_SECONDS + 5))
+
+        def start_others() -> None:
+            _greet(runtime, host, listener.getsockname()[1])
+            if with_worker or folder:
+                work = partial(roles.work, folder, exclude, runs_jobs=with_worker)
+                children.keep("worker", work, in_background=True)
+            for _ in range(processes - 1):
+                children.keep("api", partial(roles.answer_beside, listener), in_background=False)
+
+        roles.answer(runtime, listener, children, start_others)
 
 
 def worker() -> None:
     """Run jobs (retraining, imports, changes of features) without serving."""
-    from likelens.app.logs import log_as_json
-    from likelens.app.worker import Worker
+    from likelens.app.cli import roles
 
-    stopping = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: stopping.set())
-    with open_runtime() as runtime:
-        log_as_json(runtime.settings.log_level)
-        with Worker(runtime):
-            say("Waiting for jobs.")
-            stopping.wait()
+    roles.work(greeting="Waiting for jobs.")
 
 
 def download(
@@ -132,19 +110,3 @@ def _greet(runtime: "Runtime", host: str, port: int) -> None:
     say("Every call needs a key. With the admin key:")
     say(f"  KEY={source}")
     say(f'  curl -H "Authorization: Bearer $KEY" {address}/v1/collections')
-
-
-class _Teller:
-    """Reports the first import, and later ones that found something new."""
-
-    def __init__(self) -> None:
-        self._trouble: tuple[int, int] | None = None
-
-    def __call__(self, summary: "ImportSummary") -> None:
-        trouble = (len(summary.skipped), summary.missing)
-        if summary.added or summary.updated or summary.moved or summary.removed or trouble != self._trouble:
-            say(
-                summary_line(summary)
-                + (" `likelens import` lists the skipped files." if summary.skipped else "")
-            )
-        self._trouble = trouble

@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 import numpy as np
 import sqlalchemy as sa
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from likelens.app.index import files
 from likelens.app.index.building import backlog, copy_images, in_memory, removed_keys, written_batches
@@ -53,7 +53,7 @@ class Index:
         if self._view.change < change:
             with self._advancing:
                 if self._view.change < change:
-                    self._view = self._advanced(self._view, self._small_tail())
+                    self._view = self._advanced(self._view, self._small_tail(), hurried=True)
         return self._view
 
     def outgrown(self) -> int | None:
@@ -65,6 +65,12 @@ class Index:
                 after = part.segment.after
             later += len(part.segment)
         return after
+
+    def rows_to_merge(self) -> int:
+        after = self.outgrown()
+        return sum(
+            part.size for part in self._view.parts if after is not None and part.segment.after >= after
+        )
 
     def compact(self) -> None:
         """Searches go on meanwhile."""
@@ -86,18 +92,22 @@ class Index:
             after, size = part.segment.after, size + weight
         return after
 
-    def _advanced(self, view: View, after: int) -> View:
-        """`view` up to `after`, and from there on the database as it is now."""
+    def _advanced(self, view: View, after: int, *, hurried: bool = False) -> View:
+        """`view` up to `after`, and from there on the database as it is now.
+
+        When `hurried`, it holds more in memory rather than wait for somebody else's building.
+        """
         with self._database.snapshot() as connection:
             after = resumable(connection, self._collection, after)
-            if self._is_small(connection, after):
+            rows = backlog(connection, self._collection, after)
+            if rows <= EXACT_ROWS or (hurried and after and rows <= 10 * EXACT_ROWS and self._is_busy()):
                 return self._in_memory(connection, view, after)
         self._folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self._folder / "lock"), self._database.snapshot() as connection:
             after = resumable(connection, self._collection, after)
             while (segment := self._stored(connection, view, after)) is not None:
                 view, after = view.extended(segment), segment.until
-            if self._is_small(connection, after):
+            if backlog(connection, self._collection, after) <= EXACT_ROWS:
                 return self._in_memory(connection, view, after)
             until = latest_change(connection, self._collection)
 
@@ -114,8 +124,12 @@ class Index:
                     files.discard(self._folder, *span)
             return view.extended(segment)
 
-    def _is_small(self, connection: sa.Connection, after: int) -> bool:
-        return backlog(connection, self._collection, after) <= EXACT_ROWS
+    def _is_busy(self) -> bool:
+        try:
+            with FileLock(self._folder / "lock", timeout=0):
+                return False
+        except Timeout:
+            return True
 
     def _in_memory(self, connection: sa.Connection, view: View, after: int) -> View:
         until = latest_change(connection, self._collection)

@@ -42,6 +42,8 @@ class Indexes:
         self._fitted: dict[int | None, tuple[int, int]] = {}
         self._fitting: dict[int, threading.Lock] = defaultdict(threading.Lock)
         self._running: dict[Hashable, threading.Thread] = {}
+        self.build_apart: Callable[[str, str], object] | None = None
+        """Has another process `keep_up` a collection's lens, by their names. This one then finds the files ready."""
 
     def view(self, collection: Collection) -> tuple[Geometry, Searchable]:
         """The collection under its lens, with every change up to `collection.change`."""
@@ -90,7 +92,7 @@ class Indexes:
         if size < frames.SAMPLE and drift > size / 4:
             return self._refit(collection, prebuild=False)
         if drift > size:
-            self._in_background(collection.id, lambda: self._refit(collection, prebuild=True))
+            self._in_background(collection.id, lambda: self._refit_large(collection))
         return collection
 
     def prune(self) -> None:
@@ -126,6 +128,15 @@ class Indexes:
         if self._qdrant:
             self._qdrant.prune(lambda place, age: place[0] != collection.uid)
 
+    def keep_up(self, collection: Collection) -> None:
+        """Do now all that searches would set going."""
+        self.framed(collection)
+        self.settle()
+        with self._database.read() as connection:
+            collection = find_collection(connection, collection.name, collection.lens)
+        self.view(collection)
+        self.settle()
+
     def settle(self) -> None:
         """Wait for the work in the background."""
         for thread in list(self._running.values()):
@@ -145,8 +156,18 @@ class Indexes:
     def _current(self, index: Follower, collection: Collection) -> Searchable:
         view = index.view(collection.change)
         if isinstance(index, Index) and index.outgrown() is not None:
-            self._in_background(index, index.compact)
+            self._in_background(index, lambda: self._compact(index, collection))
         return view
+
+    def _compact(self, index: Index, collection: Collection) -> None:
+        if self.build_apart and index.geometry and index.rows_to_merge() > follower.EXACT_ROWS:
+            self.build_apart(collection.name, collection.lens)
+        index.compact()
+
+    def _refit_large(self, collection: Collection) -> None:
+        if self.build_apart:
+            self.build_apart(collection.name, collection.lens)
+        self._refit(collection, prebuild=True)
 
     def _refit(self, collection: Collection, *, prebuild: bool) -> Collection:
         def as_it_is() -> Collection:

@@ -85,7 +85,7 @@ class Segment:
         """Allowed rows with their scores: at least `wanted` if there are that many, found the cheapest way."""
         available = len(self) if allowed is None else allowed.count
         if not isinstance(scorer, Ranker) or available <= max(wanted, 100):
-            return scan(self.rows, scorer, allowed and allowed.rows)
+            return scan(self.rows, scorer, allowed.rows if allowed else None)
         if (
             self.prefilter
             and (size := self.prefilter.sketching.size_for(scorer, wanted, filtered=filtered)) < available / 6
@@ -95,8 +95,8 @@ class Segment:
                 return rows, scores
         if is_plain(scorer) and available > len(self) / 8:
             halves = self._halves.get(None, lambda: half_lengths(self.rows, scorer.column_weights))
-            return scan_plain(self.rows, halves, scorer, allowed and allowed.mask, wanted)
-        return scan(self.rows, scorer, allowed and allowed.rows)
+            return scan_plain(self.rows, halves, scorer, allowed.mask if allowed else None, wanted)
+        return scan(self.rows, scorer, allowed.rows if allowed else None)
 
     def passing(self, conditions: Filter) -> Allowed:
         def compute() -> Allowed:

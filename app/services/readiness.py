@@ -58,7 +58,7 @@ class Readiness:
         trials: dict[Part, Callable[[], object]] = {
             "models": lambda: [runtime.extractor(each) for each in of_pictures],
             "storage": lambda: runtime.blobs.has("originals", "0" * 64),
-            "qdrant": lambda: runtime.qdrant and runtime.qdrant.require_answer(),
+            "qdrant": lambda: runtime.qdrant.require_answer() if runtime.qdrant else None,
         }
         for part, trial in trials.items():
             try:

@@ -150,7 +150,11 @@ def test_the_worker_expires_an_unmarked_search_with_its_picture(sqlite_service):
         ok(sqlite_service.http.post(f"{C}/search/upload", files={"file": jpeg(5)})) for _ in range(3)
     )
     sqlite_service.feedback(marked, relevant=["1"])
-    sql(sqlite_service, "UPDATE searches SET used = used - 8 * 86400 WHERE id != :id", id=recent["search_id"])
+    runtime = sqlite_service.runtime
+    for database, table in ((runtime.database, "searches"), (runtime.jottings, "recent_searches")):
+        with database.write() as connection:
+            backdate = f"UPDATE {table} SET used = used - 8 * 86400 WHERE id != ?"
+            connection.exec_driver_sql(backdate, (recent["search_id"],))
 
     def picture(page):
         return sqlite_service.http.get(f"{C}/searches/{page['search_id']}/picture").status_code

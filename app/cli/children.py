@@ -1,0 +1,85 @@
+"""The further processes of `serve`. None outlives it, even when it is killed."""
+
+import logging
+import multiprocessing
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+from multiprocessing.process import BaseProcess
+from typing import Self
+
+log = logging.getLogger(__name__)
+
+_RESTART_SECONDS = 1
+_BACKGROUND_NICENESS = 19
+
+
+class Children:
+    """Leaving the `with` block sends them SIGTERM, and kills those that are still there after `grace_seconds`."""
+
+    def __init__(self, grace_seconds: float) -> None:
+        self._grace_seconds = grace_seconds
+        self._living: set[BaseProcess] = set()
+        self._starting = threading.Lock()
+        self._deadline: float | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        deadline = self.stop()
+        for child in list(self._living):
+            child.join(max(0, deadline - time.monotonic()))
+            child.kill()
+
+    def stop(self) -> float:
+        """Without waiting. Gives the time at which they are killed."""
+        with self._starting:
+            if self._deadline is None:
+                self._deadline = time.monotonic() + self._grace_seconds
+                for child in list(self._living):
+                    child.terminate()
+            return self._deadline
+
+    def run(self, work: Callable[[], None], *, in_background: bool) -> int | None:
+        """Wait for `work`, which must be picklable, and give its exit code; None once `stop` was called.
+
+        Work `in_background` gets the cores only when calls leave them free.
+        """
+        child = multiprocessing.get_context("spawn").Process(target=_begin, args=(work, in_background))
+        with self._starting:
+            if self._deadline is not None:
+                return None
+            child.start()
+            self._living.add(child)
+        child.join()
+        self._living.discard(child)
+        return child.exitcode if self._deadline is None else None
+
+    def keep(self, name: str, work: Callable[[], None], *, in_background: bool) -> None:
+        """Start `work`, and again whenever it ends."""
+
+        def watch() -> None:
+            while (code := self.run(work, in_background=in_background)) is not None:
+                log.error(
+                    "A process ended, and is started again", extra={"fields": {"process": name, "code": code}}
+                )
+                time.sleep(_RESTART_SECONDS)
+
+        threading.Thread(target=watch, name=name, daemon=True).start()
+
+
+def _begin(work: Callable[[], None], in_background: bool) -> None:
+    def end_with_parent() -> None:
+        assert parent is not None
+        parent.join()
+        os._exit(1)
+
+    parent = multiprocessing.parent_process()
+    threading.Thread(target=end_with_parent, name="parent", daemon=True).start()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches all; the parent stops them in order
+    if in_background:
+        os.nice(_BACKGROUND_NICENESS)
+    work()

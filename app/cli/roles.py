@@ -1,0 +1,143 @@
+"""What the processes of `serve` do. Threads share one interpreter lock, so long work has processes of its own.
+
+A new process imports this module before it watches its parent, so heavy imports wait for the functions.
+"""
+
+import logging
+import os
+import signal
+import socket
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from likelens.app.cli.children import Children
+from likelens.app.cli.importing import summary_line
+from likelens.app.cli.terminal import counting, open_runtime, say
+
+if TYPE_CHECKING:
+    from likelens.app.runtime import Runtime
+    from likelens.app.services.importing import ImportSummary
+
+log = logging.getLogger(__name__)
+
+GRACE_SECONDS = 20
+"""For the calls under way at SIGTERM. With the worker's 5, it stays within the usual 30."""
+
+
+def answer(
+    runtime: "Runtime",
+    listener: socket.socket,
+    children: Children,
+    starting: Callable[[], None] = lambda: None,
+) -> None:
+    """Answer calls until SIGTERM or Ctrl-C."""
+    import uvicorn
+
+    from likelens.app.api.application import create_app
+    from likelens.app.api.connections import bounded_protocol
+    from likelens.app.worker import Worker
+
+    class Server(uvicorn.Server):
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            children.stop()
+            await super().shutdown(sockets)
+
+    _settle_in(runtime)
+    runtime.indexes.build_apart = lambda name, lens: children.run(
+        partial(_keep_up_index, name, lens), in_background=True
+    )
+    app = create_app(runtime)
+    config = uvicorn.Config(
+        app,
+        http=bounded_protocol(runtime.settings.stall_seconds),
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        timeout_keep_alive=int(2 * runtime.settings.stall_seconds) + 1,  # the protocol hangs up first
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    server = Server(config)
+    # Uvicorn raises the signal again after finishing its requests; this lets the rest stop in order too.
+    signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+    app.state.readiness.warm_up()
+    starting()
+    with Worker(runtime, runs_jobs=False):
+        server.run([listener])
+
+
+def answer_beside(listener: socket.socket) -> None:
+    with open_runtime() as runtime, Children(GRACE_SECONDS) as children, suppress(KeyboardInterrupt):
+        answer(runtime, listener, children)
+
+
+def work(
+    folder: Path | None = None,
+    exclude: list[str] | None = None,
+    *,
+    runs_jobs: bool = True,
+    greeting: str = "",
+) -> None:
+    """Run jobs, and follow a folder, until SIGTERM."""
+    stopping = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stopping.set())
+
+    from likelens.app.services.importing import ImportOptions
+    from likelens.app.worker import Worker
+
+    with open_runtime() as runtime, counting("Importing") as report:
+        _settle_in(runtime)
+        with Worker(runtime, runs_jobs=runs_jobs) as running:
+            if folder:
+                running.follow("default", folder, ImportOptions(exclude), report, _Teller())
+            if greeting:
+                say(greeting)
+            stopping.wait()
+
+
+@contextmanager
+def shared_metrics() -> Iterator[None]:
+    """Have the processes count together. Enter this before the Prometheus client is imported."""
+    with TemporaryDirectory(prefix="likelens-metrics-") as folder:
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        yield
+
+
+def _keep_up_index(name: str, lens: str) -> None:
+    with open_runtime() as runtime:
+        _settle_in(runtime)
+        try:
+            runtime.indexes.keep_up(runtime.collection(name, lens))
+            log.info("index rebuilt", extra={"fields": {"collection": name, "lens": lens}})
+        except Exception:
+            log.exception("Upkeep of the index failed")
+
+
+def _settle_in(runtime: "Runtime") -> None:
+    from likelens.app.logs import log_as_json
+    from likelens.app.memory import limit_arenas
+    from likelens.core.threads import usable_cores
+
+    limit_arenas(usable_cores())
+    log_as_json(runtime.settings.log_level)
+
+
+class _Teller:
+    """Reports the first import, and later ones that found something new."""
+
+    def __init__(self) -> None:
+        self._trouble: tuple[int, int] | None = None
+
+    def __call__(self, summary: "ImportSummary") -> None:
+        trouble = (len(summary.skipped), summary.missing)
+        if summary.added or summary.updated or summary.moved or summary.removed or trouble != self._trouble:
+            say(
+                summary_line(summary)
+                + (" `likelens import` lists the skipped files." if summary.skipped else "")
+            )
+        self._trouble = trouble

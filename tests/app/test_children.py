@@ -1,0 +1,68 @@
+"""`serve` as several processes."""
+
+import httpx2
+import numpy as np
+import psutil
+
+from likelens.app.index.follower import EXACT_ROWS
+from tests.app.ledger import require_no_errors, scrape
+from tests.app.service import ADMIN_KEY, C, Server, bearer, eventually, ids, ok
+
+
+def children(server):
+    found = psutil.Process(server.process.pid).children()
+    return [child for child in found if is_running(child, "--multiprocessing-fork")]
+
+
+def is_running(process, *words):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE and set(words) <= set(process.cmdline())
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_processes_share_the_port_the_searches_and_the_counts(tmp_path):
+    with Server(tmp_path / "log", "--processes", 2, "--no-worker", data_dir=tmp_path / "data") as server:
+        server.create("vectors", dimensions=2)
+        server.put({"a": [1, 0], "b": [1, 1], "c": [0, 1]})
+        page = server.search(like=["a"], k=1)
+        first, [second] = psutil.Process(server.process.pid), eventually(lambda: children(server))
+        first.suspend()  # so that the other must answer
+        try:
+            with httpx2.Client(
+                base_url=server.url, headers=bearer(ADMIN_KEY), timeout=120, trust_env=False
+            ) as http:
+                assert ids(ok(http.post(f"{C}/search", json={"cursor": page["next_cursor"]}))) == ["c"]
+        finally:
+            first.resume()
+        eventually(lambda: scrape(server)("request_seconds_count", route="search", status="200") == 2)
+        server.process.terminate()
+        assert server.process.wait(60) == 0
+        assert not is_running(second)
+        assert "Traceback" not in server.log.read_text()
+
+
+def test_a_worker_that_dies_is_replaced_and_none_outlives_a_killed_server(tmp_path):
+    with Server(tmp_path / "log", data_dir=tmp_path / "data") as server:
+        server.create("vectors", dimensions=2)
+        [first] = eventually(lambda: children(server))
+        first.kill()
+        job = ok(server.http.post("/v1/admin/collections/c/retrain"), 202)["job_id"]
+        eventually(lambda: ok(server.http.get(f"/v1/jobs/{job}"))["state"] == "done")
+        [second] = children(server)
+        assert second.pid != first.pid and "started again" in server.log.read_text()
+        all_of_them = psutil.Process(server.process.pid).children()
+    eventually(lambda: not any(map(is_running, all_of_them)))
+
+
+def test_a_large_index_is_rebuilt_by_a_process_of_its_own(tmp_path):
+    vectors, step = np.random.default_rng(0).normal(size=(EXACT_ROWS + 5_000, 4)), 1_000
+    with Server(tmp_path / "log", "--no-worker", data_dir=tmp_path / "data") as server:
+        server.create("vectors", dimensions=4)
+        for start in range(0, len(vectors), step):
+            server.put({str(n): vectors[n] for n in range(start, start + step)})
+            if start >= EXACT_ROWS:
+                assert ids(server.search(vector=vectors[start].tolist(), k=1)) == [str(start)]
+        eventually(lambda: "index rebuilt" in server.log.read_text())
+        assert ids(server.search(vector=vectors[-1].tolist(), k=1)) == [str(len(vectors) - 1)]
+        require_no_errors(server)
