@@ -53,13 +53,13 @@ def match_files(
                 endings[folded[at:]].append(key)
 
     found: dict[str, tuple[_Parts, list[_File]]] = {}
-    for path, parts in paths.items():
+    for named, parts in paths.items():
         folded = _folded(parts)
         if (start := next((at for at in range(len(parts)) if folded[at:] in whole), None)) is not None:
             files = whole[folded[start:]]
             files = [file for file in files if _is_named(file, folded[:start])] or files
             files = [file for file in files if file.root == root] or files
-            found[path] = folded[:start], [file for file in files if file.parts == parts[start:]] or files
+            found[named] = folded[:start], [file for file in files if file.parts == parts[start:]] or files
     leads = {lead for lead, _ in found.values()}
 
     def keys(path: str) -> list[int]:

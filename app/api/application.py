@@ -10,6 +10,7 @@ from likelens.app.api.envelope import Envelope
 from likelens.app.api.metrics import Metrics
 from likelens.app.api.problems import handle_errors
 from likelens.app.api.routes import collections, health, images, jobs, keys, page, search, sessions, uploads
+from likelens.app.api.together import Jotter
 from likelens.app.runtime import Runtime
 from likelens.app.services.readiness import Readiness
 
@@ -38,6 +39,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     app.state.runtime = runtime
     app.state.load = Load(runtime.settings)
     app.state.metrics = Metrics(runtime, app.state.load)
+    app.state.jotter = Jotter(runtime)
     app.state.readiness = Readiness(runtime)
     handle_errors(app)
     app.add_middleware(Envelope, app.state.metrics)

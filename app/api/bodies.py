@@ -18,6 +18,7 @@ from likelens.app.tracing import Stage
 
 _BYTES_A_VALUE = 48
 """What Python needs for a number in a list, once parsed and once validated."""
+_SMALL_BYTES = 32 * 1024
 _UNCHOSEN_TYPES = ("", "application/x-www-form-urlencoded", "text/plain")
 """What curl, urllib and fetch send when they are given no content type."""
 _JSON_FIELDS = ("options", "metadata", "items")
@@ -61,8 +62,9 @@ class BoundedRequest(Request):
 
     async def json(self) -> Any:
         body = (await self.body()).removeprefix(BOM_UTF8)
-        is_large = len(body) > PIECE_BYTES
-        values = await run_in_threadpool(_count_values, body) if is_large else _count_values(body)
+        is_large, values = len(body) > PIECE_BYTES, 0
+        if len(body) > _SMALL_BYTES:
+            values = await run_in_threadpool(_count_values, body) if is_large else _count_values(body)
         if values > limits.JSON_VALUES:
             raise HTTPException(
                 413, f"The body holds more than {limits.JSON_VALUES:,} values. Send smaller batches."

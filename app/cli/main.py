@@ -1,5 +1,6 @@
 """The `likelens` command."""
 
+import gc
 import logging
 import os
 import sys
@@ -53,6 +54,7 @@ def main() -> None:
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    gc.set_threshold(100_000)  # collections take a tenth of a start or a bulk load, and find next to nothing
     logging.basicConfig(format="%(message)s")
     try:
         app()

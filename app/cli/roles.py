@@ -3,6 +3,7 @@
 A new process imports this module before it watches its parent, so heavy imports wait for the functions.
 """
 
+import gc
 import logging
 import os
 import signal
@@ -65,6 +66,7 @@ def answer(
     server = Server(config)
     # Uvicorn raises the signal again after finishing its requests; this lets the rest stop in order too.
     signal.signal(signal.SIGTERM, lambda *_: setattr(server, "should_exit", True))
+    gc.freeze()  # or each full collection walks all the modules, and holds up the calls for that long
     app.state.readiness.warm_up()
     starting()
     with Worker(runtime, runs_jobs=False):
@@ -124,6 +126,7 @@ def _settle_in(runtime: "Runtime") -> None:
     from likelens.core.threads import usable_cores
 
     limit_arenas(usable_cores())
+    gc.set_threshold(2_000)  # unlike in a command, the traceback of a refused call may hold a large body
     log_as_json(runtime.settings.log_level)
 
 

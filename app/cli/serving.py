@@ -39,7 +39,8 @@ def serve(
     from likelens.app.services.collections import NewCollection, ensure_collection
     from likelens.app.services.importing import require_folder
 
-    with open_runtime() as runtime, _listen(host, port) as listener, ExitStack() as running:
+    with open_runtime() as runtime, ExitStack() as running:
+        listener, *others = map(running.enter_context, _listen(host, port, processes))
         if folder:
             if not runtime.has_collection("default"):  # later, a drive that is away must not stop searches
                 require_folder(folder)
@@ -53,8 +54,8 @@ def serve(
             if with_worker or folder:
                 work = partial(roles.work, folder, exclude, runs_jobs=with_worker)
                 children.keep("worker", work, in_background=True)
-            for _ in range(processes - 1):
-                children.keep("api", partial(roles.answer_beside, listener), in_background=False)
+            for other in others:
+                children.keep("api", partial(roles.answer_beside, other), in_background=False)
 
         roles.answer(runtime, listener, children, start_others)
 
@@ -81,16 +82,23 @@ def download(
     say(f"The {name} features are ready.")
 
 
-def _listen(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int, count: int) -> list[socket.socket]:
+    """Linux deals connections out among several sockets; from a shared one, the quickest process would take all."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)  # each client takes one; macOS starts with 256
     if 0 < soft < _OPEN_FILES:
         resource.setrlimit(
             resource.RLIMIT_NOFILE, (min(hard, _OPEN_FILES) if hard > 0 else _OPEN_FILES, hard)
         )
+    listen = partial(
+        socket.create_server, family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+    )
     try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-        )
+        alone = listen((host, port))  # which fails if any other service has the port
+        if count == 1:
+            return [alone]
+        with alone:
+            port = alone.getsockname()[1]
+        return [listen((host, port), reuse_port=True) for _ in range(count)]
     except OSError as error:
         raise Unavailable(f"Cannot listen on {host}, port {port}: {error.strerror}. Try --port.") from error
 

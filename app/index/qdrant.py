@@ -23,7 +23,7 @@ from likelens.app.index.segment import Segment
 from likelens.app.settings import Settings
 from likelens.app.storage.collections import Collection, latest_change, resumable
 from likelens.app.storage.database import Database, chunks
-from likelens.app.storage.statements import upsert
+from likelens.app.storage.statements import Insert
 from likelens.app.storage.tables import collections, remote_indexes
 from likelens.core.arrays import pack, unpack
 from likelens.core.learning.geometry import Geometry
@@ -126,7 +126,7 @@ class QdrantIndex:
             "sketching": pack(sketching.to_arrays()),
         }
         with self._qdrant.database.write() as connection:
-            upsert(remote_indexes, ["name"]).run(connection, row)
+            Insert(remote_indexes, ["name"]).run(connection, [row])
         client.delete_collection(self._name)
         client.create_collection(
             self._name,

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from itertools import pairwise
+from operator import attrgetter
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -68,10 +69,17 @@ def records_of(hits: Iterable[Hit]) -> list[Record]:
 
 def ranked(hits: list[Hit]) -> list[Hit]:
     """Best first, then by key. BLAS rounds a row by its place in a batch, so copies are made to tie first."""
-    hits.sort(key=lambda hit: (-hit.score, hit.key))
+    _sort(hits)
     near_ties = [at for at, (a, b) in enumerate(pairwise(hits)) if a.score - b.score < 1e-5]
     for at in near_ties:
         first, second = (hit.segment.rows[hit.row] for hit in hits[at : at + 2])
         if np.abs(first - second).max() <= 1e-5 * np.abs(first).max():
             hits[at + 1] = hits[at + 1]._replace(score=hits[at].score)
-    return sorted(hits, key=lambda hit: (-hit.score, hit.key)) if near_ties else hits
+    if near_ties:
+        _sort(hits)
+    return hits
+
+
+def _sort(hits: list[Hit]) -> None:
+    hits.sort(key=attrgetter("key"))
+    hits.sort(key=attrgetter("score"), reverse=True)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -78,9 +79,11 @@ class View:
         return View(self.width, (*earlier, Part(segment)))
 
     def rows(self, keys: Indices) -> tuple[Indices, Matrix]:
-        found = np.zeros(len(keys), bool)
         rows = np.empty((len(keys), self.width), np.float32)
-        for part in self.parts if len(keys) else ():
+        if not len(keys):
+            return keys, rows
+        found = np.zeros(len(keys), bool)
+        for part in self.parts:
             places = part.find(keys)
             here = places >= 0
             rows[here] = part.segment.rows[places[here]]
@@ -125,12 +128,13 @@ class View:
             rows, scores = segment.candidates(
                 scorer, part.allowed(conditions), wanted, filtered=bool(conditions)
             )
-            if len(rows) > wanted:
+            if len(rows) > 16 * wanted:  # or sorting them all is quicker
                 contenders = scores >= np.partition(scores, -wanted)[-wanted]
                 rows, scores = rows[contenders], scores[contenders]
             keys = segment.keys[rows]
             order = np.lexsort((keys, -scores))[:wanted]
-            found = zip(keys[order].tolist(), scores[order].tolist(), rows[order].tolist(), strict=True)
-            hits += [Hit(key, score, segment, row) for key, score, row in found]
+            hits += map(
+                Hit, keys[order].tolist(), scores[order].tolist(), repeat(segment), rows[order].tolist()
+            )
         unwanted = set(left_out.tolist())
         return ranked([hit for hit in hits if hit.key not in unwanted])[:count]

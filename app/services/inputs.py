@@ -16,6 +16,7 @@ from likelens.core.errors import BadInput, TooLarge
 from likelens.core.layout import Group
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
+_PLAIN = frozenset({str, int, bool, type(None)})
 _LARGEST = 1e15
 """The sum of squares of such numbers still fits float32."""
 
@@ -81,6 +82,8 @@ def _check_value(value: dict[str, Any] | list[Any], depth: int) -> None:
     if depth >= limits.METADATA_DEPTH:
         raise TooLarge(f"The metadata is nested more than {limits.METADATA_DEPTH} deep.")
     for item in value.values() if isinstance(value, dict) else value:
+        if type(item) in _PLAIN:
+            continue
         if isinstance(item, float) and not math.isfinite(item):
             raise BadInput(f"The metadata holds {item}, which is not a finite number. Use null.")
         if isinstance(item, dict | list):

@@ -23,7 +23,7 @@ Role: TypeAlias = Literal["search", "write", "admin"]
 
 _ROLES = get_args(Role)
 _ACTIVE = Statement(
-    lambda _: sa.select(keys.c.id, keys.c.name, keys.c.role, keys.c.collections, keys.c.created).where(
+    sa.select(keys.c.id, keys.c.name, keys.c.role, keys.c.collections, keys.c.created).where(
         keys.c.sha256 == sa.bindparam("sha256"), keys.c.revoked.is_(None)
     )
 )

@@ -17,17 +17,15 @@ from likelens.app.services.search_store import Search, find_search
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.database import Select, chunks
 from likelens.app.storage.images import keys_of, rows_of
-from likelens.app.storage.statements import Statement, upsert
+from likelens.app.storage.statements import Insert, Statement
 from likelens.app.storage.tables import images, lenses, marks, searches
 from likelens.core.errors import BadInput, TooLarge
 
-_PUT = upsert(marks, ("search_id", "image_key"))
+_PUT = Insert(marks, ("search_id", "image_key"))
 _OF_SEARCH = Statement(
-    lambda _: (
-        sa.select(marks.c.image_key, marks.c.relevant)
-        .where(marks.c.search_id == sa.bindparam("search"))
-        .order_by(marks.c.created, marks.c.image_key)
-    )
+    sa.select(marks.c.image_key, marks.c.relevant)
+    .where(marks.c.search_id == sa.bindparam("search"))
+    .order_by(marks.c.created, marks.c.image_key)
 )
 
 
@@ -101,7 +99,7 @@ def store_marks(
         for key, verdict in by_key.items()
         if verdict is not None and verdict is not before.get(key)  # so that a call can safely be repeated
     ]
-    _PUT.run_many(connection, rows)
+    _PUT.run(connection, rows)
 
 
 def describe_search(runtime: Runtime, name: str, id: str) -> SearchInfo:

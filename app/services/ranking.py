@@ -125,7 +125,9 @@ def next_hits(
     wanted = count
     while True:
         found = ranking.view.best(ranking.scorer, conditions, left_out, wanted)
-        hits = [hit for hit in found if hit.score >= options.get("min_score", -np.inf)]
+        hits = (
+            [hit for hit in found if hit.score >= options["min_score"]] if "min_score" in options else found
+        )
         is_all = len(hits) < wanted
         if field := options.get("group_by"):
             hits = list(_first_of_groups(ranking.view, hits, shown, field))

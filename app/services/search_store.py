@@ -1,6 +1,7 @@
 """Storing and finding searches and their cursors. Each use is jotted; a search with marks is also kept."""
 
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -12,14 +13,14 @@ from likelens.app.runtime import Runtime
 from likelens.app.storage.collections import Collection, find_collection
 from likelens.app.storage.database import Database
 from likelens.app.storage.jottings import pages, recent_searches
-from likelens.app.storage.statements import Statement, as_json, upsert
+from likelens.app.storage.statements import Insert, as_json
 from likelens.app.storage.tables import collections, lenses, marks, searches
 from likelens.core.errors import BadInput, Unavailable
 
 NO_SUCH_CURSOR = "The cursor is not one that a page gave, or it has expired. Search again."
-_JOT = upsert(recent_searches, ("id",))
-_JOT_PAGE = Statement(lambda _: pages.insert())
-_KEEP = upsert(searches, ("id",))
+_JOT = Insert(recent_searches, ("id",))
+_JOT_PAGE = Insert(pages)
+_KEEP = Insert(searches, ("id",))
 _RECENT = sa.select(recent_searches).where(recent_searches.c.id == sa.bindparam("id"))
 _KEPT = (
     sa.select(lenses.c.name, searches)
@@ -64,18 +65,29 @@ class Shown(NamedTuple):
     """Little-endian int64."""
 
 
-def jot_search(runtime: Runtime, collection: Collection, search: Search, page: Shown | None) -> None:
-    row = _row(search) | {"collection_uid": collection.uid, "lens": collection.lens}
+class Use(NamedTuple):
+    """What must be stored before a page is handed out."""
+
+    collection: Collection
+    search: Search
+    page: Shown | None
+
+
+def jot_uses(runtime: Runtime, uses: Sequence[Use]) -> None:
+    rows = [_row(search) | {"collection_uid": owner.uid, "lens": owner.lens} for owner, search, _ in uses]
+    shown = [
+        (search.id, page.id, page.previous, as_json(page.options), page.keys)
+        for _, search, page in uses
+        if page
+    ]
     with runtime.jottings.jot() as connection:
-        _JOT.run(connection, row)
-        if page:
-            row = {"id": page.id, "previous": page.previous, "options": as_json(page.options)}
-            _JOT_PAGE.run(connection, row | {"search_id": search.id, "shown": page.keys})
+        _JOT.run(connection, rows)
+        _JOT_PAGE.run_tuples(connection, ("search_id", "id", "previous", "options", "shown"), shown)
 
 
 def keep_search(connection: sa.Connection, search: Search) -> None:
     """So that marks can refer to it."""
-    _KEEP.run(connection, _row(search))
+    _KEEP.run(connection, [_row(search)])
 
 
 def find_search(runtime: Runtime, name: str, id: str) -> tuple[Collection, Search]:

@@ -4,7 +4,7 @@ A cursor stands for the images that its pages have shown, and the next page is t
 pages neither repeat nor skip, whatever is added, deleted or learned between them.
 """
 
-import secrets
+import random
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -33,8 +33,9 @@ from likelens.app.services.search_store import (
     NO_SUCH_CURSOR,
     Search,
     Shown,
+    Use,
     find_search,
-    jot_search,
+    jot_uses,
     keep_search,
     shown_first,
     shown_up_to,
@@ -76,11 +77,11 @@ def search(runtime: Runtime, name: str, query: Query, upload: BinaryIO | None = 
     if query.cursor is not None:
         return _continue(runtime, name, query.cursor, query)
     collection, new = new_search(runtime, query, name, upload)
-    return _page(runtime, collection, new, {}, new.options)
+    return _jotted(runtime, *_rank(runtime, collection, new, {}, new.options))
 
 
-def search_at_once(runtime: Runtime, name: str, query: Query) -> Page | None:
-    """A plain search that needs nothing slow; None for any other.
+def search_at_once(runtime: Runtime, name: str, query: Query) -> tuple[Page, Use] | None:
+    """A plain search that needs nothing slow, and what the caller must jot of it; None for any other.
 
     It takes less than handing it to a thread and sharing the interpreter with others there.
     """
@@ -92,7 +93,7 @@ def search_at_once(runtime: Runtime, name: str, query: Query) -> Page | None:
     held = runtime.indexes.held(collection)
     if held is None or held.change < collection.change or not held.is_quick:
         return None
-    return _page(runtime, collection, new, {}, new.options)
+    return _rank(runtime, collection, new, {}, new.options)
 
 
 def give_feedback(runtime: Runtime, name: str, feedback: Feedback, key_id: str) -> Page:
@@ -110,7 +111,7 @@ def give_feedback(runtime: Runtime, name: str, feedback: Feedback, key_id: str) 
             keep_search(connection, stored)
             store_marks(connection, collection, stored, *marks, key_id)
         given = marks_of(connection, stored.id)
-    return _page(runtime, collection, stored, given, options, tell_learned=True)
+    return _jotted(runtime, *_rank(runtime, collection, stored, given, options, tell_learned=True))
 
 
 def _continue(runtime: Runtime, name: str, cursor: str, options: PageOptions) -> Page:
@@ -121,10 +122,15 @@ def _continue(runtime: Runtime, name: str, cursor: str, options: PageOptions) ->
     earlier, shown = shown_up_to(runtime, stored, page_id)
     with runtime.database.read() as connection:
         given = marks_of(connection, search_id)
-    return _page(runtime, collection, stored, given, options.over(earlier), page_id, shown)
+    return _jotted(runtime, *_rank(runtime, collection, stored, given, options.over(earlier), page_id, shown))
 
 
-def _page(
+def _jotted(runtime: Runtime, page: Page, use: Use) -> Page:
+    jot_uses(runtime, [use])
+    return page
+
+
+def _rank(
     runtime: Runtime,
     collection: Collection,
     stored: Search,
@@ -134,15 +140,15 @@ def _page(
     shown: bytes = b"",
     *,
     tell_learned: bool = False,
-) -> Page:
+) -> tuple[Page, Use]:
     current = in_space(runtime, collection, stored)
     if (ranking := _ranking(runtime, collection, current, given, options)) is None:
-        return {"search_id": stored.id, "results": [], "next_cursor": None}
+        return {"search_id": stored.id, "results": [], "next_cursor": None}, Use(collection, current, None)
     hidden = np.array([*stored.like_keys, *stored.unlike_keys, *given], np.int64)
     k = options.get("k", DEFAULT_K)
     with Stage("rank"):
         hits = next_hits(runtime, ranking, options, hidden, np.frombuffer(shown, "<i8"), k + 1)
-    page_id, hits = f"{time.time_ns():x}{secrets.token_hex(3)}" if len(hits) > k else None, hits[:k]
+    page_id, hits = f"{time.time_ns():x}{random.getrandbits(24):06x}" if len(hits) > k else None, hits[:k]
 
     results = _results(hits)
     page: Page = {
@@ -159,8 +165,7 @@ def _page(
         page["learned"] = ranking.scorer.summary()
 
     keys = np.array([hit.key for hit in hits], "<i8").tobytes()
-    jot_search(runtime, collection, current, Shown(page_id, previous, options, keys) if page_id else None)
-    return page
+    return page, Use(collection, current, Shown(page_id, previous, options, keys) if page_id else None)
 
 
 def _ranking(

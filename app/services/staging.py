@@ -15,12 +15,12 @@ from likelens.app.services.collections import HIDDEN, delete_collection, insert_
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, log_change
 from likelens.app.storage.database import chunks
 from likelens.app.storage.images import put_vectors, remove_images, shelved_in, to_matrix
-from likelens.app.storage.statements import Statement, as_json
+from likelens.app.storage.statements import Insert, as_json
 from likelens.app.storage.tables import collections, frames, images, lenses, schema
 
 RESTORING = "restore"
 """The lock of whoever builds or deletes hidden collections."""
-_NEW_IMAGE = Statement(lambda _: images.insert().inline())
+_NEW_IMAGE = Insert(images)
 
 
 @dataclass
@@ -121,7 +121,7 @@ def _insert_images(connection: sa.Connection, collection: Collection, rows: Rows
         del row["vector"]
         row.update(change=number, metadata=as_json(row["metadata"]), facts=as_json(row["facts"]))
         row["collection_id"] = None if row.pop("shelved") else collection.id
-    _NEW_IMAGE.run_many(connection, rows)
+    _NEW_IMAGE.run(connection, rows)
     put_vectors(
         connection, collection.layout, list(vectors), to_matrix(vectors.values(), collection.layout.width)
     )

@@ -120,19 +120,19 @@ def _items(file: Path | None, notes: list[str]) -> Iterator[_Item]:
                 is_json = file.suffix.lower() in (".jsonl", ".ndjson")
                 for number, line in enumerate(lines, 1):
                     if text := line.strip():
-                        yield _from_json(text, f"{file.name}, line {number}") if is_json else (text, {})
+                        yield _from_json(text, file, number) if is_json else (text, {})
         except UnicodeDecodeError as error:
             raise BadInput(f"{file.name} is not text in UTF-8. Give a .jsonl, .csv or .txt file.") from error
 
 
-def _from_json(line: str, where: str) -> _Item:
+def _from_json(line: str, file: Path, number: int) -> _Item:
     """`{"id", "metadata": {...}}`, or the id among the fields."""
     try:
         item = orjson.loads(line)
     except orjson.JSONDecodeError as error:
-        raise BadInput(f"{where} is not JSON: {error.msg}.") from error
+        raise BadInput(f"{file.name}, line {number} is not JSON: {error.msg}.") from error
     if not isinstance(item, dict) or type(item.get("id")) not in (str, int):
-        raise BadInput(f'{where} needs an object with an "id".')
+        raise BadInput(f'{file.name}, line {number} needs an object with an "id".')
     id = str(item.pop("id"))
-    is_nested = item.keys() == {"metadata"} and isinstance(item["metadata"], dict)
+    is_nested = len(item) == 1 and isinstance(item.get("metadata"), dict)
     return id, item["metadata"] if is_nested else item

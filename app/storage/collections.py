@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import orjson
@@ -45,13 +46,9 @@ class Collection:
 
 
 _FIND = Statement(
-    lambda _: (
-        sa.select(collections, lenses.c.name, lenses.c.id, lenses.c.live)
-        .outerjoin(
-            lenses, (lenses.c.collection_id == collections.c.id) & (lenses.c.name == sa.bindparam("lens"))
-        )
-        .where(collections.c.name == sa.bindparam("name"))
-    )
+    sa.select(collections, lenses.c.name, lenses.c.id, lenses.c.live)
+    .outerjoin(lenses, (lenses.c.collection_id == collections.c.id) & (lenses.c.name == sa.bindparam("lens")))
+    .where(collections.c.name == sa.bindparam("name"))
 )
 
 
@@ -65,6 +62,11 @@ def find_collection(connection: sa.Connection, name: str, lens: str = DEFAULT_LE
             f"The collection {name!r} has no lens {lens!r}; it has {', '.join(sorted(known))}. "
             "An admin makes a new lens by retraining under its name."
         )
+    return _collection(row)
+
+
+@lru_cache(256)
+def _collection(row: tuple[Any, ...]) -> Collection:
     return Collection(row[0], row[1], row[2], row[3], _layout(row[4]), *row[5:])
 
 

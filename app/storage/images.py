@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cache
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.storage.collections import Collection, find_collection, log_change
 from likelens.app.storage.database import chunks
-from likelens.app.storage.statements import Statement, as_json, upsert
+from likelens.app.storage.statements import Insert, Statement, as_json
 from likelens.app.storage.tables import features, folders, images, loose_blobs, passed_over
 from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.layout import Layout
@@ -20,10 +20,20 @@ PRESENT = images.c.collection_id.is_not(None)
 """Not shelved."""
 
 _NAMED = sa.select(images.c.id, images.c.key).where(images.c.collection_id == sa.bindparam("collection"))
-_KEY = Statement(lambda _: _NAMED.where(images.c.id == sa.bindparam("id")))
-_KEYS = _NAMED.where(images.c.id.in_(sa.bindparam("ids", expanding=True)))
-_WRITTEN = Statement(lambda _: _NAMED.where(images.c.change == sa.bindparam("change")))
-_PUT_VECTOR = upsert(features, ("image_key", "space"))
+_KEY = Statement(_NAMED.where(images.c.id == sa.bindparam("id")))
+_KEYS = {  # as one parameter, however many they are
+    dialect: Statement(_NAMED.where(images.c.id.in_(sa.select(listed.table_valued("value")))))
+    for dialect, listed in (
+        ("sqlite", sa.func.json_each(sa.bindparam("ids"))),
+        (
+            "postgresql",
+            sa.func.json_array_elements_text(sa.cast(sa.bindparam("ids", type_=sa.Text), sa.JSON)),
+        ),
+    )
+}
+_WRITTEN = Statement(_NAMED.where(images.c.change == sa.bindparam("change")))
+_PUT_IMAGE = Insert(images, ("collection_id", "id"))
+_PUT_VECTOR = Insert(features, ("image_key", "space"))
 
 
 class FeaturesChanged(Conflict):
@@ -41,10 +51,9 @@ def to_matrix(stored: Iterable[bytes], width: int) -> Matrix:
 def known_keys(connection: sa.Connection, collection: Collection, ids: Sequence[str]) -> dict[str, int]:
     if len(ids) == 1:
         return dict(_KEY.run(connection, {"collection": collection.id, "id": ids[0]}))
-    found: dict[str, int] = {}
-    for chunk in chunks(ids):
-        found.update(map(tuple, connection.execute(_KEYS, {"collection": collection.id, "ids": chunk})))
-    return found
+    return dict(
+        _KEYS[connection.dialect.name].run(connection, {"collection": collection.id, "ids": as_json(ids)})
+    )
 
 
 def keys_of(connection: sa.Connection, collection: Collection, ids: Sequence[str]) -> list[int]:
@@ -107,28 +116,24 @@ def put_images(
     for chunk in chunks(list(before.values())):
         connection.execute(features.delete().where(features.c.image_key.in_(chunk)))
     number = log_change(connection, collection, added=len(rows) - len(before), replaced=len(before))
-    common = {"collection_id": collection.id, "change": number}
-    stored = [
-        {**row, **common, "metadata": as_json(row["metadata"]), "facts": as_json(row.get("facts"))}
-        for row in rows
-    ]
-    _put_image(tuple(stored[0])).run_many(connection, stored)
+    others = [name for name in rows[0] if name not in ("metadata", "facts")]
+    columns = [[row[name] for row in rows] for name in others]
+    columns += [[as_json(row.get(name)) for row in rows] for name in ("metadata", "facts")]
+    stored = list(zip(*columns, repeat(collection.id), repeat(number)))
+    _PUT_IMAGE.run_tuples(connection, (*others, "metadata", "facts", "collection_id", "change"), stored)
     keys: dict[str, int] = dict(_WRITTEN.run(connection, {"collection": collection.id, "change": number}))
     put_vectors(connection, collection.layout, [keys[id] for id in ids], vectors)
     return set(before)
 
 
 def put_vectors(connection: sa.Connection, layout: Layout, keys: Sequence[int], vectors: Matrix) -> None:
-    rows = [
-        {"image_key": key, "space": layout.space, "vector": to_bytes(vector)}
-        for key, vector in zip(keys, vectors, strict=True)
-    ]
-    _PUT_VECTOR.run_many(connection, rows)
-
-
-@cache
-def _put_image(columns: tuple[str, ...]) -> Statement:
-    return upsert(images, ("collection_id", "id"), columns)
+    stored = zip(
+        keys,
+        [layout.space] * len(keys),
+        map(memoryview, np.ascontiguousarray(vectors, "<f4").view(np.uint8)),
+        strict=True,
+    )
+    _PUT_VECTOR.run_tuples(connection, ("image_key", "space", "vector"), list(stored))
 
 
 def edit_images(

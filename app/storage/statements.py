@@ -5,49 +5,78 @@ the few that every search runs, and for rows written by the million. Values are 
 and comes out as text.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 import orjson
 import sqlalchemy as sa
-from sqlalchemy.dialects import postgresql, sqlite
+from sqlalchemy.dialects import sqlite
+
+_ROWS_A_STATEMENT = (200, 20, 4, 1)
 
 
 class Statement:
-    def __init__(
-        self, build: Callable[[str], sa.ClauseElement], columns: Sequence[str] | None = None
-    ) -> None:
-        """`build` is given the dialect's name; all values must be named parameters. `columns` are an insert's."""
-        self._build = build
-        self._columns = columns
+    def __init__(self, select: sa.ClauseElement) -> None:
+        """All values must be named parameters."""
+        self._select = select
         self._sql: dict[str, str] = {}
 
     def run(self, connection: sa.Connection, values: Mapping[str, Any]) -> list[tuple[Any, ...]]:
-        cursor = driver_of(connection).execute(self._compiled(connection), values)
-        return cursor.fetchall() if cursor.description else []
-
-    def run_many(self, connection: sa.Connection, rows: Iterable[Mapping[str, Any]]) -> None:
-        driver_of(connection).cursor().executemany(self._compiled(connection), rows)
+        rows: list[tuple[Any, ...]] = (
+            driver_of(connection).execute(self._compiled(connection), values).fetchall()
+        )
+        return rows
 
     def _compiled(self, connection: sa.Connection) -> str:
         name = connection.dialect.name
         if name not in self._sql:
             dialect = sqlite.dialect(paramstyle="named") if name == "sqlite" else connection.dialect
-            self._sql[name] = str(self._build(name).compile(dialect=dialect, column_keys=self._columns))
+            self._sql[name] = str(self._select.compile(dialect=dialect))
         return self._sql[name]
 
 
-def upsert(table: sa.Table, unique: Sequence[str], columns: Sequence[str] | None = None) -> Statement:
-    """Inserts `columns` (default: all), or overwrites the row with the same `unique` ones. Its key stays."""
+class Insert:
+    """Inserts many rows a statement, which is several times quicker than one by one."""
 
-    def build(dialect: str) -> sa.ClauseElement:
-        insert = (sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)).inline()
-        others = [column.name for column in table.c if column.name not in unique and not column.primary_key]
-        return insert.on_conflict_do_update(
-            index_elements=unique, set_={n: insert.excluded[n] for n in others}
+    def __init__(self, table: sa.Table, unique: Sequence[str] = ()) -> None:
+        """With `unique`, the row that has the same values there is overwritten. Its key stays."""
+        self._table = table
+        self._unique = unique
+        self._sql = lru_cache(64)(self._compile)
+
+    def run(self, connection: sa.Connection, rows: Sequence[Mapping[str, Any]]) -> None:
+        """The rows have the same columns."""
+        if rows:
+            self.run_tuples(connection, tuple(rows[0]), list(map(itemgetter(*rows[0]), rows)))
+
+    def run_tuples(
+        self, connection: sa.Connection, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]
+    ) -> None:
+        done = 0
+        while done < len(rows):
+            # Few distinct lengths, since each is compiled, and kept, by the database.
+            count = next(count for count in _ROWS_A_STATEMENT if count <= len(rows) - done)
+            values = list(chain.from_iterable(rows[done : done + count]))
+            driver_of(connection).execute(self._sql(connection.dialect, columns, count), values)
+            done += count
+
+    def _compile(self, dialect: sa.Dialect, columns: tuple[str, ...], count: int) -> str:
+        def listed(names: Iterable[str], form: str = "{0}") -> str:
+            return ", ".join(form.format(dialect.identifier_preparer.quote(name)) for name in names)
+
+        row = ", ".join(["?" if dialect.name == "sqlite" else "%s"] * len(columns))
+        sql = f"INSERT INTO {self._table.name} ({listed(columns)}) VALUES {', '.join([f'({row})'] * count)}"
+        if not self._unique:
+            return sql
+        others = [
+            each.name for each in self._table.c if each.name not in self._unique and not each.primary_key
+        ]
+        return (
+            f"{sql} ON CONFLICT ({listed(self._unique)}) DO UPDATE SET {listed(others, '{0} = excluded.{0}')}"
         )
-
-    return Statement(build, columns)
 
 
 def as_json(value: Any) -> str | None:

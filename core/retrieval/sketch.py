@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import faiss
@@ -66,11 +66,11 @@ class Sketch:
             held = sizes[lists].cumsum()
         # With the best lists first, few later rows disturb FAISS's heap.
         lists = lists[: held.searchsorted(scanned) + 1]
-        options = faiss.SearchParametersIVF()
-        if allowed is not None:
+        if allowed is None:
+            options = _probing(len(lists))
+        else:
             lists = lists[sizes[lists] > 0]
-            options.sel = selector = faiss.IDSelectorBitmap(allowed.bits)  # noqa: F841  (keeps it alive)
-        options.nprobe = len(lists)
+            options = faiss.SearchParametersIVF(nprobe=len(lists), sel=faiss.IDSelectorBitmap(allowed.bits))
         found, values = np.empty(count, np.int64), np.empty(count, np.float32)
         unused = np.zeros(len(lists), np.float32)
         pointers = map(faiss.swig_ptr, (lists, unused, values, found))
@@ -97,9 +97,13 @@ class Sketch:
 _ARRAYS = ("projection", "centres", "homes", "sizes", "regions", "region_of")
 
 
+@lru_cache(1_024)
+def _probing(lists: int) -> Any:
+    return faiss.SearchParametersIVF(nprobe=lists)
+
+
 def _search(directory: Any, probe: Vector, count: int, regions: int) -> Indices:
-    options = faiss.SearchParametersIVF()
-    options.nprobe = regions
+    options = _probing(regions)
     found, values = np.empty(count, np.int64), np.empty(count, np.float32)
     directory.search_c(
         1, faiss.swig_ptr(probe), count, faiss.swig_ptr(values), faiss.swig_ptr(found), options

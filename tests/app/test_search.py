@@ -7,6 +7,7 @@ from PIL import Image
 
 from likelens.app.runtime import Runtime
 from likelens.app.services.queries import Query
+from likelens.app.services.search_store import jot_uses
 from likelens.app.services.searching import search_at_once
 from tests.app.pictures import draw, jpeg, saved
 from tests.app.service import C, Service, ids, ok, refused
@@ -102,7 +103,8 @@ def test_a_search_at_once_gives_the_same_page_or_declines(sqlite_service):
     assert search_at_once(service.runtime, "c", query) is None  # the index is behind
     expected = service.search(like=["0"])["results"]
     assert search_at_once(service.runtime, "c", Query(like=["0"], filter={"a": 1})) is None
-    page = search_at_once(service.runtime, "c", query)
+    page, use = search_at_once(service.runtime, "c", query)
+    jot_uses(service.runtime, [use])
     assert page["results"] == expected == service.feedback(page)["results"]
 
 
