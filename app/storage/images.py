@@ -127,12 +127,8 @@ def put_images(
 
 
 def put_vectors(connection: sa.Connection, layout: Layout, keys: Sequence[int], vectors: Matrix) -> None:
-    stored = zip(
-        keys,
-        [layout.space] * len(keys),
-        map(memoryview, np.ascontiguousarray(vectors, "<f4").view(np.uint8)),
-        strict=True,
-    )
+    blobs = [row.data for row in np.ascontiguousarray(vectors, "<f4").view(np.uint8)]
+    stored = zip(keys, [layout.space] * len(keys), blobs, strict=True)
     _PUT_VECTOR.run_tuples(connection, ("image_key", "space", "vector"), list(stored))
 
 

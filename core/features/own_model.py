@@ -104,7 +104,7 @@ def _open(path: Path, version: tuple[int, int], recipe: Recipe, providers: tuple
     def extract(pixels: Image.Image) -> Vector:
         return classic.assemble(layout, {EMBEDDING: model.embed(pixels), **classic.describe(pixels)})
 
-    return Extractor(layout, max(classic.SIDE, *model.size), extract)
+    return Extractor(layout, max(classic.SIDE, max(model.size) * 8 // 7 + 1), extract)  # see `decode`
 
 
 def _inspect(name: str, session: Session, recipe: Recipe) -> _Model:

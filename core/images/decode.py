@@ -69,6 +69,7 @@ class Picture:
 def decode(source: BinaryIO, side: int, crop: Crop | None = None) -> Picture:
     """Read the first image of a file, shrunk until its shorter side is `side` or its longer four times that.
 
+    A JPEG may come out up to an eighth smaller, where that lets its decoder do all the shrinking.
     The content decides the format. Threads may call this at once: big pictures take turns.
     """
     formats = _set_up_pillow()
@@ -91,7 +92,7 @@ def thumbnail(picture: Picture) -> bytes:
     """A JPEG of at most `THUMBNAIL_SIDE` pixels a side, with no metadata."""
     pixels = picture.pixels
     if max(pixels.size) > THUMBNAIL_SIDE:
-        pixels = pixels.resize(_scaled(pixels.size, THUMBNAIL_SIDE / max(pixels.size)))
+        pixels = pixels.resize(_scaled(pixels.size, THUMBNAIL_SIDE / max(pixels.size)), Image.Resampling.HAMMING)
     saved = io.BytesIO()
     pixels.save(saved, "JPEG", quality=82)
     return saved.getvalue()
@@ -124,7 +125,7 @@ def _read(image: Image.Image, side: int, crop: Crop) -> Picture:
     # A JPEG's tags come before its pixels, and drafting needs them. Other loaders change theirs as they load.
     exif = read_exif(image) if kind == "JPEG" else None
     if exif:
-        _draft(image, side, _stored_box(crop, exif, image.size))
+        _draft(image, side * 7 // 8, _stored_box(crop, exif, image.size))
     with _MEMORY.take(coefficient_bytes + _PEAK_BYTES_A_PIXEL.get(kind, 8) * image.width * image.height):
         try:
             image.load()
