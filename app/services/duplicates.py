@@ -2,24 +2,19 @@
 
 import secrets
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
-import numpy as np
 import sqlalchemy as sa
 from pydantic import BaseModel
 
-from likelens.app.recent import Recent
 from likelens.app.runtime import Runtime
+from likelens.app.services.copies import current_groups, groups_among
 from likelens.app.services.images import ImageInfo
 from likelens.app.storage.collections import find_collection
 from likelens.app.storage.database import Row
 from likelens.app.storage.images import keys_of, rows_of
 from likelens.app.storage.tables import dismissals, images
 from likelens.core.errors import BadInput
-from likelens.core.retrieval.copies import copy_groups
-
-_FOUND: Recent[list[list[int]]] = Recent(4)
 
 
 class DuplicateGroup(BaseModel):
@@ -36,13 +31,10 @@ class DuplicateList(BaseModel):
 
 
 def list_duplicates(runtime: Runtime, name: str, limit: int, after: int = 0) -> DuplicateList:
-    with runtime.database.snapshot() as connection:
-        collection = find_collection(connection, name)
-        collection.require_pictures()
-        own = images.c.collection_id == collection.id
-        prints = sa.select(images.c.key, images.c.fingerprint).where(own).execution_options(yield_per=4_096)
-        found = _FOUND.get((collection.uid, collection.turnover), lambda: _groups(connection.execute(prints)))
-        groups = _undismissed(connection, found, own)
+    with current_groups(runtime, name) as (connection, found):
+        groups = _undismissed(
+            connection, found, images.c.collection_id == find_collection(connection, name).id
+        )
         rest = [group for group in groups if group[0] > after]
         columns = (images.c.id, images.c.metadata, images.c.facts, images.c.sha256)
         rows = rows_of(connection, [key for group in rest[:limit] for key in group], *columns)
@@ -66,20 +58,9 @@ def dismiss(runtime: Runtime, name: str, ids: Sequence[str]) -> None:
 def first_copies(runtime: Runtime, keys: Sequence[int]) -> set[int]:
     """Those of `keys` that are no copy of an earlier one."""
     with runtime.database.read() as connection:
-        rows = rows_of(connection, keys, images.c.fingerprint).values()
-        groups = _undismissed(connection, _groups(row for row in rows if row.fingerprint), sa.true())
+        groups = _undismissed(connection, groups_among(connection, keys), sa.true())
     place = {key: at for at, key in enumerate(keys)}
     return set(keys) - {key for group in groups for key in sorted(group, key=place.__getitem__)[1:]}
-
-
-def _groups(rows: Iterable[Sequence[Any]]) -> list[list[int]]:
-    """From keys with their fingerprints; sorted, within and between the groups."""
-    keys, prints = [], bytearray()
-    for key, fingerprint in rows:
-        keys.append(key)
-        prints += fingerprint
-    found = copy_groups(np.frombuffer(prints, np.uint8).reshape(len(keys), -1)) if keys else []
-    return sorted(sorted(keys[at] for at in group.tolist()) for group in found)
 
 
 def _undismissed(
@@ -90,7 +71,11 @@ def _undismissed(
         connection.execute(sa.select(dismissals).join(images).where(among)) if groups else ()
     ):
         dismissed[key].add(group_id)
-    return [group for group in groups if not set.intersection(*(dismissed[key] for key in group))]
+    return [
+        group
+        for group in groups
+        if group[0] not in dismissed or not set.intersection(*(dismissed[key] for key in group))
+    ]
 
 
 def _described(rows: list[Row]) -> DuplicateGroup:

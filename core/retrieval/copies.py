@@ -1,12 +1,14 @@
 """Groups of pictures that are copies of one another, found without comparing all pairs."""
 
 import hashlib
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from likelens.core.arrays import Indices, Matrix, Vector
+from likelens.core.arrays import Indices, Mask, Matrix, Vector
 from likelens.core.images.likeness import are_copies, search_keys
+from likelens.core.threads import Item, Result, on_all_cores, usable_cores
 
 _NEIGHBOURS = 3
 _SLACK = 2.0
@@ -21,26 +23,42 @@ def copy_groups(fingerprints: NDArray[np.uint8]) -> list[Indices]:
     """
     if len(fingerprints) < 2:
         return []
-    batches = [
-        search_keys(fingerprints[start : start + _BATCH]) for start in range(0, len(fingerprints), _BATCH)
-    ]
-    keys, reach = (np.concatenate(part) for part in zip(*batches, strict=True))
-
+    keys, reach = keys_of_all(fingerprints)
     leaders = _first_equal_rows(fingerprints)
     asking = np.unique(leaders)
     # A big group fills its members' few neighbours, so its parts ask again, each through its leader alone.
     while len(asking):
         first, second = _candidates(keys, reach, asking, among=np.unique(leaders))
-        same = np.zeros(len(first), bool)
-        for start in range(0, len(first), _BATCH):
-            batch = slice(start, start + _BATCH)
-            same[batch] = are_copies(fingerprints[first[batch]], fingerprints[second[batch]])
+        same = _are_copies(fingerprints, first, second)
         leaders = _first_linked_rows(first[same], second[same], len(leaders))[leaders]
         asking = np.unique(leaders[first[same]])
 
     members = np.flatnonzero(np.bincount(leaders)[leaders] > 1)
     members = members[np.argsort(leaders[members], kind="stable")]
     return list(np.split(members, np.flatnonzero(np.diff(leaders[members])) + 1)) if len(members) else []
+
+
+def keys_of_all(fingerprints: NDArray[np.uint8]) -> tuple[Matrix, Vector]:
+    """The `search_keys` of any number of fingerprints."""
+    parts = _spread(search_keys, np.array_split(fingerprints, 1 + len(fingerprints) // _BATCH))
+    keys, reach = map(np.concatenate, zip(*parts, strict=True))
+    return keys, reach
+
+
+def suspects(keys: Matrix, reach: Vector, new: Indices) -> Indices:
+    """The rows that may be copies of the `new` ones."""
+    return np.unique(_candidates(keys, reach, new, among=np.arange(len(keys))))
+
+
+def _are_copies(fingerprints: NDArray[np.uint8], first: Indices, second: Indices) -> Mask:
+    def compare(start: int) -> Mask:
+        return are_copies(*(fingerprints[rows[start : start + _BATCH]] for rows in (first, second)))
+
+    return np.concatenate([np.empty(0, bool), *_spread(compare, range(0, len(first), _BATCH))])
+
+
+def _spread(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    return on_all_cores(work, items, 2) if len(items) > 1 else map(work, items)
 
 
 def _first_equal_rows(fingerprints: NDArray[np.uint8]) -> Indices:
@@ -68,7 +86,9 @@ def _candidates(keys: Matrix, reach: Vector, asking: Indices, among: Indices) ->
     tree = KDTree(keys[among], leafsize=32, balanced_tree=False)
     in_tree_order = among[tree.indices]  # Neighbouring questions visit the same leaves, which stay in cache.
     asking = in_tree_order[np.isin(in_tree_order, asking)]
-    gaps, found = tree.query(keys[asking], k=_NEIGHBOURS + 1, eps=_SLACK)
+    gaps, found = tree.query(
+        keys[asking], k=_NEIGHBOURS + 1, eps=_SLACK, workers=min(usable_cores(), 1 + len(asking) // _BATCH)
+    )
     rows, columns = np.nonzero(gaps <= reach[asking, None])
     low, high = np.sort([asking[rows], among[found[rows, columns]]], axis=0)
     return np.divmod(np.unique((low * len(keys) + high)[low < high]), len(keys))

@@ -2,9 +2,12 @@ import io
 import json
 from urllib.parse import quote
 
+import numpy as np
 import pytest
 from PIL import Image
 
+from likelens.app.services import copies
+from likelens.core.retrieval.copies import copy_groups
 from tests.app.pictures import draw, jpeg, saved
 from tests.app.service import C, ids, ok, refused
 
@@ -163,3 +166,29 @@ def test_copies_are_grouped_collapsed_and_stay_dismissed(service):
     assert ok(service.http.get(f"{C}/duplicates"))["groups"] == []
     ok(service.upload(files["big"], "third"), 201)
     assert ok(service.http.get(f"{C}/duplicates"))["total"] == 1
+
+
+def test_duplicates_that_follow_changes_are_those_found_afresh(service, monkeypatch):
+    def groups():
+        listed = ok(service.http.get(f"{C}/duplicates"))["groups"]
+        return sorted(sorted(image["id"] for image in group["images"]) for group in listed)
+
+    def put(id, seed, quality):
+        assert service.upload(saved(draw(seed), quality=quality), str(id)).is_success
+        seeds[str(id)] = seed
+
+    rng, seeds, sizes = np.random.default_rng(0), {}, []
+    monkeypatch.setattr(copies, "copy_groups", lambda rows: sizes.append(len(rows)) or copy_groups(rows))
+    service.create()
+    for id in range(24):
+        put(id, id % 18, 90)
+    groups()
+    for _ in range(25):
+        id = rng.integers(30)
+        if rng.random() < 0.4 and seeds.pop(str(id), None) is not None:
+            ok(service.http.delete(f"{C}/images/{id}"), 204)
+        else:
+            put(id, int(rng.integers(20)), int(rng.choice([70, 90])))
+        expected = [sorted(id for id in seeds if seeds[id] == seed) for seed in set(seeds.values())]
+        assert groups() == sorted(group for group in expected if len(group) > 1)
+    assert sizes[0] == 24 and max(sizes[1:]) < 12
