@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks import speed_engine, speed_http
+from benchmarks import speed_busy, speed_engine, speed_http
 from benchmarks.million import make_million
 from benchmarks.ratios import header, report, timed
 from likelens.app.runtime import Runtime
@@ -66,8 +66,7 @@ def main():
             speed_engine.feedback(million, runtime)
     if "service" in parts:
         speed_http.restart_and_memory(million, work / "likelens")
-        np.save(work / "extra.npy", million.vectors[::-1][: arguments.count // 10])
-        speed_http.under_writes(million, work / "extra.npy", work / "likelens")
+        speed_busy.under_work(million, photos, work, work / "likelens")
     if "http" in parts:
         fifth = make_million(photos, work, arguments.count // 5, arguments.seed)
         speed_engine.load_likelens(fifth, work / "likelens-http")

@@ -21,9 +21,10 @@ from likelens.core.learning.feedback import Evidence, learn
 from likelens.core.retrieval.scan import best_of, scan
 
 
-def cli(data_dir, *arguments, **options):
+def cli(data_dir, *arguments, settings=None, **options):
     env = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
     env |= {"LIKELENS_DATA_DIR": str(data_dir), "LIKELENS_ADMIN_KEY": "benchmark"}
+    env |= {f"LIKELENS_{name.upper()}": str(value) for name, value in (settings or {}).items()}
     return subprocess.Popen([sys.executable, "-m", "likelens.app", *map(str, arguments)], env=env, **options)
 
 
@@ -136,7 +137,7 @@ def feedback(million, runtime, searches=15):
             marks = searching.Feedback(search_id=page["search_id"], **sides)
             took, page = timed(searching.give_feedback, runtime, "default", marks, "benchmark")
         seconds["ours"].append(took)
-        shares.append(np.isin(_exact_rows(runtime, page["search_id"], marked), found_rows(page)).mean())
+        shares.append(np.isin(list(map(int, exact_ids(runtime, page))), found_rows(page)).mean())
         # An SVM needs both classes, so a few random rows join the disliked ones.
         examples = np.vstack([query, million.vectors[marked], million.vectors[-10:]])
         liked = np.r_[True, million.labels[marked] == label, np.zeros(10, bool)]
@@ -150,14 +151,16 @@ def feedback(million, runtime, searches=15):
     report("Feedback round, 60 marks", "linear SVM and a full scan", by_round["ours"], by_round["linear"])
 
 
-def _exact_rows(runtime, search_id, marked):
-    collection, stored = find_search(runtime, "default", search_id)
+def exact_ids(runtime, page):
+    """What a search's latest page would hold if every image were scored."""
+    collection, stored = find_search(runtime, "default", page["search_id"])
     with runtime.database.read() as connection:
-        ranking = learn_ranking(runtime, collection, stored, marks_of(connection, search_id), {})
+        marks = marks_of(connection, stored.id)
+    ranking = learn_ranking(runtime, collection, stored, marks, {})
     [part] = ranking.view.parts
     _, scores = scan(part.segment.rows, ranking.scorer, None)
-    best = (int(part.segment.records(row, row + 1)[0].id) for row in best_of(scores, K + len(marked)))
-    return [row for row in best if row not in marked][:K]
+    rows = [row for row in best_of(scores, K + len(marks)) if part.segment.keys[row] not in marks]
+    return [part.segment.records(row, row + 1)[0].id for row in rows[:K]]
 
 
 def _svm_round(kernel, examples, liked, vectors):

@@ -1,4 +1,4 @@
-"""Real servers on loopback: requests a second beside pgvector, memory, restarts, and searches under writes."""
+"""Real servers on loopback: requests a second beside pgvector, memory and restarts."""
 
 import asyncio
 import os
@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import orjson
+import psutil
 import psycopg
 import uvloop
 
@@ -45,8 +46,9 @@ def running(process, port):
         process.wait()
 
 
-def serving(data_dir, port, *options):
-    return running(cli(data_dir, "serve", "--port", port, *options, stderr=subprocess.DEVNULL), port)
+def serving(data_dir, port, *options, **settings):
+    process = cli(data_dir, "serve", "--port", port, *options, settings=settings, stderr=subprocess.DEVNULL)
+    return running(process, port)
 
 
 def bodies_of(million):
@@ -56,14 +58,12 @@ def bodies_of(million):
 def send_all(port, bodies, clients=1, until=None):
     """The answers and their seconds. A bare client, since it shares the cores with the server.
 
-    With `until`, the bodies are sent over and over until it is true. Clients are spread over a list of ports.
+    With `until`, the bodies are sent over and over until it is true.
     """
     head = f"POST {SEARCH} HTTP/1.1\r\nHost: 127.0.0.1\r\nAuthorization: Bearer benchmark\r\n"
     head += "Content-Type: application/json\r\nContent-Length: %d\r\n\r\n"
 
-    ports = port if isinstance(port, list) else [port]
-
-    async def client(port, own):
+    async def client(own):
         reader, writer = await asyncio.open_connection("127.0.0.1", port)
         answers = []
         while not until() if until else len(answers) < len(own):
@@ -77,9 +77,7 @@ def send_all(port, bodies, clients=1, until=None):
         return answers
 
     async def together():
-        return await asyncio.gather(
-            *(client(ports[at % len(ports)], bodies[at::clients]) for at in range(clients))
-        )
+        return await asyncio.gather(*(client(bodies[at::clients]) for at in range(clients)))
 
     return [answer for answers in uvloop.run(together()) for answer in answers]
 
@@ -122,11 +120,18 @@ def pgvector(million, programs):
         postgres.remove()
 
 
+def seconds_a_request(port, bodies):
+    """With 8 clients, for 3 seconds."""
+    end = time.perf_counter() + 3
+    seconds, answers = timed(send_all, port, bodies, 8, lambda: time.perf_counter() > end)
+    return seconds / len(answers)
+
+
 def requests_a_second(million, data_dir, url):
     """The peer's work is spread over all cores by Postgres; likelens is timed with one process and with two."""
-    truth, bodies = million.truth(), bodies_of(million) * 8
-    with serving(data_dir, port := free_port()), serving(data_dir, second := free_port(), "--no-worker"):
-        send_all(second, bodies[:100])
+    truth, bodies = million.truth(), bodies_of(million)
+    with serving(data_dir, port := free_port()), serving(data_dir, second := free_port(), "--processes", 2):
+        seconds_a_request(second, bodies)
         ours, shares = recall_at(port, million, truth), {}
         with psycopg.connect(url) as connection:
             for ef in (20, 28, 40, 56, 80, 112, 160, 224, 320, 448):
@@ -145,10 +150,9 @@ def requests_a_second(million, data_dir, url):
         with running(subprocess.Popen([*command, "--port", str(peer_port)], env=env), peer_port):
             theirs = recall_at(peer_port, million, truth)
             rounds = [
-                [timed(send_all, at, bodies, 8)[0] for at in (port, [port, second], peer_port)]
-                for _ in range(ROUNDS)
+                [seconds_a_request(at, bodies) for at in (port, second, peer_port)] for _ in range(ROUNDS)
             ]
-    one, two, peer = np.array(rounds).T / len(bodies)
+    one, two, peer = np.array(rounds).T
     for processes, seconds in (("one process", one), ("two processes", two)):
         rates = f"{1 / np.median(seconds):.0f} and {1 / np.median(peer):.0f} a second"
         note = f"{rates}; recall {ours:.3f}, pgvector {theirs:.3f} at ef {ef}"
@@ -164,9 +168,10 @@ def restart_and_memory(million, data_dir):
         with serving(data_dir, port := free_port()) as process:
             send_all(port, bodies[:1])
             seconds = time.perf_counter() - start
-            send_all(port, bodies * 3, 8)
-            status = Path(f"/proc/{process.pid}/status").read_text()
-        return seconds, int(re.search(r"RssAnon:\s+(\d+)", status)[1]) / 1024
+            send_all(port, bodies * 10, 8)
+            pids = [process.pid, *(child.pid for child in psutil.Process(process.pid).children())]
+            statuses = "".join(Path(f"/proc/{pid}/status").read_text() for pid in pids)
+        return seconds, sum(map(int, re.findall(r"RssAnon:\s+(\d+)", statuses))) / 1024
 
     restarts, mebibytes = np.array([first_answer() for _ in range(3)]).T
     shutil.rmtree(data_dir / "index")
@@ -174,27 +179,3 @@ def restart_and_memory(million, data_dir):
     report(
         "Own memory while serving", "FAISS flat's vectors", mebibytes, million.vectors.nbytes / 2**20, "MiB"
     )
-
-
-def under_writes(million, extra, data_dir):
-    """The slowest searches while another process loads vectors and a lens is trained."""
-    bodies = bodies_of(million)
-    with serving(data_dir, port := free_port()):
-
-        def p99(**options):
-            return np.quantile([seconds for _, seconds in send_all(port, bodies * 5, **options)], 0.99)
-
-        p99()
-        idle = p99()
-        for work, arguments in (
-            ("a load", ["load", extra]),
-            ("a retraining", ["retrain", "--field", "hundredth"]),
-        ):
-            process = cli(data_dir, *arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-            report(
-                f"p99 of searches during {work}",
-                "idle",
-                p99(until=lambda p=process: p.poll() is not None),
-                idle,
-            )
-            assert process.returncode == 0

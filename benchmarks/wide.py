@@ -1,6 +1,6 @@
 """Every kind of call and command, timed at several sizes, to show what grows faster than it should.
 
-python -m benchmarks.wide PHOTOS WORK [--counts 1000 100000 1000000]
+python -m benchmarks.wide PHOTOS WORK [--counts 1000 100000 1000000] [--parts vectors pictures]
 """
 
 import argparse
@@ -8,11 +8,15 @@ import shutil
 import subprocess
 import time
 from collections import defaultdict
+from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
+from types import SimpleNamespace
 
 import httpx2
 import numpy as np
 
+from benchmarks import wide_pictures
 from benchmarks.million import make_million
 from benchmarks.ratios import timed
 from benchmarks.speed_engine import cli, load_likelens
@@ -22,15 +26,14 @@ from tests.app.service import bearer, eventually, ids, ok
 C, ADMIN = "/v1/collections/default", "/v1/admin/collections/default"
 
 
+def median(call):
+    """Of nine calls, each of which is given its number."""
+    return np.median([timed(lambda n=n: call(n).raise_for_status())[0] for n in range(9)])
+
+
 def calls(http, million):
-    """Names with their seconds. A call that can be repeated gives the median of nine."""
+    """Names with their seconds."""
     count, vectors = len(million.vectors), iter(million.queries.tolist())
-
-    def median(call):
-        return np.median([timed(lambda n=n: ok_any(call(n)))[0] for n in range(9)])
-
-    def ok_any(response):
-        return response.raise_for_status()
 
     def search(**options):
         return http.post(f"{C}/search", json={"vector": next(vectors), **options})
@@ -42,6 +45,7 @@ def calls(http, million):
         ]
         return timed(lambda: ok(http.put(f"{C}/vectors", json={"items": items})))[0]
 
+    yield "the first search after a start", timed(lambda: ok(search()))[0]
     yield "search", median(lambda _: search())
     yield "search, k = 1,000", median(lambda _: search(k=1_000))
     yield "search, first use of a field", timed(lambda: ok(search(filter={"hundredth": 0})))[0]
@@ -96,32 +100,57 @@ def commands(data_dir, work):
     archive.unlink()
 
 
+@contextmanager
+def served(data_dir):
+    with serving(data_dir, port := free_port()):
+        options = {"headers": bearer("benchmark"), "timeout": 600, "trust_env": False}
+        with httpx2.Client(base_url=(url := f"http://127.0.0.1:{port}"), **options) as http:
+            yield SimpleNamespace(url=url, http=http)
+
+
+def of_vectors(photos, work, count):
+    million = make_million(photos, work, count, 0)
+    yield "`likelens load`", timed(load_likelens, million, work / "wide")[0]
+    with served(work / "wide") as server:
+        yield from calls(server.http, million)
+    yield from commands(work / "wide", work)
+
+
+def of_pictures(photos, work, count):
+    wide_pictures.fill(photos / "corel1k", count, work, work / "wide")
+    strangers = sorted((photos / "pacs").rglob("*.jpg"))[7::150]
+    yield from wide_pictures.agreement(work / "wide", strangers)
+    with served(work / "wide") as server:
+        yield from wide_pictures.calls(server.http, strangers, median)
+        yield from wide_pictures.views(server, "benchmark")
+
+
+def cell(value):
+    if isinstance(value, str):
+        return value
+    return f"{value:.1f} s" if value >= 1 else f"{1e3 * value:.3g} ms"
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("photos", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--counts", type=int, nargs="+", default=[1_000, 100_000, 1_000_000])
+    parts = {"vectors": of_vectors, "pictures": of_pictures}
+    parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     arguments = parser.parse_args()
-    table, data_dir = defaultdict(list), arguments.work / "wide"
-    for count in arguments.counts:
-        million = make_million(arguments.photos, arguments.work, count, 0)
-        table["`likelens load`"].append(timed(load_likelens, million, data_dir)[0])
-        with serving(data_dir, port := free_port()):
-            options = {"headers": bearer("benchmark"), "timeout": 600, "trust_env": False}
-            for name, seconds in calls(
-                httpx2.Client(base_url=f"http://127.0.0.1:{port}", **options), million
-            ):
-                table[name].append(seconds)
-        for name, seconds in commands(data_dir, arguments.work):
+    table = defaultdict(list)
+    for part, count in product(arguments.parts, arguments.counts):
+        shutil.rmtree(arguments.work / "wide", ignore_errors=True)
+        for name, seconds in parts[part](arguments.photos, arguments.work, count):
             table[name].append(seconds)
-        shutil.rmtree(data_dir)
     print(
         "| |",
         " | ".join(f"{count:,}" for count in arguments.counts),
         "|\n" + "| --- " * (len(arguments.counts) + 1) + "|",
     )
     for name, row in table.items():
-        print("|", name, "|", " | ".join(f"{s:.1f} s" if s >= 1 else f"{1e3 * s:.3g} ms" for s in row), "|")
+        print("|", name, "|", " | ".join(map(cell, row)), "|")
 
 
 if __name__ == "__main__":

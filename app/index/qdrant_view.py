@@ -69,7 +69,7 @@ class QdrantView:
         needed = self.sketching.size_for(scorer, wanted, filtered=bool(conditions))
         size = _GROWTH * needed
         while True:
-            keys, scores = self.sketching.shortlist(stored, scorer, size)
+            keys, scores = self.sketching.shortlist(stored, scorer, size, wanted)
             chosen = keys[best_of(scores, 2 * wanted)] if is_exact(conditions) else keys
             hits = self._fetched(chosen).best(scorer, conditions, left_out, count)
             if (len(hits) == count and is_exact(conditions)) or 4 * len(keys) < size or size > 2 * self.size:

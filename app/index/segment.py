@@ -90,7 +90,7 @@ class Segment:
             self.prefilter
             and (size := self.prefilter.sketching.size_for(scorer, wanted, filtered=filtered)) < available / 6
         ):
-            rows, scores = self.prefilter.shortlist(self.rows, scorer, allowed, size)
+            rows, scores = self.prefilter.shortlist(self.rows, scorer, allowed, size, wanted)
             if len(rows) >= wanted:
                 return rows, scores
         if is_plain(scorer) and available > len(self) / 8:

@@ -92,7 +92,9 @@ def thumbnail(picture: Picture) -> bytes:
     """A JPEG of at most `THUMBNAIL_SIDE` pixels a side, with no metadata."""
     pixels = picture.pixels
     if max(pixels.size) > THUMBNAIL_SIDE:
-        pixels = pixels.resize(_scaled(pixels.size, THUMBNAIL_SIDE / max(pixels.size)), Image.Resampling.HAMMING)
+        pixels = pixels.resize(
+            _scaled(pixels.size, THUMBNAIL_SIDE / max(pixels.size)), Image.Resampling.HAMMING
+        )
     saved = io.BytesIO()
     pixels.save(saved, "JPEG", quality=82)
     return saved.getvalue()

@@ -115,7 +115,9 @@ def _with_noise(detail: Vector) -> Vector:
 
 
 def _rms(squares: Planes) -> Vector:
-    return np.asarray(np.sqrt(np.einsum("nij,nij->n", squares, squares) / (squares.shape[1] * squares.shape[2])))
+    return np.asarray(
+        np.sqrt(np.einsum("nij,nij->n", squares, squares) / (squares.shape[1] * squares.shape[2]))
+    )
 
 
 def _smooth(squares: Planes) -> Planes:

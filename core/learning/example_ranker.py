@@ -6,6 +6,7 @@ import numpy as np
 
 from likelens.core.arrays import Matrix, Vector
 from likelens.core.layout import EMBEDDING
+from likelens.core.learning.geometry import Geometry
 from likelens.core.learning.pair_boosting import Trend
 from likelens.core.learning.rankers import Ranker
 
@@ -16,13 +17,12 @@ class Pull:
 
     point: Vector
     """The direction as a prepared row."""
-    columns: slice
+    geometry: Geometry
     mean: float
     deviation: float
 
     def __call__(self, rows: Matrix) -> Vector:
-        differences = rows[:, self.columns] - self.point[self.columns]
-        return np.asarray((self.mean - np.einsum("ij,ij->i", differences, differences)) / self.deviation)
+        return (self.mean - self.geometry.from_direction(rows, self.point)) / self.deviation
 
 
 @dataclass(frozen=True)

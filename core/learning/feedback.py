@@ -11,7 +11,7 @@ from likelens.core.learning.evidence import BACKGROUND_ROWS, Evidence
 from likelens.core.learning.example_ranker import ExampleRanker, Fit, Pull, similarities
 from likelens.core.learning.geometry import LENS, Geometry
 from likelens.core.learning.pair_boosting import boost_pairs
-from likelens.core.learning.rankers import Nearest, Ranker, Source
+from likelens.core.learning.rankers import Along, Nearest, Ranker, Source
 from likelens.core.learning.tuning import DEFAULT_TUNING, Tuning
 
 __all__ = ["BACKGROUND_ROWS", "MOST_MARKS", "Evidence", "Ranker", "learn"]
@@ -32,7 +32,7 @@ def learn(geometry: Geometry, evidence: Evidence, tuning: Tuning = DEFAULT_TUNIN
     point = geometry.prepare_direction(evidence.direction)
     weights = np.zeros(geometry.width, np.float32)
     weights[geometry.columns[EMBEDDING]] = geometry.frame.axes[EMBEDDING].scale ** 2
-    return Nearest(geometry, point[None], np.ones(1), weights, (("direction", None),))
+    return Along(geometry, point[None], np.ones(1), weights, (("direction", None),))
 
 
 def _learn_from_marks(geometry: Geometry, evidence: Evidence, tuning: Tuning) -> Ranker:
@@ -97,8 +97,8 @@ def _moments(geometry: Geometry, background: Matrix) -> tuple[Vector, Vector]:
 
 def _pull(geometry: Geometry, direction: Vector, background: Matrix) -> Pull:
     """Texts lie far from all pictures, so only the differences in their distance to them mean anything."""
-    point, columns = geometry.prepare_direction(direction), geometry.columns[EMBEDDING]
-    distances = np.square(background[:, columns] - point[columns]).sum(axis=1, dtype=np.float64)
+    point = geometry.prepare_direction(direction)
+    distances = geometry.from_direction(background, point).astype(np.float64)
     mean = float(distances.mean() if len(distances) else point @ point + 1)
     variance = (np.square(distances - mean).sum() + 4 * geometry.variances @ point**2) / (len(distances) + 1)
-    return Pull(point, columns, mean, float(np.sqrt(variance)) or 1.0)
+    return Pull(point, geometry, mean, float(np.sqrt(variance)) or 1.0)

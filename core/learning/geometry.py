@@ -105,6 +105,21 @@ class Geometry:
                 rows[:, self.columns[LENS]] = self.lens.project(block)
         return prepared
 
+    def from_direction(self, rows: Matrix, point: Vector) -> Vector:
+        """The squared distances, in the embedding alone, from a prepared direction to rows.
+
+        Embeddings lie on a sphere, where that is linear. Written so, its slope leads to the best rows from
+        anywhere; a square's slope would lead to the direction's own point, far from all pictures.
+        """
+        columns = self.columns[EMBEDDING]
+        outwards = 2 * (point[columns] - self._sphere_centre)
+        return np.asarray(point[columns] @ outwards - rows[:, columns] @ outwards)
+
+    @cached_property
+    def _sphere_centre(self) -> Vector:
+        group = next(group for group in self.frame.layout.groups if group.name == EMBEDDING)
+        return np.asarray(self.frame.axes[EMBEDDING].apply(np.zeros((1, group.size)), group)[0])
+
     def prepare_direction(self, direction: Vector) -> Vector:
         """A raw embedding as a prepared row that is average in every other group."""
         group = next((group for group in self.frame.layout.groups if group.name == EMBEDDING), None)

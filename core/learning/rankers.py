@@ -93,6 +93,15 @@ class Nearest(Ranker):
         return 0.5 if bounded else 1 / (1 + distances)
 
 
+@dataclass(frozen=True)
+class Along(Nearest):
+    """Its example is a text or a bare embedding, and its score the cosine with that."""
+
+    def score(self, rows: Matrix) -> Vector:
+        distances = self.geometry.from_direction(rows, self.examples[0]).astype(np.float64)
+        return np.asarray(1 - distances * self.column_weights.max() / 2)
+
+
 def _listed(labels: list[dict[str, Any]], parts: Vector) -> list[dict[str, Any]]:
     order = np.argsort(-np.abs(parts), kind="stable")
     return [labels[index] | {"part": float(parts[index])} for index in order if parts[index]]

@@ -35,10 +35,10 @@ class Prefilter:
     """How many regions those lists lie in."""
 
     def shortlist(
-        self, rows: Matrix, ranker: Ranker, allowed: Allowed | None, size: int
+        self, rows: Matrix, ranker: Ranker, allowed: Allowed | None, size: int, wanted: int = 0
     ) -> tuple[Indices, Vector]:
-        """Up to `size` of the allowed rows, and their scores."""
-        return self.sketching.shortlist(_Lookup(self, rows, allowed, size), ranker, size)
+        """Allowed rows and their scores, as `Sketching.shortlist` chooses them."""
+        return self.sketching.shortlist(_Lookup(self, rows, allowed, size), ranker, size, wanted)
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,10 @@ NEIGHBOURS = 40
 """The number of nearest rows that `Sketching.depth` is measured for."""
 FILTERED = 4
 """A filter may take the query's own cluster away, and sketches tell far rows apart less well."""
+_FOR_A_TEXT = 3
+"""Much of a text's direction lies outside the sketch, which is fitted to pictures."""
+_WIDENINGS = ((1, 0.1), (4, 0.04), (16, 1))
+"""Multiples of a plain shortlist's size, and the share of the best rows that may lie in its second half."""
 _LOOKS = (("average", 0.5), ("leaders", 0.7), ("learned", 0.85), ("plain", 1.0))
 """After the first look along the slope, each of these fills the shortlist up to a share of its size: along the
 slope at the average row, and where the best rows so far lie; and, as the score also has peaks that no one slope
@@ -62,13 +66,16 @@ class Sketching:
     def size_for(self, ranker: Ranker, wanted: int, *, filtered: bool) -> int:
         """The length of a shortlist that should hold the best `wanted` rows."""
         plain = math.ceil(self.depth * math.pow(max(0.5, wanted / NEIGHBOURS), 0.75)) + 2 * wanted
-        return (FILTERED * plain if filtered else plain) if is_plain(ranker) else 400 + 3 * plain
-
-    def shortlist(self, stored: Sketched, ranker: Ranker, size: int) -> tuple[Indices, Vector]:
-        """Up to `size` ids, and their scores."""
         if is_plain(ranker):
-            found, rows = stored.gather(stored.nearest(ranker.examples @ self.near, size))
-            return found, ranker.score(rows)
+            return FILTERED * plain if filtered else plain
+        return (400 + 3 * plain) * (_FOR_A_TEXT if ("direction", None) in ranker.sources else 1)
+
+    def shortlist(
+        self, stored: Sketched, ranker: Ranker, size: int, wanted: int = 0
+    ) -> tuple[Indices, Vector]:
+        """Up to `size` ids, and their scores; more, where a plain search's best `wanted` seem to lie deeper."""
+        if is_plain(ranker):
+            return self._nearest(stored, ranker, size, wanted)
 
         liked = ranker.examples[[kind in ("query", "relevant") for kind, _ in ranker.sources]]
         halfway = liked.sum(axis=0) / max(
@@ -90,6 +97,18 @@ class Sketching:
             fresh = [id for id in dict.fromkeys(more.tolist()) if id not in known][: length - len(found)]
             more, rows = stored.gather(np.array(fresh, np.int64))
             found, scores = np.concatenate([found, more]), np.concatenate([scores, ranker.score(rows)])
+        return found, scores
+
+    def _nearest(self, stored: Sketched, ranker: Ranker, size: int, wanted: int) -> tuple[Indices, Vector]:
+        """A query that is unlike all rows finds many about as near. Its best then keep coming up to the end."""
+        probes = ranker.examples @ self.near
+        for times, late in _WIDENINGS:
+            found, rows = stored.gather(stored.nearest(probes, times * size))
+            scores = ranker.score(rows)
+            if not 0 < wanted < times * size / 2 < len(found):
+                break
+            if np.count_nonzero(scores.argsort()[-wanted:] >= len(found) / 2) <= late * wanted:
+                break
         return found, scores
 
     def _slope(self, ranker: Ranker, point: Vector) -> Matrix:

@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from likelens.core.arrays import unit_rows
 from likelens.core.layout import EMBEDDING, Group, Layout
 from likelens.core.learning.feedback import BACKGROUND_ROWS, Evidence, learn
 from likelens.core.learning.geometry import Geometry, fit_frame
@@ -63,3 +64,41 @@ def test_nearest_rows_agrees_with_sorting_across_batches():
     rows, queries, weights = rng.normal(size=(40_000, 3)), rng.normal(size=(4, 3)), np.array([1, 4, 0.5])
     expected = np.argsort(np.square(rows - queries[:, None]) @ weights, axis=1)[:, :10]
     np.testing.assert_array_equal(np.sort(scan.nearest_rows(rows, queries, weights, 10)), np.sort(expected))
+
+
+@pytest.mark.parametrize("with_picture", [False, True])
+def test_the_shortlist_follows_a_text_though_pictures_crowd_far_from_it(with_picture):
+    rng = np.random.default_rng(0)
+    spread = np.arange(1, 201) ** -0.5
+    raw = np.hstack([rng.normal(size=(20_000, 200)) * spread, rng.normal(size=(20_000, 12))])
+    raw[:, :200] += 3 * spread
+    geometry = Geometry(fit_frame(raw[:4_000].astype(np.float32), LAYOUT, rng))
+    rows = geometry.prepare(raw.astype(np.float32))
+    prefilter, shares = build_prefilter(rows, geometry, rng), []
+    for text in rng.normal(size=(8, 200)).astype(np.float32):
+        ranker = learn(
+            geometry, Evidence(rows[:with_picture], rows[:0], rows[:0], rows[-BACKGROUND_ROWS:], text)
+        )
+        scores = ranker.score(rows)
+        if not with_picture:
+            np.testing.assert_allclose(scores, unit_rows(raw[:, :200]) @ unit_rows(text), atol=1e-4)
+        shares.append(
+            np.isin(scan.best_of(scores, 20), prefilter.shortlist(rows, ranker, None, 600)[0]).mean()
+        )
+    assert np.mean(shares) >= 0.96
+
+
+def test_a_query_unlike_all_rows_gets_a_longer_shortlist():
+    rng, layout = np.random.default_rng(0), Layout("test", (Group(EMBEDDING, 400, normalise=True),))
+    spread = np.arange(1, 401) ** -0.5
+    raw = (rng.normal(size=(20, 400))[rng.integers(20, size=8_000)] + rng.normal(size=(8_000, 400))) * spread
+    geometry = Geometry(fit_frame(raw.astype(np.float32), layout, rng))
+    rows, strangers = geometry.prepare(raw), geometry.prepare(rng.normal(size=(10, 400)))
+    prefilter, shares = build_prefilter(rows, geometry, rng), []
+    for query, best in zip(strangers, scan.nearest_rows(rows, strangers, geometry.prior, 20), strict=True):
+        ranker = learn(geometry, Evidence(query[None], rows[:0], rows[:0], rows[:0]))
+        shares.append(
+            [np.isin(best, prefilter.shortlist(rows, ranker, None, 80, k)[0]).mean() for k in (0, 20)]
+        )
+    fixed, widened = np.mean(shares, axis=0)
+    assert fixed < 0.7 and widened >= 0.95
