@@ -22,6 +22,7 @@ from likelens.core.threads import on_all_cores
 
 _IMAGES = sa.select(
     images.c.key,
+    images.c.change,
     images.c.id,
     sa.type_coerce(images.c.metadata, sa.Text),
     sa.func.coalesce(sa.type_coerce(images.c.facts, sa.Text), "null"),
@@ -61,16 +62,17 @@ def copy_images(
     in_parallel: bool = False,
 ) -> dict[str, Indices]:
     """Write a segment's two large arrays to `rows` and `text`, and give its small ones."""
-    keys, luck, lengths = array("q"), array("I"), array("q", [0])
+    keys, numbers, luck, lengths = array("q"), array("q"), array("I"), array("q", [0])
 
     def take_apart(batch: Sequence[Row]) -> Matrix:
-        batch_keys, ids, metadata, facts, vectors = zip(*batch, strict=True)
+        batch_keys, batch_numbers, ids, metadata, facts, vectors = zip(*batch, strict=True)
         quoted = list(map(orjson.dumps, ids))
         records = [
             b"[%b,%b,%b]," % (id, fields.encode(), known.encode())
             for id, fields, known in zip(quoted, metadata, facts, strict=True)
         ]
         keys.extend(batch_keys)
+        numbers.extend(batch_numbers)
         luck.extend(map(zlib.crc32, quoted))
         lengths.extend(map(len, records))
         text.write(b"".join(records))
@@ -82,7 +84,12 @@ def copy_images(
     for block in blocks:
         rows.write(block.data)
     mixed = np.asarray(luck) * np.uint32(2654435761)  # a CRC alone keeps patterns of numbered ids
-    return {"keys": np.asarray(keys), "luck": mixed, "offsets": np.cumsum(lengths)}
+    return {
+        "keys": np.asarray(keys),
+        "changes": np.asarray(numbers),
+        "luck": mixed,
+        "offsets": np.cumsum(lengths),
+    }
 
 
 def in_memory(batches: Iterable[Sequence[Row]], geometry: Geometry | None, width: int) -> Segment:
@@ -91,9 +98,7 @@ def in_memory(batches: Iterable[Sequence[Row]], geometry: Geometry | None, width
     small = copy_images(batches, geometry, rows, text)
     matrix = np.frombuffer(rows.getbuffer(), np.float32).reshape(-1, width)
     records = np.frombuffer(text.getbuffer(), np.uint8)
-    return Segment(
-        0, 0, small["keys"], np.empty(0, np.int64), small["luck"], matrix, records, small["offsets"]
-    )
+    return Segment(0, 0, removed=np.empty(0, np.int64), rows=matrix, text=records, **small)
 
 
 def segment_of(

@@ -1,7 +1,7 @@
 """An index that follows the database's log of changes.
 
-New changes become a new segment at the next search. Small segments are merged on the spot and large ones in
-the background, always by reading their span from the database again, which also refits the sketches to data
+New changes become a new segment at the next search. Small segments are joined on the spot. Large ones are
+built in the background, by reading their span from the database again, which also refits the sketches to data
 that has drifted. Searches read an unchanging `View`, so they take no lock.
 """
 
@@ -26,7 +26,6 @@ from likelens.core.retrieval.prefilter import Prefilter, build_prefilter
 
 EXACT_ROWS = 10_000
 """A segment of up to this many images stays in memory, and all of them are scored."""
-_MERGED_ON_THE_SPOT = 256
 _OUTGROWN = 0.25
 """A segment is built again once the changes since it reach this share of its size."""
 
@@ -53,7 +52,9 @@ class Index:
         if self._view.change < change:
             with self._advancing:
                 if self._view.change < change:
-                    self._view = self._advanced(self._view, self._small_tail(), hurried=True)
+                    self._view = self._advanced(self._view, self._view.change, hurried=True).tidied(
+                        EXACT_ROWS
+                    )
         return self._view
 
     def outgrown(self) -> int | None:
@@ -61,7 +62,7 @@ class Index:
         after, later = None, 0
         for part in reversed(self._view.parts):
             stale = later + len(part.segment) - part.size
-            if stale > max(_OUTGROWN * len(part.segment), _MERGED_ON_THE_SPOT):
+            if stale > _OUTGROWN * len(part.segment) and len(part.segment) + later > EXACT_ROWS:
                 after = part.segment.after
             later += len(part.segment)
         return after
@@ -76,26 +77,15 @@ class Index:
         """Searches go on meanwhile."""
         view, after = self._view, self.outgrown()
         if after is not None:
-            merged = self._advanced(view, after)
+            merged = self._advanced(view, after, hurried=False)
             with self._advancing:
-                # Changes may have come in since; they are read again, so that no search sees an older view.
-                self._view = (
-                    merged if merged.change >= self._view.change else self._advanced(merged, merged.change)
-                )
+                self._view = merged.followed_by(self._view)
 
-    def _small_tail(self) -> int:
-        after, size = self._view.change, 0
-        for part in reversed(self._view.parts):
-            weight = len(part.segment) + len(part.segment.removed)
-            if weight > 4 * size + 16 or size + weight > _MERGED_ON_THE_SPOT:
-                break
-            after, size = part.segment.after, size + weight
-        return after
-
-    def _advanced(self, view: View, after: int, *, hurried: bool = False) -> View:
+    def _advanced(self, view: View, after: int, *, hurried: bool) -> View:
         """`view` up to `after`, and from there on the database as it is now.
 
-        When `hurried`, it holds more in memory rather than wait for somebody else's building.
+        When `hurried`, it holds more in memory rather than wait for somebody else's building. Otherwise it is
+        content with what somebody else has built, even if that ends a little earlier.
         """
         with self._database.snapshot() as connection:
             after = resumable(connection, self._collection, after)
@@ -105,8 +95,11 @@ class Index:
         self._folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self._folder / "lock"), self._database.snapshot() as connection:
             after = resumable(connection, self._collection, after)
+            given = view
             while (segment := self._stored(connection, view, after)) is not None:
                 view, after = view.extended(segment), segment.until
+            if view is not given and not hurried:
+                return view
             if backlog(connection, self._collection, after) <= EXACT_ROWS:
                 return self._in_memory(connection, view, after)
             until = latest_change(connection, self._collection)

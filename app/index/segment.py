@@ -1,6 +1,7 @@
 """A segment: the images that one span of changes wrote, ready to be searched. It never changes."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 from likelens.app.index.filters import Column, Filter
 from likelens.app.recent import Recent
-from likelens.core.arrays import Indices, Matrix, Vector
+from likelens.core.arrays import Indices, Mask, Matrix, Vector
 from likelens.core.learning.feedback import Ranker
 from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.prefilter import Prefilter
@@ -37,6 +38,8 @@ class Segment:
     until: int
     """It holds the changes numbered above `after`, up to and including `until`."""
     keys: Indices
+    changes: Indices
+    """The one that wrote each row."""
     removed: Indices
     luck: Indices
     """A hash of each image's id. The lowest are a random sample on which every process agrees."""
@@ -66,6 +69,13 @@ class Segment:
             return np.full(len(keys), -1)
         rows = self.by_key.take(self.keys.searchsorted(keys, sorter=self.by_key), mode="clip")
         return np.where(self.keys[rows] == keys, rows, -1)
+
+    def since(self, change: int) -> "Segment":
+        """The rest of its span, for one that has the changes up to `change` already."""
+        if change == self.after:
+            return self
+        rest = joined([(self, self.changes > change)])
+        return replace(rest, after=change, removed=np.setdiff1d(self.removed, self.keys))
 
     def text_of(self, start: int, stop: int) -> memoryview:
         text, offsets = self._buffers
@@ -107,3 +117,29 @@ class Segment:
     def _column(self, name: str) -> Column:
         batches = (self.records(start, min(start + 256, len(self))) for start in range(0, len(self), 256))
         return self._columns.get(name, lambda: Column(r.get(name) for batch in batches for r in batch))
+
+
+def joined(pieces: Sequence[tuple[Segment, Mask | None]]) -> Segment:
+    """Successive segments as one in memory, with the rows of each that its mask allows."""
+    texts, lengths = [], [np.zeros(1, np.int64)]
+    for segment, mask in pieces:
+        own = np.diff(segment.offsets)
+        texts.append(segment.text if mask is None else segment.text[mask.repeat(own)])
+        lengths.append(own if mask is None else own[mask])
+
+    def kept(name: str) -> NDArray[Any]:
+        return np.concatenate([getattr(each, name)[... if mask is None else mask] for each, mask in pieces])
+
+    span = pieces[0][0].after, pieces[-1][0].until
+    removed = np.concatenate([segment.removed for segment, _ in pieces])
+    offsets = np.concatenate(lengths).cumsum()
+    return Segment(
+        *span,
+        kept("keys"),
+        kept("changes"),
+        removed,
+        kept("luck"),
+        kept("rows"),
+        np.concatenate(texts),
+        offsets,
+    )

@@ -1,6 +1,6 @@
 """A collection at one change: its segments, and which of their rows still count. It never changes."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import repeat
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from likelens.app.index.filters import Filter
 from likelens.app.index.searchable import Hit, ranked, records_of
-from likelens.app.index.segment import Record, Segment
+from likelens.app.index.segment import Record, Segment, joined
 from likelens.app.recent import Recent
 from likelens.core.arrays import Indices, Mask, Matrix
 from likelens.core.learning.feedback import BACKGROUND_ROWS
@@ -77,6 +77,31 @@ class View:
         outdated = np.concatenate([segment.keys, segment.removed])
         earlier = (part.without(outdated) for part in self.parts if part.segment.until <= segment.after)
         return View(self.width, (*earlier, Part(segment)))
+
+    def followed_by(self, other: "View") -> "View":
+        """With the changes that only `other` has."""
+        if other.parts and other.parts[0].segment.until > self.change:
+            return other  # a first segment lists no removals
+        view = self
+        for part in other.parts:
+            if part.segment.until > view.change:
+                view = view.extended(part.segment.since(view.change))
+        return view
+
+    def tidied(self, most_rows: int) -> "View":
+        """With the latest segments joined, as long as each is not much larger than those after it."""
+        count = rows = 0
+        for part in reversed(self.parts):
+            weight = len(part.segment) + len(part.segment.removed)
+            if rows + weight > most_rows or (count and part.size > 2 * rows + 16 and 2 * part.size > weight):
+                break
+            count, rows = count + 1, rows + weight
+        if count < 2:
+            return self
+        segment = joined([(part.segment, part.alive) for part in self.parts[-count:]])
+        # With nothing before it, there is nothing for its removals to apply to.
+        segment = segment if segment.after else replace(segment, removed=segment.removed[:0])
+        return View(self.width, (*self.parts[:-count], Part(segment)))
 
     def rows(self, keys: Indices) -> tuple[Indices, Matrix]:
         rows = np.empty((len(keys), self.width), np.float32)

@@ -1,7 +1,6 @@
 """What a search is asked: its query, and how its pages are cut."""
 
 import io
-import secrets
 import struct
 import time
 from contextlib import suppress
@@ -27,7 +26,7 @@ from likelens.app.services.inputs import (
     check_vectors,
 )
 from likelens.app.services.pictures import LOCATED, open_original
-from likelens.app.services.search_store import Search
+from likelens.app.services.search_store import Search, new_search_id
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.images import keys_of, to_bytes
 from likelens.app.storage.tables import images
@@ -151,9 +150,8 @@ def new_search(
             direction = to_bytes(runtime.text_encoder(collection)(query.text))
     if query.vector is not None:
         vector, direction = _given_vector(collection, query.vector)
-    # Ids that start with the time keep new rows together at the end of the database's indexes.
     now = time.time()
-    id = f"{int(now):08x}{secrets.token_hex(10)}"
+    id = new_search_id(now)
     liked, unliked = keys[: len(like)], keys[len(like) :]
     space = collection.layout.space
     return collection, Search(

@@ -1,5 +1,6 @@
 """Storing and finding searches and their cursors. Each use is jotted; a search with marks is also kept."""
 
+import secrets
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -71,6 +72,19 @@ class Use(NamedTuple):
     collection: Collection
     search: Search
     page: Shown | None
+
+
+def new_search_id(now: float) -> str:
+    """Starting with the time, it keeps new rows together at the end of the database's indexes."""
+    return f"{int(now):08x}{secrets.token_hex(10)}"
+
+
+def is_being_searched(runtime: Runtime, collection: Collection) -> bool:
+    """Whether a search of it began in the last minute."""
+    is_new = recent_searches.c.id > new_search_id(time.time() - 60)
+    with runtime.jottings.read() as connection:
+        select = sa.select(recent_searches.c.id).where(is_new).filter_by(collection_uid=collection.uid)
+        return connection.scalar(select.limit(1)) is not None
 
 
 def jot_uses(runtime: Runtime, uses: Sequence[Use]) -> None:

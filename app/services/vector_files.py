@@ -1,5 +1,6 @@
 """Loading the user's own vectors from a .npy file, a batch at a time."""
 
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count, islice
@@ -16,6 +17,7 @@ from likelens.app.services.cell_values import fields_of
 from likelens.app.services.collections import NewCollection, ensure_collection
 from likelens.app.services.importing import Report
 from likelens.app.services.inputs import Id, check_dimensions, check_metadata, check_vectors
+from likelens.app.services.search_store import is_being_searched
 from likelens.app.services.uploads import put_vectors
 from likelens.core.arrays import Matrix
 from likelens.core.errors import BadInput
@@ -23,6 +25,7 @@ from likelens.core.layout import own_vectors
 from likelens.core.tables import read_table
 
 _NUMBERS_A_BATCH = 2_000_000
+_NUMBERS_A_GENTLE_STEP = 100_000
 _IDS = TypeAdapter(list[Id])
 _Item = tuple[str, dict[str, Any]]
 
@@ -62,9 +65,15 @@ def load_vectors(runtime: Runtime, name: str, file: Path, items: Path | None, re
     check_dimensions(dimensions, collection.layout.width, file.name)
     total = Loaded()
     for start, ids, vectors, metadata in _batches(file, items, total.notes):
-        written = put_vectors(runtime, collection, ids, vectors, metadata)
-        total.added += written.added
-        total.replaced += written.replaced
+        # The next search must read each write into its index first, so beside searches the load goes gently.
+        is_gentle = is_being_searched(runtime, collection)
+        step = 1 + _NUMBERS_A_GENTLE_STEP // dimensions if is_gentle else len(ids)
+        for part in (slice(at, at + step) for at in range(0, len(ids), step)):
+            began = time.monotonic()
+            written = put_vectors(runtime, collection, ids[part], vectors[part], metadata[part])
+            total.added += written.added
+            total.replaced += written.replaced
+            time.sleep(3 * (time.monotonic() - began) * is_gentle)
         report(start + len(ids), rows)
     return total
 
