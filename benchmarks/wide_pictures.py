@@ -83,9 +83,9 @@ def agreement(data_dir, strangers):
     """The share of the exact top 20 that searches find. `strangers` are pictures unlike any in the collection."""
     with Runtime(Settings(data_dir=data_dir)) as runtime:
 
-        def upload(file):
+        def upload(file, text=None):
             with file.open("rb") as source:
-                return searching.search(runtime, "default", Query(), source)
+                return searching.search(runtime, "default", Query(text=text), source)
 
         def marked(page):
             sides = {"relevant": ids(page)[::2], "irrelevant": ids(page)[1::2]}
@@ -97,6 +97,7 @@ def agreement(data_dir, strangers):
 
         texts = [searching.search(runtime, "default", Query(text=f"a photo of {each}")) for each in SUBJECTS]
         uploads = list(map(upload, strangers))
+        yield "exact top 20 found by an upload with a text", share(map(upload, strangers, SUBJECTS))
         for name, pages in (("a text", texts), ("an upload unlike all images", uploads)):
             yield f"exact top 20 found by {name}", share(pages)
             yield f"exact top 20 found by {name}, with 20 marks", share(map(marked, pages))

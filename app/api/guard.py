@@ -15,6 +15,7 @@ from likelens.app.api.problems import DOCUMENTED
 from likelens.app.errors import Forbidden
 from likelens.app.runtime import Runtime
 from likelens.app.services.keys import Key, Role
+from likelens.core.errors import BadInput
 
 
 class GuardedRoute(APIRoute):
@@ -24,7 +25,7 @@ class GuardedRoute(APIRoute):
     sheds_load: ClassVar[bool]
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
+        handle, known = super().get_route_handler(), _query_names(self)
 
         async def guarded(request: Request) -> Response:
             runtime, load = runtime_of(request), request.app.state.load
@@ -41,6 +42,12 @@ class GuardedRoute(APIRoute):
                 key.require(self.role, request.path_params.get("name"))
                 if self.service_wide and key.collections is not None:
                     raise Forbidden("This call needs a key that is not limited to some collections.")
+                for name in request.query_params if request.scope["query_string"] else ():
+                    if name not in known and not name.startswith(
+                        "_"
+                    ):  # a misspelt filter must not pass for none
+                        takes = ", ".join(known) or "none"
+                        raise BadInput(f"This call has no query parameter {name[:80]!r}. It takes {takes}.")
                 return await handle(
                     BoundedRequest(request, share, self.body_bytes, runtime.settings.stall_seconds)
                 )
@@ -48,6 +55,11 @@ class GuardedRoute(APIRoute):
                 share.leave()
 
         return guarded
+
+
+def _query_names(route: APIRoute) -> list[str]:
+    declared = ((field.alias, field.field_info.annotation) for field in route.dependant.query_params)
+    return [name for alias, kind in declared for name in getattr(kind, "model_fields", [alias])]
 
 
 def router(

@@ -18,7 +18,7 @@ from likelens.core.retrieval.scan import best_of, is_plain
 
 NEIGHBOURS = 40
 """The number of nearest rows that `Sketching.depth` is measured for."""
-FILTERED = 4
+FILTERED = 2
 """A filter may take the query's own cluster away, and sketches tell far rows apart less well."""
 _FOR_A_TEXT = 3
 """Much of a text's direction lies outside the sketch, which is fitted to pictures."""

@@ -112,3 +112,11 @@ def test_a_misspelt_field_of_a_form_is_refused_and_stores_nothing(sqlite_service
         response = sqlite_service.http.post(f"{C}/{path}", files={"file": jpeg(1)}, data={field: "1"})
         refused(response, 422, repr(field), takes)
     assert sqlite_service.count() == 1
+
+
+def test_a_misspelt_query_parameter_is_refused(sqlite_service):
+    sqlite_service.create()
+    refused(sqlite_service.http.get(f"{C}/images", params={"filtr": "{}"}), 422, "'filtr'", "filter")
+    refused(sqlite_service.http.get(f"{C}/marks", params={"lense": "x"}), 422, "'lense'", "lens")
+    ok(sqlite_service.http.get(f"{C}/marks", params={"lens": "default", "limit": 1}))
+    ok(sqlite_service.http.get(f"{C}/images", params={"filter": "{}", "_": 1}))

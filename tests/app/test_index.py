@@ -2,12 +2,14 @@
 
 import shutil
 import sqlite3
+import time
 from contextlib import closing
 
 import numpy as np
 import pytest
 
 from likelens.app.index import follower, frames
+from likelens.app.services import vector_files
 from likelens.app.services.uploads import put_vectors
 from likelens.core.arrays import unit_rows
 from tests.app.service import C, ids, ok
@@ -151,3 +153,22 @@ def test_growth_is_merged_and_refitted_while_searches_stay_right(service):
     assert len(parts(service)) <= 3
     assert sum(part.size for part in parts(service)) == COUNT
     assert service.runtime.collection("c").frame_id != first_frame
+
+
+def test_a_load_takes_small_steps_only_while_the_collection_is_searched(
+    sqlite_service, tmp_path, monkeypatch
+):
+    service, steps = sqlite_service, []
+    np.save(tmp_path / "v.npy", np.random.default_rng(0).normal(size=(450, 1_000)))
+
+    def put_and_count(runtime, collection, ids, *more):
+        steps.append(len(ids))
+        return put_vectors(runtime, collection, ids, *more)
+
+    monkeypatch.setattr(vector_files, "put_vectors", put_and_count)
+    monkeypatch.setattr(time, "time", lambda now=time.time(): now)
+    for expected in ([450], [101, 101, 101, 101, 46]):
+        steps.clear()
+        loaded = vector_files.load_vectors(service.runtime, "c", tmp_path / "v.npy", None, lambda *_: None)
+        assert (steps, loaded.added + loaded.replaced, service.count()) == (expected, 450, 450)
+        service.search(like=["0"])

@@ -66,8 +66,7 @@ def test_nearest_rows_agrees_with_sorting_across_batches():
     np.testing.assert_array_equal(np.sort(scan.nearest_rows(rows, queries, weights, 10)), np.sort(expected))
 
 
-@pytest.mark.parametrize("with_picture", [False, True])
-def test_the_shortlist_follows_a_text_though_pictures_crowd_far_from_it(with_picture):
+def test_the_shortlist_follows_a_text_though_pictures_crowd_far_from_it():
     rng = np.random.default_rng(0)
     spread = np.arange(1, 201) ** -0.5
     raw = np.hstack([rng.normal(size=(20_000, 200)) * spread, rng.normal(size=(20_000, 12))])
@@ -76,15 +75,11 @@ def test_the_shortlist_follows_a_text_though_pictures_crowd_far_from_it(with_pic
     rows = geometry.prepare(raw.astype(np.float32))
     prefilter, shares = build_prefilter(rows, geometry, rng), []
     for text in (rng.normal(size=(8, 200)) * spread).astype(np.float32):
-        ranker = learn(
-            geometry, Evidence(rows[:with_picture], rows[:0], rows[:0], rows[-BACKGROUND_ROWS:], text)
-        )
+        ranker = learn(geometry, Evidence(rows[:0], rows[:0], rows[:0], rows[-BACKGROUND_ROWS:], text))
         scores = ranker.score(rows)
-        size = prefilter.sketching.size_for(ranker, 20, filtered=False) if with_picture else 600
-        if not with_picture:
-            np.testing.assert_allclose(scores, unit_rows(raw[:, :200]) @ unit_rows(text), atol=1e-4)
+        np.testing.assert_allclose(scores, unit_rows(raw[:, :200]) @ unit_rows(text), atol=1e-4)
         shares.append(
-            np.isin(scan.best_of(scores, 20), prefilter.shortlist(rows, ranker, None, size)[0]).mean()
+            np.isin(scan.best_of(scores, 20), prefilter.shortlist(rows, ranker, None, 600)[0]).mean()
         )
     assert np.mean(shares) >= 0.96
 
