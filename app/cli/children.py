@@ -4,15 +4,18 @@ import logging
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
 from multiprocessing.process import BaseProcess
 from typing import Self
 
+from likelens.app.logs import log_as_json
+
 log = logging.getLogger(__name__)
 
-_RESTART_SECONDS = 1
+_LONGEST_PAUSE = 60
 _BACKGROUND_NICENESS = 19
 
 
@@ -59,14 +62,17 @@ class Children:
         return child.exitcode if self._deadline is None else None
 
     def keep(self, name: str, work: Callable[[], None], *, in_background: bool) -> None:
-        """Start `work`, and again whenever it ends."""
+        """Start `work`, and again whenever it ends, after a pause that grows while it keeps failing."""
 
         def watch() -> None:
+            pause, began = 0.5, time.monotonic()
             while (code := self.run(work, in_background=in_background)) is not None:
                 log.error(
                     "A process ended, and is started again", extra={"fields": {"process": name, "code": code}}
                 )
-                time.sleep(_RESTART_SECONDS)
+                pause = 1 if time.monotonic() - began > _LONGEST_PAUSE else min(2 * pause, _LONGEST_PAUSE)
+                time.sleep(pause)
+                began = time.monotonic()
 
         threading.Thread(target=watch, name=name, daemon=True).start()
 
@@ -82,4 +88,9 @@ def _begin(work: Callable[[], None], in_background: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches all; the parent stops them in order
     if in_background:
         os.nice(_BACKGROUND_NICENESS)
-    work()
+    log_as_json("info")
+    try:
+        work()
+    except Exception:
+        log.exception("A process failed")
+        sys.exit(1)

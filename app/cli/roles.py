@@ -9,6 +9,7 @@ import os
 import signal
 import socket
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -18,7 +19,9 @@ from typing import TYPE_CHECKING
 
 from likelens.app.cli.children import Children
 from likelens.app.cli.importing import summary_line
+from likelens.app.cli.listening import listen
 from likelens.app.cli.terminal import counting, open_runtime, say
+from likelens.app.errors import DatabaseDown, NotFound
 
 if TYPE_CHECKING:
     from likelens.app.runtime import Runtime
@@ -73,9 +76,15 @@ def answer(
         server.run([listener])
 
 
-def answer_beside(listener: socket.socket) -> None:
-    with open_runtime() as runtime, Children(GRACE_SECONDS) as children, suppress(KeyboardInterrupt):
-        answer(runtime, listener, children)
+def answer_beside(host: str, port: int) -> None:
+    from likelens.app.api import application  # noqa: F401  (so that no call waits for the import)
+
+    with (
+        _runtime_when_there() as runtime,
+        Children(GRACE_SECONDS) as children,
+        listen(host, port, shared=True) as own,
+    ):
+        answer(runtime, own, children)
 
 
 def work(
@@ -83,22 +92,21 @@ def work(
     exclude: list[str] | None = None,
     *,
     runs_jobs: bool = True,
-    greeting: str = "",
+    is_child: bool = True,
 ) -> None:
     """Run jobs, and follow a folder, until SIGTERM."""
-    stopping = threading.Event()
-    signal.signal(signal.SIGTERM, lambda *_: stopping.set())
-
     from likelens.app.services.importing import ImportOptions
     from likelens.app.worker import Worker
 
-    with open_runtime() as runtime, counting("Importing") as report:
+    with _runtime_when_there() if is_child else open_runtime() as runtime, counting("Importing") as report:
+        stopping = threading.Event()
+        signal.signal(signal.SIGTERM, lambda *_: stopping.set())
         _settle_in(runtime)
         with Worker(runtime, runs_jobs=runs_jobs) as running:
             if folder:
                 running.follow("default", folder, ImportOptions(exclude), report, _Teller())
-            if greeting:
-                say(greeting)
+            if not is_child:
+                say("Waiting for jobs.")
             stopping.wait()
 
 
@@ -111,13 +119,20 @@ def shared_metrics() -> Iterator[None]:
 
 
 def _keep_up_index(name: str, lens: str) -> None:
-    with open_runtime() as runtime:
+    with _runtime_when_there() as runtime:
         _settle_in(runtime)
-        try:
+        with suppress(NotFound):  # deleted meanwhile
             runtime.indexes.keep_up(runtime.collection(name, lens))
             log.info("index rebuilt", extra={"fields": {"collection": name, "lens": lens}})
-        except Exception:
-            log.exception("Upkeep of the index failed")
+
+
+def _runtime_when_there() -> "Runtime":
+    """The first process has been using the database, so it should come back."""
+    while True:
+        try:
+            return open_runtime()
+        except DatabaseDown:
+            time.sleep(1)
 
 
 def _settle_in(runtime: "Runtime") -> None:

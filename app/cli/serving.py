@@ -1,8 +1,6 @@
 """`serve`, `worker` and `download`."""
 
-import resource
 import shlex
-import socket
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -11,13 +9,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from likelens.app.cli.importing import Exclude, Features
+from likelens.app.cli.listening import listen
 from likelens.app.cli.terminal import open_runtime, say
-from likelens.core.errors import Unavailable
 
 if TYPE_CHECKING:
     from likelens.app.runtime import Runtime
-
-_OPEN_FILES = 10_240
 
 
 def serve(
@@ -40,22 +36,25 @@ def serve(
     from likelens.app.services.importing import require_folder
 
     with open_runtime() as runtime, ExitStack() as running:
-        listener, *others = map(running.enter_context, _listen(host, port, processes))
+        listener = running.enter_context(listen(host, port))  # which fails if another service has the port
+        port = listener.getsockname()[1]
         if folder:
             if not runtime.has_collection("default"):  # later, a drive that is away must not stop searches
                 require_folder(folder)
             runtime.extractor(ensure_collection(runtime, NewCollection(name="default", features=features)))
         if processes > 1:
+            listener.close()
+            listener = running.enter_context(listen(host, port, shared=True))
             running.enter_context(roles.shared_metrics())
         children = running.enter_context(Children(roles.GRACE_SECONDS + 5))
 
         def start_others() -> None:
-            _greet(runtime, host, listener.getsockname()[1])
+            _greet(runtime, host, port)
             if with_worker or folder:
                 work = partial(roles.work, folder, exclude, runs_jobs=with_worker)
                 children.keep("worker", work, in_background=True)
-            for other in others:
-                children.keep("api", partial(roles.answer_beside, other), in_background=False)
+            for _ in range(processes - 1):
+                children.keep("api", partial(roles.answer_beside, host, port), in_background=False)
 
         roles.answer(runtime, listener, children, start_others)
 
@@ -64,7 +63,7 @@ def worker() -> None:
     """Run jobs (retraining, imports, changes of features) without serving."""
     from likelens.app.cli import roles
 
-    roles.work(greeting="Waiting for jobs.")
+    roles.work(is_child=False)
 
 
 def download(
@@ -80,27 +79,6 @@ def download(
     if reads_text(name):
         open_text_encoder(name, settings.model_options())
     say(f"The {name} features are ready.")
-
-
-def _listen(host: str, port: int, count: int) -> list[socket.socket]:
-    """Linux deals connections out among several sockets; from a shared one, the quickest process would take all."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)  # each client takes one; macOS starts with 256
-    if 0 < soft < _OPEN_FILES:
-        resource.setrlimit(
-            resource.RLIMIT_NOFILE, (min(hard, _OPEN_FILES) if hard > 0 else _OPEN_FILES, hard)
-        )
-    listen = partial(
-        socket.create_server, family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-    )
-    try:
-        alone = listen((host, port))  # which fails if any other service has the port
-        if count == 1:
-            return [alone]
-        with alone:
-            port = alone.getsockname()[1]
-        return [listen((host, port), reuse_port=True) for _ in range(count)]
-    except OSError as error:
-        raise Unavailable(f"Cannot listen on {host}, port {port}: {error.strerror}. Try --port.") from error
 
 
 def _greet(runtime: "Runtime", host: str, port: int) -> None:

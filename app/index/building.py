@@ -98,7 +98,8 @@ def in_memory(batches: Iterable[Sequence[Row]], geometry: Geometry | None, width
     small = copy_images(batches, geometry, rows, text)
     matrix = np.frombuffer(rows.getbuffer(), np.float32).reshape(-1, width)
     records = np.frombuffer(text.getbuffer(), np.uint8)
-    return Segment(0, 0, removed=np.empty(0, np.int64), rows=matrix, text=records, **small)
+    keys, numbers, luck, offsets = (small[name] for name in ("keys", "changes", "luck", "offsets"))
+    return Segment(0, 0, keys, numbers, np.empty(0, np.int64), luck, matrix, records, offsets)
 
 
 def segment_of(

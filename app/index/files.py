@@ -100,9 +100,13 @@ def _open(place: Path, after: int, until: int) -> Segment:
         prefilter = Prefilter(
             Sketching.from_arrays(arrays), sketch("near"), sketch("wide"), *arrays["reach"].tolist()
         )
-    small = {name: arrays[name] for name in ("keys", "changes", "removed", "luck", "offsets")}
-    rows = _mapped(place / "rows").view(np.float32).reshape(len(small["keys"]), width)
-    return Segment(after, until, rows=rows, text=_mapped(place / "text"), prefilter=prefilter, **small)
+    keys, changes, removed, luck, offsets = (
+        arrays[name] for name in ("keys", "changes", "removed", "luck", "offsets")
+    )
+    rows = _mapped(place / "rows").view(np.float32).reshape(len(keys), width)
+    return Segment(
+        after, until, keys, changes, removed, luck, rows, _mapped(place / "text"), offsets, prefilter
+    )
 
 
 def _mapped(path: Path) -> NDArray[np.uint8]:

@@ -85,8 +85,8 @@ def _brought_up(connection: sa.Connection, collection: Collection, found: _Found
 
     outdated = np.concatenate([keys, removed_keys(connection, collection, after)])
     stays = ~np.isin(found.prints.keys, outdated)
-    prints = _Prints(
-        *(np.concatenate([old[stays], more]) for old, more in zip(found.prints, new, strict=True))
+    prints = _Prints._make(
+        (np.concatenate([old[stays], more]) for old, more in zip(found.prints, new, strict=True))
     )
     touched = set(outdated.tolist())
     if len(keys):

@@ -6,7 +6,7 @@ import psutil
 
 from likelens.app.index.follower import EXACT_ROWS
 from tests.app.ledger import require_no_errors, scrape
-from tests.app.service import ADMIN_KEY, C, Server, bearer, eventually, ids, ok
+from tests.app.service import ADMIN_KEY, PATIENCE, C, Server, bearer, eventually, ids, ok
 
 
 def children(server):
@@ -26,18 +26,20 @@ def test_processes_share_the_port_the_searches_and_the_counts(tmp_path):
         server.create("vectors", dimensions=2)
         server.put({"a": [1, 0], "b": [1, 1], "c": [0, 1]})
         page = server.search(like=["a"], k=1)
-        first, [second] = psutil.Process(server.process.pid), eventually(lambda: children(server))
-        first.suspend()  # so that the other must answer
-        try:
+        [second] = eventually(lambda: children(server))
+
+        def page_from_the_second():
             with httpx2.Client(
-                base_url=server.url, headers=bearer(ADMIN_KEY), timeout=120, trust_env=False
+                base_url=server.url, headers=bearer(ADMIN_KEY), timeout=PATIENCE, trust_env=False
             ) as http:
-                assert ids(ok(http.post(f"{C}/search", json={"cursor": page["next_cursor"]}))) == ["c"]
-        finally:
-            first.resume()
+                own = http.get("/healthz").extensions["network_stream"].get_extra_info("client_addr")
+                is_there = any(each.raddr == own for each in second.net_connections())
+                return is_there and ok(http.post(f"{C}/search", json={"cursor": page["next_cursor"]}))
+
+        assert ids(eventually(page_from_the_second)) == ["c"]
         eventually(lambda: scrape(server)("request_seconds_count", route="search", status="200") == 2)
         server.process.terminate()
-        assert server.process.wait(60) == 0
+        assert server.process.wait(PATIENCE) == 0
         assert not is_running(second)
         assert "Traceback" not in server.log.read_text()
 

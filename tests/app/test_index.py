@@ -166,7 +166,8 @@ def test_a_load_takes_small_steps_only_while_the_collection_is_searched(
         return put_vectors(runtime, collection, ids, *more)
 
     monkeypatch.setattr(vector_files, "put_vectors", put_and_count)
-    monkeypatch.setattr(time, "time", lambda now=time.time(): now)
+    now = time.time()
+    monkeypatch.setattr(time, "time", lambda: now)
     for expected in ([450], [101, 101, 101, 101, 46]):
         steps.clear()
         loaded = vector_files.load_vectors(service.runtime, "c", tmp_path / "v.npy", None, lambda *_: None)

@@ -65,7 +65,7 @@ def test_the_log_is_json_and_ties_lines_to_requests_and_jobs(tmp_path):
         job = ok(server.http.post("/v1/admin/collections/c/retrain"), 202)["job_id"]
         eventually(lambda: "job done" in server.log.read_text())
     [line] = [line for line in logged(server) if line.get("request_id") == "from-proxy"]
-    expected = {"route": "get_image", "status": 404, "collection": "c", "key_id": "configured"}
+    expected = {"route": "get_image", "status": 422, "collection": "c", "key_id": "configured"}
     assert expected.items() <= line.items()
     assert [line["message"] for line in logged(server) if line.get("job_id") == job] == [
         "job started",
