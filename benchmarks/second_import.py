@@ -16,14 +16,16 @@ from PIL import Image
 
 # Runs the command line, and counts the pictures that it opens.
 _WATCHED = """
-import atexit, os, sys
+import os, sys
 opened = []
 def watch(event, arguments):
     if event == "open" and not isinstance(arguments[0], int) and os.fsdecode(arguments[0]).endswith(".jpg"):
         opened.append(arguments[0])
 sys.addaudithook(watch)
-atexit.register(lambda: print(len(opened), file=sys.stderr))
-import likelens.app.__main__
+try:
+    import likelens.app.__main__
+finally:
+    print(len(opened), file=sys.stderr)
 """
 
 

@@ -8,9 +8,12 @@ import sys
 import threading
 import time
 from collections.abc import Callable
+from multiprocessing import resource_tracker
 from multiprocessing.process import BaseProcess
+from pathlib import Path
 from typing import Self
 
+from likelens.app.cli.ending import whole_process
 from likelens.app.logs import log_as_json
 
 log = logging.getLogger(__name__)
@@ -29,6 +32,13 @@ class Children:
         self._deadline: float | None = None
 
     def __enter__(self) -> Self:
+        os.environ["PYTHONSAFEPATH"] = (
+            "1"  # or a child would run the current folder's `signal.py` and the like
+        )
+        try:
+            os.chdir(Path.cwd())
+        except OSError:  # as under `sudo -u`; a child would fail to enter it
+            os.chdir("/")
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -55,11 +65,16 @@ class Children:
         with self._starting:
             if self._deadline is not None:
                 return None
-            child.start()
+            try:
+                _start(child)
+            except OSError as error:
+                log.warning("A process could not be started: %s", error.strerror)
+                return 1
             self._living.add(child)
         child.join()
-        self._living.discard(child)
-        return child.exitcode if self._deadline is None else None
+        with self._starting:  # a start may be just collecting this child's exit code
+            self._living.discard(child)
+            return child.exitcode if self._deadline is None else None
 
     def keep(self, name: str, work: Callable[[], None], *, in_background: bool) -> None:
         """Start `work`, and again whenever it ends, after a pause that grows while it keeps failing."""
@@ -77,6 +92,16 @@ class Children:
         threading.Thread(target=watch, name=name, daemon=True).start()
 
 
+def _start(child: BaseProcess) -> None:
+    """With Ctrl-C held back, which the child inherits, until it can ignore it."""
+    resource_tracker.ensure_running()  # else the first start does that, and lets Ctrl-C through
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        child.start()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+
+
 def _begin(work: Callable[[], None], in_background: bool) -> None:
     def end_with_parent() -> None:
         assert parent is not None
@@ -86,11 +111,13 @@ def _begin(work: Callable[[], None], in_background: bool) -> None:
     parent = multiprocessing.parent_process()
     threading.Thread(target=end_with_parent, name="parent", daemon=True).start()
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches all; the parent stops them in order
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT])
     if in_background:
         os.nice(_BACKGROUND_NICENESS)
     log_as_json("info")
-    try:
-        work()
-    except Exception:
-        log.exception("A process failed")
-        sys.exit(1)
+    with whole_process():
+        try:
+            work()
+        except Exception:
+            log.exception("A process failed")
+            sys.exit(1)

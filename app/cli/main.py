@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from likelens.app.cli import collections, evaluate, importing, keys, lenses, searching, serving, upkeep
+from likelens.app.cli.ending import whole_process
 from likelens.app.cli.terminal import say
 from likelens.core.errors import LikelensError, Unavailable
 
@@ -50,6 +51,11 @@ def _options(
 
 
 def main() -> None:
+    with whole_process():
+        run_command()
+
+
+def run_command() -> None:
     # Work is spread over threads already; the libraries' own pools would only fight them.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")

@@ -1,8 +1,13 @@
 """`serve` as several processes."""
 
+import os
+import subprocess
+import sys
+
 import httpx2
 import numpy as np
 import psutil
+import pytest
 
 from likelens.app.index.follower import EXACT_ROWS
 from tests.app.ledger import require_no_errors, scrape
@@ -68,3 +73,50 @@ def test_a_large_index_is_rebuilt_by_a_process_of_its_own(tmp_path):
         eventually(lambda: "index rebuilt" in server.log.read_text())
         assert ids(server.search(vector=vectors[-1].tolist(), k=1)) == [str(len(vectors) - 1)]
         require_no_errors(server)
+
+
+def run_python(code, **options):
+    """With the current folder off the path, as under the `likelens` script."""
+    prelude = "import sys; sys.path.remove(''); from likelens.app.cli.children import *; import functools\n"
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONSAFEPATH"}
+    ended = subprocess.run(
+        [sys.executable, "-c", prelude + code], capture_output=True, text=True, env=environment, **options
+    )
+    return ended.returncode, ended.stdout, ended.stderr
+
+
+RUN_A_CHILD = "with Children(1) as all: print(all.run(functools.partial(print, 'ran'), in_background=False))"
+
+
+@pytest.mark.parametrize("before", ["", "os.mkdir('gone'); os.chdir('gone'); os.rmdir('../gone')\n"])
+def test_children_need_nothing_of_the_current_folder(tmp_path, before):
+    for name in ("multiprocessing", "signal"):
+        (tmp_path / f"{name}.py").write_text("print('a file of the user')")
+    assert run_python(before + RUN_A_CHILD, cwd=tmp_path) == (0, "ran\n0\n", "")
+
+
+def test_a_child_that_is_still_starting_ignores_ctrl_c():
+    interrupted = """
+start = BaseProcess.start
+BaseProcess.start = lambda child: (start(child), os.kill(child.pid, signal.SIGINT))
+signal.signal(signal.SIGINT, signal.default_int_handler)
+"""
+    assert run_python(interrupted + RUN_A_CHILD) == (0, "ran\n0\n", "")
+
+
+def test_a_process_ends_with_its_own_code_while_a_thread_is_inside_faiss():
+    busy = """
+with whole_process():
+    import faiss, numpy
+    index, rows, began = faiss.IndexFlatL2(8), numpy.ones((300, 8), "f4"), threading.Event()
+    index.add(rows)
+    def search():
+        while True:
+            index.search(rows[:10], 1)
+            began.set()
+    threading.Thread(target=search, daemon=True).start()
+    began.wait()
+    print("done")
+    sys.exit(3)
+"""
+    assert run_python(busy) == (3, "done\n", "")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import typer
 
-from likelens.app.cli.main import app, main
+from likelens.app.cli.main import app, run_command
 from likelens.app.services.checking import check
 from tests.app.library import by_path, imported
 from tests.app.pictures import write_files
@@ -24,7 +24,7 @@ def cli(tmp_path, monkeypatch, capsys):
     def run(line):
         monkeypatch.setattr(sys, "argv", ["likelens", *line.split()])
         with pytest.raises(SystemExit) as ended:
-            main()
+            run_command()
         return ended.value.code, *capsys.readouterr()
 
     return run
