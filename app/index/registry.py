@@ -19,6 +19,7 @@ from likelens.app.index.searchable import Follower, Searchable
 from likelens.app.storage.collections import Collection, find_collection
 from likelens.app.storage.database import Database
 from likelens.app.storage.tables import collections, lenses
+from likelens.core.errors import Unavailable
 from likelens.core.learning.geometry import Geometry
 
 if TYPE_CHECKING:
@@ -42,8 +43,11 @@ class Indexes:
         self._fitted: dict[int | None, tuple[int, int]] = {}
         self._fitting: dict[int, threading.Lock] = defaultdict(threading.Lock)
         self._running: dict[Hashable, threading.Thread] = {}
-        self.build_apart: Callable[[str, str], object] | None = None
-        """Has another process `keep_up` a collection's lens, by their names. This one then finds the files ready."""
+        self.build_apart: Callable[[str, str], int | None] | None = None
+        """Has another process `keep_up` a collection's lens, by their names. This one then finds the files ready.
+
+        It gives that process's exit code, or None when the service is stopping.
+        """
 
     def view(self, collection: Collection) -> tuple[Geometry, Searchable]:
         """The collection under its lens, with every change up to `collection.change`."""
@@ -160,14 +164,23 @@ class Indexes:
         return view
 
     def _compact(self, index: Index, collection: Collection) -> None:
-        if self.build_apart and index.geometry and index.rows_to_merge() > follower.EXACT_ROWS:
-            self.build_apart(collection.name, collection.lens)
-        index.compact()
+        is_large = index.geometry and index.rows_to_merge() > follower.EXACT_ROWS
+        if not is_large or self._prepared_apart(collection):
+            index.compact()
 
     def _refit_large(self, collection: Collection) -> None:
-        if self.build_apart:
-            self.build_apart(collection.name, collection.lens)
-        self._refit(collection, prebuild=True)
+        if self._prepared_apart(collection):
+            # Every process sees the drift at once. One builds, and the others find that done.
+            self._folder.mkdir(exist_ok=True)
+            with FileLock(self._folder / "refitting"):
+                self._refit(collection, prebuild=True)
+
+    def _prepared_apart(self, collection: Collection) -> bool:
+        """Whether to go on. What ended the other process, such as a lack of memory, must not end this one."""
+        code = self.build_apart(collection.name, collection.lens) if self.build_apart else 0
+        if code:
+            raise Unavailable(f"The process that builds the index ended with code {code}. Check the memory.")
+        return code == 0
 
     def _refit(self, collection: Collection, *, prebuild: bool) -> Collection:
         def as_it_is() -> Collection:

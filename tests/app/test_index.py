@@ -8,7 +8,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from likelens.app.index import follower, frames
+from likelens.app.index import follower, frames, registry
 from likelens.app.services import vector_files
 from likelens.app.services.uploads import put_vectors
 from likelens.core.arrays import unit_rows
@@ -173,3 +173,36 @@ def test_a_load_takes_small_steps_only_while_the_collection_is_searched(
         loaded = vector_files.load_vectors(service.runtime, "c", tmp_path / "v.npy", None, lambda *_: None)
         assert (steps, loaded.added + loaded.replaced, service.count()) == (expected, 450, 450)
         service.search(like=["0"])
+
+
+@pytest.mark.parametrize("code", [-9, None])
+def test_a_build_that_ended_its_own_process_is_not_done_in_the_serving_one(sqlite_service, monkeypatch, code):
+    monkeypatch.setattr(registry, "_RETRY_SECONDS", 0)
+    service, vectors, indexes = sqlite_service, clustered(4_000, 1), sqlite_service.runtime.indexes
+    fill(service, vectors[:1_500])
+    service.search(like=["0"])
+    frame = service.runtime.collection("c").frame_id
+    indexes.build_apart = lambda *_: code
+    put(service, vectors[1_500:], 1_500)
+    assert ids(service.search(vector=vectors[-1].tolist(), k=1)) == ["3999"]
+    indexes.settle()
+    assert indexes.held(service.runtime.collection("c")).parts[0].size == 1_500
+    assert service.runtime.collection("c").frame_id == frame
+
+
+def test_processes_that_see_the_same_drift_fit_and_build_once(sqlite_service, monkeypatch):
+    service, vectors, fitted = sqlite_service, clustered(4_000, 1), []
+    fill(service, vectors[:1_500])
+    service.search(like=["0"])
+    put(service, vectors[1_500:], 1_500)
+    store_frame, runtime = frames.store_frame, service.runtime
+    monkeypatch.setattr(
+        frames, "store_frame", lambda *given: fitted.append(store_frame(*given)) or fitted[-1]
+    )
+    drifted = runtime.collection("c")
+    several = [registry.Indexes(runtime.database, runtime.data_dir / "index") for _ in range(3)]
+    for indexes in several:
+        indexes.framed(drifted)
+    for indexes in several:
+        indexes.settle()
+    assert [each.frame_id for each in fitted] == [runtime.collection("c").frame_id]
