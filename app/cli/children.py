@@ -82,11 +82,13 @@ class Children:
         def watch() -> None:
             pause, began = 0.5, time.monotonic()
             while (code := self.run(work, in_background=in_background)) is not None:
+                pause = 1 if time.monotonic() - began > _LONGEST_PAUSE else min(2 * pause, _LONGEST_PAUSE)
+                time.sleep(pause)
+                if self._deadline is not None:  # a signal to the whole group may reach the child first
+                    return
                 log.error(
                     "A process ended, and is started again", extra={"fields": {"process": name, "code": code}}
                 )
-                pause = 1 if time.monotonic() - began > _LONGEST_PAUSE else min(2 * pause, _LONGEST_PAUSE)
-                time.sleep(pause)
                 began = time.monotonic()
 
         threading.Thread(target=watch, name=name, daemon=True).start()

@@ -110,13 +110,26 @@ with whole_process():
     import faiss, numpy
     index, rows, began = faiss.IndexFlatL2(8), numpy.ones((300, 8), "f4"), threading.Event()
     index.add(rows)
-    def search():
+    def store():
         while True:
-            index.search(rows[:10], 1)
+            faiss.write_index(index, faiss.PyCallbackIOWriter(lambda data: time.sleep(0.001)))
             began.set()
-    threading.Thread(target=search, daemon=True).start()
+    threading.Thread(target=store, daemon=True).start()
     began.wait()
     print("done")
     sys.exit(3)
 """
     assert run_python(busy) == (3, "done\n", "")
+
+
+def test_a_child_that_ends_just_before_its_parent_stops_is_no_error():
+    together = """
+with Children(1) as all:
+    seen = threading.Event()
+    time.sleep = lambda _: (seen.wait(), all.stop())
+    all.keep("worker", int, in_background=False)
+    [watcher] = set(threading.enumerate()) - {threading.current_thread()}
+    seen.set()
+    watcher.join()
+"""
+    assert run_python(together) == (0, "", "")
