@@ -46,8 +46,8 @@ def keys_of_all(fingerprints: NDArray[np.uint8]) -> tuple[Matrix, Vector]:
 
 
 def suspects(keys: Matrix, reach: Vector, new: Indices) -> Indices:
-    """The rows that may be copies of the `new` ones."""
-    return np.unique(_candidates(keys, reach, new, among=np.arange(len(keys))))
+    """The rows that may be copies of the `new` ones, which must not fill each other's few neighbours."""
+    return np.unique(_candidates(keys, reach, new, among=np.delete(np.arange(len(keys)), new)))
 
 
 def _are_copies(fingerprints: NDArray[np.uint8], first: Indices, second: Indices) -> Mask:
@@ -85,7 +85,8 @@ def _candidates(keys: Matrix, reach: Vector, asking: Indices, among: Indices) ->
 
     tree = KDTree(keys[among], leafsize=32, balanced_tree=False)
     in_tree_order = among[tree.indices]  # Neighbouring questions visit the same leaves, which stay in cache.
-    asking = in_tree_order[np.isin(in_tree_order, asking)]
+    inside = in_tree_order[np.isin(in_tree_order, asking)]
+    asking = np.concatenate([inside, asking[~np.isin(asking, inside)]])
     gaps, found = tree.query(
         keys[asking], k=_NEIGHBOURS + 1, eps=_SLACK, workers=min(usable_cores(), 1 + len(asking) // _BATCH)
     )

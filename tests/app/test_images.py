@@ -192,3 +192,15 @@ def test_duplicates_that_follow_changes_are_those_found_afresh(service, monkeypa
         expected = [sorted(id for id in seeds if seeds[id] == seed) for seed in set(seeds.values())]
         assert groups() == sorted(group for group in expected if len(group) > 1)
     assert sizes[0] == 24 and max(sizes[1:]) < 12
+
+
+def test_several_copies_that_arrive_together_find_their_older_original(sqlite_service):
+    service, new = sqlite_service, [f"copy{n}" for n in range(6)]
+    service.create()
+    for id in range(24):
+        ok(service.upload(saved(draw(id), quality=90), str(id)), 201)
+    assert ok(service.http.get(f"{C}/duplicates"))["groups"] == []
+    for id in new:
+        ok(service.upload(saved(draw(3), quality=70), id), 201)
+    [group] = ok(service.http.get(f"{C}/duplicates"))["groups"]
+    assert sorted(image["id"] for image in group["images"]) == ["3", *new]
