@@ -9,7 +9,7 @@ import struct
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -128,7 +128,7 @@ def seconds_a_request(port, bodies):
 
 
 def requests_a_second(million, data_dir, url):
-    """The peer's work is spread over all cores by Postgres; likelens is timed with one process and with two."""
+    """Each side runs with one process and with two. Postgres uses all cores either way; the peer's better way counts."""
     truth, bodies = million.truth(), bodies_of(million)
     with serving(data_dir, port := free_port()), serving(data_dir, second := free_port(), "--processes", 2):
         seconds_a_request(second, bodies)
@@ -146,13 +146,16 @@ def requests_a_second(million, data_dir, url):
         ef = cheapest_equal(shares, ours)
         env = os.environ | {"PEER_DATABASE": url, "PGOPTIONS": f"-c hnsw.ef_search={ef}"}
         command = [sys.executable, "-m", "uvicorn", "benchmarks.pgvector_app:app", "--log-level", "warning"]
-        peer_port = free_port()
-        with running(subprocess.Popen([*command, "--port", str(peer_port)], env=env), peer_port):
-            theirs = recall_at(peer_port, million, truth)
-            rounds = [
-                [seconds_a_request(at, bodies) for at in (port, second, peer_port)] for _ in range(ROUNDS)
-            ]
-    one, two, peer = np.array(rounds).T
+        with ExitStack() as peers:
+            ports = [port, second]
+            for workers in (1, 2):
+                ports.append(free_port())
+                options = ["--port", str(ports[-1]), "--workers", str(workers)]
+                peers.enter_context(running(subprocess.Popen([*command, *options], env=env), ports[-1]))
+                theirs = recall_at(ports[-1], million, truth)
+            rounds = [[seconds_a_request(at, bodies) for at in ports] for _ in range(ROUNDS)]
+    one, two, *both = np.array(rounds).T
+    peer = min(both, key=np.median)
     for processes, seconds in (("one process", one), ("two processes", two)):
         rates = f"{1 / np.median(seconds):.0f} and {1 / np.median(peer):.0f} a second"
         note = f"{rates}; recall {ours:.3f}, pgvector {theirs:.3f} at ef {ef}"

@@ -19,7 +19,7 @@ from likelens.app.logs import log_as_json
 log = logging.getLogger(__name__)
 
 _LONGEST_PAUSE = 60
-_BACKGROUND_NICENESS = 19
+_BACKGROUND_NICENESS = 10  # any lower a priority, and writes wait while it holds the lock without a core
 
 
 class Children:
@@ -59,7 +59,7 @@ class Children:
     def run(self, work: Callable[[], None], *, in_background: bool) -> int | None:
         """Wait for `work`, which must be picklable, and give its exit code; None once `stop` was called.
 
-        Work `in_background` gets the cores only when calls leave them free.
+        Work `in_background` gives way to calls.
         """
         child = multiprocessing.get_context("spawn").Process(target=_begin, args=(work, in_background))
         with self._starting:
