@@ -128,7 +128,7 @@ def seconds_a_request(port, bodies):
 
 
 def requests_a_second(million, data_dir, url):
-    """Each side runs with one process and with two. Postgres uses all cores either way; the peer's better way counts."""
+    """Each side runs with one process and with two. Postgres uses all cores either way. The peer's best counts."""
     truth, bodies = million.truth(), bodies_of(million)
     with serving(data_dir, port := free_port()), serving(data_dir, second := free_port(), "--processes", 2):
         seconds_a_request(second, bodies)

@@ -4,6 +4,7 @@ import logging
 import mmap
 import shutil
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,6 +23,9 @@ from likelens.core.retrieval.sketch import Sketch
 log = logging.getLogger(__name__)
 
 _MANIFEST = "manifest.json"
+_WRITE_BYTES = 32 << 20
+"""Linux can cache in huge pages what is written in large pieces, or first read with that advice. Searches then
+spend less on translating addresses."""
 
 
 def stored_spans(folder: Path) -> Iterator[tuple[int, int]]:
@@ -48,14 +52,17 @@ def store(
     shutil.rmtree(building, ignore_errors=True)  # left by a process that was killed
     building.mkdir(parents=True)
     try:
-        with (building / "rows").open("wb") as rows, (building / "text").open("wb") as text:
+        with (
+            (building / "rows").open("wb", _WRITE_BYTES) as rows,
+            (building / "text").open("wb", _WRITE_BYTES) as text,
+        ):
             arrays: dict[str, NDArray[Any]] = {**copy(rows, text)}
         rows_written = _mapped(building / "rows").view(np.float32).reshape(-1, width)
         if (built := prefilter(rows_written)) is not None:
             arrays |= built.sketching.to_arrays() | {"reach": np.array([built.scanned, built.regions])}
             for name, sketch in (("near", built.near), ("wide", built.wide)):
                 arrays |= sketch.to_arrays(name)
-                with (building / name).open("wb") as file:
+                with (building / name).open("wb", _WRITE_BYTES) as file:
                     faiss.write_index(sketch.index, faiss.PyCallbackIOWriter(file.write))
         (building / "arrays").write_bytes(pack(arrays))
         manifest = {"width": width, "checksums": {path.name: _checksum(path) for path in building.iterdir()}}
@@ -109,15 +116,19 @@ def _open(place: Path, after: int, until: int) -> Segment:
     )
 
 
-def _mapped(path: Path) -> NDArray[np.uint8]:
+def _mapped(path: Path, *, to_read_whole: bool = False) -> NDArray[np.uint8]:
     if not path.stat().st_size:
         return np.empty(0, np.uint8)
     with path.open("rb") as file:
-        return np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+        mapping = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    if to_read_whole:
+        with suppress(AttributeError, OSError):  # on a system without huge pages
+            mapping.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(mapping, np.uint8)
 
 
 def _checksum(path: Path) -> list[int]:
     """The length and the sum of the words: it runs at the speed of memory, and warms the page cache."""
-    data = _mapped(path)
+    data = _mapped(path, to_read_whole=True)
     whole = len(data) - len(data) % 8
     return [len(data), int(data[:whole].view(np.uint64).sum()), int(data[whole:].sum())]
