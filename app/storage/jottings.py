@@ -45,6 +45,8 @@ def open_jottings(database: Database) -> Database:
     if database.is_sqlite:
         url = database.engine.url.set(database=f"{database.engine.url.database}-searches")
         jottings = Database(url, _IF_DAMAGED)
+        # Or each of the pool's connections would come to hold 2 MB of pages that it never reads again.
+        sa.event.listen(jottings.engine, "connect", lambda driver, _: driver.execute("PRAGMA cache_size=64"))
     with jottings.read() as connection:
         if sa.inspect(connection).has_table(pages.name):
             return jottings
