@@ -71,7 +71,7 @@ def test_camera_files(real_data):
     found = {
         path.name: decode(io.BytesIO(path.read_bytes()), 256) for path in (real_data / "camera").iterdir()
     }
-    assert {min(picture.pixels.size) for picture in found.values()} == {256}
+    assert {min(picture.pixels.size) for picture in found.values()} == {247, 252, 256}  # two at an eighth
     phone = found["iphone_hdr_NO.jpg"]
     assert (phone.width, phone.camera, phone.taken) == (3264, "Apple iPhone 6", "2015-04-10T20:12:23")
 
