@@ -4,7 +4,6 @@ import io
 import zlib
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
 from typing import BinaryIO
 
 import numpy as np
@@ -13,8 +12,9 @@ import sqlalchemy as sa
 
 from likelens.app.index.segment import Segment
 from likelens.app.storage.collections import Collection
-from likelens.app.storage.database import Row, chunks
+from likelens.app.storage.database import Row
 from likelens.app.storage.images import to_matrix
+from likelens.app.storage.statements import among
 from likelens.app.storage.tables import changes, features, images
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.geometry import Geometry
@@ -31,7 +31,6 @@ _IMAGES = sa.select(
 _WRITTEN = _IMAGES.where(
     images.c.collection_id == sa.bindparam("collection"), images.c.change > sa.bindparam("after")
 ).execution_options(yield_per=1_024)
-_CHOSEN = _IMAGES.where(images.c.key.in_(sa.bindparam("keys", expanding=True)))
 _SINCE = (changes.c.collection_id == sa.bindparam("collection")) & (changes.c.number > sa.bindparam("after"))
 _REMOVED = sa.select(changes.c.removed).where(_SINCE)
 _BACKLOG = sa.select(sa.func.coalesce(sa.func.sum(changes.c.size), 0)).where(_SINCE)
@@ -105,6 +104,6 @@ def in_memory(batches: Iterable[Sequence[Row]], geometry: Geometry | None, width
 def segment_of(
     connection: sa.Connection, collection: Collection, keys: Sequence[int], geometry: Geometry
 ) -> Segment:
-    read = partial(connection.execute, _CHOSEN)
-    batches = (read({"keys": chunk, "space": collection.layout.space}).all() for chunk in chunks(keys, 1_024))
+    chosen = _IMAGES.where(among(images.c.key, keys)).execution_options(yield_per=1_024)
+    batches = connection.execute(chosen, {"space": collection.layout.space}).partitions()
     return in_memory(batches, geometry, geometry.width)

@@ -178,5 +178,5 @@ class QdrantIndex:
         self._qdrant.client.upsert(self._name, batch, **_IN_ORDER)
 
     def _delete(self, keys: Sequence[int]) -> None:
-        for chunk in chunks(keys):
+        for chunk in chunks(keys, 10_000):
             self._qdrant.client.delete(self._name, models.PointIdsList(points=list(chunk)), **_IN_ORDER)

@@ -22,6 +22,7 @@ from likelens.app.storage.blobs import Kind
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import Row, chunks
 from likelens.app.storage.images import PRESENT
+from likelens.app.storage.statements import among
 from likelens.app.storage.tables import images, loose_blobs
 from likelens.core.errors import BadInput
 from likelens.core.images.decode import decode
@@ -148,12 +149,12 @@ def orphan_findings(runtime: Runtime) -> Iterator[Finding]:
 
 
 def _used(connection: sa.Connection, kind: Kind, hashes: set[str]) -> set[str]:
-    users = sa.select(images.c.sha256).where(PRESENT, images.c.sha256.in_(hashes))
+    users = sa.select(images.c.sha256).where(PRESENT, among(images.c.sha256, hashes))
     return set(connection.scalars(users.where(images.c.path.is_(None)) if kind == "originals" else users))
 
 
 def _orphans(runtime: Runtime, connection: sa.Connection, kind: Kind, hashes: set[str]) -> list[str]:
-    announced = connection.scalars(sa.select(loose_blobs.c.sha256).where(loose_blobs.c.sha256.in_(hashes)))
+    announced = connection.scalars(sa.select(loose_blobs.c.sha256).where(among(loose_blobs.c.sha256, hashes)))
     unclaimed = hashes - set(announced) - _used(connection, kind, hashes)
     return [sha256 for sha256 in unclaimed if runtime.blobs.has(kind, sha256)]
 

@@ -13,6 +13,7 @@ from likelens.app.services.uploads import new_id
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import chunks
 from likelens.app.storage.images import PRESENT, edit_images, known_keys, rows_of, unshelve_images
+from likelens.app.storage.statements import among
 from likelens.app.storage.tables import folders, images, passed_over
 from likelens.core.paths import shown_path
 
@@ -71,11 +72,9 @@ def shelved_images(connection: sa.Connection, folder: Folder) -> list[Known]:
 
 def bring_back(connection: sa.Connection, collection: Collection, keys: Sequence[int]) -> int:
     """Unshelve those of these images that are shelved, and count them. An upload may have taken one's id."""
-    select = sa.select(images.c.id, images.c.key).where(~PRESENT)
-    rows = [
-        row for chunk in chunks(keys) for row in connection.execute(select.where(images.c.key.in_(chunk)))
-    ]
-    owners = {row.id: row.key for row in rows} | known_keys(connection, collection, [id for id, _ in rows])
+    select = sa.select(images.c.id, images.c.key, PRESENT).where(among(images.c.key, keys))
+    rows = [(id, key) for id, key, is_present in connection.execute(select) if not is_present]
+    owners = dict(rows) | known_keys(connection, collection, [id for id, _ in rows])
     unshelve_images(connection, collection, {key: id if owners[id] == key else new_id() for id, key in rows})
     return len(rows)
 
@@ -123,7 +122,7 @@ def pass_over(connection: sa.Connection, folder: Folder, files: Mapping[bytes, P
 
 
 def forget_passed(connection: sa.Connection, folder: Folder, paths: Sequence[bytes]) -> None:
-    for chunk in chunks(paths):
+    for chunk in chunks(paths, 10_000):  # bytes, which `among` cannot take
         connection.execute(
             passed_over.delete().filter_by(folder_id=folder.id).where(passed_over.c.path.in_(chunk))
         )

@@ -15,9 +15,9 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Id, Input, Label, Name
 from likelens.app.services.search_store import Search, find_search
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
-from likelens.app.storage.database import Select, chunks
+from likelens.app.storage.database import Select
 from likelens.app.storage.images import keys_of, rows_of
-from likelens.app.storage.statements import Insert, Statement
+from likelens.app.storage.statements import Insert, Statement, among
 from likelens.app.storage.tables import images, lenses, marks, searches
 from likelens.core.errors import BadInput, TooLarge
 
@@ -91,8 +91,10 @@ def store_marks(
     before = marks_of(connection, search.id)
     if sum(verdict is not None for verdict in (before | by_key).values()) > limits.MARKS_A_SEARCH:
         raise TooLarge(f"A search may have up to {limits.MARKS_A_SEARCH:,} marks. Start another one.")
-    for chunk in chunks([key for key, verdict in by_key.items() if verdict is None]):
-        connection.execute(marks.delete().where(marks.c.search_id == search.id, marks.c.image_key.in_(chunk)))
+    if withdrawn := [key for key, verdict in by_key.items() if verdict is None]:
+        connection.execute(
+            marks.delete().filter_by(search_id=search.id).where(among(marks.c.image_key, withdrawn))
+        )
     common = {"search_id": search.id, "key_id": key_id, "created": time.time()}
     rows = [
         {**common, "image_key": key, "relevant": verdict}

@@ -17,6 +17,7 @@ from likelens.app.services.places import open_within
 from likelens.app.storage.database import Row
 from likelens.app.storage.images import PRESENT
 from likelens.app.storage.locks import Busy
+from likelens.app.storage.statements import among
 from likelens.app.storage.tables import folders, images, loose_blobs
 from likelens.core.arrays import Vector
 from likelens.core.errors import Unavailable
@@ -131,13 +132,13 @@ def sweep_blobs(runtime: Runtime) -> None:
                     pass
             except Busy:
                 return
-            users = sa.select(images.c.sha256, images.c.path.is_(None)).where(images.c.sha256.in_(hashes))
+            users = sa.select(images.c.sha256, images.c.path.is_(None)).where(among(images.c.sha256, hashes))
             used = connection.execute(users.where(PRESENT).distinct()).all()
             for sha256 in hashes - {sha256 for sha256, uploaded in used if uploaded}:
                 runtime.blobs.remove("originals", sha256)
             for sha256 in hashes - {sha256 for sha256, _ in used}:
                 runtime.blobs.remove("thumbnails", sha256)
-            connection.execute(loose_blobs.delete().where(loose_blobs.c.id.in_([row.id for row in loose])))
+            connection.execute(loose_blobs.delete().where(among(loose_blobs.c.id, (row.id for row in loose))))
 
 
 def sweep_after_write(runtime: Runtime) -> None:

@@ -8,7 +8,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from pathlib import Path
 from typing import Generic, Literal, TypeAlias, TypeVar
 
 from likelens.app import limits
@@ -30,7 +29,6 @@ PARTS_SECONDS = 10
 class Readiness:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._database_file = _file_number(runtime)
         self._warming: threading.Thread | None = None
         self.probe = _Shared(self._require_ready, 0)
         """Ends with the reason for not being ready, if there is one."""
@@ -46,11 +44,10 @@ class Readiness:
     def _require_ready(self) -> None:
         if self._warming and self._warming.is_alive():
             raise Unavailable("The indexes are still being loaded.")
+        self._runtime.database.require_in_place()
         require_current(self._runtime.database)
         if free_bytes(self._runtime) < limits.MEBIBYTE:
             raise Unavailable("The data folder's disk is full.")
-        if _file_number(self._runtime) != self._database_file:  # SQLite would go on writing to the old one
-            raise Unavailable("The database file was deleted or replaced. Restart the service.")
 
     def _find_parts_down(self) -> list[Part]:
         runtime, down = self._runtime, list[Part]()
@@ -107,14 +104,6 @@ class _Shared(Generic[Answer]):
         else:
             self._stands_until = time.monotonic() + self._seconds
             run.set_result(answer)
-
-
-def _file_number(runtime: Runtime) -> int | None:
-    """Of SQLite's file, if there is one."""
-    with suppress(FileNotFoundError):
-        if runtime.database.is_sqlite:
-            return Path(str(runtime.database.engine.url.database)).stat().st_ino
-    return None
 
 
 def _complain(what: str, error: Exception, **fields: str) -> None:

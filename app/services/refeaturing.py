@@ -15,6 +15,7 @@ from likelens.app.services.pictures import LOCATED, open_original
 from likelens.app.storage.collections import Collection, find_collection
 from likelens.app.storage.database import Row, Select, chunks
 from likelens.app.storage.images import edit_images, put_vectors, rows_of
+from likelens.app.storage.statements import among
 from likelens.app.storage.tables import collections, features, frames, images, jobs, lenses
 from likelens.core.arrays import Vector
 from likelens.core.errors import BadInput
@@ -142,5 +143,5 @@ def _drop_other_spaces(lease: Lease) -> None:
                 return
             space = find_collection(connection, collection.name).layout.space
             connection.execute(
-                features.delete().where(features.c.image_key.in_(chunk), features.c.space != space)
+                features.delete().where(among(features.c.image_key, chunk), features.c.space != space)
             )

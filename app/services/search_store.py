@@ -14,7 +14,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.storage.collections import Collection, find_collection
 from likelens.app.storage.database import Database
 from likelens.app.storage.jottings import pages, recent_searches
-from likelens.app.storage.statements import Insert, as_json
+from likelens.app.storage.statements import Insert, among, as_json
 from likelens.app.storage.tables import collections, lenses, marks, searches
 from likelens.core.errors import BadInput, Unavailable
 
@@ -170,7 +170,7 @@ def _delete(database: Database, table: sa.Table, which: sa.ColumnElement[bool]) 
             if not (ids := connection.scalars(select.where(table.c.id > last)).all()):
                 return
         with database.write() if table is searches else database.jot() as connection:
-            connection.execute(table.delete().where(table.c.id.in_(ids), which))
+            connection.execute(table.delete().where(among(table.c.id, ids), which))
         last = ids[-1]
 
 

@@ -13,9 +13,8 @@ from likelens.app.services.archive_reading import Rows
 from likelens.app.services.archive_records import IMAGE_KEYS, Manifest
 from likelens.app.services.collections import HIDDEN, delete_collection, insert_collection
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, log_change
-from likelens.app.storage.database import chunks
 from likelens.app.storage.images import put_vectors, remove_images, shelved_in, to_matrix
-from likelens.app.storage.statements import Insert, as_json
+from likelens.app.storage.statements import Insert, among, as_json
 from likelens.app.storage.tables import collections, frames, images, lenses, schema
 
 RESTORING = "restore"
@@ -131,12 +130,8 @@ def _shift_examples(connection: sa.Connection, staged: Staged, rows: Rows) -> No
     """The key of an example that was deleted could come to name another image, so it goes."""
     named = {key + staged.key_shift for row in rows for key in row["like_keys"] + row["unlike_keys"]}
     is_own = (images.c.collection_id == staged.collection.id) | shelved_in(staged.collection)
-    select = sa.select(images.c.key).where(is_own)
-    own = {
-        key
-        for chunk in chunks(list(named))
-        for key in connection.scalars(select.where(images.c.key.in_(chunk)))
-    }
+    select = sa.select(images.c.key, is_own).where(among(images.c.key, named))  # so that SQLite goes by key
+    own = {key for key, belongs in connection.execute(select) if belongs}
     for row in rows:
         for name in ("like_keys", "unlike_keys"):
             row[name] = [key + staged.key_shift for key in row[name] if key + staged.key_shift in own]

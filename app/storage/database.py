@@ -5,7 +5,8 @@ import sqlite3
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import sqlalchemy as sa
@@ -20,8 +21,7 @@ Row: TypeAlias = sa.Row[*tuple[Any, ...]]
 Select: TypeAlias = sa.Select[*tuple[Any, ...]]
 
 WAIT_SECONDS = 60
-_WRITERS_LOCK = int.from_bytes(b"likelens")
-_VALUES_A_STATEMENT = 10_000  # SQLite allows 32,766
+_BEGIN_IN_TURN = f"BEGIN; SELECT pg_advisory_xact_lock({int.from_bytes(b'likelens')})"
 _KEPT_AT_HAND = 4
 _RESTORE = "The database file is damaged. Restore an export into an empty data folder."
 _POSTGRES_PATIENCE = {"connect_timeout": 5, "keepalives_idle": 30, "tcp_user_timeout": 1000 * WAIT_SECONDS}
@@ -57,25 +57,32 @@ class Database:
         except ImportError as error:
             raise Unavailable("Postgres needs an extra: install likelens[postgres].") from error
         if self.is_sqlite:
-            sa.event.listen(self.engine, "connect", _configure_sqlite)
+            sa.event.listen(self.engine, "do_connect", lambda *_: self.require_in_place())
+            sa.event.listen(self.engine, "connect", self._configure_sqlite)
         else:
             sa.event.listen(self.engine, "checkout", _require_open)
         self._turn = threading.Lock()
         self._at_hand = deque[sa.Connection]()
         """Taking a connection from the pool costs more than a small read of SQLite."""
+        self._writer = deque[sa.Connection]()
+        """One is enough, and then only that one holds the statements of writes, each with its last values."""
+        self._file_number: int | None = None
         self._driver: Any = self.engine.dialect.loaded_dbapi
 
-    @contextmanager
-    def read(self) -> Iterator[sa.Connection]:
+    def read(self) -> AbstractContextManager[sa.Connection]:
         """For reads that need not agree with each other."""
+        return self._lend(self._at_hand)
+
+    @contextmanager
+    def _lend(self, kept: deque[sa.Connection]) -> Iterator[sa.Connection]:
         try:
             try:
-                connection = self._at_hand.pop()
+                connection = kept.pop()
             except IndexError:
                 connection = self.engine.connect()
             try:
                 yield connection
-                if is_kept := self.is_sqlite and len(self._at_hand) < _KEPT_AT_HAND:
+                if is_kept := self.is_sqlite and len(kept) < _KEPT_AT_HAND:
                     driver_of(connection).rollback()
             except BaseException as error:
                 if isinstance(error, self._driver.OperationalError):  # which SQLAlchemy did not see
@@ -83,7 +90,7 @@ class Database:
                 connection.close()
                 raise
             if is_kept:
-                self._at_hand.append(connection)
+                kept.append(connection)
             else:
                 connection.close()
         except (sa.exc.IntegrityError, self._driver.IntegrityError) as error:
@@ -107,11 +114,13 @@ class Database:
             driver_of(connection).execute(begin)
             yield connection
 
-    def write(self) -> AbstractContextManager[sa.Connection]:
+    @contextmanager
+    def write(self) -> Iterator[sa.Connection]:
         """A transaction that is on the disk when the block ends. Do slow work before it."""
-        if self.is_sqlite:
-            return self._transaction(self._turn, "PRAGMA synchronous=FULL", "BEGIN IMMEDIATE")
-        return self._transaction(self._turn, f"BEGIN; SELECT pg_advisory_xact_lock({_WRITERS_LOCK})")
+        begin = ["PRAGMA synchronous=FULL", "BEGIN IMMEDIATE"] if self.is_sqlite else [_BEGIN_IN_TURN]
+        with self._transaction(self._turn, *begin) as connection:
+            yield connection
+            self.require_in_place()
 
     def jot(self) -> AbstractContextManager[sa.Connection]:
         """A transaction that outlives a killed process, but reaches the disk only with the next `write`.
@@ -124,21 +133,33 @@ class Database:
 
     @contextmanager
     def _transaction(self, turn: AbstractContextManager[Any], *begin: str) -> Iterator[sa.Connection]:
-        with Stage("write"), turn, self.read() as connection:
+        with Stage("write"), turn, self._lend(self._writer) as connection:
             for statement in begin:
                 driver_of(connection).execute(statement)
             yield connection
-            driver_of(connection).commit()  # else `read` rolls back
+            driver_of(connection).commit()  # else it is rolled back
 
     def close(self) -> None:
-        while self._at_hand:
-            self._at_hand.pop().close()
+        for kept in (self._at_hand, self._writer):
+            while kept:
+                kept.pop().close()
         self.engine.dispose()
 
+    def require_in_place(self) -> None:
+        """SQLite would go on writing to a file that has lost its name, and a new connection would start another."""
+        if self._file_number is not None and self._file_number != _file_number(self.engine.url):
+            raise DatabaseDown("The database file was moved, deleted or replaced. Put it back, or restart.")
 
-def _configure_sqlite(connection: sqlite3.Connection, _: object) -> None:
-    for pragma in ("foreign_keys=ON", "fullfsync=ON", "journal_size_limit=67108864"):
-        connection.execute(f"PRAGMA {pragma}")
+    def _configure_sqlite(self, connection: sqlite3.Connection, _: object) -> None:
+        for pragma in ("foreign_keys=ON", "fullfsync=ON", "journal_size_limit=67108864"):
+            connection.execute(f"PRAGMA {pragma}")
+        self._file_number = self._file_number or _file_number(self.engine.url)
+
+
+def _file_number(url: sa.URL) -> int | None:
+    with suppress(FileNotFoundError):
+        return Path(str(url.database)).stat().st_ino
+    return None
 
 
 def _require_open(connection: Any, *_: object) -> None:
@@ -150,6 +171,5 @@ def _require_open(connection: Any, *_: object) -> None:
         raise sa.exc.InvalidatePoolError
 
 
-def chunks(values: Sequence[Item], size: int = _VALUES_A_STATEMENT) -> Iterator[Sequence[Item]]:
-    """By default, pieces that fit into one IN list."""
+def chunks(values: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
     return (values[start : start + size] for start in range(0, len(values), size))

@@ -10,8 +10,7 @@ import sqlalchemy as sa
 
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.storage.collections import Collection, find_collection, log_change
-from likelens.app.storage.database import chunks
-from likelens.app.storage.statements import Insert, Statement, as_json
+from likelens.app.storage.statements import Insert, Statement, among, as_json
 from likelens.app.storage.tables import features, folders, images, loose_blobs, passed_over
 from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.layout import Layout
@@ -20,17 +19,7 @@ PRESENT = images.c.collection_id.is_not(None)
 """Not shelved."""
 
 _NAMED = sa.select(images.c.id, images.c.key).where(images.c.collection_id == sa.bindparam("collection"))
-_KEY = Statement(_NAMED.where(images.c.id == sa.bindparam("id")))
-_KEYS = {  # as one parameter, however many they are
-    dialect: Statement(_NAMED.where(images.c.id.in_(sa.select(listed.table_valued("value")))))
-    for dialect, listed in (
-        ("sqlite", sa.func.json_each(sa.bindparam("ids"))),
-        (
-            "postgresql",
-            sa.func.json_array_elements_text(sa.cast(sa.bindparam("ids", type_=sa.Text), sa.JSON)),
-        ),
-    )
-}
+_KEYS = Statement(_NAMED.where(among(images.c.id, sa.bindparam("ids", type_=sa.Text))))
 _WRITTEN = Statement(_NAMED.where(images.c.change == sa.bindparam("change")))
 _PUT_IMAGE = Insert(images, ("collection_id", "id"))
 _PUT_VECTOR = Insert(features, ("image_key", "space"))
@@ -49,11 +38,7 @@ def to_matrix(stored: Iterable[bytes], width: int) -> Matrix:
 
 
 def known_keys(connection: sa.Connection, collection: Collection, ids: Sequence[str]) -> dict[str, int]:
-    if len(ids) == 1:
-        return dict(_KEY.run(connection, {"collection": collection.id, "id": ids[0]}))
-    return dict(
-        _KEYS[connection.dialect.name].run(connection, {"collection": collection.id, "ids": as_json(ids)})
-    )
+    return dict(_KEYS.run(connection, {"collection": collection.id, "ids": as_json(ids)}))
 
 
 def keys_of(connection: sa.Connection, collection: Collection, ids: Sequence[str]) -> list[int]:
@@ -68,21 +53,17 @@ def keys_of(connection: sa.Connection, collection: Collection, ids: Sequence[str
 
 def rows_of(connection: sa.Connection, keys: Sequence[int], *columns: sa.Column[Any]) -> dict[int, Any]:
     """The given columns of each image that is still in its collection, by key."""
-    select = sa.select(images.c.key, *columns).where(PRESENT)
-    return {
-        row.key: row
-        for chunk in chunks(keys)
-        for row in connection.execute(select.where(images.c.key.in_(chunk)))
-    }
+    select = sa.select(images.c.key, *columns).where(PRESENT, among(images.c.key, keys))
+    return {row.key: row for row in connection.execute(select)}
 
 
 def vectors_of(connection: sa.Connection, layout: Layout, keys: Indices) -> Matrix:
     """The raw vector of each key, in order. Read them in the snapshot that the keys came from."""
     select = sa.select(features.c.image_key, features.c.vector).where(features.c.space == layout.space)
     wanted = keys.tolist()
-    found: dict[int, bytes] = {}
-    for chunk in chunks(wanted):
-        found.update(map(tuple, connection.execute(select.where(features.c.image_key.in_(chunk)))))
+    found: dict[int, bytes] = dict(
+        map(tuple, connection.execute(select.where(among(features.c.image_key, wanted))))
+    )
     return to_matrix((found[key] for key in wanted), layout.width)
 
 
@@ -94,10 +75,9 @@ def sample_keys(
     keys = np.sort(np.fromiter(connection.scalars(select), np.int64))
     drawn = rng.choice(keys, min(size, len(keys)), replace=False).tolist()
     present = sa.select(features.c.image_key).where(features.c.space == collection.layout.space)
-    found = [
-        connection.scalars(present.where(features.c.image_key.in_(part))).all() for part in chunks(drawn)
-    ]
-    return np.array(sorted(key for part in found for key in part), np.int64)
+    return np.sort(
+        np.fromiter(connection.scalars(present.where(among(features.c.image_key, drawn))), np.int64)
+    )
 
 
 def put_images(
@@ -111,10 +91,9 @@ def put_images(
     if (now.id, now.layout.space) != (collection.id, collection.layout.space):
         raise FeaturesChanged(f"The features of {collection.name!r} changed meanwhile. Send the call again.")
     ids = [row["id"] for row in rows]
-    before = known_keys(connection, collection, ids)
-    _release_files(connection, list(before.values()), files_gone="path" in rows[0])
-    for chunk in chunks(list(before.values())):
-        connection.execute(features.delete().where(features.c.image_key.in_(chunk)))
+    if before := known_keys(connection, collection, ids):
+        _release_files(connection, before.values(), files_gone="path" in rows[0])
+        connection.execute(features.delete().where(among(features.c.image_key, before.values())))
     number = log_change(connection, collection, added=len(rows) - len(before), replaced=len(before))
     others = [name for name in rows[0] if name not in ("metadata", "facts")]
     columns = [[row[name] for row in rows] for name in others]
@@ -152,8 +131,7 @@ def remove_images(
     if not keys:
         return
     _release_files(connection, keys, files_gone=files_gone)
-    for chunk in chunks(keys):
-        connection.execute(images.delete().where(images.c.key.in_(chunk)))
+    connection.execute(images.delete().where(among(images.c.key, keys)))
     log_change(connection, collection, removed=keys)
 
 
@@ -164,9 +142,8 @@ def shelve_images(connection: sa.Connection, collection: Collection, keys: Seque
     """
     if keys := list(rows_of(connection, keys)):
         _release_files(connection, keys, files_gone=True)
-        for chunk in chunks(keys):
-            connection.execute(features.delete().where(features.c.image_key.in_(chunk)))
-            connection.execute(images.update().where(images.c.key.in_(chunk)).values(collection_id=None))
+        connection.execute(features.delete().where(among(features.c.image_key, keys)))
+        connection.execute(images.update().where(among(images.c.key, keys)).values(collection_id=None))
         log_change(connection, collection, removed=keys)
 
 
@@ -191,11 +168,9 @@ def loosen_blobs(connection: sa.Connection, which: sa.ColumnElement[bool]) -> No
     connection.execute(loose_blobs.insert().from_select(["sha256", "due"], hashes))
 
 
-def _release_files(connection: sa.Connection, keys: Sequence[int], *, files_gone: bool) -> None:
-    columns = ["folder_id", "path", "file_size", "modified_ns"]
-    for chunk in chunks(keys):
-        chosen = images.c.key.in_(chunk)
-        loosen_blobs(connection, chosen)
-        if not files_gone:  # or the next import would bring them back
-            files = sa.select(*(images.c[name] for name in columns)).where(chosen, images.c.path.is_not(None))
-            connection.execute(passed_over.insert().from_select(columns, files))
+def _release_files(connection: sa.Connection, keys: Iterable[int], *, files_gone: bool) -> None:
+    columns, chosen = ["folder_id", "path", "file_size", "modified_ns"], among(images.c.key, keys)
+    loosen_blobs(connection, chosen)
+    if not files_gone:  # or the next import would bring them back
+        files = sa.select(*(images.c[name] for name in columns)).where(chosen, images.c.path.is_not(None))
+        connection.execute(passed_over.insert().from_select(columns, files))

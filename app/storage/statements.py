@@ -14,6 +14,8 @@ from typing import Any
 import orjson
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
 
 _ROWS_A_STATEMENT = (200, 20, 4, 1)
 
@@ -77,6 +79,31 @@ class Insert:
         return (
             f"{sql} ON CONFLICT ({listed(self._unique)}) DO UPDATE SET {listed(others, '{0} = excluded.{0}')}"
         )
+
+
+def among(
+    column: sa.Column[Any], values: Iterable[int | str] | sa.BindParameter[str]
+) -> sa.ColumnElement[bool]:
+    """`IN`, for any number of values. They go as one parameter, a JSON list.
+
+    With a parameter for each, every length would be another statement, which each connection compiles and keeps.
+    """
+    listed = values if isinstance(values, sa.BindParameter) else sa.literal(as_json(list(values)))
+    return _Among(column, listed).as_comparison(1, 2)
+
+
+class _Among(sa.FunctionElement[bool]):
+    inherit_cache = True
+
+
+@compiles(_Among)
+def _compile_among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, listed = (compiler.process(each, **options) for each in element.clauses)
+    if compiler.dialect.name == "sqlite":
+        return f"{column} IN (SELECT value FROM json_each({listed}))"
+    # As a join, Postgres would compare every value with every row of a collection that it takes for empty.
+    kind = next(iter(element.clauses)).type.compile(compiler.dialect)
+    return f"{column} = ANY(ARRAY(SELECT value::{kind} FROM json_array_elements_text({listed}::json)))"
 
 
 def as_json(value: Any) -> str | None:

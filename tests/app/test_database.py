@@ -10,8 +10,11 @@ from alembic.script import ScriptDirectory
 from likelens.app.runtime import Runtime
 from likelens.app.storage.jottings import jotted
 from likelens.app.storage.migrate import REVISION
-from likelens.app.storage.tables import collections, schema
+from likelens.app.storage.statements import among
+from likelens.app.storage.tables import collections, images, schema
 from likelens.core.errors import Unavailable
+from tests.app.pictures import jpeg
+from tests.app.service import C, ids, ok
 
 
 def test_the_migrations_give_the_tables_of_the_code(service):
@@ -49,6 +52,45 @@ def test_a_failed_write_is_undone_and_a_snapshot_stands_still(service):
             connection.execute(collections.update().values(size=7))
         assert reader.scalar(size) == 0
     assert service.count() == 7
+
+
+def test_a_list_may_have_any_length_and_any_text(service):
+    service.create("vectors", dimensions=2)
+    odd = ['"', "\\", "'); --", "%(ids)s", ":ids", "{a,b}", "null", "1", "1.0", "é", "😀"]
+    service.put(dict.fromkeys(odd, (1, 0)))
+    with service.runtime.database.read() as connection:
+        keys = dict(map(tuple, connection.execute(sa.select(images.c.id, images.c.key))))
+
+        def found(column, values):
+            return sorted(connection.scalars(sa.select(images.c.id).where(among(column, values))))
+
+        for id in odd:
+            assert found(images.c.id, [id, "other"]) == found(images.c.key, [keys[id], 2**62]) == [id]
+        assert found(images.c.id, []) == found(images.c.key, []) == []
+        assert found(images.c.key, range(100_000)) == sorted(odd)
+
+
+def test_larger_calls_need_no_further_statements(sqlite_service):
+    """Each connection keeps its statements, so new ones would make memory grow for as long as calls differ."""
+    service, statements = sqlite_service, set()
+    sa.event.listen(service.runtime.database.engine, "before_cursor_execute", lambda *a: statements.add(a[2]))
+    service.create()
+
+    def work(count):
+        names = [f"{count}-{n}" for n in range(count)]
+        for seed, name in enumerate(names * 2):
+            ok(service.upload(jpeg(seed), name), 201 if seed < count else 200)
+        page = service.search(like=names[:1], collapse_copies=True)
+        service.feedback(page, relevant=ids(page))
+        service.feedback(page, unmark=ids(page))
+        ok(service.http.get(f"{C}/duplicates"))
+        ok(service.http.post(f"{C}/images/delete", json={"ids": names[1:]}))
+
+    work(3)
+    work(4)
+    known = set(statements)
+    work(9)
+    assert statements == known
 
 
 def test_a_database_from_a_newer_release_is_left_alone(service):

@@ -1,6 +1,7 @@
 """Each fault gives a clear error or heals, and the service goes on without a restart."""
 
 import resource
+import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -97,6 +98,31 @@ def test_a_damaged_database_file_is_named(tmp_path):
         file.write(b"damaged")
     with pytest.raises(DatabaseDamaged, match="Restore an export"):
         Runtime(service.settings)
+
+
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_no_write_is_acknowledged_while_the_database_file_is_away(sqlite_service, tmp_path, is_replaced):
+    service, database = sqlite_service, sqlite_service.runtime.data_dir / "likelens.db"
+    fill(service, 3)
+    page = service.search(like=["0"])
+    moved = database.rename(tmp_path / "moved")
+    if is_replaced:
+        shutil.copy(moved, database)
+    for response in (
+        service.upload(jpeg(7), "7"),
+        service.http.delete(f"{C}/images/1"),
+        service.http.post(f"{C}/feedback", json={"search_id": page["search_id"], "relevant": ["1"]}),
+        service.http.get("/readyz"),
+    ):
+        refused(response, 503, "moved, deleted or replaced")
+    assert database.exists() == is_replaced
+
+    moved.rename(database)
+    ok(service.http.get("/readyz"))
+    ok(service.upload(jpeg(8), "8"), 201)
+    service.restart()
+    assert sorted(ids(service.search(like=["0"]))) == ["1", "2", "8"]
+    assert ok(service.http.get(f"{C}/marks"))["items"] == []
 
 
 def test_a_missing_or_damaged_model_stops_only_what_needs_it(tmp_path, monkeypatch):

@@ -1,7 +1,6 @@
 import errno
 import json
 import logging
-import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -117,13 +116,6 @@ def test_a_process_is_not_ready_once_a_later_release_has_upgraded_the_database(s
     sql(service, "UPDATE alembic_version SET version_num = '9999'")
     refused(service.http.get("/readyz"), 503, "newer likelens")
     ok(service.http.get("/healthz"))
-
-
-def test_a_process_is_not_ready_once_its_database_file_is_replaced(sqlite_service, tmp_path):
-    ok(sqlite_service.http.get("/readyz"))
-    database = sqlite_service.runtime.data_dir / "likelens.db"
-    shutil.copy(database.rename(tmp_path / "old"), database)
-    refused(sqlite_service.http.get("/readyz"), 503, "replaced")
 
 
 def test_a_part_that_hangs_is_asked_once_and_holds_up_only_the_strict_check(sqlite_service, monkeypatch):
