@@ -174,7 +174,8 @@ def picture_of(runtime: Runtime, search: Search) -> bytes | None:
 
 def in_space(runtime: Runtime, collection: Collection, search: Search) -> Search:
     """With its vectors made again if the collection's features have changed. A caller's own vector is lost."""
-    if search.space == collection.layout.space:
+    lacks_crop = search.crops_stored_image and search.vector is None  # its file was away at the change
+    if search.space == collection.layout.space and not lacks_crop:
         return search
     vector = direction = None
     if picture := picture_of(runtime, search):

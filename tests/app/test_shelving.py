@@ -133,3 +133,18 @@ def test_pruning_or_deleting_the_collection_forgets_for_good(service, photos, by
         [],
         5 * by_pruning,
     )
+
+
+def test_a_search_by_a_crop_outlives_a_change_of_features_while_its_file_is_away(service, photos, tmp_path):
+    _, found = imported(service, photos)
+    crop = {"like": [found["share/1.jpg"]], "crop": [0, 0, 1, 1]}
+    page = service.search(**crop)
+    (photos / "share").rename(tmp_path / "away")
+    imported(service, photos)
+    assert service.job("features", features="shape")["state"] == "done"
+    service.feedback(page)
+    (tmp_path / "away").rename(photos / "share")
+    imported(service, photos)
+    explained = service.feedback(page, explain=True)["results"][0]["explanation"]
+    assert [example["id"] for example in explained["examples"]] == [None]
+    assert len(ids(service.feedback(page))) == 6
