@@ -146,7 +146,8 @@ def shown_first(runtime: Runtime, search: Search) -> bytes:
 def expire_searches(runtime: Runtime) -> None:
     """Delete unused searches that have no marks, with their pictures, and the cursors of the others."""
     cutoff = time.time() - 3600 * runtime.settings.search_expiry_hours
-    _delete(runtime.jottings, recent_searches, recent_searches.c.used < cutoff)
+    is_old = recent_searches.c.id < new_search_id(max(0, cutoff + 1))  # which spares reading the younger ones
+    _delete(runtime.jottings, recent_searches, is_old & (recent_searches.c.used < cutoff))
     is_marked = sa.exists().where(marks.c.search_id == searches.c.id)
     _delete(runtime.database, searches, (searches.c.used < cutoff) & ~is_marked)
 

@@ -2,6 +2,7 @@ import errno
 import json
 import logging
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -136,24 +137,24 @@ def test_a_part_that_hangs_is_asked_once_and_holds_up_only_the_strict_check(sqli
     assert asked == [1]
 
 
-def test_the_worker_expires_an_unmarked_search_with_its_picture(sqlite_service):
+def test_the_worker_expires_an_unmarked_search_with_its_picture(sqlite_service, monkeypatch):
+    def search():
+        return ok(sqlite_service.http.post(f"{C}/search/upload", files={"file": jpeg(5)}))
+
     fill(sqlite_service, 2)
-    old, marked, recent = (
-        ok(sqlite_service.http.post(f"{C}/search/upload", files={"file": jpeg(5)})) for _ in range(3)
-    )
+    old, marked, used_again = search(), search(), search()
     sqlite_service.feedback(marked, relevant=["1"])
-    runtime = sqlite_service.runtime
-    for database, table in ((runtime.database, "searches"), (runtime.jottings, "recent_searches")):
-        with database.write() as connection:
-            backdate = f"UPDATE {table} SET used = used - 8 * 86400 WHERE id != ?"
-            connection.exec_driver_sql(backdate, (recent["search_id"],))
+    later = time.time() + 8 * 86_400
+    monkeypatch.setattr(time, "time", lambda: later)
+    sqlite_service.feedback(used_again)
+    recent = search()
 
     def picture(page):
         return sqlite_service.http.get(f"{C}/searches/{page['search_id']}/picture").status_code
 
     with Worker(sqlite_service.runtime):
         eventually(lambda: picture(old) == 404)
-    assert picture(marked) == picture(recent) == 200
+    assert picture(marked) == picture(used_again) == picture(recent) == 200
 
 
 def test_searches_do_not_queue_behind_uploads(sqlite_service, monkeypatch):
