@@ -88,26 +88,30 @@ def answer_beside(host: str, port: int) -> None:
 
 
 def work(
+    runtime: "Runtime",
     folder: Path | None = None,
     exclude: list[str] | None = None,
     *,
     runs_jobs: bool = True,
-    is_child: bool = True,
+    starting: Callable[[], None] = lambda: None,
 ) -> None:
     """Run jobs, and follow a folder, until SIGTERM."""
     from likelens.app.services.importing import ImportOptions
     from likelens.app.worker import Worker
 
-    with _runtime_when_there() if is_child else open_runtime() as runtime, counting("Importing") as report:
-        stopping = threading.Event()
-        signal.signal(signal.SIGTERM, lambda *_: stopping.set())
-        _settle_in(runtime)
-        with Worker(runtime, runs_jobs=runs_jobs) as running:
-            if folder:
-                running.follow("default", folder, ImportOptions(exclude), report, _Teller())
-            if not is_child:
-                say("Waiting for jobs.")
-            stopping.wait()
+    stopping = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stopping.set())
+    _settle_in(runtime)
+    with counting("Importing") as report, Worker(runtime, runs_jobs=runs_jobs) as running:
+        if folder:
+            running.follow("default", folder, ImportOptions(exclude), report, _Teller())
+        starting()
+        stopping.wait()
+
+
+def work_beside(folder: Path | None, exclude: list[str] | None, *, runs_jobs: bool) -> None:
+    with _runtime_when_there() as runtime:
+        work(runtime, folder, exclude, runs_jobs=runs_jobs)
 
 
 @contextmanager

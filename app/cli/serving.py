@@ -51,7 +51,7 @@ def serve(
         def start_others() -> None:
             _greet(runtime, host, port)
             if with_worker or folder:
-                work = partial(roles.work, folder, exclude, runs_jobs=with_worker)
+                work = partial(roles.work_beside, folder, exclude, runs_jobs=with_worker)
                 children.keep("worker", work, in_background=True)
             for _ in range(processes - 1):
                 children.keep("api", partial(roles.answer_beside, host, port), in_background=False)
@@ -63,7 +63,8 @@ def worker() -> None:
     """Run jobs (retraining, imports, changes of features) without serving."""
     from likelens.app.cli import roles
 
-    roles.work(is_child=False)
+    with open_runtime() as runtime:
+        roles.work(runtime, starting=lambda: say("Waiting for jobs."))
 
 
 def download(

@@ -30,8 +30,6 @@ class Sketch:
     """The mean sketch of each list."""
     homes: Indices
     """Each row's list."""
-    sizes: Indices
-    """Each list's number of rows."""
     regions: Matrix
     """The means of runs of neighbouring lists."""
     region_of: Indices
@@ -78,6 +76,11 @@ class Sketch:
         return found[found >= 0]
 
     @cached_property
+    def sizes(self) -> Indices:
+        """Each list's number of rows."""
+        return np.bincount(self.homes, minlength=len(self.centres))
+
+    @cached_property
     def _half_lengths(self) -> Vector:
         by_distance = self.index.metric_type == faiss.METRIC_L1
         return np.asarray(np.square(self.centres).sum(axis=1) / 2 * by_distance, np.float32)
@@ -94,7 +97,7 @@ class Sketch:
         return directory
 
 
-_ARRAYS = ("projection", "centres", "homes", "sizes", "regions", "region_of")
+_ARRAYS = ("projection", "centres", "homes", "regions", "region_of")
 
 
 @lru_cache(1_024)
@@ -152,7 +155,7 @@ def build_sketch(
         sums[used] += added
     sizes = np.bincount(homes, minlength=lists)
     centres = (sums / np.maximum(sizes, 1)[:, None]).astype(np.float32)
-    return Sketch(index, projection, centres, homes, sizes, partition.regions, partition.region_of)
+    return Sketch(index, projection, centres, homes, partition.regions, partition.region_of)
 
 
 def _projection(sample: Matrix, weights: Vector, width: int, rng: np.random.Generator) -> Matrix:
