@@ -12,6 +12,7 @@ from likelens.app import tracing
 from likelens.app.errors import DatabaseDown, explained
 from likelens.app.memory import return_freed_memory
 from likelens.app.runtime import Runtime
+from likelens.app.services.deleting import purge_deleted
 from likelens.app.services.import_jobs import run_import
 from likelens.app.services.importing import ImportOptions, ImportSummary, Report, import_folder
 from likelens.app.services.jobs import MOST_ATTEMPTS, Lease, LeaseLost, claim
@@ -129,7 +130,7 @@ class Worker:
         with ExitStack() as chores:  # the last comes first
             chores.callback(return_freed_memory)
             chores.callback(lambda: self._runtime.indexes.prune())
-            for chore in (sweep_blobs, prune_changes, prune_jobs, expire_searches):
+            for chore in (sweep_blobs, purge_deleted, prune_changes, prune_jobs, expire_searches):
                 chores.callback(chore, self._runtime)
 
 

@@ -50,7 +50,7 @@ def change_features(
 @app.command()
 def delete(name: Name, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
     """Delete a collection with its uploads, marks and lenses. Imported files stay where they are."""
-    from likelens.app.services.collections import delete_collection
+    from likelens.app.services.deleting import delete_collection
 
     with open_runtime() as runtime:
         size = runtime.collection(name).size

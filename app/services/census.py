@@ -8,9 +8,8 @@ import sqlalchemy as sa
 
 from likelens.app.index.building import backlog
 from likelens.app.runtime import Runtime
-from likelens.app.services.collections import HIDDEN
 from likelens.app.services.readiness import free_bytes
-from likelens.app.storage.collections import Collection, find_collection
+from likelens.app.storage.collections import HIDDEN, Collection, find_collection
 from likelens.app.storage.tables import collections, jobs, lenses, marks, searches
 
 

@@ -15,13 +15,14 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.check_files import Survey, file_findings, orphan_findings
 from likelens.app.services.check_index import index_findings
 from likelens.app.services.collections import list_collections
+from likelens.app.services.deleting import names_starting
 from likelens.app.services.findings import Fault, Finding
 from likelens.app.services.importing import Report
 from likelens.app.services.jobs import enqueue
 from likelens.app.services.pictures import LOCATED, open_original, read_picture
 from likelens.app.services.soundness import is_sound_frame, is_sound_lens, is_sound_vector
-from likelens.app.services.staging import RESTORING, discard_hidden, hidden_names
-from likelens.app.storage.collections import Collection, find_collection
+from likelens.app.services.staging import RESTORING, discard_hidden
+from likelens.app.storage.collections import HIDDEN, Collection, find_collection
 from likelens.app.storage.images import edit_images, put_vectors, rows_of
 from likelens.app.storage.locks import Busy
 from likelens.app.storage.tables import collections, features, frames, images, lens_versions, lenses
@@ -74,12 +75,14 @@ def check(
                     "`likelens import` brings the collection into step."
                 )
     record(orphan_findings(runtime))
-    if hidden_names(runtime):
+    if names_starting(runtime, HIDDEN):
         with suppress(Busy), runtime.lock(RESTORING, wait=False):
             if repair:
                 discard_hidden(runtime)
             else:
-                checked.notes.append("An interrupted restore left data behind, which a repair removes.")
+                checked.notes.append(
+                    "An unfinished restore or deletion left data behind, which a repair removes."
+                )
     return checked
 
 

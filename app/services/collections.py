@@ -1,4 +1,4 @@
-"""Making, describing and deleting collections."""
+"""Making and describing collections."""
 
 import secrets
 import time
@@ -10,17 +10,11 @@ from likelens.app import limits
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Input, Label, Name
-from likelens.app.services.pictures import sweep_after_write
-from likelens.app.services.search_store import forget_searches
-from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
-from likelens.app.storage.images import loosen_blobs, shelved_in
-from likelens.app.storage.tables import collections, images, lenses
+from likelens.app.storage.collections import DEFAULT_LENS, HIDDEN, Collection, find_collection
+from likelens.app.storage.tables import collections, lenses
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import layout_of, reads_text
 from likelens.core.layout import Layout, own_vectors
-
-HIDDEN = "~"
-"""Starts the name of a collection that a restore is building or has replaced. No call can give such a name."""
 
 
 class NewCollection(Input):
@@ -105,16 +99,3 @@ def ensure_collection(runtime: Runtime, wanted: NewCollection) -> Collection:
             f"another collection, or change this one: likelens collections features {wanted.name} FEATURES"
         )
     return collection
-
-
-def delete_collection(runtime: Runtime, name: str) -> None:
-    """With its images, marks and lenses. Imported files stay where they are."""
-    with runtime.database.write() as connection:
-        collection = find_collection(connection, name)
-        loosen_blobs(connection, images.c.collection_id == collection.id)
-        connection.execute(images.delete().where(images.c.collection_id == collection.id))
-        connection.execute(images.delete().where(shelved_in(collection)))
-        connection.execute(collections.delete().where(collections.c.id == collection.id))
-    runtime.indexes.forget(collection)
-    forget_searches(runtime, collection)
-    sweep_after_write(runtime)

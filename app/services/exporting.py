@@ -21,11 +21,10 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.archive_file import Damaged, Writer
 from likelens.app.services.archive_reading import Rows, read_contents, read_manifest
 from likelens.app.services.archive_records import FORMAT, KINDS, MANIFEST, VERSION
-from likelens.app.services.collections import HIDDEN
 from likelens.app.services.importing import Report
 from likelens.app.services.pictures import files_kept, hash_of, sweep_blobs
 from likelens.app.storage.blobs import Kind
-from likelens.app.storage.collections import Collection, find_collection
+from likelens.app.storage.collections import HIDDEN, Collection, find_collection
 from likelens.app.storage.database import Select
 from likelens.app.storage.images import PRESENT, shelved_in
 from likelens.app.storage.tables import (

@@ -18,19 +18,19 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.archive_file import Damaged
 from likelens.app.services.archive_reading import Records, Rows, parse, read_contents, read_manifest
 from likelens.app.services.archive_records import Manifest
+from likelens.app.services.deleting import mark_deleted
 from likelens.app.services.importing import Report
 from likelens.app.services.places import is_bucket
 from likelens.app.services.staging import (
     RESTORING,
     Staged,
     discard_hidden,
-    hidden_name,
     insert_records,
     make_ready,
     reserve_keys,
     stage,
 )
-from likelens.app.storage.tables import collections, jobs, keys, lenses, searches
+from likelens.app.storage.tables import collections, keys
 from likelens.core.errors import BadInput
 
 
@@ -127,10 +127,7 @@ def _restore(
 
     with runtime.database.write() as connection:
         for id in _in_the_way(connection, list(restored.collections), options).values():
-            own_lenses = sa.select(lenses.c.id).filter_by(collection_id=id)
-            connection.execute(searches.delete().where(searches.c.lens_id.in_(own_lenses)))
-            connection.execute(jobs.delete().filter_by(collection_id=id))
-            connection.execute(collections.update().filter_by(id=id).values(name=hidden_name()))
+            mark_deleted(connection, id)
         for each in staged:
             for kind, source in each.for_last:
                 insert_records(connection, each, kind, parse(kind, source))

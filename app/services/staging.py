@@ -1,24 +1,26 @@
 """Collections under hidden names, into which a restore writes an archive's records."""
 
 import secrets
-from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 import sqlalchemy as sa
 
+from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.archive_file import Damaged
 from likelens.app.services.archive_reading import Rows
 from likelens.app.services.archive_records import IMAGE_KEYS, Manifest
-from likelens.app.services.collections import HIDDEN, delete_collection, insert_collection
-from likelens.app.storage.collections import DEFAULT_LENS, Collection, log_change
-from likelens.app.storage.images import put_vectors, remove_images, shelved_in, to_matrix
+from likelens.app.services.collections import insert_collection
+from likelens.app.services.deleting import delete_collection, names_starting
+from likelens.app.storage.collections import DEFAULT_LENS, HIDDEN, Collection, log_change
+from likelens.app.storage.images import put_vectors, shelved_in, to_matrix
 from likelens.app.storage.statements import Insert, among, as_json
 from likelens.app.storage.tables import collections, frames, images, lenses, schema
 
 RESTORING = "restore"
-"""The lock of whoever builds or deletes hidden collections."""
+"""The lock of whoever builds hidden collections, or discards them."""
 _NEW_IMAGE = Insert(images)
 
 
@@ -34,28 +36,11 @@ class Staged:
     """Searches keep their ids, which those of the collection being replaced may still have."""
 
 
-def hidden_names(runtime: Runtime) -> Sequence[str]:
-    with runtime.database.read() as connection:
-        return connection.scalars(
-            sa.select(collections.c.name).where(collections.c.name.startswith(HIDDEN))
-        ).all()
-
-
 def discard_hidden(runtime: Runtime) -> None:
     """Delete what a restore has replaced or left unfinished."""
-    for collection in map(runtime.collection, hidden_names(runtime)):
-        some = sa.select(images.c.key).filter_by(collection_id=collection.id).limit(2_000)
-        while True:
-            with runtime.database.read() as connection:
-                if not (chunk := connection.scalars(some).all()):
-                    break
-            with runtime.database.write() as connection:
-                remove_images(connection, collection, chunk, files_gone=True)
-        delete_collection(runtime, collection.name)
-
-
-def hidden_name() -> str:
-    return HIDDEN + secrets.token_hex(8)
+    for name in names_starting(runtime, HIDDEN):
+        with suppress(NotFound):  # a worker has finished with it
+            delete_collection(runtime, name)
 
 
 def reserve_keys(connection: sa.Connection, manifest: Manifest) -> int:
@@ -78,7 +63,9 @@ def reserve_keys(connection: sa.Connection, manifest: Manifest) -> int:
 
 def stage(runtime: Runtime, record: dict[str, Any], key_shift: int) -> Staged:
     with runtime.database.write() as connection:
-        collection = insert_collection(connection, hidden_name(), record["features"], record["layout"])
+        collection = insert_collection(
+            connection, HIDDEN + secrets.token_hex(8), record["features"], record["layout"]
+        )
     return Staged(collection, record, key_shift, {"folder_id": {None: None}, "lens_id": {}})
 
 

@@ -16,6 +16,10 @@ from likelens.app.storage.tables import changes, collections, lenses
 from likelens.core.layout import Layout
 
 DEFAULT_LENS = "default"
+HIDDEN = "~"
+"""Starts the name of a collection that a restore is building, or that is deleted. No call can give such a name."""
+DELETED = "~~"
+"""Starts the name of one whose rows are still to be removed."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +54,7 @@ _FIND = Statement(
     .outerjoin(lenses, (lenses.c.collection_id == collections.c.id) & (lenses.c.name == sa.bindparam("lens")))
     .where(collections.c.name == sa.bindparam("name"))
 )
+_LATEST = sa.select(collections.c.change, collections.c.name).where(collections.c.id == sa.bindparam("id"))
 
 
 def find_collection(connection: sa.Connection, name: str, lens: str = DEFAULT_LENS) -> Collection:
@@ -76,12 +81,10 @@ def _layout(stored: str) -> Layout:
 
 
 def latest_change(connection: sa.Connection, collection: Collection) -> int:
-    number: int | None = connection.scalar(
-        sa.select(collections.c.change).where(collections.c.id == collection.id)
-    )
-    if number is None:
+    row = connection.execute(_LATEST, {"id": collection.id}).first()
+    if row is None or row.name.startswith(DELETED):
         raise NotFound(f"The collection {collection.name!r} has been deleted.")
-    return number
+    return int(row.change)
 
 
 def is_logged(connection: sa.Connection, collection: Collection, number: int) -> bool:

@@ -5,7 +5,7 @@ from pydantic import BaseModel
 
 from likelens.app.api.guard import key_of, router, runtime_of
 from likelens.app.api.parameters import COLLECTION
-from likelens.app.services import collections
+from likelens.app.services import collections, deleting
 from likelens.app.services.collections import CollectionInfo, NewCollection, describe
 from likelens.app.services.inputs import Name
 
@@ -39,4 +39,4 @@ def create_collection(request: Request, new: NewCollection) -> CollectionInfo:
 @managing.delete(COLLECTION, status_code=204)
 def delete_collection(request: Request, name: Name) -> None:
     """With its uploads, marks and lenses. Imported files stay where they are."""
-    collections.delete_collection(runtime_of(request), name)
+    deleting.delete_collection(runtime_of(request), name)
