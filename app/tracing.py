@@ -13,6 +13,10 @@ class Trace:
     seconds: dict[str, float] = field(default_factory=dict)
     """By stage."""
 
+    def add(self, other: "Trace", share: float) -> None:
+        for stage, spent in other.seconds.items():
+            self.seconds[stage] = self.seconds.get(stage, 0) + share * spent
+
 
 current: ContextVar[Trace | None] = ContextVar("trace", default=None)
 

@@ -1,18 +1,21 @@
 """Putting the API together."""
 
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
 from fastapi import FastAPI
 
 from likelens.app.api.admission import Load
+from likelens.app.api.credentials import Identifier
 from likelens.app.api.envelope import Envelope
 from likelens.app.api.metrics import Metrics
 from likelens.app.api.problems import handle_errors
 from likelens.app.api.routes import collections, health, images, jobs, keys, page, search, sessions, uploads
-from likelens.app.api.together import Jotter
+from likelens.app.api.together import Together
 from likelens.app.runtime import Runtime
 from likelens.app.services.readiness import Readiness
+from likelens.app.services.searching import search_together
 
 
 class _Api(FastAPI):
@@ -39,7 +42,10 @@ def create_app(runtime: Runtime) -> FastAPI:
     app.state.runtime = runtime
     app.state.load = Load(runtime.settings)
     app.state.metrics = Metrics(runtime, app.state.load)
-    app.state.jotter = Jotter(runtime)
+    app.state.identify = Identifier(runtime)
+    app.state.plain_searches = Together(
+        partial(search_together, runtime), may_wait=not runtime.database.is_sqlite
+    )
     app.state.readiness = Readiness(runtime)
     handle_errors(app)
     app.add_middleware(Envelope, app.state.metrics)

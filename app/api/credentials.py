@@ -1,20 +1,48 @@
 """Finding the key that a request carries: in its Authorization header, or in the page's cookie."""
 
+from typing import NamedTuple
+
 from starlette.requests import Request
 
+from likelens.app.api.together import Together
 from likelens.app.errors import Forbidden, Unauthenticated
 from likelens.app.runtime import Runtime
 from likelens.app.services.keys import Key, authenticate
 from likelens.app.services.tickets import redeem
 
 
-def identify(request: Request, runtime: Runtime) -> Key:
-    """Reads headers only, and may wait for the database."""
+class _Credential(NamedTuple):
+    text: str
+    is_ticket: bool
+
+
+class Identifier:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._together = Together[_Credential, None, Key](
+            lambda credential, calls: [self._key(credential)] * len(calls), may_wait=True
+        )
+
+    async def __call__(self, request: Request) -> Key:
+        """Reads headers only. A read of SQLite never waits, and takes less than handing it to a thread."""
+        credential = _credential(request)
+        return (
+            self._key(credential)
+            if self._runtime.database.is_sqlite
+            else await self._together(credential, None)
+        )
+
+    def _key(self, credential: _Credential) -> Key:
+        text, is_ticket = credential
+        return authenticate(self._runtime, redeem(self._runtime, "session", text) if is_ticket else text)
+
+
+def _credential(request: Request) -> _Credential:
     if secret := presented(request, "bearer"):
-        return authenticate(runtime, secret)
+        return _Credential(secret, is_ticket=False)
     if ticket := request.cookies.get(cookie_name(request)):
         _require_own_origin(request)
-        return authenticate(runtime, redeem(runtime, "session", ticket))
+        return _Credential(ticket, is_ticket=True)
     raise Unauthenticated(
         "Send a key as `Authorization: Bearer KEY`. `likelens keys admin` prints the admin key."
     )

@@ -5,12 +5,10 @@ from typing import Any, ClassVar
 
 from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
-from starlette.concurrency import run_in_threadpool
 
 from likelens.app import limits
 from likelens.app.api.admission import Share
 from likelens.app.api.bodies import BoundedRequest
-from likelens.app.api.credentials import identify
 from likelens.app.api.problems import DOCUMENTED
 from likelens.app.errors import Forbidden
 from likelens.app.runtime import Runtime
@@ -34,11 +32,7 @@ class GuardedRoute(APIRoute):
             if self.sheds_load:
                 share.enter()
             try:
-                # A read of SQLite never waits, and takes less than handing it to a thread.
-                if runtime.database.is_sqlite:
-                    key = request.state.key = identify(request, runtime)
-                else:
-                    key = request.state.key = await run_in_threadpool(identify, request, runtime)
+                key = request.state.key = await request.app.state.identify(request)
                 key.require(self.role, request.path_params.get("name"))
                 if self.service_wide and key.collections is not None:
                     raise Forbidden("This call needs a key that is not limited to some collections.")

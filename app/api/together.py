@@ -1,33 +1,68 @@
-"""Storing the searches that the event loop answers at one time in one transaction."""
+"""Working on calls that are ready at one time as one, so that they share their trips to the database."""
 
 import asyncio
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Sequence
+from typing import Generic, NamedTuple, TypeVar
 
-from likelens.app.runtime import Runtime
-from likelens.app.services.search_store import Use, jot_uses
+from starlette.concurrency import run_in_threadpool
+
+from likelens.app import tracing
+
+Topic = TypeVar("Topic", bound=Hashable)
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 
-@dataclass
-class _Batch:
-    uses: list[Use] = field(default_factory=list)
-    error: Exception | None = None
+class _Call(NamedTuple, Generic[Item, Answer]):
+    item: Item
+    answer: asyncio.Future[Answer | Exception]
+    trace: tracing.Trace | None
 
 
-class Jotter:
-    def __init__(self, runtime: Runtime) -> None:
-        self._runtime = runtime
-        self._open = _Batch()
+class Together(Generic[Topic, Item, Answer]):
+    """`work` gives an answer or an error for each item of a topic. Without `may_wait` it runs on the event loop.
 
-    async def jot(self, use: Use) -> None:
-        """Stored when this returns. It lets the calls that are ready come first, but waits for none."""
-        batch = self._open
-        batch.uses.append(use)
-        await asyncio.sleep(0)
-        if batch is self._open:
-            self._open = _Batch()
-            try:
-                jot_uses(self._runtime, batch.uses)
-            except Exception as error:
-                batch.error = error
-        if batch.error:
-            raise batch.error
+    No call waits for others to come. None joins work that has begun, so each sees what was written before it.
+    """
+
+    def __init__(
+        self, work: Callable[[Topic, list[Item]], Sequence[Answer | Exception]], *, may_wait: bool
+    ) -> None:
+        self._work = work
+        self._may_wait = may_wait
+        self._waiting: dict[Topic, list[_Call[Item, Answer]]] = {}
+        self._tasks: dict[Topic, asyncio.Task[None]] = {}
+
+    async def __call__(self, topic: Topic, item: Item) -> Answer:
+        call: _Call[Item, Answer] = _Call(item, asyncio.Future(), tracing.current.get())
+        self._waiting.setdefault(topic, []).append(call)
+        if topic not in self._tasks:
+            self._tasks[topic] = asyncio.create_task(self._work_off(topic))
+        if isinstance(answer := await call.answer, Exception):
+            raise answer
+        return answer
+
+    async def _work_off(self, topic: Topic) -> None:
+        try:
+            while calls := self._waiting.pop(topic, None):
+                first = calls[0].trace
+                shared = tracing.Trace("request", first.id if first else "")
+                tracing.current.set(shared)
+                answers = await self._answers(topic, [call.item for call in calls])
+                for call, answer in zip(calls, answers, strict=True):
+                    if call.trace:
+                        call.trace.add(shared, share=1 / len(calls))
+                    if not call.answer.cancelled():
+                        call.answer.set_result(answer)
+        finally:
+            del self._tasks[topic]
+
+    async def _answers(self, topic: Topic, items: list[Item]) -> Sequence[Answer | Exception]:
+        try:
+            return (
+                await run_in_threadpool(self._work, topic, items)
+                if self._may_wait
+                else self._work(topic, items)
+            )
+        except Exception as error:
+            return [error] * len(items)

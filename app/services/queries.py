@@ -3,6 +3,7 @@
 import io
 import struct
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, BinaryIO, Literal, Self
@@ -28,7 +29,7 @@ from likelens.app.services.inputs import (
 from likelens.app.services.pictures import LOCATED, open_original
 from likelens.app.services.search_store import Search, new_search_id
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
-from likelens.app.storage.images import keys_of, to_bytes
+from likelens.app.storage.images import keys_in, known_keys, to_bytes
 from likelens.app.storage.tables import images
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput
@@ -117,10 +118,20 @@ class Query(PageOptions):
     )
 
 
+def look_up(
+    runtime: Runtime, name: str, lens: str | None, queries: Sequence[Query]
+) -> tuple[Collection, dict[str, int]]:
+    """The collection, and the keys of those of its images that the queries name."""
+    ids = [id for query in queries for id in (*(query.like or ()), *(query.unlike or ()))]
+    with runtime.database.read() as connection:
+        collection = find_collection(connection, name, lens or DEFAULT_LENS)
+        return collection, known_keys(connection, collection, ids) if ids else {}
+
+
 def new_search(
-    runtime: Runtime, query: Query, name: str, upload: BinaryIO | None
-) -> tuple[Collection, Search]:
-    """Not stored yet."""
+    runtime: Runtime, collection: Collection, query: Query, known: dict[str, int], upload: BinaryIO | None
+) -> Search:
+    """From what `look_up` gave. It is not stored yet."""
     like, unlike = list(dict.fromkeys(query.like or ())), list(dict.fromkeys(query.unlike or ()))
     if not (like or upload or query.text or query.vector is not None):
         raise BadInput("There is nothing to search by. Give `like`, `text` or `vector`, or upload a picture.")
@@ -130,9 +141,7 @@ def new_search(
         raise BadInput("A crop needs an uploaded picture, or exactly one id in `like`.")
     if query.vector is not None and (upload or query.crop or query.text):
         raise BadInput("A `vector` cannot be combined with an upload, a crop or a text.")
-    with runtime.database.read() as connection:
-        collection = find_collection(connection, name, query.lens or DEFAULT_LENS)
-        keys = keys_of(connection, collection, like + unlike)
+    keys = keys_in(known, collection, like + unlike)
 
     options = query.over({"uploaded": True} if upload else {})
     vector = direction = picture = None
@@ -143,7 +152,7 @@ def new_search(
     if upload:
         vector, picture = _extract(runtime, collection, upload, crop)
     elif crop:
-        with open_original(runtime, locate(runtime, name, like[0])) as source:
+        with open_original(runtime, locate(runtime, collection.name, like[0])) as source:
             vector, _ = _extract(runtime, collection, source, crop)
     if query.text:
         with Stage("extract"):
@@ -154,7 +163,7 @@ def new_search(
     id = new_search_id(now)
     liked, unliked = keys[: len(like)], keys[len(like) :]
     space = collection.layout.space
-    return collection, Search(
+    return Search(
         id, collection.lens_id, liked, unliked, query.text, options, now, space, vector, direction, picture
     )
 

@@ -6,6 +6,7 @@ pages neither repeat nor skip, whatever is added, deleted or learned between the
 
 import random
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, BinaryIO
@@ -20,7 +21,7 @@ from likelens.app.index.searchable import Hit, records_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Id, Label
 from likelens.app.services.marks import marks_of, store_marks
-from likelens.app.services.queries import PageOptions, Query, in_space, new_search
+from likelens.app.services.queries import PageOptions, Query, in_space, look_up, new_search
 from likelens.app.services.ranking import (
     NothingLiked,
     Ranking,
@@ -76,24 +77,41 @@ class Page(TypedDict):
 def search(runtime: Runtime, name: str, query: Query, upload: BinaryIO | None = None) -> Page:
     if query.cursor is not None:
         return _continue(runtime, name, query.cursor, query)
-    collection, new = new_search(runtime, query, name, upload)
+    collection, known = look_up(runtime, name, query.lens, [query])
+    new = new_search(runtime, collection, query, known, upload)
     return _jotted(runtime, *_rank(runtime, collection, new, {}, new.options))
 
 
-def search_at_once(runtime: Runtime, name: str, query: Query) -> tuple[Page, Use] | None:
-    """A plain search that needs nothing slow, and what the caller must jot of it; None for any other.
-
-    It takes less than handing it to a thread and sharing the interpreter with others there.
-    """
+def is_plain(query: Query) -> bool:
     examples = len(query.like or ()) + (query.vector is not None)
-    is_plain = examples == 1 and query.model_fields_set <= _PLAIN_FIELDS and (query.k or 0) <= 100
-    if not (is_plain and runtime.database.is_sqlite):
-        return None
-    collection, new = new_search(runtime, query, name, None)
+    return examples == 1 and query.model_fields_set <= _PLAIN_FIELDS and (query.k or 0) <= 100
+
+
+def search_together(
+    runtime: Runtime, place: tuple[str, str | None], queries: Sequence[Query]
+) -> Sequence[Page | Exception | None]:
+    """Plain searches of one collection and lens, one after the other, with one look-up and one transaction.
+
+    That takes less than threads that share the interpreter, unless the index needs time: then each gets None.
+    """
+    collection, known = look_up(runtime, *place, queries)
     held = runtime.indexes.held(collection)
     if held is None or held.change < collection.change or not held.is_quick:
-        return None
-    return _rank(runtime, collection, new, {}, new.options)
+        return [None] * len(queries)
+    answers: list[Page | Exception] = []
+    uses = []
+    for query in queries:
+        try:
+            new = new_search(runtime, collection, query, known, None)
+            page, use = _rank(runtime, collection, new, {}, new.options)
+        except Exception as error:
+            answers.append(error)
+        else:
+            answers.append(page)
+            uses.append(use)
+    if uses:
+        jot_uses(runtime, uses)
+    return answers
 
 
 def give_feedback(runtime: Runtime, name: str, feedback: Feedback, key_id: str) -> Page:

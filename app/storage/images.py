@@ -43,7 +43,10 @@ def known_keys(connection: sa.Connection, collection: Collection, ids: Sequence[
 
 def keys_of(connection: sa.Connection, collection: Collection, ids: Sequence[str]) -> list[int]:
     """The key of each id, in order."""
-    found = known_keys(connection, collection, ids)
+    return keys_in(known_keys(connection, collection, ids), collection, ids)
+
+
+def keys_in(found: Mapping[str, int], collection: Collection, ids: Sequence[str]) -> list[int]:
     if unknown := [id for id in ids if id not in found]:
         more = f" and {len(unknown) - 5} more" if len(unknown) > 5 else ""
         listed = ", ".join(map(repr, unknown[:5]))

@@ -1,5 +1,6 @@
 import io
 import json
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,8 +8,7 @@ from PIL import Image
 
 from likelens.app.runtime import Runtime
 from likelens.app.services.queries import Query
-from likelens.app.services.search_store import jot_uses
-from likelens.app.services.searching import search_at_once
+from likelens.app.services.searching import search_together
 from tests.app.pictures import draw, jpeg, saved
 from tests.app.service import C, Service, ids, ok, refused
 
@@ -96,16 +96,19 @@ def test_blanks_from_typed_clients_count_as_left_out(sqlite_service):
     assert ids(sqlite_service.feedback(page, relevant=None, irrelevant=["b"])) == ["c"]
 
 
-def test_a_search_at_once_gives_the_same_page_or_declines(sqlite_service):
-    service, query = sqlite_service, Query(like=["0"])
+def test_searches_together_each_get_their_own_page_or_error(service):
     service.create("vectors", dimensions=8)
     service.put(random_vectors(30))
-    assert search_at_once(service.runtime, "c", query) is None  # the index is behind
-    expected = service.search(like=["0"])["results"]
-    assert search_at_once(service.runtime, "c", Query(like=["0"], filter={"a": 1})) is None
-    page, use = search_at_once(service.runtime, "c", query)
-    jot_uses(service.runtime, [use])
-    assert page["results"] == expected == service.feedback(page)["results"]
+    bodies = [{"like": ["0"]}, {"like": ["?"]}, {"vector": [1] * 8, "k": 3}, {"vector": [1]}, {"like": ["7"]}]
+    together = partial(search_together, service.runtime, ("c", None), [Query(**body) for body in bodies])
+    assert together() == [None] * 5  # the index is behind
+    alone = [service.http.post(f"{C}/search", json=body).json() for body in bodies]
+    for answer, expected in zip(together(), alone, strict=True):
+        if "detail" in expected:
+            assert str(answer) == expected["detail"]
+        else:
+            assert answer["results"] == expected["results"] == service.feedback(answer)["results"]
+    assert ["detail" in each for each in alone] == [False, True, False, True, False]
 
 
 def test_searching_and_paging_wait_for_no_writer(service):

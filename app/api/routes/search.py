@@ -1,6 +1,5 @@
 """Searches, feedback and marks."""
 
-import asyncio
 from typing import Annotated, Any
 
 from fastapi import Form, Query, Request, Response, UploadFile
@@ -36,10 +35,9 @@ class MarksDeleted(BaseModel):
 @searches.post(COLLECTION + "/search", response_model=Page)
 async def search(request: Request, name: Name, query: queries.Query) -> Response:
     """By stored images, a text or a vector; or the next page of any search, by its cursor."""
-    await asyncio.sleep(0)  # calls that take each step one after the other find its code in the cache
-    if found := searching.search_at_once(runtime_of(request), name, query):
-        page, use = found
-        await request.app.state.jotter.jot(use)
+    if searching.is_plain(query) and (
+        page := await request.app.state.plain_searches((name, query.lens), query)
+    ):
         return Json(page)
     return await run_in_threadpool(lambda: Json(searching.search(runtime_of(request), name, query)))
 
