@@ -12,7 +12,7 @@ from likelens.app.errors import Conflict
 from likelens.app.recent import Recent
 from likelens.app.settings import Settings
 from likelens.app.storage.blobs import Blobs
-from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
+from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_again, find_collection
 from likelens.app.storage.database import Database
 from likelens.app.storage.jottings import open_jottings
 from likelens.app.storage.locks import hold
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 class Runtime:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.data_dir = settings.data_dir.expanduser().resolve()
+        self.data_dir = settings.data_dir.resolve()
         self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         default = sa.URL.create("sqlite", database=str(self.data_dir / "likelens.db"))
         self.database = Database(
@@ -75,6 +75,10 @@ class Runtime:
     def collection(self, name: str, lens: str = DEFAULT_LENS) -> Collection:
         with self.database.read() as connection:
             return find_collection(connection, name, lens)
+
+    def collection_again(self, collection: Collection) -> Collection:
+        with self.database.read() as connection:
+            return find_again(connection, collection)
 
     def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[None]:
         """Held against every process on this database. Without `wait`, entering may raise `Busy`."""

@@ -1,10 +1,11 @@
 """Settings, read from LIKELENS_* environment variables."""
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from platformdirs import user_cache_path, user_data_path
-from pydantic import BeforeValidator, Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 if TYPE_CHECKING:
@@ -15,33 +16,42 @@ def _split(value: object) -> object:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
+def _fit_for_a_header(key: SecretStr) -> SecretStr:
+    if not re.fullmatch("[ -~]+", key.get_secret_value()):
+        raise ValueError("it travels in a header, so it takes only ASCII letters, digits and signs")
+    return key
+
+
 CommaSeparated = BeforeValidator(_split)
+Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser())]
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="LIKELENS_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="LIKELENS_", env_ignore_empty=True, str_strip_whitespace=True, frozen=True
+    )
 
-    data_dir: Path = Field(
+    data_dir: Folder = Field(
         default_factory=lambda: user_data_path("likelens"),
         description="Holds the SQLite database, pictures, the index and the admin key.",
     )
     database_url: SecretStr | None = Field(
         default=None, description="A `postgresql://` or `sqlite:///` URL. Default: SQLite in the data folder."
     )
-    admin_key: SecretStr | None = Field(
+    admin_key: Annotated[SecretStr, AfterValidator(_fit_for_a_header)] | None = Field(
         default=None, description="A key with every right. Default: the first start makes one."
     )
-    cache_dir: Path = Field(
+    cache_dir: Folder = Field(
         default_factory=lambda: user_cache_path("likelens"), description="Holds the downloaded models."
     )
-    model_dir: Path | None = Field(
+    model_dir: Folder | None = Field(
         default=None, description="A folder of local models, used before any download."
     )
     providers: Annotated[tuple[str, ...], NoDecode, CommaSeparated] = Field(
         default=("CPUExecutionProvider",), description="ONNX Runtime's execution providers, comma-separated."
     )
     features: str = Field(default="dinov2", description="The features of a new collection that names none.")
-    import_roots: Annotated[tuple[Path, ...], NoDecode, CommaSeparated] = Field(
+    import_roots: Annotated[tuple[Folder, ...], NoDecode, CommaSeparated] = Field(
         default=(), description="The folders, comma-separated, that an admin may import from through REST."
     )
     follow_seconds: float = Field(

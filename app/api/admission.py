@@ -29,6 +29,8 @@ class Load:
             role: asyncio.Semaphore(min(2 * usable_cores(), 16)) for role in get_args(Role)
         }
         """Calls with pictures leave threads for the others, and a query does not wait behind uploads."""
+        self.write_queue = asyncio.Semaphore(8)
+        """Behind one long write, the others would else take every thread."""
 
 
 @dataclass(slots=True)
@@ -36,7 +38,8 @@ class Share:
     """One call's part of the load. A call does not count while it waits for its client."""
 
     load: Load
-    picture_queue: asyncio.Semaphore | None
+    queue: asyncio.Semaphore | None
+    """Calls that queue leave a quarter of the places to those that do not."""
     body_bytes: int = 0
     _counted_bytes: int = 0
     _is_counted: bool = False
@@ -44,7 +47,7 @@ class Share:
 
     def enter(self) -> None:
         most = self.load.most_calls
-        if self.load.calls >= (most - most // 4 if self.picture_queue else most):
+        if self.load.calls >= (most - most // 4 if self.queue else most):
             raise HTTPException(503, "The service has as many calls as it can take. Try again shortly.")
         self.load.calls += 1
         self._is_counted = True
@@ -56,9 +59,12 @@ class Share:
     async def resume(self) -> None:
         """For when the whole body is there."""
         self.enter()
-        if self.picture_queue:
+        await self.take_turn()
+
+    async def take_turn(self) -> None:
+        if self.queue:
             with Stage("queue"):
-                self._has_turn = await self.picture_queue.acquire()
+                self._has_turn = await self.queue.acquire()
 
     def grow(self, size: int) -> None:
         """A body that is alone always fits."""
@@ -75,5 +81,5 @@ class Share:
     def leave(self) -> None:
         self.pause()
         self.load.body_bytes -= self._counted_bytes
-        if self.picture_queue and self._has_turn:
-            self.picture_queue.release()
+        if self.queue and self._has_turn:
+            self.queue.release()

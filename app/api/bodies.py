@@ -2,6 +2,7 @@
 
 import asyncio
 from codecs import BOM_UTF8
+from collections.abc import Iterator
 from typing import Any
 
 from fastapi import HTTPException, Request
@@ -49,11 +50,9 @@ class BoundedRequest(Request):
         """A field of JSON may come as a file, as it does from a Blob or from `curl -F options=@query.json`."""
         form = await super()._get_form(**bounds)
         known = [field.alias for field in self.scope["route"].dependant.body_params]
-        if unknown := [name for name in form if name not in known]:  # which FastAPI would drop in silence
+        if fault := next(_dropped_fields(form, known), None):
             await form.close()
-            raise HTTPException(
-                422, f"This call has no field {unknown[0][:80]!r}. It takes {', '.join(known)}."
-            )
+            raise HTTPException(422, fault)
         parts = form.multi_items()
         for at, (name, part) in enumerate(parts):
             if name in _JSON_FIELDS and isinstance(part, UploadFile):
@@ -95,6 +94,15 @@ class BoundedRequest(Request):
         if size > self._most_bytes:
             most = self._most_bytes // limits.MEBIBYTE
             raise HTTPException(413, f"The request's body is too large: this call takes up to {most} MiB.")
+
+
+def _dropped_fields(form: FormData, known: list[str]) -> Iterator[str]:
+    """What is wrong with each that FastAPI would drop in silence."""
+    for name in form:
+        if name not in known:
+            yield f"This call has no field {name[:80]!r}. It takes {', '.join(known)}."
+        elif name != "files" and len(form.getlist(name)) > 1:
+            yield f"The field {name!r} is given more than once. This call takes one."
 
 
 def _count_values(body: bytes) -> int:

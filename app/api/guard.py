@@ -1,5 +1,6 @@
 """Routers whose routes check the key and the load before a body is read."""
 
+import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any, ClassVar
 
@@ -7,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 
 from likelens.app import limits
-from likelens.app.api.admission import Share
+from likelens.app.api.admission import Load, Share
 from likelens.app.api.bodies import BoundedRequest
 from likelens.app.api.problems import DOCUMENTED
 from likelens.app.errors import Forbidden
@@ -21,14 +22,14 @@ class GuardedRoute(APIRoute):
     body_bytes: ClassVar[int]
     service_wide: ClassVar[bool]
     sheds_load: ClassVar[bool]
+    only_reads: ClassVar[bool]
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle, known = super().get_route_handler(), _query_names(self)
 
         async def guarded(request: Request) -> Response:
             runtime, load = runtime_of(request), request.app.state.load
-            carries_pictures = self.body_bytes == limits.FILE_BYTES
-            share = Share(load, load.picture_queues[self.role] if carries_pictures else None)
+            share = Share(load, self._queue(load))
             if self.sheds_load:
                 share.enter()
             try:
@@ -36,12 +37,10 @@ class GuardedRoute(APIRoute):
                 key.require(self.role, request.path_params.get("name"))
                 if self.service_wide and key.collections is not None:
                     raise Forbidden("This call needs a key that is not limited to some collections.")
-                for name in request.query_params if request.scope["query_string"] else ():
-                    if name not in known and not name.startswith(
-                        "_"
-                    ):  # a misspelt filter must not pass for none
-                        takes = ", ".join(known) or "none"
-                        raise BadInput(f"This call has no query parameter {name[:80]!r}. It takes {takes}.")
+                if request.scope["query_string"]:
+                    _check_query(request, known)
+                if self.body_field is None:  # else once the body is there
+                    await share.take_turn()
                 return await handle(
                     BoundedRequest(request, share, self.body_bytes, runtime.settings.stall_seconds)
                 )
@@ -49,6 +48,22 @@ class GuardedRoute(APIRoute):
                 share.leave()
 
         return guarded
+
+    def _queue(self, load: Load) -> asyncio.Semaphore | None:
+        if self.body_bytes == limits.FILE_BYTES:
+            return load.picture_queues[self.role]
+        return None if self.only_reads or self.methods == {"GET"} else load.write_queue
+
+
+def _check_query(request: Request, known: list[str]) -> None:
+    """A misspelt filter must not pass for none, nor one of two for both."""
+    for name in request.query_params:
+        if name not in known and not name.startswith("_"):
+            raise BadInput(
+                f"This call has no query parameter {name[:80]!r}. It takes {', '.join(known) or 'none'}."
+            )
+        if name in known and len(request.query_params.getlist(name)) > 1:
+            raise BadInput(f"The query parameter {name!r} is given more than once.")
 
 
 def _query_names(route: APIRoute) -> list[str]:
@@ -63,9 +78,16 @@ def router(
     body_bytes: int = limits.BODY_BYTES,
     service_wide: bool = False,
     sheds_load: bool = True,
+    only_reads: bool = False,
 ) -> APIRouter:
     """Its routes need `role`, and a key for the collection in their path's `{name}` if they have one."""
-    rules = {"role": role, "body_bytes": body_bytes, "service_wide": service_wide, "sheds_load": sheds_load}
+    rules = {
+        "role": role,
+        "body_bytes": body_bytes,
+        "service_wide": service_wide,
+        "sheds_load": sheds_load,
+        "only_reads": only_reads,
+    }
     return APIRouter(
         route_class=type("Route", (GuardedRoute,), rules),
         tags=[tag],

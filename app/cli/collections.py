@@ -15,6 +15,8 @@ Name = Annotated[str, typer.Argument(help="The collection's name.")]
 @app.callback(invoke_without_command=True)
 def list_collections(context: typer.Context, as_json: AsJson = False) -> None:
     if context.invoked_subcommand:
+        if as_json:
+            raise typer.BadParameter(f"put the options after `{context.invoked_subcommand}`")
         return None
     from likelens.app.services import collections
 

@@ -13,6 +13,8 @@ app = typer.Typer(help="List, create and revoke API keys.", rich_markup_mode=Non
 def _by_default(context: typer.Context, as_json: AsJson = False) -> None:
     if not context.invoked_subcommand:
         list_keys(as_json)
+    elif as_json:
+        raise typer.BadParameter(f"put the options after `{context.invoked_subcommand}`")
 
 
 @app.command("list")

@@ -67,6 +67,11 @@ def run_command() -> None:
     except (LikelensError, OSError) as error:
         say(f"Error: {error}")
         sys.exit(3 if isinstance(error, Unavailable) else 1)
+    except UnicodeEncodeError as error:
+        say(
+            f"Error: {error.object[:80]!a} is not text in {error.encoding.upper()}. Check the terminal's encoding."
+        )
+        sys.exit(2)
     except ValueError as error:
         from pydantic import ValidationError
 

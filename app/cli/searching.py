@@ -1,6 +1,5 @@
 """`search` and `duplicates`."""
 
-import json
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
@@ -51,11 +50,13 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find images like a picture, like stored images, or like some words."""
+    import orjson
+
     from likelens.app.services import searching
     from likelens.app.services.queries import Query
 
     try:
-        conditions = json.loads(filter) if filter else None
+        conditions = orjson.loads(filter) if filter else None
     except ValueError as error:
         raise typer.BadParameter(f"it is not JSON: {error}", param_hint="--filter") from error
     options: dict[str, Any] = {

@@ -70,6 +70,10 @@ class Transport:
             pause = min(_FIRST_PAUSE * 2**attempt, 8) * random.uniform(0.5, 1)
             try:
                 response = self._http.request(method, path, **parts)
+            except httpx2.InvalidURL as cause:
+                raise ClientError(
+                    f"The call does not fit into a URL, as with a very long filter: {cause}."
+                ) from None
             except httpx2.TransportError as cause:
                 is_safe = isinstance(cause, _NEVER_SENT) or (repeatable and isinstance(cause, _CUT_OFF))
                 if not is_safe or attempt >= self._retries:

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
+import orjson
 
 from likelens.app import limits
 from likelens.core.arrays import Mask, Vector
@@ -32,6 +33,8 @@ class Condition:
     operator: str
     operand: Any
     """A frozenset of identities for `in` and `not_in`, else a number or a string."""
+    on_groups: bool = False
+    """Whether it tests each image's `group_of` the field, in which a list is one value."""
 
 
 Filter: TypeAlias = tuple[Condition, ...]
@@ -40,6 +43,15 @@ Filter: TypeAlias = tuple[Condition, ...]
 def identity(value: Scalar) -> Hashable:
     """Equal for equal JSON values: 1 is 1.0, but not true."""
     return (value,) if isinstance(value, bool) else value
+
+
+def group_of(value: Any) -> Hashable:
+    """Equal for images that a field's whole value puts together."""
+    return (
+        orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+        if isinstance(value, list | dict)
+        else identity(value)
+    )
 
 
 def parse_filter(given: Mapping[str, Any] | None) -> Filter:
@@ -82,6 +94,11 @@ def _is_number(value: object) -> bool:
     return (type(value) is float and math.isfinite(value)) or (type(value) is int and abs(value) < 2**63)
 
 
+def fits_float(bound: object) -> bool:
+    """Whether it is a number with which others still compare rightly as floats. A time in nanoseconds is not."""
+    return isinstance(bound, int | float) and abs(bound) < 2**53
+
+
 class Column:
     """One field of many images. A list counts as each of its values; a missing field is null."""
 
@@ -109,9 +126,11 @@ class Column:
             accepted = np.zeros(len(self._codes), bool)
             accepted[[self._codes[value] for value in operand if value in self._codes]] = True
             return accepted
-        if not isinstance(operand, str):
-            return np.asarray(_RANGES[condition.operator](self._numbers, operand))
         compare = _RANGES.get(condition.operator, str.startswith)
+        if fits_float(operand):
+            return np.asarray(compare(self._numbers, operand))
+        if not isinstance(operand, str):
+            return np.array([isinstance(v, int | float) and compare(v, operand) for v in self._codes], bool)
         # A date as a bound stands for its whole day or month: lte 2020-12-31 takes in that evening.
         length = len(operand) if _DATE.fullmatch(operand) else None
         return np.array([isinstance(v, str) and compare(v[:length], operand) for v in self._codes], bool)

@@ -10,7 +10,7 @@ from typing import Any
 import orjson
 from qdrant_client import models
 
-from likelens.app.index.filters import Condition, Filter, Scalar
+from likelens.app.index.filters import Condition, Filter, Scalar, fits_float
 from likelens.app.index.segment import Record
 
 PAYLOAD_INDEXES = {
@@ -39,11 +39,14 @@ def payload_of(record: Record, luck: int) -> dict[str, Any]:
 
 def translate(conditions: Filter) -> models.Filter | None:
     """It passes all that the filter passes; and nothing else, if the filter `is_exact`."""
-    return models.Filter(must=[_translated(each) for each in conditions]) if conditions else None
+    must: list[Any] = [_translated(each) for each in conditions if not each.on_groups]
+    return models.Filter(must=must) if must else None
 
 
 def is_exact(conditions: Filter) -> bool:
-    return not any(isinstance(each.operand, str) for each in conditions)
+    return all(
+        not c.on_groups and (isinstance(c.operand, frozenset) or fits_float(c.operand)) for c in conditions
+    )
 
 
 def range_key(condition: Condition) -> str | None:
@@ -62,7 +65,8 @@ def _translated(condition: Condition) -> models.Filter | models.FieldCondition:
             any_of.append(models.Filter(must_not=[_holds([_digest(field)])]))
         return models.Filter(should=any_of) if operator == "in" else models.Filter(must_not=any_of)
     if not isinstance(operand, str):
-        return models.FieldCondition(key=key, range=models.Range(**{operator: float(operand)}))
+        bound = operator if fits_float(operand) else operator[:2] + "e"
+        return models.FieldCondition(key=key, range=models.Range(**{bound: float(operand)}))
     least = -math.inf if operator in ("lte", "lt") else _as_number(operand, b"\0")
     most = math.inf if operator in ("gte", "gt") else _as_number(operand, b"\xff")
     return models.FieldCondition(

@@ -9,7 +9,8 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from likelens.app.index.filters import Column, Filter
+from likelens.app import limits
+from likelens.app.index.filters import Column, Condition, Filter, group_of
 from likelens.app.recent import Recent
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
 from likelens.core.learning.feedback import Ranker
@@ -49,7 +50,7 @@ class Segment:
     offsets: Indices
     prefilter: Prefilter | None = None
     _halves: Recent[Vector] = field(default_factory=lambda: Recent(1))
-    _columns: Recent[Column] = field(default_factory=lambda: Recent(16))
+    _columns: Recent[Column] = field(default_factory=lambda: Recent(limits.FILTER_FIELDS + 1))
     _masks: Recent[Allowed] = field(default_factory=lambda: Recent(16))
 
     def __len__(self) -> int:
@@ -110,13 +111,17 @@ class Segment:
 
     def passing(self, conditions: Filter) -> Allowed:
         def compute() -> Allowed:
-            return Allowed(np.logical_and.reduce([self._column(c.field).passing(c) for c in conditions]))
+            return Allowed(np.logical_and.reduce([self._column(c).passing(c) for c in conditions]))
 
         return self._masks.get(conditions, compute)
 
-    def _column(self, name: str) -> Column:
+    def _column(self, condition: Condition) -> Column:
         batches = (self.records(start, min(start + 256, len(self))) for start in range(0, len(self), 256))
-        return self._columns.get(name, lambda: Column(r.get(name) for batch in batches for r in batch))
+        values = (record.get(condition.field) for batch in batches for record in batch)
+        return self._columns.get(
+            (condition.field, condition.on_groups),
+            lambda: Column(map(group_of, values) if condition.on_groups else values),
+        )
 
 
 def joined(pieces: Sequence[tuple[Segment, Mask | None]]) -> Segment:

@@ -81,6 +81,7 @@ def merged(metadata: dict[str, Any], edits: dict[str, Any]) -> dict[str, Any]:
 
 
 def edit_metadata(runtime: Runtime, name: str, id: str, edits: dict[str, Any]) -> ImageInfo:
+    merged({}, edits)  # what is too large by itself is refused before other writers wait
     with runtime.database.write() as connection:
         collection = find_collection(connection, name)
         [key] = keys_of(connection, collection, [id])

@@ -75,8 +75,8 @@ def import_folder(
     report: Report = lambda done, total: None,
 ) -> ImportSummary:
     """Work is committed every second, so it is searchable at once and a later run goes on from there."""
-    summary = ImportSummary()
-    lock = f"import-{runtime.collection(name).uid}"
+    summary, collection = ImportSummary(), runtime.collection(name)
+    lock = f"import-{collection.uid}"
     with ExitStack() as turn:
         try:
             turn.enter_context(runtime.lock(lock, wait=False))
@@ -84,11 +84,11 @@ def import_folder(
             log.warning("Waiting for another import into %s to end.", name)
             turn.enter_context(runtime.lock(lock))
         try:
-            _import(runtime, runtime.collection(name), folder, options, report, summary)
+            _import(runtime, runtime.collection_again(collection), folder, options, report, summary)
         except FeaturesChanged:
             summary = replace(summary, skipped=[], ignored=0)
             earlier = summary.added + summary.updated + summary.moved
-            _import(runtime, runtime.collection(name), folder, options, report, summary)
+            _import(runtime, runtime.collection_again(collection), folder, options, report, summary)
             summary.unchanged = max(0, summary.unchanged - earlier)
     sweep_blobs(runtime)
     summary.skipped.sort(key=lambda entry: entry["path"])
@@ -117,9 +117,10 @@ def _import(
                 "The folder is imported as a part of one that is not within LIKELENS_IMPORT_ROOTS."
             )
         if folder.root != root and (options.prune or options.exclude is not None):
+            whole = shown_path(folder.root) if confined_to is None else "one that it lies in"
             raise Conflict(
-                f"The folder is imported as a part of {shown_path(folder.root)}, and patterns and pruning hold for "
-                "all of that. Give them with that folder. Nothing was changed."
+                f"The folder is imported as a part of {whole}, and patterns and pruning hold for all of that. "
+                "Give them with that folder. Nothing was changed."
             )
     summary.folder = shown_path(folder.root)
     source = Source(folder, confined_to, runtime.settings)

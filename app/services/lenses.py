@@ -14,8 +14,11 @@ from likelens.app.services.pair_files import read_pairs
 from likelens.app.services.search_store import forget_searches
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.database import Row
+from likelens.app.storage.statements import Insert
 from likelens.app.storage.tables import lens_versions, lenses, marks, pairs, searches
 from likelens.core.errors import BadInput
+
+_ADD_PAIRS = Insert(pairs)
 
 
 class Retraining(Input):
@@ -63,7 +66,8 @@ def start_retraining(runtime: Runtime, name: str, wanted: Retraining, pair_file:
             )
         if labelled:
             connection.execute(pairs.delete().filter_by(lens_id=collection.lens_id))
-            connection.execute(pairs.insert(), [{**pair, "lens_id": collection.lens_id} for pair in labelled])
+            rows = [(collection.lens_id, *pair) for pair in sorted(labelled)]
+            _ADD_PAIRS.run_tuples(connection, tuple(pairs.c.keys()), rows)
         return enqueue(connection, collection, "retrain", {"lens": collection.lens})
 
 

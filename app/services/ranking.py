@@ -1,14 +1,14 @@
 """From a search and its marks to the best images that it has not shown yet."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import orjson
 
-from likelens.app.index.filters import parse_filter
-from likelens.app.index.searchable import Hit, Searchable, records_of
+from likelens.app.index.filters import Condition, Filter, group_of, parse_filter
+from likelens.app.index.searchable import Hit, Searchable, ranked, records_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.duplicates import first_copies
 from likelens.app.services.search_store import Search
@@ -124,13 +124,14 @@ def next_hits(
     left_out = np.concatenate([hidden, shown])
     wanted = count
     while True:
-        found = ranking.view.best(ranking.scorer, conditions, left_out, wanted)
+        if field := options.get("group_by"):
+            found = _best_of_groups(ranking, conditions, left_out, shown, field, wanted)
+        else:
+            found = ranking.view.best(ranking.scorer, conditions, left_out, wanted)
         hits = (
             [hit for hit in found if hit.score >= options["min_score"]] if "min_score" in options else found
         )
         is_all = len(hits) < wanted
-        if field := options.get("group_by"):
-            hits = list(_first_of_groups(ranking.view, hits, shown, field))
         if options.get("collapse_copies"):
             kept = first_copies(runtime, left_out.tolist() + [hit.key for hit in hits])
             hits = [hit for hit in hits if hit.key in kept]
@@ -152,11 +153,23 @@ def most_instructive(ranking: Ranking, options: dict[str, Any], left_out: Indice
     )
 
 
-def _first_of_groups(view: Searchable, hits: list[Hit], shown: Indices, field: str) -> Iterator[Hit]:
-    """An image without the field is a group of its own."""
-    seen = {orjson.dumps(record.get(field)) for record in view.records(shown).values()}
-    for hit, record in zip(hits, records_of(hits), strict=True):
-        value = orjson.dumps(record.get(field))
-        if value == b"null" or value not in seen:
-            seen.add(value)
-            yield hit
+def _best_of_groups(
+    ranking: Ranking, conditions: Filter, left_out: Indices, shown: Indices, field: str, count: int
+) -> list[Hit]:
+    """The best image of each of the best `count` groups not yet shown. One without the field is a group of its own."""
+    seen = {group_of(record.get(field)) for record in ranking.view.records(shown).values()} - {None}
+    hits: list[Hit] = []
+    for attempt in itertools.count():
+        # Where groups are large, looking ever deeper would read the whole collection.
+        others = (Condition(field, "not_in", frozenset(seen), on_groups=True),) if attempt > 2 else ()
+        wanted, taken = count * 4 ** min(attempt, 2), np.array([hit.key for hit in hits], np.int64)
+        found = ranking.view.best(
+            ranking.scorer, conditions + others, np.concatenate([left_out, taken]), wanted
+        )
+        for hit, record in zip(found, records_of(found), strict=True):
+            if (group := group_of(record.get(field))) not in seen:
+                hits.append(hit)
+                seen |= {group} - {None}
+        if len(found) < wanted or len(hits) >= count:
+            break
+    return ranked(hits)[:count]

@@ -44,7 +44,7 @@ class Readiness:
     def _require_ready(self) -> None:
         if self._warming and self._warming.is_alive():
             raise Unavailable("The indexes are still being loaded.")
-        self._runtime.database.require_in_place()
+        self._runtime.database.require_writable()
         require_current(self._runtime.database)
         if free_bytes(self._runtime) < limits.MEBIBYTE:
             raise Unavailable("The data folder's disk is full.")

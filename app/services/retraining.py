@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import orjson
 import sqlalchemy as sa
 
+from likelens.app.index.filters import group_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.jobs import Lease
 from likelens.app.services.queries import in_space
@@ -129,6 +129,6 @@ def _from_field(connection: sa.Connection, collection: Collection, rng: np.rando
     labels = {}
     for key, metadata, facts in connection.execute(select.execution_options(yield_per=4_096)):
         if (value := metadata.get(field, (facts or {}).get(field))) is not None:
-            labels[key] = orjson.dumps(value)
+            labels[key] = group_of(value)
     keys = sorted(labels)
     return searches_from_labels(np.array(keys, np.int64), [labels[key] for key in keys], rng) if keys else []

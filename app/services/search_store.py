@@ -61,9 +61,19 @@ class Shown(NamedTuple):
 
     id: str
     previous: str | None
-    options: dict[str, Any]
+    options: dict[str, Any] | None
+    """None if they are those of the previous page, or else of the search. A filter may be large."""
     keys: bytes
     """Little-endian int64."""
+
+
+class Cursor(NamedTuple):
+    """Where a page starts."""
+
+    page_id: str | None
+    options: dict[str, Any]
+    shown: bytes
+    """The keys on that page and those before it."""
 
 
 class Use(NamedTuple):
@@ -90,7 +100,7 @@ def is_being_searched(runtime: Runtime, collection: Collection) -> bool:
 def jot_uses(runtime: Runtime, uses: Sequence[Use]) -> None:
     rows = [_row(search) | {"collection_uid": owner.uid, "lens": owner.lens} for owner, search, _ in uses]
     shown = [
-        (search.id, page.id, page.previous, as_json(page.options), page.keys)
+        (search.id, page.id, page.previous, as_json(page.options) or "null", page.keys)
         for _, search, page in uses
         if page
     ]
@@ -119,21 +129,23 @@ def find_search(runtime: Runtime, name: str, id: str) -> tuple[Collection, Searc
     raise NotFound(f"The collection {name!r} has no search {id!r}. One without marks expires: search again.")
 
 
-def shown_up_to(runtime: Runtime, search: Search, page_id: str) -> tuple[dict[str, Any], bytes]:
-    """A page's options, and the keys that it and the pages before it have shown."""
+def find_cursor(runtime: Runtime, search: Search, page_id: str) -> Cursor:
     own = pages.c.search_id == search.id
     with runtime.jottings.snapshot() as connection:
-        select = sa.select(pages.c.id, pages.c.previous, pages.c.shown).where(own)
-        known = {row.id: row for row in connection.execute(select)}
-        options = connection.scalar(sa.select(pages.c.options).where(own, pages.c.id == page_id))
-    if options is None:
-        raise BadInput(NO_SUCH_CURSOR)
-    shown: list[bytes] = []
-    at: str | None = page_id
-    while at is not None:
-        shown.append(known[at].shown)
-        at = known[at].previous
-    return options, b"".join(reversed(shown))
+        has_options = sa.type_coerce(pages.c.options, sa.Text) != "null"
+        select = sa.select(pages.c.id, pages.c.previous, pages.c.shown, has_options.label("has_options"))
+        known = {row.id: row for row in connection.execute(select.where(own))}
+        if page_id not in known:
+            raise BadInput(NO_SUCH_CURSOR)
+        chain = [known[page_id]]
+        while chain[-1].previous is not None:
+            chain.append(known[chain[-1].previous])
+        options = search.options
+        if changed := next((row.id for row in chain if row.has_options), None):
+            options = connection.execute(
+                sa.select(pages.c.options).where(own, pages.c.id == changed)
+            ).scalar_one()
+    return Cursor(page_id, options, b"".join(row.shown for row in reversed(chain)))
 
 
 def shown_first(runtime: Runtime, search: Search) -> bytes:

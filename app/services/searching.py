@@ -32,17 +32,19 @@ from likelens.app.services.ranking import (
 )
 from likelens.app.services.search_store import (
     NO_SUCH_CURSOR,
+    Cursor,
     Search,
     Shown,
     Use,
+    find_cursor,
     find_search,
     jot_uses,
     keep_search,
     shown_first,
-    shown_up_to,
 )
 from likelens.app.storage.collections import Collection, find_collection
 from likelens.app.storage.images import rows_of
+from likelens.app.storage.statements import as_json
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput
 
@@ -137,10 +139,10 @@ def _continue(runtime: Runtime, name: str, cursor: str, options: PageOptions) ->
     if not page_id:
         raise BadInput(NO_SUCH_CURSOR)
     collection, stored = find_search(runtime, name, search_id)
-    earlier, shown = shown_up_to(runtime, stored, page_id)
+    start = find_cursor(runtime, stored, page_id)
     with runtime.database.read() as connection:
         given = marks_of(connection, search_id)
-    return _jotted(runtime, *_rank(runtime, collection, stored, given, options.over(earlier), page_id, shown))
+    return _jotted(runtime, *_rank(runtime, collection, stored, given, options.over(start.options), start))
 
 
 def _jotted(runtime: Runtime, page: Page, use: Use) -> Page:
@@ -154,11 +156,11 @@ def _rank(
     stored: Search,
     given: dict[int, bool],
     options: dict[str, Any],
-    previous: str | None = None,
-    shown: bytes = b"",
+    start: Cursor | None = None,
     *,
     tell_learned: bool = False,
 ) -> tuple[Page, Use]:
+    previous, earlier, shown = start or (None, stored.options, b"")
     current = in_space(runtime, collection, stored)
     if (ranking := _ranking(runtime, collection, current, given, options)) is None:
         return {"search_id": stored.id, "results": [], "next_cursor": None}, Use(collection, current, None)
@@ -183,7 +185,8 @@ def _rank(
         page["learned"] = ranking.scorer.summary()
 
     keys = np.array([hit.key for hit in hits], "<i8").tobytes()
-    return page, Use(collection, current, Shown(page_id, previous, options, keys) if page_id else None)
+    changed = None if as_json(options) == as_json(earlier) else options  # to Python, true is 1
+    return page, Use(collection, current, Shown(page_id, previous, changed, keys) if page_id else None)
 
 
 def _ranking(

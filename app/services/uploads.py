@@ -52,10 +52,11 @@ def new_id() -> str:
 
 def upload_pictures(runtime: Runtime, name: str, uploads: Sequence[Upload]) -> list[Stored | BadInput]:
     """Store the good ones in one transaction, and give for each what was stored or why nothing was."""
+    collection = runtime.collection(name)
     try:
-        return _upload(runtime, runtime.collection(name), uploads)
+        return _upload(runtime, collection, uploads)
     except FeaturesChanged:
-        return _upload(runtime, runtime.collection(name), uploads)
+        return _upload(runtime, runtime.collection_again(collection), uploads)
 
 
 def _upload(runtime: Runtime, collection: Collection, uploads: Sequence[Upload]) -> list[Stored | BadInput]:

@@ -70,6 +70,18 @@ def find_collection(connection: sa.Connection, name: str, lens: str = DEFAULT_LE
     return _collection(row)
 
 
+def find_again(connection: sa.Connection, collection: Collection) -> Collection:
+    """As it is now. Another that has taken its name will not do."""
+    now = find_collection(connection, collection.name, collection.lens)
+    if now.id != collection.id:
+        raise _deleted(collection)
+    return now
+
+
+def _deleted(collection: Collection) -> NotFound:
+    return NotFound(f"The collection {collection.name!r} has been deleted.")
+
+
 @lru_cache(256)
 def _collection(row: tuple[Any, ...]) -> Collection:
     return Collection(row[0], row[1], row[2], row[3], _layout(row[4]), *row[5:])
@@ -83,7 +95,7 @@ def _layout(stored: str) -> Layout:
 def latest_change(connection: sa.Connection, collection: Collection) -> int:
     row = connection.execute(_LATEST, {"id": collection.id}).first()
     if row is None or row.name.startswith(DELETED):
-        raise NotFound(f"The collection {collection.name!r} has been deleted.")
+        raise _deleted(collection)
     return int(row.change)
 
 

@@ -23,9 +23,15 @@ Select: TypeAlias = sa.Select[*tuple[Any, ...]]
 WAIT_SECONDS = 60
 _BEGIN_IN_TURN = f"BEGIN; SELECT pg_advisory_xact_lock({int.from_bytes(b'likelens')})"
 _KEPT_AT_HAND = 4
+_READ_ONLY = "25006"
 _RESTORE = "The database file is damaged. Restore an export into an empty data folder."
-_POSTGRES_PATIENCE = {"connect_timeout": 5, "keepalives_idle": 30, "tcp_user_timeout": 1000 * WAIT_SECONDS}
-"""So that a server that has vanished from the network is given up."""
+_POSTGRES_OPTIONS = {
+    "client_encoding": "utf8",
+    # So that a server that has vanished from the network is given up:
+    "connect_timeout": 5,
+    "keepalives_idle": 30,
+    "tcp_user_timeout": 1000 * WAIT_SECONDS,
+}
 
 
 class Database:
@@ -52,12 +58,12 @@ class Database:
                 max_overflow=48 if self.is_sqlite else 8,
                 pool_use_lifo=True,
                 hide_parameters=True,
-                connect_args={"timeout": WAIT_SECONDS} if self.is_sqlite else _POSTGRES_PATIENCE,
+                connect_args={"timeout": WAIT_SECONDS} if self.is_sqlite else _POSTGRES_OPTIONS,
             )
         except ImportError as error:
             raise Unavailable("Postgres needs an extra: install likelens[postgres].") from error
         if self.is_sqlite:
-            sa.event.listen(self.engine, "do_connect", lambda *_: self.require_in_place())
+            sa.event.listen(self.engine, "do_connect", lambda *_: self._require_in_place())
             sa.event.listen(self.engine, "connect", self._configure_sqlite)
         else:
             sa.event.listen(self.engine, "checkout", _require_open)
@@ -101,8 +107,11 @@ class Database:
             if "disk I/O error" in str(error):  # which is also what SQLite calls a quota
                 raise DatabaseDown("The database cannot use its disk, which may be full.") from error
             raise DatabaseDown("The database does not answer. Try again shortly.") from error
-        except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
-            if type(getattr(error, "orig", error)) is not sqlite3.DatabaseError:
+        except (sa.exc.DatabaseError, self._driver.DatabaseError) as error:
+            cause = getattr(error, "orig", error)
+            if getattr(cause, "sqlstate", None) == _READ_ONLY:
+                raise self._read_only() from error
+            if type(cause) is not sqlite3.DatabaseError:
                 raise
             raise DatabaseDamaged(self._if_damaged) from error
 
@@ -120,7 +129,7 @@ class Database:
         begin = ["PRAGMA synchronous=FULL", "BEGIN IMMEDIATE"] if self.is_sqlite else [_BEGIN_IN_TURN]
         with self._transaction(self._turn, *begin) as connection:
             yield connection
-            self.require_in_place()
+            self._require_in_place()
 
     def jot(self) -> AbstractContextManager[sa.Connection]:
         """A transaction that outlives a killed process, but reaches the disk only with the next `write`.
@@ -145,10 +154,23 @@ class Database:
                 kept.pop().close()
         self.engine.dispose()
 
-    def require_in_place(self) -> None:
+    def _require_in_place(self) -> None:
         """SQLite would go on writing to a file that has lost its name, and a new connection would start another."""
         if self._file_number is not None and self._file_number != _file_number(self.engine.url):
             raise DatabaseDown("The database file was moved, deleted or replaced. Put it back, or restart.")
+
+    def require_writable(self) -> None:
+        self._require_in_place()
+        with self.read() as connection:
+            is_read_only = (
+                not self.is_sqlite and connection.scalar(sa.text("SHOW transaction_read_only")) == "on"
+            )
+        if is_read_only:
+            raise self._read_only()
+
+    def _read_only(self) -> DatabaseDown:
+        self.engine.dispose()  # its connections would stay with the old setting, or the old primary
+        return DatabaseDown("The database is read-only, as a standby is. Nothing was stored.")
 
     def _configure_sqlite(self, connection: sqlite3.Connection, _: object) -> None:
         for pragma in ("foreign_keys=ON", "fullfsync=ON", "journal_size_limit=67108864"):

@@ -9,7 +9,7 @@ import numpy as np
 import sqlalchemy as sa
 
 from likelens.app.errors import Conflict, NotFound
-from likelens.app.storage.collections import Collection, find_collection, log_change
+from likelens.app.storage.collections import Collection, find_again, log_change
 from likelens.app.storage.statements import Insert, Statement, among, as_json
 from likelens.app.storage.tables import features, folders, images, loose_blobs, passed_over
 from likelens.core.arrays import Indices, Matrix, Vector
@@ -90,8 +90,7 @@ def put_images(
 
     `rows` hold columns of `images`, the same ones in each. A replaced image keeps its key, and so its marks.
     """
-    now = find_collection(connection, collection.name)
-    if (now.id, now.layout.space) != (collection.id, collection.layout.space):
+    if find_again(connection, collection).layout.space != collection.layout.space:
         raise FeaturesChanged(f"The features of {collection.name!r} changed meanwhile. Send the call again.")
     ids = [row["id"] for row in rows]
     if before := known_keys(connection, collection, ids):

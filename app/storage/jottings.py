@@ -34,7 +34,7 @@ pages = Table(  # what each cursor has already shown
     Column("search_id", sa.ForeignKey(recent_searches.c.id, ondelete="CASCADE"), primary_key=True),
     Column("id", Text, primary_key=True),
     Column("previous", Text),
-    Column("options", Json, nullable=False),
+    Column("options", Json, nullable=False),  # `null` for those of the previous page, or of the search
     Column("shown", LargeBinary, nullable=False),  # keys, as little-endian int64
     sqlite_with_rowid=False,
 )

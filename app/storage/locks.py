@@ -1,15 +1,19 @@
 """Named locks that hold for every process on the database, and end with their holder."""
 
 import hashlib
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
 from likelens.app.errors import Conflict
 from likelens.app.storage.database import Database
+
+_TURNS: WeakValueDictionary[tuple[Database, str], threading.Lock] = WeakValueDictionary()
 
 
 class Busy(Conflict):
@@ -28,7 +32,9 @@ def hold(database: Database, data_dir: Path, name: str, *, wait: bool) -> Iterat
             yield
         return
     number = int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
-    with database.read() as connection:
+    # One thread waits with a connection. If all did, none might be left for the holder's work.
+    turn = _TURNS.setdefault((database, name), threading.Lock()) if wait else nullcontext()
+    with turn, database.read() as connection:
         if wait:
             connection.execute(sa.select(sa.func.pg_advisory_lock(number)))
         elif not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(number))):

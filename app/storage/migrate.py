@@ -5,8 +5,9 @@ from importlib.resources import files
 import sqlalchemy as sa
 from filelock import FileLock
 
+from likelens.app.errors import DatabaseDown
 from likelens.app.storage.database import Database
-from likelens.core.errors import Unavailable
+from likelens.core.errors import BadInput, Unavailable
 
 REVISION = "0001"
 """The newest migration. Knowing it spares most starts the import of Alembic."""
@@ -14,9 +15,25 @@ REVISION = "0001"
 
 def migrate(database: Database) -> None:
     """Apply the missing migrations, all or none. Several processes may call this at once."""
+    try:
+        _migrate(database)
+    except (DatabaseDown, sa.exc.DBAPIError) as error:
+        # This is a process's first use of the database, so the operator needs the driver's own words.
+        cause = getattr(error, "orig", None) or getattr(error.__cause__, "orig", error.__cause__) or error
+        reason = str(cause).strip().partition("\n")[0].rstrip(".")
+        raise DatabaseDown(
+            f"The database cannot be used: {reason}. Check that it is up, and LIKELENS_DATABASE_URL if that is set."
+        ) from error
+
+
+def _migrate(database: Database) -> None:
     with database.read() as connection:
-        if _revision(connection) == REVISION:
+        if (found := _revision(connection)) == REVISION:
             return
+        if not (found or database.is_sqlite) and connection.scalar(sa.text("SHOW server_encoding")) != "UTF8":
+            raise BadInput(
+                "The database's encoding is not UTF8. Make one with CREATE DATABASE ... ENCODING 'UTF8'."
+            )
 
     from alembic import command
     from alembic.config import Config

@@ -120,3 +120,12 @@ def test_a_misspelt_query_parameter_is_refused(sqlite_service):
     refused(sqlite_service.http.get(f"{C}/marks", params={"lense": "x"}), 422, "'lense'", "lens")
     ok(sqlite_service.http.get(f"{C}/marks", params={"lens": "default", "limit": 1}))
     ok(sqlite_service.http.get(f"{C}/images", params={"filter": "{}", "_": 1}))
+
+
+def test_a_field_or_parameter_given_twice_is_refused(sqlite_service):
+    sqlite_service.create()
+    response = sqlite_service.http.post(f"{C}/images", files=[("file", jpeg(1)), ("file", jpeg(2))])
+    refused(response, 422, "'file'", "more than once")
+    assert sqlite_service.count() == 0
+    response = sqlite_service.http.get(f"{C}/images", params=[("filter", '{"a": 1}'), ("filter", "{}")])
+    refused(response, 422, "'filter'", "more than once")

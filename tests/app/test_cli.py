@@ -92,6 +92,7 @@ def test_check_exits_with_zero_only_when_no_fault_is_left(cli, tmp_path):
         ("import photos --features sift", 1, "Choose from"),
         ("import photos -c a/b", 2, "name"),
         ("import photos --labels photos/1.jpg", 1, "not a text file"),
+        ("search -c caf\udce9 --like a", 2, "not text in UTF-8"),
         ("load photos/1.jpg", 1, ".npy"),
         ("export photos", 1, "not a file"),
         ("export nowhere/a.tar", 1, "no folder"),
@@ -156,3 +157,11 @@ def test_serve_follows_its_folder(sqlite_service, tmp_path):
         with between_looks():
             write_files(away, {"5.jpg": 5}).rename(photos)
         assert eventually(lambda: having("one.jpg", "3.jpg", "4.jpg", "5.jpg"))["3.jpg"] == before["3.jpg"]
+
+
+@pytest.mark.parametrize(
+    "line", ["keys --json create", "collections --json delete c", "lenses --json rollback"]
+)
+def test_an_option_before_its_command_is_not_dropped(cli, line):
+    ended, printed, errors = cli(line)
+    assert (ended, printed) == (2, "") and "put the options after" in errors

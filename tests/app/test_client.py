@@ -88,6 +88,8 @@ def test_images_under_awkward_ids_and_in_a_notebook(client):
     assert [image.id for image in photos.images()] == [good.id]
     with pytest.raises(likelens.BadRequest):
         client.delete_collection("..")
+    with pytest.raises(likelens.ClientError, match="does not fit into a URL"):
+        list(client.collection("any").images({"a": "x" * 70_000}))
 
 
 def test_a_pillow_image_keeps_its_orientation_in_any_mode(client):

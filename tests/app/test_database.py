@@ -1,6 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from importlib.resources import files
 
+import psycopg
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -8,11 +9,12 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from likelens.app.runtime import Runtime
+from likelens.app.settings import Settings
 from likelens.app.storage.jottings import jotted
 from likelens.app.storage.migrate import REVISION
 from likelens.app.storage.statements import among
 from likelens.app.storage.tables import collections, images, schema
-from likelens.core.errors import Unavailable
+from likelens.core.errors import LikelensError, Unavailable
 from tests.app.pictures import jpeg
 from tests.app.service import C, ids, ok
 
@@ -98,3 +100,24 @@ def test_a_database_from_a_newer_release_is_left_alone(service):
         connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(Unavailable, match="newer likelens"):
         Runtime(service.settings)
+
+
+def test_a_database_that_cannot_be_used_says_why_at_the_start(postgres, tmp_path):
+    url = postgres.new_database()
+    name = sa.make_url(url).database
+    with psycopg.connect(url, autocommit=True) as admin:
+        admin.execute(f"CREATE USER {name}")
+        admin.execute("REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+        for encoding in ("LATIN1", "SQL_ASCII"):
+            admin.execute(f"CREATE DATABASE {name}_{encoding} ENCODING '{encoding}' TEMPLATE template0")
+    for wrong, cause in {
+        url.replace(name, "typo"): '"typo" does not exist',
+        url.replace("test@", f"{name}:secret@"): "permission denied for schema",
+        f"{url}&ssl=true": 'option "ssl"',
+        url.replace(name, f"{name}_latin1"): "not UTF8",
+        url.replace(name, f"{name}_sql_ascii"): "not UTF8",
+        f"sqlite:///{tmp_path}/nowhere/likelens.db": "unable to open",
+    }.items():
+        with pytest.raises(LikelensError, match=cause) as raised:
+            Runtime(Settings(data_dir=tmp_path, database_url=wrong))
+        assert "secret" not in str(raised.value)

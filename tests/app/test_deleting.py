@@ -1,14 +1,17 @@
 """A collection is gone at once, though its rows take many transactions."""
 
+import threading
+
 import pytest
 
 from likelens.app.errors import DatabaseDown, NotFound
-from likelens.app.services import deleting
+from likelens.app.services import deleting, pictures
 from likelens.app.services.checking import check
+from likelens.app.services.collections import NewCollection, create_collection
 from likelens.app.storage.images import edit_images, keys_of
 from likelens.app.worker import Worker
-from tests.app.library import fill, mark, sql
-from tests.app.pictures import jpeg
+from tests.app.library import fill, imported, mark, sql
+from tests.app.pictures import jpeg, write_files
 from tests.app.service import C, eventually, ids, ok, refused
 
 
@@ -60,3 +63,25 @@ def test_a_worker_finishes_a_deletion_that_was_cut_short(service, monkeypatch):
     with Worker(service.runtime, runs_jobs=False):
         eventually(lambda: originals(service) == 0)
     assert sql(service, "SELECT id FROM collections") == sql(service, "SELECT key FROM images") == []
+
+
+@pytest.mark.parametrize("work", ["import", "upload"])
+def test_work_under_way_does_not_fill_a_later_collection_of_the_name(service, tmp_path, monkeypatch, work):
+    decode, turn = pictures.decode, threading.Lock()
+
+    def replace_collection(*given):
+        with turn:
+            if service.runtime.collection("c").uid == first.uid:
+                deleting.delete_collection(service.runtime, "c")
+                create_collection(service.runtime, NewCollection(name="c"))
+        return decode(*given)
+
+    service.create()
+    first = service.runtime.collection("c")
+    monkeypatch.setattr(pictures, "decode", replace_collection)
+    if work == "upload":
+        refused(service.upload(jpeg(1)), 404, "has been deleted")
+    else:
+        with pytest.raises(NotFound, match="has been deleted"):
+            imported(service, write_files(tmp_path / "photos", {"1.jpg": 1, "2.jpg": 2}))
+    assert service.count() == 0

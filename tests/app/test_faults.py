@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import onnx
 import psutil
+import psycopg
 import pytest
 
 from likelens.app.errors import DatabaseDamaged
@@ -235,3 +236,23 @@ def test_only_a_job_that_keeps_killing_its_worker_is_given_up(service):
         lease = claim(service.runtime)
     run_job(lease)
     assert "interrupted 10 times" in ok(service.http.get(job))["result"]["error"]
+
+
+def test_a_read_only_postgres_is_named_and_its_return_needs_no_restart(postgres, tmp_path):
+    def set_read_only(value):
+        with psycopg.connect(url, autocommit=True, options="-c default_transaction_read_only=off") as admin:
+            admin.execute(f"ALTER DATABASE {admin.info.dbname} SET default_transaction_read_only = {value}")
+
+    service = Service(data_dir=tmp_path, database_url=(url := postgres.new_database()))
+    fill(service, 2)
+    set_read_only("on")
+    service.restart()
+    for call in (lambda: service.http.get("/readyz"), lambda: service.upload(jpeg(5))):
+        refused(call(), 503, "read-only")
+    refused(service.http.post(f"{C}/search", json={"like": ["0"]}), 503, "read-only")
+    assert service.count() == 2
+    set_read_only("off")
+    eventually(lambda: service.http.get("/readyz").status_code == 200)
+    ok(service.upload(jpeg(5), "5"), 201)
+    assert sorted(ids(service.search(like=["0"]))) == ["1", "5"]
+    service.stop()

@@ -250,3 +250,9 @@ def test_rest_does_not_reach_the_wider_folder_that_the_operator_imported(sqlite_
     write_files(photos.parent, {"private.jpg": 9})
     assert "LIKELENS_IMPORT_ROOTS" in sqlite_service.job("import", folder=".")["result"]["error"]
     assert sqlite_service.count() == 5
+
+
+def test_a_job_does_not_name_the_folder_that_its_own_lies_in(sqlite_service, tmp_path):
+    imported(sqlite_service, write_files(tmp_path / "photos", {"inner/1.jpg": 1}))
+    error = sqlite_service.job("import", folder="inner", prune=True)["result"]["error"]
+    assert "as a part of" in error and str(tmp_path) not in error

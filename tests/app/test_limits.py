@@ -110,6 +110,10 @@ CALLS = {
     "RESULTS": lambda server, n: search(server, k=n),
     "EXAMPLES": lambda server, n: search(server, like=names(n)),
     "MARKS_A_SEARCH": mark,
+    "PAIR_LINES": lambda server, n: server.http.post(
+        "/v1/admin/collections/v/retrain/pairs",
+        files={"file": b"first,second,similar\n0,1,1" + b"\n" * (n - 1)},
+    ),
     "ID_CHARACTERS": lambda server, n: server.upload(jpeg(1), "é" * n),
     "METADATA_BYTES": lambda server, n: server.upload(jpeg(1), "m", {"a": "x" * (n - len('{"a":""}'))}),
     "METADATA_DEPTH": lambda server, n: server.upload(jpeg(1), "m", nested(n)),
@@ -139,6 +143,7 @@ def test_a_text_past_its_limit_is_refused(server):
         ("POST", f"{C}/images", limits.FILE_BYTES),
         ("POST", f"{C}/search/upload", limits.FILE_BYTES),
         ("PUT", f"{V}/vectors", limits.BATCH_BODY_BYTES),
+        ("PATCH", f"{V}/images/0", limits.BODY_BYTES),
         ("POST", f"{C}/search", limits.BODY_BYTES),
     ],
 )

@@ -11,6 +11,8 @@ import pytest
 from PIL import Image
 
 from likelens.app import limits
+from likelens.app.runtime import Runtime
+from likelens.app.settings import Settings
 from tests.app.ledger import require_no_errors, scrape
 from tests.app.library import fill
 from tests.app.pictures import jpeg, saved
@@ -40,8 +42,8 @@ def server(started):
 
 
 @contextmanager
-def writes_held_up(data):
-    with closing(sqlite3.connect(data / "likelens.db", isolation_level=None)) as connection:
+def writes_held_up(data, file="likelens.db"):
+    with closing(sqlite3.connect(data / file, isolation_level=None)) as connection:
         connection.execute("BEGIN IMMEDIATE")
         yield
 
@@ -58,17 +60,43 @@ def test_overload_is_refused_at_once_and_checks_still_answer(server):
         with writes_held_up(server.data):
             uploads = [upload(wires.enter_context(Wire(server)), jpeg(n)) for n in range(3)]
             eventually(lambda: scrape(server)("calls") == 3)
-            refused(server.upload(jpeg(9)), 503)  # the last quarter is kept for calls without pictures
-            edit = wires.enter_context(Wire(server))
-            edit.request("PATCH", f"{C}/images/1", b'{"metadata": {"a": 1}}')
-            eventually(lambda: scrape(server)("calls") == 4)
-            response = server.http.get(C)
-            refused(response, 503, "as many calls")
-            assert response.headers["Retry-After"] == "1"
-            ok(server.http.get("/healthz"))
-            ok(server.http.get("/readyz"))
-        assert [wire.status() for wire in (*uploads, edit)] == [201, 201, 201, 200]
+            refused(server.upload(jpeg(9)), 503)  # the last quarter is kept for calls that only read
+            refused(server.http.delete(f"{C}/images/1"), 503)
+            with writes_held_up(server.data, "likelens.db-searches"):
+                search = wires.enter_context(Wire(server))
+                search.request("POST", f"{C}/search", b'{"like": ["0"], "filter": {"seed": 1}}')
+                eventually(lambda: scrape(server)("calls") == 4)
+                response = server.http.get(C)
+                refused(response, 503, "as many calls")
+                assert response.headers["Retry-After"] == "1"
+                ok(server.http.get("/healthz"))
+                ok(server.http.get("/readyz"))
+        assert [wire.status() for wire in (*uploads, search)] == [201, 201, 201, 200]
     assert server.count() == 6
+
+
+def test_writers_that_wait_leave_threads_for_readers(place, tmp_path):
+    with (
+        Server(tmp_path / "log", **place) as server,
+        Runtime(Settings(**place)) as other,
+        ExitStack() as wires,
+    ):
+        fill(server, 3)
+        feedback = json.dumps(
+            {"search_id": server.search(like=["0"])["search_id"], "relevant": ["1"]}
+        ).encode()
+        writes = [
+            ("PATCH", f"{C}/images/1", b'{"metadata": {"a": 1}}'),
+            ("POST", f"{C}/feedback", feedback),
+            ("DELETE", f"{C}/marks?image_id=2"),
+        ]
+        with other.database.write():
+            waiting = [wires.enter_context(Wire(server)).request(*write) for write in writes * 32]
+            eventually(lambda: scrape(server)("calls") == 96)
+            refused(server.http.delete(f"{C}/images/2"), 503, "as many calls")
+            assert ids(server.search(like=["0"], filter={"seed": 2})) == ["2"]
+            assert server.http.get(f"{C}/images/1/thumbnail").status_code == 200
+        assert {wire.status() for wire in waiting} == {200}
 
 
 def test_stalled_clients_take_no_ones_place(server):

@@ -8,11 +8,14 @@ import httpx2
 import psycopg
 import pytest
 
+from likelens.app.runtime import Runtime
 from likelens.app.services.checking import check
+from likelens.app.settings import Settings
 from likelens.app.storage.locks import Busy
 from likelens.core.errors import BadInput
 from tests.app.ledger import require_down
 from tests.app.pictures import jpeg
+from tests.app.postgres import place_in
 from tests.app.service import PATIENCE, C, Server, Service, command, environment, eventually, ids, ok, refused
 from tests.app.test_feedback import ADMIN, fill, precision, teach
 
@@ -131,3 +134,14 @@ def test_a_lock_holds_against_another_process_until_it_is_left(service, place):
     with other.runtime.lock("work", wait=False):
         pass
     other.stop()
+
+
+def test_threads_that_wait_for_a_lock_leave_connections_for_its_holder(postgres, tmp_path):
+    def work():
+        together.wait()
+        with runtime.lock("work"), runtime.database.read():
+            return runtime.database.engine.pool.checkedout()
+
+    together = threading.Barrier(48)
+    with Runtime(Settings(**place_in(tmp_path, postgres))) as runtime, ThreadPoolExecutor(48) as pool:
+        assert {each.result() for each in [pool.submit(work) for _ in range(48)]} == {2}

@@ -4,11 +4,15 @@ from functools import partial
 
 import numpy as np
 import pytest
+import sqlalchemy as sa
 from PIL import Image
 
 from likelens.app.runtime import Runtime
+from likelens.app.services import ranking
 from likelens.app.services.queries import Query
 from likelens.app.services.searching import search_together
+from likelens.app.storage import jottings
+from tests.app.library import spy
 from tests.app.pictures import draw, jpeg, saved
 from tests.app.service import C, Service, ids, ok, refused
 
@@ -129,6 +133,43 @@ def test_grouping_gives_each_value_once_over_all_pages(service, vectors):
     first = service.search(like=["0"], k=8, group_by="product")
     second = service.search(cursor=first["next_cursor"])
     assert (ids(first) + ids(second), second["next_cursor"]) == (list(best.values()), None)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_large_groups_of_any_values_are_found_without_reading_their_members(
+    sqlite_service, monkeypatch, seed
+):
+    service, rng, vectors = sqlite_service, np.random.default_rng(seed), random_vectors(2_000)
+    values = [1, 1.0, True, "1", [1], [1, 2], {"a": 1, "b": 2}, {"b": 2, "a": 1}, [], None]
+    same_as = [0, 0, 2, 3, 4, 5, 6, 6, 8]
+    shares = rng.permutation(0.3 ** np.arange(9))
+    kinds = {id: rng.choice(9, p=shares / shares.sum()) if int(id) % 700 else 9 for id in vectors}
+    service.create("vectors", dimensions=8)
+    service.put(vectors, lambda id: {"group": values[kinds[id]]})
+    best = {}
+    for id in by_cosine(vectors, vectors["0"])[1:]:
+        best.setdefault(id if kinds[id] == 9 else same_as[kinds[id]], id)
+    read = spy(monkeypatch, ranking, "records_of")
+    pages = [service.search(like=["0"], group_by="group", k=2)]
+    while pages[-1]["next_cursor"]:
+        pages.append(service.search(cursor=pages[-1]["next_cursor"]))
+    assert [id for page in pages for id in ids(page)] == list(best.values())
+    assert max(len(hits) for (hits,) in read) < 100
+
+
+def test_pages_store_a_filter_only_where_it_changes(service, vectors):
+    def page(after, **options):
+        return service.search(cursor=after["next_cursor"], **options)
+
+    order = by_cosine(vectors, vectors["0"])[1:]
+    first = service.search(like=["0"], k=2, filter={"product": {"not_in": [True]}})
+    third = page(page(first))
+    fourth = page(third, filter={"product": {"not_in": [1]}}, k=20)
+    rest = [id for id in order[6:] if int(id) // 4 != 1]
+    assert (ids(third), ids(fourth), ids(page(page(fourth)))) == (order[4:6], rest[:20], rest[40:])
+    assert ids(page(third)) == order[6:8]
+    with service.runtime.jottings.read() as connection:
+        assert sum(map(bool, connection.scalars(sa.select(jottings.pages.c.options)))) == 1
 
 
 def test_a_cut_off_ends_the_results(service, vectors):

@@ -35,6 +35,7 @@ def metadata(id):
     fields = {
         "n": n,
         "kind": n % 4,
+        "nanoseconds": 2**60 + n,
         "day": f"2020-{n % 12 + 1:02}-15T12:00:00",
         "tags": [f"t{n % 3}", n % 2 == 0],
     }
@@ -76,6 +77,7 @@ FILTERS = [
     ({"a.b c": None, "n": {"lte": 5}}, lambda n: 0 < n <= 5),
     ({"day": {"gte": "2020-03", "lte": "2020-04-15"}}, lambda n: n % 12 in (2, 3)),
     ({"day": {"prefix": "2020-11"}}, lambda n: n % 12 == 10),
+    ({"nanoseconds": {"gt": 2**60 + 1, "lt": 2**60 + 5}}, lambda n: 1 < n < 5),
     ({"kind": {"in": []}}, lambda n: False),
 ]
 
@@ -93,6 +95,15 @@ def test_searches_and_listings_obey_every_kind_of_filter(filled):
             assert [
                 item["id"] for item in ok(filled.http.get(f"{C}/images", params=more))["items"]
             ] == passing[3:6]
+
+
+def test_a_few_large_groups_each_give_their_best(filled):
+    best = {}
+    for id in nearest(filled, 7):
+        best.setdefault(int(id) % 4, id)
+    first = filled.search(like=["7"], group_by="kind", k=3)
+    second = filled.search(cursor=first["next_cursor"])
+    assert (ids(first) + ids(second), second["next_cursor"]) == (list(best.values()), None)
 
 
 def test_it_follows_writes_and_a_restart(filled):

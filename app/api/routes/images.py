@@ -17,7 +17,8 @@ from likelens.app.services.inputs import Id, Input, Name
 
 reading = router("search", "images")
 writing = router("write", "images", body_bytes=limits.BATCH_BODY_BYTES)
-ROUTERS = (reading, writing)
+editing = router("write", "images")
+ROUTERS = (reading, writing, editing)
 
 IMAGE = COLLECTION + "/images/{id:path}"
 _PICTURE: dict[int | str, dict[str, Any]] = {
@@ -72,7 +73,7 @@ def get_image(request: Request, name: Name, id: PathId, vector: bool = False) ->
     return images.get_image(runtime_of(request), name, id, with_vector=vector)
 
 
-@writing.patch(IMAGE)
+@editing.patch(IMAGE)
 def edit_image(request: Request, name: Name, id: PathId, edit: Edit) -> ImageInfo:
     return images.edit_metadata(runtime_of(request), name, id, edit.metadata)
 

@@ -18,9 +18,10 @@ from likelens.app.services.marks import MarkList, MarkSelection, SearchInfo
 from likelens.app.services.search_store import find_search
 from likelens.app.services.searching import Feedback, Page
 
-searches = router("search", "search")
+searches = router("search", "search", only_reads=True)
+marking = router("search", "search")
 with_files = router("search", "search", body_bytes=limits.FILE_BYTES)
-ROUTERS = (searches, with_files)
+ROUTERS = (searches, marking, with_files)
 
 
 class MarkListing(MarkSelection):
@@ -53,7 +54,7 @@ def search_by_upload(
     return Json(searching.search(runtime_of(request), name, query, file.file))
 
 
-@searches.post(COLLECTION + "/feedback", response_model=Page)
+@marking.post(COLLECTION + "/feedback", response_model=Page)
 def give_feedback(request: Request, name: Name, feedback: Feedback) -> Response:
     """Store marks, learn from all that the search has, and rank again."""
     page = searching.give_feedback(runtime_of(request), name, feedback, key_of(request).id)
@@ -95,7 +96,7 @@ def export_marks(request: Request, name: Name, selection: Annotated[MarkSelectio
     return StreamingResponse(pieces, media_type="text/csv")
 
 
-@searches.delete(COLLECTION + "/marks")
+@marking.delete(COLLECTION + "/marks")
 def delete_marks(request: Request, name: Name, selection: Annotated[MarkSelection, Query()]) -> MarksDeleted:
     """An admin can delete any marks; any other key, its own."""
     selection.require_some()
