@@ -62,6 +62,11 @@ class Settings(BaseSettings):
     search_expiry_hours: float = Field(
         default=7 * 24, gt=0, description="How long an unused search without marks is kept."
     )
+    search_store_mib: float = Field(
+        default=1024,
+        gt=0,
+        description="Roughly what recent searches may take. Past it, the oldest expire early.",
+    )
     lease_seconds: float = Field(
         default=10, gt=0, description="How long a worker may be silent before its job is taken up by another."
     )

@@ -47,6 +47,9 @@ class Metrics:
         self._marks = Counter(
             "marks_received", "Marks in feedback calls.", ["verdict"], "likelens", registry=own
         )
+        # This opens the files now, so that no call fails if they are deleted later.
+        self.count_marks(relevant=[], irrelevant=[])
+        self._requests("search", 200)
 
     def observe(self, route: str, status: int, seconds: float, stages: Mapping[str, float]) -> None:
         self._requests(route, status).observe(seconds)

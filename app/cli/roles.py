@@ -3,6 +3,7 @@
 A new process imports this module before it watches its parent, so heavy imports wait for the functions.
 """
 
+import fcntl
 import gc
 import logging
 import os
@@ -118,6 +119,7 @@ def work_beside(folder: Path | None, exclude: list[str] | None, *, runs_jobs: bo
 def shared_metrics() -> Iterator[None]:
     """Have the processes count together. Enter this before the Prometheus client is imported."""
     with TemporaryDirectory(prefix="likelens-metrics-") as folder:
+        fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_SH)  # systemd then does not clean it up
         os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
         yield
 

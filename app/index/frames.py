@@ -60,3 +60,9 @@ def adopt_frame(database: Database, before: Collection, frame_id: int | None) ->
         if connection.execute(unchanged.values(frame_id=frame_id)).rowcount:
             older = frames.c.id < (before.frame_id or 0)
             connection.execute(frames.delete().where(frames.c.collection_id == before.id, older))
+
+
+def drop_frame(database: Database, frame_id: int | None) -> None:
+    """One that was never adopted."""
+    with database.write() as connection:
+        connection.execute(frames.delete().filter_by(id=frame_id))

@@ -1,11 +1,10 @@
 """The indexes of one process: which there are, where they lie, and when their frames are fitted again."""
 
-import logging
 import shutil
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,6 +15,7 @@ from filelock import FileLock
 from likelens.app.index import follower, frames
 from likelens.app.index.follower import Index
 from likelens.app.index.searchable import Follower, Searchable
+from likelens.app.index.upkeep import Upkeep
 from likelens.app.storage.collections import Collection, find_collection
 from likelens.app.storage.database import Database
 from likelens.app.storage.tables import collections, lenses
@@ -25,11 +25,8 @@ from likelens.core.learning.geometry import Geometry
 if TYPE_CHECKING:
     from likelens.app.index.qdrant import Qdrant
 
-log = logging.getLogger(__name__)
-
 _FORMAT = 1
 """Raise it when the index's files, or the rows that a geometry prepares, change."""
-_RETRY_SECONDS = 5
 _GRACE_SECONDS = 300
 """An unused index this young may be about to go live."""
 
@@ -42,7 +39,7 @@ class Indexes:
         self._indexes: dict[tuple[str, str], Follower] = {}
         self._fitted: dict[int | None, tuple[int, int]] = {}
         self._fitting: dict[int, threading.Lock] = defaultdict(threading.Lock)
-        self._running: dict[Hashable, threading.Thread] = {}
+        self._upkeep = Upkeep()
         self.build_apart: Callable[[str, str], int | None] | None = None
         """Has another process `keep_up` a collection's lens, by their names. This one then finds the files ready.
 
@@ -56,18 +53,24 @@ class Indexes:
         if index is None or (isinstance(index, Index) and self._goes_to_qdrant(collection)):
             index = self._add(collection, self.geometry(collection))
         assert index.geometry is not None
-        return index.geometry, self._current(index, collection)
+        return index.geometry, self._current(index, collection, _place(collection))
 
     def raw_view(self, collection: Collection) -> Searchable:
         """The vectors as they are stored, for the measures and the paper's algorithm."""
         place = collection.uid, _raw_name(collection.layout.space)
         index = Index(self._database, collection, None, self._folder.joinpath(*place))
-        return self._current(self._indexes.setdefault(place, index), collection)
+        return self._current(self._indexes.setdefault(place, index), collection, place)
 
     def held(self, collection: Collection) -> Searchable | None:
         """What this process has of the collection under its lens, without loading or catching up."""
         index = self._indexes.get(_place(collection))
         return index.held if index else None
+
+    def is_quick(self, collection: Collection) -> bool:
+        """Whether a plain search would take a millisecond or so, and wait for nothing."""
+        held = self.held(collection)
+        is_current = held is not None and held.change >= collection.change and held.is_quick
+        return is_current and self._usable_fit(collection) is not None
 
     def folders(self, collection: Collection) -> tuple[Path, Path]:
         """Where `view` and `raw_view` keep their large segments."""
@@ -87,16 +90,11 @@ class Indexes:
 
     def framed(self, collection: Collection) -> Collection:
         """With a frame that fits: refitted at once while that is quick, and in the background when large."""
-        if collection.frame_id not in self._fitted:
-            if (fitted := frames.fitted_at(self._database, collection.frame_id)) is None:
-                return self._refit(collection, prebuild=False)
-            self._fitted[collection.frame_id] = fitted
-        size, turnover = self._fitted[collection.frame_id]
-        drift = collection.turnover - turnover
-        if size < frames.SAMPLE and drift > size / 4:
+        if (fitted := self._usable_fit(collection)) is None:
             return self._refit(collection, prebuild=False)
-        if drift > size:
-            self._in_background(collection.id, lambda: self._refit_large(collection))
+        size, turnover = fitted
+        if collection.turnover - turnover > size:
+            self._upkeep.start(collection.id, lambda: self._refit_large(collection))
         return collection
 
     def prune(self) -> None:
@@ -112,6 +110,7 @@ class Indexes:
         with self._database.read() as connection:
             rows = connection.execute(sa.select(*columns).join(lenses)).all()
         used = {(row.uid, name) for row in rows for name in (_name(*row[2:]), _raw_name(row.layout["space"]))}
+        self._fitted.clear()
         for place in held - used:
             self._indexes.pop(place, None)
         for folder in stored:
@@ -140,11 +139,20 @@ class Indexes:
             collection = find_collection(connection, collection.name, collection.lens)
         self.view(collection)
         self.settle()
+        self._upkeep.require_success()
 
     def settle(self) -> None:
         """Wait for the work in the background."""
-        for thread in list(self._running.values()):
-            thread.join()
+        self._upkeep.wait()
+
+    def _usable_fit(self, collection: Collection) -> tuple[int, int] | None:
+        """As `frames.fitted_at`; None too if the frame must be fitted again before a search."""
+        if (fitted := self._fitted.get(collection.frame_id)) is None:
+            if (fitted := frames.fitted_at(self._database, collection.frame_id)) is None:
+                return None
+            self._fitted[collection.frame_id] = fitted
+        size, turnover = fitted
+        return None if size < frames.SAMPLE and collection.turnover - turnover > size / 4 else fitted
 
     def _goes_to_qdrant(self, collection: Collection) -> bool:
         return self._qdrant is not None and collection.size > follower.EXACT_ROWS
@@ -157,10 +165,10 @@ class Indexes:
         local = Index(self._database, collection, geometry, self._folder.joinpath(*place))
         return self._indexes.setdefault(place, local)
 
-    def _current(self, index: Follower, collection: Collection) -> Searchable:
+    def _current(self, index: Follower, collection: Collection, place: tuple[str, str]) -> Searchable:
         view = index.view(collection.change)
         if isinstance(index, Index) and index.outgrown() is not None:
-            self._in_background(index, lambda: self._compact(index, collection))
+            self._upkeep.start(place, lambda: self._compact(index, collection))
         return view
 
     def _compact(self, index: Index, collection: Collection) -> None:
@@ -179,7 +187,9 @@ class Indexes:
         """Whether to go on. What ended the other process, such as a lack of memory, must not end this one."""
         code = self.build_apart(collection.name, collection.lens) if self.build_apart else 0
         if code:
-            raise Unavailable(f"The process that builds the index ended with code {code}. Check the memory.")
+            raise Unavailable(
+                f"The process that builds the index ended with code {code}. Check its log, and the memory."
+            )
         return code == 0
 
     def _refit(self, collection: Collection, *, prebuild: bool) -> Collection:
@@ -190,28 +200,19 @@ class Indexes:
         with self._fitting[collection.id]:
             if (now := as_it_is()).frame_id == collection.frame_id:
                 fitted = self.fit(now)
-                if prebuild:
-                    self.view(fitted)
+                try:
+                    if prebuild:
+                        self.view(fitted)
+                except Exception:
+                    shutil.rmtree(self.folders(fitted)[0], ignore_errors=True)
+                    frames.drop_frame(self._database, fitted.frame_id)
+                    raise
                 frames.adopt_frame(self._database, now, fitted.frame_id)
                 now = as_it_is()
                 self.prune()
         if (now.id, now.layout) != (collection.id, collection.layout):
             raise frames.changed_meanwhile(collection)
         return now
-
-    def _in_background(self, task: Hashable, work: Callable[[], object]) -> None:
-        def run() -> None:
-            try:
-                work()
-            except Exception:
-                log.exception("Upkeep of the index failed; searches go on with the index as it is")
-                time.sleep(_RETRY_SECONDS)
-            finally:
-                del self._running[task]
-
-        thread = threading.Thread(target=run, name="index", daemon=True)
-        if self._running.setdefault(task, thread) is thread:
-            thread.start()
 
 
 def _place(collection: Collection) -> tuple[str, str]:

@@ -116,29 +116,35 @@ def files_kept(runtime: Runtime, *, wait: bool = True) -> AbstractContextManager
 
 
 def sweep_blobs(runtime: Runtime) -> None:
-    """Remove the files that no image uses.
-
-    This holds the writers' turn, in which an upload also makes sure of its files, so the two cannot cross.
-    """
+    """Remove the files that no image uses."""
     due = sa.select(loose_blobs).where(loose_blobs.c.due <= time.time()).limit(500)
     while True:
         with runtime.database.read() as connection:
             if not (loose := connection.execute(due).all()):
                 return
-        hashes = {row.sha256 for row in loose}
         with runtime.database.write() as connection:
-            try:
-                with files_kept(runtime, wait=False):
-                    pass
-            except Busy:
+            if not remove_unused(runtime, connection, {row.sha256 for row in loose}):
                 return
-            users = sa.select(images.c.sha256, images.c.path.is_(None)).where(among(images.c.sha256, hashes))
-            used = connection.execute(users.where(PRESENT).distinct()).all()
-            for sha256 in hashes - {sha256 for sha256, uploaded in used if uploaded}:
-                runtime.blobs.remove("originals", sha256)
-            for sha256 in hashes - {sha256 for sha256, _ in used}:
-                runtime.blobs.remove("thumbnails", sha256)
             connection.execute(loose_blobs.delete().where(among(loose_blobs.c.id, (row.id for row in loose))))
+
+
+def remove_unused(runtime: Runtime, connection: sa.Connection, hashes: set[str]) -> bool:
+    """False if files are being kept just now. It writes no row, so it works on a full disk.
+
+    The caller holds the writers' turn, in which an upload also makes sure of its files, so the two cannot cross.
+    """
+    try:
+        with files_kept(runtime, wait=False):
+            pass
+    except Busy:
+        return False
+    users = sa.select(images.c.sha256, images.c.path.is_(None)).where(among(images.c.sha256, hashes))
+    used = connection.execute(users.where(PRESENT).distinct()).all()
+    for sha256 in hashes - {sha256 for sha256, uploaded in used if uploaded}:
+        runtime.blobs.remove("originals", sha256)
+    for sha256 in hashes - {sha256 for sha256, _ in used}:
+        runtime.blobs.remove("thumbnails", sha256)
+    return True
 
 
 def sweep_after_write(runtime: Runtime) -> None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from likelens.app import limits
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.storage.collections import Collection, find_collection
@@ -19,6 +20,9 @@ from likelens.app.storage.tables import collections, lenses, marks, searches
 from likelens.core.errors import BadInput, Unavailable
 
 NO_SUCH_CURSOR = "The cursor is not one that a page gave, or it has expired. Search again."
+_IN_USE_SECONDS = 600
+_BYTES_A_SEARCH = 400
+"""With one page, and without what varies much in length."""
 _JOT = Insert(recent_searches, ("id",))
 _JOT_PAGE = Insert(pages)
 _KEEP = Insert(searches, ("id",))
@@ -160,6 +164,9 @@ def expire_searches(runtime: Runtime) -> None:
     cutoff = time.time() - 3600 * runtime.settings.search_expiry_hours
     is_old = recent_searches.c.id < new_search_id(max(0, cutoff + 1))  # which spares reading the younger ones
     _delete(runtime.jottings, recent_searches, is_old & (recent_searches.c.used < cutoff))
+    if last := _last_that_does_not_fit(runtime):
+        is_idle = recent_searches.c.used < time.time() - _IN_USE_SECONDS
+        _delete(runtime.jottings, recent_searches, (recent_searches.c.id <= last) & is_idle)
     is_marked = sa.exists().where(marks.c.search_id == searches.c.id)
     _delete(runtime.database, searches, (searches.c.used < cutoff) & ~is_marked)
 
@@ -173,6 +180,22 @@ def forget_searches(runtime: Runtime, collection: Collection, *, lens_only: bool
             recent_searches,
             own & (recent_searches.c.lens_id == collection.lens_id) if lens_only else own,
         )
+
+
+def _last_that_does_not_fit(runtime: Runtime) -> str | None:
+    """The id of the newest recent search that takes too much room together with all later ones."""
+    varying = ("like_keys", "unlike_keys", "options", "vector", "direction", "picture")
+    size: Any = sum(
+        (sa.func.coalesce(sa.func.length(recent_searches.c[name]), 0) for name in varying), _BYTES_A_SEARCH
+    )
+    newest_first = recent_searches.c.id.desc()
+    totals = sa.select(
+        recent_searches.c.id, sa.func.sum(size).over(order_by=newest_first).label("total")
+    ).subquery()
+    room = runtime.settings.search_store_mib * limits.MEBIBYTE
+    with runtime.jottings.read() as connection:
+        last: str | None = connection.scalar(sa.select(sa.func.max(totals.c.id)).where(totals.c.total > room))
+    return last
 
 
 def _delete(database: Database, table: sa.Table, which: sa.ColumnElement[bool]) -> None:

@@ -97,8 +97,7 @@ def search_together(
     That takes less than threads that share the interpreter, unless the index needs time: then each gets None.
     """
     collection, known = look_up(runtime, *place, queries)
-    held = runtime.indexes.held(collection)
-    if held is None or held.change < collection.change or not held.is_quick:
+    if not runtime.indexes.is_quick(collection):
         return [None] * len(queries)
     answers: list[Page | Exception] = []
     uses = []

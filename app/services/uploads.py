@@ -4,6 +4,7 @@ import io
 import secrets
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
@@ -11,19 +12,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import BaseModel
 
-from likelens.app.errors import Conflict
+from likelens.app.errors import Conflict, DiskFull
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import check_metadata, check_vectors
 from likelens.app.services.pictures import (
     Reading,
     announce_blobs,
     read_picture,
+    remove_unused,
     sweep_after_write,
 )
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.images import FeaturesChanged, put_images
 from likelens.app.tracing import Stage
-from likelens.core.errors import BadInput
+from likelens.core.errors import BadInput, Unavailable
 from likelens.core.threads import on_all_cores
 
 
@@ -92,13 +94,21 @@ def _store(runtime: Runtime, collection: Collection, entries: list[tuple[str, Up
             if overwrite or not runtime.blobs.has("thumbnails", sha256):
                 runtime.blobs.put("thumbnails", sha256, io.BytesIO(reading.thumbnail))
 
-    announce_blobs(runtime, [reading.columns["sha256"] for _, _, reading in entries])
-    with Stage("files"):
-        store_files(overwrite=True)  # a file that is there may be damaged, or not yet on the disk
+    hashes = {reading.columns["sha256"] for _, _, reading in entries}
     rows = [{"id": id, "metadata": upload.metadata, **reading.columns} for id, upload, reading in entries]
-    with runtime.database.write() as connection:
-        store_files(overwrite=False)  # a sweep may have come between
-        replaced = put_images(connection, collection, rows, np.array([entry[2].vector for entry in entries]))
+    announce_blobs(runtime, hashes)
+    try:
+        with Stage("files"):
+            store_files(overwrite=True)  # a file that is there may be damaged, or not yet on the disk
+        with runtime.database.write() as connection:
+            store_files(overwrite=False)  # a sweep may have come between
+            replaced = put_images(
+                connection, collection, rows, np.array([entry[2].vector for entry in entries])
+            )
+    except (OSError, DiskFull):  # else what did fit would keep the disk full until a sweep
+        with suppress(Unavailable, OSError), runtime.database.write() as connection:
+            remove_unused(runtime, connection, hashes)
+        raise
     if replaced:
         sweep_after_write(runtime)
     return replaced

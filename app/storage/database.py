@@ -5,13 +5,13 @@ import sqlite3
 import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
-from pathlib import Path
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 
 from likelens.app.errors import Conflict, DatabaseDamaged, DatabaseDown, DiskFull
+from likelens.app.storage import sqlite
 from likelens.app.storage.statements import driver_of
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput, Unavailable
@@ -25,6 +25,7 @@ _BEGIN_IN_TURN = f"BEGIN; SELECT pg_advisory_xact_lock({int.from_bytes(b'likelen
 _KEPT_AT_HAND = 4
 _READ_ONLY = "25006"
 _RESTORE = "The database file is damaged. Restore an export into an empty data folder."
+_SQLITE_OPTIONS = {"timeout": WAIT_SECONDS, "factory": sqlite.Connection}
 _POSTGRES_OPTIONS = {
     "client_encoding": "utf8",
     # So that a server that has vanished from the network is given up:
@@ -58,13 +59,13 @@ class Database:
                 max_overflow=48 if self.is_sqlite else 8,
                 pool_use_lifo=True,
                 hide_parameters=True,
-                connect_args={"timeout": WAIT_SECONDS} if self.is_sqlite else _POSTGRES_OPTIONS,
+                connect_args=_SQLITE_OPTIONS if self.is_sqlite else _POSTGRES_OPTIONS,
             )
         except ImportError as error:
             raise Unavailable("Postgres needs an extra: install likelens[postgres].") from error
+        self.files = sqlite.Files(parsed.database or "")
         if self.is_sqlite:
-            sa.event.listen(self.engine, "do_connect", lambda *_: self._require_in_place())
-            sa.event.listen(self.engine, "connect", self._configure_sqlite)
+            sa.event.listen(self.engine, "do_connect", lambda *_: self.files.require_in_place())
         else:
             sa.event.listen(self.engine, "checkout", _require_open)
         self._turn = threading.Lock()
@@ -72,7 +73,6 @@ class Database:
         """Taking a connection from the pool costs more than a small read of SQLite."""
         self._writer = deque[sa.Connection]()
         """One is enough, and then only that one holds the statements of writes, each with its last values."""
-        self._file_number: int | None = None
         self._driver: Any = self.engine.dialect.loaded_dbapi
 
     def read(self) -> AbstractContextManager[sa.Connection]:
@@ -88,17 +88,15 @@ class Database:
                 connection = self.engine.connect()
             try:
                 yield connection
-                if is_kept := self.is_sqlite and len(kept) < _KEPT_AT_HAND:
-                    driver_of(connection).rollback()
-            except BaseException as error:
-                if isinstance(error, self._driver.OperationalError):  # which SQLAlchemy did not see
-                    connection.invalidate()
-                connection.close()
+            except self._driver.OperationalError:  # which SQLAlchemy did not see
+                connection.invalidate()
                 raise
-            if is_kept:
-                kept.append(connection)
-            else:
-                connection.close()
+            finally:
+                if self.is_sqlite and len(kept) < _KEPT_AT_HAND and not connection.invalidated:
+                    driver_of(connection).rollback()
+                    kept.append(connection)
+                else:
+                    connection.close()
         except (sa.exc.IntegrityError, self._driver.IntegrityError) as error:
             raise Conflict("What this call refers to was deleted meanwhile. Nothing was stored.") from error
         except (sa.exc.OperationalError, self._driver.OperationalError, sa.exc.TimeoutError) as error:
@@ -129,7 +127,7 @@ class Database:
         begin = ["PRAGMA synchronous=FULL", "BEGIN IMMEDIATE"] if self.is_sqlite else [_BEGIN_IN_TURN]
         with self._transaction(self._turn, *begin) as connection:
             yield connection
-            self._require_in_place()
+            self.files.require_in_place()
 
     def jot(self) -> AbstractContextManager[sa.Connection]:
         """A transaction that outlives a killed process, but reaches the disk only with the next `write`.
@@ -153,14 +151,10 @@ class Database:
             while kept:
                 kept.pop().close()
         self.engine.dispose()
-
-    def _require_in_place(self) -> None:
-        """SQLite would go on writing to a file that has lost its name, and a new connection would start another."""
-        if self._file_number is not None and self._file_number != _file_number(self.engine.url):
-            raise DatabaseDown("The database file was moved, deleted or replaced. Put it back, or restart.")
+        self.files.close()
 
     def require_writable(self) -> None:
-        self._require_in_place()
+        self.files.require_in_place()
         with self.read() as connection:
             is_read_only = (
                 not self.is_sqlite and connection.scalar(sa.text("SHOW transaction_read_only")) == "on"
@@ -171,17 +165,6 @@ class Database:
     def _read_only(self) -> DatabaseDown:
         self.engine.dispose()  # its connections would stay with the old setting, or the old primary
         return DatabaseDown("The database is read-only, as a standby is. Nothing was stored.")
-
-    def _configure_sqlite(self, connection: sqlite3.Connection, _: object) -> None:
-        for pragma in ("foreign_keys=ON", "fullfsync=ON", "journal_size_limit=67108864"):
-            connection.execute(f"PRAGMA {pragma}")
-        self._file_number = self._file_number or _file_number(self.engine.url)
-
-
-def _file_number(url: sa.URL) -> int | None:
-    with suppress(FileNotFoundError):
-        return Path(str(url.database)).stat().st_ino
-    return None
 
 
 def _require_open(connection: Any, *_: object) -> None:

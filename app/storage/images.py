@@ -18,7 +18,9 @@ from likelens.core.layout import Layout
 PRESENT = images.c.collection_id.is_not(None)
 """Not shelved."""
 
-_NAMED = sa.select(images.c.id, images.c.key).where(images.c.collection_id == sa.bindparam("collection"))
+_UNSEEN = sa.select(sa.bindparam("collection", type_=sa.BigInteger)).scalar_subquery()
+"""Postgres would take a collection that it has not analysed for empty, and read it all in search of each id."""
+_NAMED = sa.select(images.c.id, images.c.key).where(images.c.collection_id == _UNSEEN)
 _KEYS = Statement(_NAMED.where(among(images.c.id, sa.bindparam("ids", type_=sa.Text))))
 _WRITTEN = Statement(_NAMED.where(images.c.change == sa.bindparam("change")))
 _PUT_IMAGE = Insert(images, ("collection_id", "id"))

@@ -16,7 +16,11 @@ REVISION = "0001"
 def migrate(database: Database) -> None:
     """Apply the missing migrations, all or none. Several processes may call this at once."""
     try:
+        if database.is_sqlite:
+            database.files.require_no_stray_log()
         _migrate(database)
+        if database.is_sqlite:
+            database.files.watch()
     except (DatabaseDown, sa.exc.DBAPIError) as error:
         # This is a process's first use of the database, so the operator needs the driver's own words.
         cause = getattr(error, "orig", None) or getattr(error.__cause__, "orig", error.__cause__) or error

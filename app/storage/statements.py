@@ -101,7 +101,6 @@ def _compile_among(element: _Among, compiler: SQLCompiler, **options: Any) -> st
     column, listed = (compiler.process(each, **options) for each in element.clauses)
     if compiler.dialect.name == "sqlite":
         return f"{column} IN (SELECT value FROM json_each({listed}))"
-    # As a join, Postgres would compare every value with every row of a collection that it takes for empty.
     kind = next(iter(element.clauses)).type.compile(compiler.dialect)
     return f"{column} = ANY(ARRAY(SELECT value::{kind} FROM json_array_elements_text({listed}::json)))"
 

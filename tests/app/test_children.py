@@ -1,6 +1,7 @@
 """`serve` as several processes."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -47,6 +48,19 @@ def test_processes_share_the_port_the_searches_and_the_counts(tmp_path):
         assert server.process.wait(PATIENCE) == 0
         assert not is_running(second)
         assert "Traceback" not in server.log.read_text()
+
+
+def test_calls_outlive_the_folder_of_shared_counts(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    with Server(tmp_path / "log", "--processes", 2, "--no-worker", data_dir=tmp_path / "data") as server:
+        [folder] = tmp_path.glob("likelens-metrics-*")
+        eventually(lambda: len(list(folder.iterdir())) == 4)
+        shutil.rmtree(folder)
+        server.create("vectors", dimensions=2)
+        server.put({"a": [1, 0], "b": [1, 1]})
+        for _ in range(8):
+            server.feedback(server.search(like=["a"]), relevant=["b"])
+        require_no_errors(server)
 
 
 def test_a_worker_that_dies_is_replaced_and_none_outlives_a_killed_server(tmp_path):

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from importlib.resources import files
 
 import psycopg
@@ -54,6 +55,21 @@ def test_a_failed_write_is_undone_and_a_snapshot_stands_still(service):
             connection.execute(collections.update().values(size=7))
         assert reader.scalar(size) == 0
     assert service.count() == 7
+
+
+@pytest.mark.parametrize("others", [0, 8])
+def test_a_half_read_result_does_not_hold_later_reads_to_its_moment(service, others):
+    service.create("vectors", dimensions=2)
+    service.put({str(n): (1, n) for n in range(50)})
+    database = service.runtime.database
+    with ExitStack() as reading:
+        connections = [reading.enter_context(database.snapshot()) for _ in range(1 + others)]
+        results = [each.execute(sa.select(images).execution_options(yield_per=2)) for each in connections]
+        assert all(next(result).id == "0" for result in results)
+    service.put({"new": (1, 1)})
+    with ExitStack() as reading:
+        connections = [reading.enter_context(database.read()) for _ in range(2 + others)]
+        assert {each.scalar(sa.select(collections.c.size)) for each in connections} == {51}
 
 
 def test_a_list_may_have_any_length_and_any_text(service):

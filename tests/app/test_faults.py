@@ -20,7 +20,7 @@ from tests.app.ledger import Client, require_clean, require_down, require_no_err
 from tests.app.library import fill, sql
 from tests.app.pictures import jpeg
 from tests.app.postgres import Postgres, place_in
-from tests.app.service import C, Server, Service, bearer, eventually, ids, ok, refused
+from tests.app.service import C, Server, Service, bearer, eventually, ids, ok, refused, run_cli
 
 
 @pytest.fixture
@@ -55,6 +55,17 @@ def test_a_full_disk_refuses_writes_until_there_is_room(place, small_disk, tmp_p
         assert sorted(ids(server.search(like=["0"]))) == ["1", "2", "7"]
         require_no_errors(server)
     require_clean(place)
+
+
+def test_a_batch_that_does_not_fit_leaves_the_room_that_there_was(place, small_disk):
+    service = Service(**place | {"data_dir": small_disk / "data"})
+    fill(service, 2)
+    files = [("files", jpeg(1))] + [("files", jpeg(n) + bytes(500_000)) for n in range(40)]
+    refused(service.http.post(f"{C}/images/batch", files=files), 507)
+    assert len(list(small_disk.glob("data/originals/*/*"))) == 2
+    assert service.http.get(f"{C}/images/1/original").content == jpeg(1)
+    ok(service.upload(jpeg(2) + bytes(8 << 20), "2"), 201)
+    service.stop()
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
@@ -101,9 +112,11 @@ def test_a_damaged_database_file_is_named(tmp_path):
         Runtime(service.settings)
 
 
-@pytest.mark.parametrize("is_replaced", [False, True])
-def test_no_write_is_acknowledged_while_the_database_file_is_away(sqlite_service, tmp_path, is_replaced):
-    service, database = sqlite_service, sqlite_service.runtime.data_dir / "likelens.db"
+@pytest.mark.parametrize(
+    ("name", "is_replaced"), [("likelens.db", False), ("likelens.db", True), ("likelens.db-wal", False)]
+)
+def test_no_write_is_acknowledged_while_a_database_file_is_away(sqlite_service, tmp_path, name, is_replaced):
+    service, database = sqlite_service, sqlite_service.runtime.data_dir / name
     fill(service, 3)
     page = service.search(like=["0"])
     moved = database.rename(tmp_path / "moved")
@@ -116,6 +129,8 @@ def test_no_write_is_acknowledged_while_the_database_file_is_away(sqlite_service
         service.http.get("/readyz"),
     ):
         refused(response, 503, "moved, deleted or replaced")
+    if (name, is_replaced) == ("likelens.db", False):
+        assert "holds its latest writes" in run_cli("collections", data_dir=database.parent).stderr
     assert database.exists() == is_replaced
 
     moved.rename(database)

@@ -10,7 +10,7 @@ from likelens.app.services.search_store import expire_searches
 from likelens.app.storage.jottings import recent_searches
 from likelens.app.worker import run_job
 from tests.app.pictures import COLOURS, PATTERNS, jpeg
-from tests.app.service import C, Server, bearer, eventually, ids, ok, refused
+from tests.app.service import C, Server, Service, bearer, eventually, ids, ok, refused
 
 ADMIN = "/v1/admin/collections/c"
 
@@ -245,6 +245,22 @@ def test_only_searches_without_marks_expire(service, monkeypatch):
     expire_searches(service.runtime)
     assert [service.http.get(url).status_code for url in pictures] == [200, 404]
     assert ok(service.http.get(f"{C}/searches/{marked['search_id']}"))["relevant"] == ["a"]
+
+
+def test_the_oldest_searches_expire_early_when_they_take_too_much_room(place, monkeypatch):
+    service, start, pages = Service(**place, search_store_mib=0.1), time.time(), []
+    service.create("vectors", dimensions=8_000)
+    service.put({"a": [1] * 8_000})
+    for minute in range(7):
+        monkeypatch.setattr(time, "time", lambda minute=minute: start + 60 * minute)
+        pages.append(service.search(vector=[1] * 8_000))
+    service.feedback(pages[0], relevant=["a"])
+    monkeypatch.setattr(time, "time", lambda: start + 3_600)
+    service.feedback(pages[1])
+    expire_searches(service.runtime)
+    found = [service.http.get(f"{C}/searches/{page['search_id']}").status_code for page in pages]
+    assert found == [200, 200, 404, 404, 200, 200, 200]  # marked, in use, and the three that fit
+    service.stop()
 
 
 def test_unmarked_searches_go_with_their_collection(service):

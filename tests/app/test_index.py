@@ -1,17 +1,21 @@
 """Large collections, at a size that tests can afford: the limit for exact search is lowered."""
 
+import errno
 import shutil
 import sqlite3
 import time
 from contextlib import closing
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from likelens.app.index import follower, frames, registry
+from likelens.app.index import files, follower, frames, registry, upkeep
 from likelens.app.services import vector_files
 from likelens.app.services.uploads import put_vectors
 from likelens.core.arrays import unit_rows
+from likelens.core.errors import Unavailable
+from tests.app.library import sql
 from tests.app.service import C, ids, ok
 
 COUNT, WIDTH = 6_000, 96
@@ -176,8 +180,7 @@ def test_a_load_takes_small_steps_only_while_the_collection_is_searched(
 
 
 @pytest.mark.parametrize("code", [-9, None])
-def test_a_build_that_ended_its_own_process_is_not_done_in_the_serving_one(sqlite_service, monkeypatch, code):
-    monkeypatch.setattr(registry, "_RETRY_SECONDS", 0)
+def test_a_build_that_ended_its_own_process_is_not_done_in_the_serving_one(sqlite_service, code):
     service, vectors, indexes = sqlite_service, clustered(4_000, 1), sqlite_service.runtime.indexes
     fill(service, vectors[:1_500])
     service.search(like=["0"])
@@ -206,3 +209,29 @@ def test_processes_that_see_the_same_drift_fit_and_build_once(sqlite_service, mo
     for indexes in several:
         indexes.settle()
     assert [each.frame_id for each in fitted] == [runtime.collection("c").frame_id]
+
+
+def test_a_refit_that_finds_no_room_leaves_nothing_and_rests(sqlite_service, monkeypatch):
+    def full(*_):
+        tries.append(now)
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    service, vectors, tries, now = sqlite_service, clustered(4_000, 1), [], 0
+    fill(service, vectors[:1_500])
+    service.search(like=["0"])
+    put(service, vectors[1_500:], 1_500)
+    indexes, before = service.runtime.indexes, service.runtime.collection("c")
+    monkeypatch.setattr(upkeep, "time", SimpleNamespace(monotonic=lambda: now))
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "store", full)
+        for now in range(20):  # noqa: B007
+            indexes.framed(before)
+            indexes.settle()
+    assert tries == [0, 5, 15]
+    assert sql(service, "SELECT id FROM frames") == [(before.frame_id,)]
+    assert len(list(service.runtime.data_dir.glob("index/*/*"))) == 1
+    with pytest.raises(Unavailable, match="disk is full"):
+        indexes.keep_up(before)
+    now = 35
+    indexes.keep_up(before)
+    assert service.runtime.collection("c").frame_id != before.frame_id
