@@ -17,7 +17,7 @@ from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
-_ROWS_A_STATEMENT = (200, 20, 4, 1)
+_ROWS_A_STATEMENT = (200, 20, *range(8, 0, -1))
 
 
 class Statement:
