@@ -69,9 +69,8 @@ def main():
         speed_busy.under_work(million, photos, work, work / "likelens")
     if "http" in parts:
         fifth = make_million(photos, work, arguments.count // 5, arguments.seed)
-        speed_engine.load_likelens(fifth, work / "likelens-http")
-        with speed_http.pgvector(fifth, arguments.pgvector) as url:
-            speed_http.requests_a_second(fifth, work / "likelens-http", url)
+        with speed_http.pgvector(fifth, arguments.pgvector) as urls:
+            speed_http.requests_a_second(fifth, work, *urls)
     for part, command in (
         ("boosting", ["benchmarks.boosting"]),
         ("import", ["benchmarks.import_speed", arguments.data]),

@@ -28,10 +28,12 @@ def cli(data_dir, *arguments, settings=None, **options):
     return subprocess.Popen([sys.executable, "-m", "likelens.app", *map(str, arguments)], env=env, **options)
 
 
-def load_likelens(million, data_dir):
+def load_likelens(million, data_dir, settings=None):
     shutil.rmtree(data_dir, ignore_errors=True)
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    assert cli(data_dir, "load", million.file, "--items", million.items, **quiet).wait() == 0
+    assert (
+        cli(data_dir, "load", million.file, "--items", million.items, settings=settings, **quiet).wait() == 0
+    )
 
 
 def load_qdrant(million, folder):

@@ -20,7 +20,7 @@ import uvloop
 
 from benchmarks.million import metadata, recall
 from benchmarks.ratios import ROUNDS, cheapest_equal, report, timed
-from benchmarks.speed_engine import cli, found_rows
+from benchmarks.speed_engine import cli, found_rows, load_likelens
 from tests.app.postgres import Postgres
 
 SEARCH = "/v1/collections/default/search"
@@ -107,6 +107,7 @@ def load_pgvector(million, url):
 
 @contextmanager
 def pgvector(million, programs):
+    """The peer's database, and an empty one on the same server."""
     postgres = Postgres(programs)
     try:
         url = postgres.new_database()
@@ -115,7 +116,7 @@ def pgvector(million, programs):
         postgres.stop()
         postgres.start()
         load_pgvector(million, url)
-        yield url
+        yield url, postgres.new_database()
     finally:
         postgres.remove()
 
@@ -127,12 +128,17 @@ def seconds_a_request(port, bodies):
     return seconds / len(answers)
 
 
-def requests_a_second(million, data_dir, url):
+def requests_a_second(million, work, url, own_url):
     """Each side runs with one process and with two. Postgres uses all cores either way. The peer's best counts."""
-    truth, bodies = million.truth(), bodies_of(million)
-    with serving(data_dir, port := free_port()), serving(data_dir, second := free_port(), "--processes", 2):
-        seconds_a_request(second, bodies)
-        ours, shares = recall_at(port, million, truth), {}
+    truth, bodies, own = million.truth(), bodies_of(million), {}
+    with ExitStack() as servers:
+        for database, settings in (("SQLite", {}), ("Postgres", {"database_url": own_url})):
+            load_likelens(million, data_dir := work / f"http-{database}", settings)
+            for processes in (1, 2):
+                port = own[f"on {database}, --processes {processes}"] = free_port()
+                servers.enter_context(serving(data_dir, port, "--processes", processes, **settings))
+                seconds_a_request(port, bodies)
+        ours, shares = min(recall_at(port, million, truth) for port in own.values()), {}
         with psycopg.connect(url) as connection:
             for ef in (20, 28, 40, 56, 80, 112, 160, 224, 320, 448):
                 connection.execute(f"SET hnsw.ef_search = {ef}")
@@ -146,21 +152,24 @@ def requests_a_second(million, data_dir, url):
         ef = cheapest_equal(shares, ours)
         env = os.environ | {"PEER_DATABASE": url, "PGOPTIONS": f"-c hnsw.ef_search={ef}"}
         command = [sys.executable, "-m", "uvicorn", "benchmarks.pgvector_app:app", "--log-level", "warning"]
-        with ExitStack() as peers:
-            ports = [port, second]
-            for workers in (1, 2):
-                ports.append(free_port())
-                options = ["--port", str(ports[-1]), "--workers", str(workers)]
-                peers.enter_context(running(subprocess.Popen([*command, *options], env=env), ports[-1]))
-                theirs = recall_at(ports[-1], million, truth)
-            rounds = [[seconds_a_request(at, bodies) for at in ports] for _ in range(ROUNDS)]
-    one, two, *both = np.array(rounds).T
-    peer = min(both, key=np.median)
-    for processes, seconds in (("one process", one), ("two processes", two)):
+        ports = list(own.values())
+        for workers in (1, 2):
+            ports.append(free_port())
+            options = ["--port", str(ports[-1]), "--workers", str(workers)]
+            servers.enter_context(running(subprocess.Popen([*command, *options], env=env), ports[-1]))
+            theirs = recall_at(ports[-1], million, truth)
+        times = np.array([[seconds_a_request(at, bodies) for at in ports] for _ in range(ROUNDS)]).T
+    peer = min(times[len(own) :], key=np.median)
+    for way, seconds in zip(own, times, strict=False):
         rates = f"{1 / np.median(seconds):.0f} and {1 / np.median(peer):.0f} a second"
         note = f"{rates}; recall {ours:.3f}, pgvector {theirs:.3f} at ef {ef}"
-        work = f"HTTP, 8 clients, {len(million.vectors):,}, {processes}"
-        report(work, "FastAPI with pgvector", seconds, peer, note=note)
+        report(
+            f"HTTP, 8 clients, {len(million.vectors):,}, {way}",
+            "FastAPI with pgvector",
+            seconds,
+            peer,
+            note=note,
+        )
 
 
 def restart_and_memory(million, data_dir):
