@@ -104,6 +104,6 @@ def in_memory(batches: Iterable[Sequence[Row]], geometry: Geometry | None, width
 def segment_of(
     connection: sa.Connection, collection: Collection, keys: Sequence[int], geometry: Geometry
 ) -> Segment:
-    chosen = _IMAGES.where(among(images.c.key, keys)).execution_options(yield_per=1_024)
-    batches = connection.execute(chosen, {"space": collection.layout.space}).partitions()
+    chosen = _IMAGES.where(among(images.c.key, keys))
+    batches = connection.execute(chosen, {"space": collection.layout.space}).partitions(1_024)
     return in_memory(batches, geometry, geometry.width)

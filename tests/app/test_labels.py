@@ -111,10 +111,7 @@ def test_pairs_name_images_by_id_or_path(service, tmp_path):
 
     def read(rows):
         data = f"First;Second;Similar\n{rows}".encode()
-        return [
-            tuple(pair.values())
-            for pair in read_pairs(service.runtime, service.runtime.collection("c"), data)
-        ]
+        return read_pairs(service.runtime, service.runtime.collection("c"), data)
 
     assert read(f"1.jpg;a\\2.jpg;Yes\n{found['b/2.jpg']};1.jpg;0\n") == [(1, 3, True), (5, 1, False)]
     for rows, cause in {
