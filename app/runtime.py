@@ -17,7 +17,7 @@ from likelens.app.storage.database import Database
 from likelens.app.storage.jottings import open_jottings
 from likelens.app.storage.locks import hold
 from likelens.app.storage.migrate import migrate
-from likelens.app.storage.tables import collections
+from likelens.app.storage.tables import collections, installation
 from likelens.core.arrays import Vector
 from likelens.core.errors import BadInput, Unavailable
 
@@ -51,6 +51,11 @@ class Runtime:
         self.database.close()
         if "jottings" in vars(self):
             self.jottings.close()
+
+    @cached_property
+    def installation(self) -> str:
+        with self.database.read() as connection:
+            return str(connection.execute(sa.select(installation.c.id)).scalar_one())
 
     @cached_property
     def jottings(self) -> Database:

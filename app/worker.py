@@ -16,11 +16,11 @@ from likelens.app.services.deleting import purge_deleted
 from likelens.app.services.import_jobs import run_import
 from likelens.app.services.importing import ImportOptions, ImportSummary, Report, import_folder
 from likelens.app.services.jobs import MOST_ATTEMPTS, Lease, LeaseLost, claim
-from likelens.app.services.pictures import sweep_blobs
 from likelens.app.services.pruning import prune_changes, prune_jobs
 from likelens.app.services.refeaturing import change_features
 from likelens.app.services.retraining import retrain
 from likelens.app.services.search_store import expire_searches
+from likelens.app.services.sweeping import sweep_blobs
 from likelens.core.errors import LikelensError, Unavailable
 
 log = logging.getLogger(__name__)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import takewhile
 from typing import NamedTuple, TypeAlias
 
 from likelens.core.tables import Table, read_table
@@ -35,10 +36,11 @@ def read_file_table(data: bytes, name: str) -> tuple[Table, int]:
 def match_files(
     known: Iterable[tuple[int, bytes, bytes]], written: Iterable[str], root: bytes | None = None
 ) -> dict[str, list[int]]:
-    """The keys that fit each path best. More than one means that it is ambiguous; those in `root` go first.
+    """The keys that fit each path best. More than one means that it is ambiguous.
 
     `known` gives each file's key, its folder, and its path within that.
     Takes backslashes, `./`, any letter case, folders before the known one, and the end of a path alone.
+    With `root`, a file of another folder fits only a path that names that folder.
     """
     whole: dict[_Parts, list[_File]] = defaultdict(list)
     endings: dict[_Parts, list[int]] = defaultdict(list)
@@ -49,17 +51,24 @@ def match_files(
         folded = _folded(parts)
         whole[folded].append(_File(key, folder, parts))
         for at in range(1, len(parts)):
-            if folded[at:] in wanted:
+            if folded[at:] in wanted and root in (None, folder):
                 endings[folded[at:]].append(key)
 
     found: dict[str, tuple[_Parts, list[_File]]] = {}
     for named, parts in paths.items():
         folded = _folded(parts)
-        if (start := next((at for at in range(len(parts)) if folded[at:] in whole), None)) is not None:
-            files = whole[folded[start:]]
-            files = [file for file in files if _is_named(file, folded[:start])] or files
-            files = [file for file in files if file.root == root] or files
-            found[named] = folded[:start], [file for file in files if file.parts == parts[start:]] or files
+        for start in range(len(parts)):
+            lead = folded[:start]
+            fits = [(_naming(lead, file.root), file) for file in whole.get(folded[start:], ())]
+            if root is not None:
+                fits = [
+                    (depth, file) for depth, file in fits if file.root == root or depth > _naming(lead, root)
+                ]
+            if fits:
+                deepest = max(depth for depth, _ in fits)
+                files = [file for depth, file in fits if depth == deepest]
+                found[named] = lead, [file for file in files if file.parts == parts[start:]] or files
+                break
     leads = {lead for lead, _ in found.values()}
 
     def keys(path: str) -> list[int]:
@@ -67,16 +76,17 @@ def match_files(
             # Where other rows show that the known folder ends earlier, `lost/1.jpg` is not the file `1.jpg`.
             lead, files = found[path]
             shorter = (lead[:length] for length in range(bool(_ABSOLUTE.match(path)), len(lead)))
-            if _is_named(files[0], lead) or leads.isdisjoint(shorter):
+            if _naming(lead, files[0].root) or leads.isdisjoint(shorter):
                 return [file.key for file in files]
         return endings.get(_folded(paths[path]), [])
 
     return {path: keys(path) for path in paths}
 
 
-def _is_named(file: _File, lead: _Parts) -> bool:
-    """Whether the folders written before a path end with the known one's name."""
-    return lead[-1:] == _folded(_parts(shown_path(file.root))[-1:])
+def _naming(lead: _Parts, root: bytes) -> int:
+    """How many of the folders written before a path are the last ones of `root`."""
+    pairs = zip(reversed(lead), reversed(_folded(_parts(shown_path(root)))), strict=False)
+    return sum(takewhile(bool, (written == real for written, real in pairs)))
 
 
 def _parts(path: str) -> _Parts:

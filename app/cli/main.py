@@ -11,6 +11,7 @@ import typer
 from likelens.app.cli import collections, evaluate, importing, keys, lenses, searching, serving, upkeep
 from likelens.app.cli.ending import whole_process
 from likelens.app.cli.terminal import say
+from likelens.app.errors import DiskFull, explained
 from likelens.core.errors import LikelensError, Unavailable
 
 app = typer.Typer(
@@ -66,7 +67,7 @@ def run_command() -> None:
         app()
     except (LikelensError, OSError) as error:
         say(f"Error: {error}")
-        sys.exit(3 if isinstance(error, Unavailable) else 1)
+        sys.exit(3 if isinstance(explained(error), DiskFull) or isinstance(error, Unavailable) else 1)
     except UnicodeEncodeError as error:
         say(
             f"Error: {error.object[:80]!a} is not text in {error.encoding.upper()}. Check the terminal's encoding."

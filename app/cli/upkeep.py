@@ -1,5 +1,6 @@
 """`export`, `restore` and `check`."""
 
+import signal
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -24,6 +25,7 @@ def export(
     """Write images, metadata, features, marks and lenses to an archive. The service may go on running."""
     from likelens.app.services import exporting
 
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the half-written file is removed
     with open_runtime() as runtime, counting("Exporting") as report:
         exported = exporting.export(runtime, file, only or (), overwrite=force, report=report)
     if as_json:

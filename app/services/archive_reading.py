@@ -2,7 +2,7 @@
 
 import re
 from array import array
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
@@ -90,11 +90,24 @@ def read_contents(file: BinaryIO, manifest: Manifest) -> Iterator[Records | Stor
                 current.add(named[1], rows)
         except BadInput as error:
             raise Damaged(f"in {name}, {str(error).rstrip('.')}") from error
-        wanted = _files_of(rows) if named[1] == "images" else {}
+        wanted = files_of(rows) if named[1] == "images" else {}
         yield Records(named[1], rows, content)
     if current:
         current.finish()
     _require(not left, f"it lacks the collections {', '.join(left)}")
+
+
+def narrowed(file: BinaryIO, manifest: Manifest, names: Container[str]) -> Manifest:
+    """With the first and last key of these collections alone."""
+    keys, is_wanted = list[int](), False
+    for name, size, content in members(file):
+        kind = (named := _RECORDS.fullmatch(name)) and size <= limits.ARCHIVE_RECORDS_BYTES and named[1]
+        if kind == "collections":
+            is_wanted = parse(kind, content)[0]["name"] in names
+        elif kind == "images" and is_wanted:
+            own = [row["key"] for row in parse(kind, content)]
+            keys += min(own), max(own)
+    return manifest.model_copy(update={"first_key": min(keys, default=0), "last_key": max(keys, default=0)})
 
 
 def parse(kind: str, source: BinaryIO) -> Rows:
@@ -107,7 +120,7 @@ def parse(kind: str, source: BinaryIO) -> Rows:
     return rows
 
 
-def _files_of(images: Rows) -> dict[str, tuple[Kind, str]]:
+def files_of(images: Rows) -> dict[str, tuple[Kind, str]]:
     """The members that may follow. Only these, and never a member's own name, say where a file is stored."""
     images = [row for row in images if not row["shelved"]]
     files: list[tuple[Kind, str]] = [("thumbnails", row["sha256"]) for row in images if row["sha256"]]

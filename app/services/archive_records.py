@@ -62,7 +62,10 @@ Int64 = Annotated[int, Field(ge=-(2**63), lt=2**63)]
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
 Object = Annotated[dict[str, Any], AfterValidator(_storable)]
-Fields = Annotated[dict[str, Any], AfterValidator(check_metadata)]
+Fields = Annotated[
+    dict[str, Any], AfterValidator(lambda fields: check_metadata(fields, 2 * limits.METADATA_BYTES))
+]
+"""A file's own fields grow when it moves to a longer path."""
 InnerPath = Annotated[bytes, AfterValidator(_inside)]
 
 

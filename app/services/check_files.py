@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
+from pathlib import Path
 from typing import get_args
 
 import sqlalchemy as sa
@@ -30,6 +31,7 @@ from likelens.core.paths import shown_path
 from likelens.core.threads import on_all_cores
 
 _STAMPED = LOCATED.add_columns(images.c.file_size, images.c.modified_ns).where(PRESENT)
+_ASIDE = "orphans"
 _SHA256 = re.compile(r"[0-9a-f]{64}")
 
 
@@ -61,7 +63,9 @@ def file_findings(
         )
         found: list[Finding] = []
         if in_step and (detail := _original_fault(runtime, image, quick)):
-            found.append((Fault("original", collection.name, image.id, detail), None))
+            aside = runtime.data_dir / _ASIDE / image.sha256
+            mend = partial(_fetch_back, runtime, aside) if image.path is None and aside.exists() else None
+            found.append((Fault("original", collection.name, image.id, detail), mend))
         if not _has_thumbnail(runtime, image, quick):
             fault = Fault("thumbnail", collection.name, image.id, "Its thumbnail is missing or damaged.")
             found.append((fault, partial(_draw_again, runtime, image)))
@@ -129,6 +133,14 @@ def _draw_again(runtime: Runtime, image: Row) -> None:
     thumbnail_of(runtime, image)
 
 
+def _fetch_back(runtime: Runtime, aside: Path) -> None:
+    """An original that a repair has set aside for another database, or for an old copy of this one."""
+    with aside.open("rb") as source:
+        if hash_of(source) != aside.name:
+            raise NotFound("The copy that was set aside is damaged too.")
+        runtime.blobs.put("originals", aside.name, source)
+
+
 def orphan_findings(runtime: Runtime) -> Iterator[Finding]:
     """Stored files that no image uses and that no sweep will look at."""
     with runtime.database.read() as connection:
@@ -161,7 +173,7 @@ def _orphans(runtime: Runtime, connection: sa.Connection, kind: Kind, hashes: se
 
 def _clear(runtime: Runtime, kind: Kind, orphans: list[str]) -> None:
     """Originals are never destroyed: the database may be the wrong one, or an old copy."""
-    aside = runtime.data_dir / "orphans"
+    aside = runtime.data_dir / _ASIDE
     for chunk in chunks(orphans, 50):
         with runtime.database.write() as connection:
             for sha256 in _orphans(runtime, connection, kind, set(chunk)):

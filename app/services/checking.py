@@ -12,6 +12,7 @@ import sqlalchemy as sa
 
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
+from likelens.app.services.check_database import database_findings
 from likelens.app.services.check_files import Survey, file_findings, orphan_findings
 from likelens.app.services.check_index import index_findings
 from likelens.app.services.collections import list_collections
@@ -22,6 +23,7 @@ from likelens.app.services.jobs import enqueue
 from likelens.app.services.pictures import LOCATED, open_original, read_picture
 from likelens.app.services.soundness import is_sound_frame, is_sound_lens, is_sound_vector
 from likelens.app.services.staging import RESTORING, discard_hidden
+from likelens.app.services.sweeping import NotOwner, require_owner
 from likelens.app.storage.collections import HIDDEN, Collection, find_collection
 from likelens.app.storage.images import edit_images, put_vectors, rows_of
 from likelens.app.storage.locks import Busy
@@ -45,7 +47,7 @@ class Checked:
 def check(
     runtime: Runtime, repair: bool, *, quick: bool = False, report: Report = lambda done, total: None
 ) -> Checked:
-    """Without `repair` nothing is changed. `quick` looks for each picture's files without reading them."""
+    """Without `repair` nothing is changed. `quick` reads neither the pictures' files nor every value."""
     checked = Checked()
 
     def record(findings: Iterator[Finding]) -> None:
@@ -58,7 +60,7 @@ def check(
                 except LikelensError as error:
                     fault.detail += f" It could not be repaired: {error}"
 
-    record(_database_findings(runtime))
+    record(database_findings(runtime, quick=quick))
     if checked.faults:
         return checked  # a damaged database is no ground on which to judge files, let alone remove them
     for collection in list_collections(runtime):
@@ -74,29 +76,20 @@ def check(
                     f"{collection.name}: {survey.out_of_step:,} imported files have changed or are not there. "
                     "`likelens import` brings the collection into step."
                 )
-    record(orphan_findings(runtime))
+    try:
+        require_owner(runtime)
+        record(orphan_findings(runtime))
+    except NotOwner as error:
+        checked.faults.append(Fault("owner", None, None, str(error)))
     if names_starting(runtime, HIDDEN):
         with suppress(Busy), runtime.lock(RESTORING, wait=False):
             if repair:
                 discard_hidden(runtime)
-            else:
+            if names_starting(runtime, HIDDEN):
                 checked.notes.append(
-                    "An unfinished restore or deletion left data behind, which a repair removes."
+                    "An unfinished restore or deletion left data behind. A repair removes it, if the disk has room."
                 )
     return checked
-
-
-def _database_findings(runtime: Runtime) -> Iterator[Finding]:
-    """Postgres looks after its own pages."""
-    if runtime.database.is_sqlite:
-        with runtime.database.read() as connection:
-            try:
-                verdict = connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()
-            except sa.exc.DatabaseError as error:
-                verdict = str(error.orig)
-        if verdict != "ok":
-            detail = f"The database file is damaged ({' '.join(str(verdict).split())}). Restore an export."
-            yield Fault("database", None, None, detail), None
 
 
 def _row_findings(runtime: Runtime, name: str) -> Iterator[Finding]:

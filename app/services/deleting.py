@@ -8,8 +8,8 @@ import sqlalchemy as sa
 
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
-from likelens.app.services.pictures import sweep_after_write
 from likelens.app.services.search_store import forget_searches
+from likelens.app.services.sweeping import sweep_after_write
 from likelens.app.storage.collections import DELETED, Collection, find_collection
 from likelens.app.storage.database import chunks
 from likelens.app.storage.images import loosen_blobs, shelved_in

@@ -6,6 +6,7 @@ import time
 from base64 import urlsafe_b64encode
 from collections import deque
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from itertools import count
@@ -22,8 +23,9 @@ from likelens.app.services.archive_file import Damaged, Writer
 from likelens.app.services.archive_reading import Rows, read_contents, read_manifest
 from likelens.app.services.archive_records import FORMAT, KINDS, MANIFEST, VERSION
 from likelens.app.services.importing import Report
-from likelens.app.services.pictures import files_kept, hash_of, sweep_blobs
-from likelens.app.storage.blobs import Kind
+from likelens.app.services.pictures import hash_of
+from likelens.app.services.sweeping import files_kept, sweep_after_write
+from likelens.app.storage.blobs import Kind, sync
 from likelens.app.storage.collections import HIDDEN, Collection, find_collection
 from likelens.app.storage.database import Select
 from likelens.app.storage.images import PRESENT, shelved_in
@@ -38,7 +40,7 @@ from likelens.app.storage.tables import (
     schema,
     searches,
 )
-from likelens.core.errors import BadInput
+from likelens.core.errors import BadInput, Unavailable
 
 _MEMBER_BYTES = 2 * limits.MEBIBYTE
 
@@ -65,6 +67,8 @@ def export(
     """The file appears whole, read back and synced, or not at all. `only` names collections, and leaves out keys."""
     _require_room_for(target, overwrite)
     partial = target.with_name(f".{target.name}.partial")
+    with suppress(Unavailable, OSError):  # before a restore shares them; a full disk must not stop a backup
+        runtime.blobs.claim_if_free(runtime.installation)
     with files_kept(runtime):
         partial.unlink(missing_ok=True)  # left by an export that was killed
         try:
@@ -77,6 +81,8 @@ def export(
                 deque(read_contents(file, read_manifest(file)), maxlen=0)
             _require_room_for(target, overwrite)
             partial.replace(target)
+            with suppress(OSError):  # not every drive can
+                sync(target.parent)
         except Damaged as error:
             raise Conflict(
                 f"Nothing was exported, because the archive could not have been restored: {error}. "
@@ -84,7 +90,7 @@ def export(
             ) from error
         finally:
             partial.unlink(missing_ok=True)
-    sweep_blobs(runtime)
+    sweep_after_write(runtime)
     return exported
 
 

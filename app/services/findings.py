@@ -7,7 +7,9 @@ from typing import Literal, TypeAlias
 
 @dataclass
 class Fault:
-    kind: Literal["database", "count", "vector", "frame", "lens", "original", "thumbnail", "orphan", "index"]
+    kind: Literal[
+        "database", "count", "vector", "frame", "lens", "original", "thumbnail", "orphan", "owner", "index"
+    ]
     collection: str | None
     image: str | None
     detail: str

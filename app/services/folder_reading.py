@@ -16,14 +16,10 @@ from likelens.app.runtime import Runtime
 from likelens.app.services import folders
 from likelens.app.services.folder_plan import Known, Passed
 from likelens.app.services.folder_scan import Stamp, is_among
-from likelens.app.services.pictures import (
-    Reading,
-    announce_blobs,
-    hash_of,
-    read_picture,
-)
+from likelens.app.services.pictures import Reading, hash_of, read_picture
 from likelens.app.services.places import open_within
 from likelens.app.services.ray_reading import on_ray
+from likelens.app.services.sweeping import announce_blobs
 from likelens.app.services.uploads import new_id
 from likelens.app.settings import Settings
 from likelens.app.storage.collections import Collection
@@ -150,7 +146,9 @@ def _store(
     with runtime.database.write() as connection:
         store_thumbnails()  # a sweep may have come between
         folders.pass_over(connection, folder, refused)
-        keys = {path: image.key for path in readings if (image := earlier[path])}
+        planned = {path: image for path in readings if (image := earlier[path])}
+        same = folders.as_planned(connection, list(planned.values()))
+        keys = {path: image.key for path, image in planned.items() if image.key in same}
         returned = folders.bring_back(connection, collection, list(keys.values()))
         before = rows_of(connection, list(keys.values()), images.c.id, images.c.metadata, images.c.facts)
         rows = []

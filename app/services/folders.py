@@ -1,7 +1,7 @@
 """What the database knows of the folders that a collection reads in place."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -79,8 +79,19 @@ def bring_back(connection: sa.Connection, collection: Collection, keys: Sequence
     return len(rows)
 
 
-def forget_shelved(connection: sa.Connection, folder: Folder) -> None:
-    connection.execute(images.delete().filter_by(folder_id=folder.id).where(~PRESENT))
+def as_planned(connection: sa.Connection, planned: Sequence[Known]) -> set[int]:
+    """The keys of those that still stand for the same file. An upload may have replaced one since."""
+    select = sa.select(images.c.key, images.c.sha256, images.c.path)
+    now = set(
+        map(tuple, connection.execute(select.where(among(images.c.key, (image.key for image in planned)))))
+    )
+    return {image.key for image in planned if (image.key, image.sha256, image.path) in now}
+
+
+def forget_shelved(connection: sa.Connection, folder: Folder, unread: Container[bytes]) -> None:
+    """All but those whose files are there, though `unread`."""
+    keys = (image.key for image in shelved_images(connection, folder) if image.path not in unread)
+    connection.execute(images.delete().where(among(images.c.key, keys)))
 
 
 def is_there(folder: Folder) -> bool:
@@ -146,15 +157,17 @@ def placed(
     """The columns of an imported image. Its metadata is its file's facts, under what users had set `before`."""
     shown = shown_path(path)
     where = {"path": shown, "folder": shown.rpartition("/")[0]}
-    own = {}
+    own, removed = {}, set()
     if before is not None:
         own = {
             name: value
             for name, value in before.metadata.items()
             if (name, value) not in before.facts.items()
         }
+        removed = before.facts.keys() - before.metadata.keys()
     facts = where | facts | where
-    return {"folder_id": folder.id, "path": path, **stamp._asdict(), "facts": facts, "metadata": facts | own}
+    metadata = {name: value for name, value in facts.items() if name not in removed} | own
+    return {"folder_id": folder.id, "path": path, **stamp._asdict(), "facts": facts, "metadata": metadata}
 
 
 def known_folders(connection: sa.Connection, collection: Collection) -> list[Folder]:

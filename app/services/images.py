@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import check_metadata
-from likelens.app.services.pictures import LOCATED, sweep_after_write
+from likelens.app.services.pictures import LOCATED
+from likelens.app.services.sweeping import sweep_after_write
 from likelens.app.storage.collections import find_collection
 from likelens.app.storage.database import Row
 from likelens.app.storage.images import edit_images, keys_of, known_keys, remove_images, rows_of, vectors_of

@@ -10,12 +10,13 @@ from pathlib import Path
 from likelens.app.errors import Conflict, Forbidden, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services import folders
+from likelens.app.services.folder_copies import take_over_copies
 from likelens.app.services.folder_plan import Passed, Plan, make_plan
 from likelens.app.services.folder_reading import Source, read_files
 from likelens.app.services.folder_scan import Listing, is_among, is_within, scan_bucket, scan_folder
 from likelens.app.services.folder_strays import find_strays
-from likelens.app.services.pictures import sweep_blobs
 from likelens.app.services.places import Place, bucket_at, is_bucket, root_of
+from likelens.app.services.sweeping import sweep_after_write
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import chunks
 from likelens.app.storage.images import FeaturesChanged, shelve_images
@@ -90,7 +91,7 @@ def import_folder(
             earlier = summary.added + summary.updated + summary.moved
             _import(runtime, runtime.collection_again(collection), folder, options, report, summary)
             summary.unchanged = max(0, summary.unchanged - earlier)
-    sweep_blobs(runtime)
+    sweep_after_write(runtime)
     summary.skipped.sort(key=lambda entry: entry["path"])
     return summary
 
@@ -148,6 +149,7 @@ def _import(
     summary.moved += moved
     summary.removed += len(plan.gone)
     summary.unchanged, summary.missing = plan.unchanged + len(plan.found_again) - moved, len(plan.missing)
+    unread = {*listing.unreadable, *plan.passed_over}
     if plan.to_read:
         done = 0
         report(done, len(plan.to_read))
@@ -156,11 +158,12 @@ def _import(
             summary.updated += batch.updated
             for path, reason in batch.skipped.items():
                 summary.skip(path, reason)
+                unread.add(path)
             done += batch.added + batch.updated + len(batch.skipped)
             report(done, len(plan.to_read))
     if options.prune:  # only now, when those whose files have come back are off the shelf
         with runtime.database.write() as connection:
-            folders.forget_shelved(connection, folder)
+            folders.forget_shelved(connection, folder, unread)
     if options.prune or moved or any(image and image.key not in own_keys for image in plan.to_read.values()):
         _forget_vacated(runtime, collection)
 
@@ -193,14 +196,20 @@ def _rearrange(
     prune: bool,
 ) -> None:
     """All that needs no picture to be read. A file whose image was deleted stays out if it comes back."""
-    moves = {image.key: (path, listing.files[path]) for path, image in plan.found_again.items()}
     followed = {path: entry for path, entry in plan.passed_over.items() if passed.get(path) != entry}
     outdated = [p for p in passed if plan.passed_over.get(p) != passed[p] and (prune or p in listing.files)]
-    if moves or followed or outdated:
+    if plan.found_again or followed or outdated:
         with runtime.database.write() as connection:  # at once, because files may have swapped names
+            same = folders.as_planned(connection, list(plan.found_again.values()))
+            moves = {
+                i.key: (path, listing.files[path]) for path, i in plan.found_again.items() if i.key in same
+            }
             folders.move_images(connection, collection, folder, moves)
             folders.forget_passed(connection, folder, outdated)
             folders.pass_over(connection, folder, followed)
-    for chunk in chunks([image.key for image in plan.gone], 2_000):
+    all_gone = {image.key for image in plan.gone}
+    for chunk in chunks(plan.gone, 2_000):
         with runtime.database.write() as connection:
-            shelve_images(connection, collection, chunk)
+            gone = folders.as_planned(connection, chunk)
+            gone -= take_over_copies(connection, collection, gone, all_gone)
+            shelve_images(connection, collection, sorted(gone))

@@ -67,14 +67,14 @@ Words = Annotated[
 ]
 
 
-def check_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
+def check_metadata(metadata: dict[str, Any], most: int = limits.METADATA_BYTES) -> dict[str, Any]:
     _check_value(metadata, 0)
     try:
         size = len(orjson.dumps(metadata))
     except orjson.JSONEncodeError as error:
         raise BadInput(f"The metadata cannot be stored: {error}.") from error
-    if size > limits.METADATA_BYTES:
-        raise TooLarge(f"The metadata has {size:,} bytes; the limit is {limits.METADATA_BYTES:,}.")
+    if size > most:
+        raise TooLarge(f"The metadata has {size:,} bytes; the limit is {most:,}.")
     return metadata
 
 

@@ -3,9 +3,7 @@
 import hashlib
 import io
 import os
-import time
-from collections.abc import Iterable
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
@@ -14,13 +12,10 @@ import sqlalchemy as sa
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.places import open_within
+from likelens.app.services.sweeping import announce_blobs
 from likelens.app.storage.database import Row
-from likelens.app.storage.images import PRESENT
-from likelens.app.storage.locks import Busy
-from likelens.app.storage.statements import among
-from likelens.app.storage.tables import folders, images, loose_blobs
+from likelens.app.storage.tables import folders, images
 from likelens.core.arrays import Vector
-from likelens.core.errors import Unavailable
 from likelens.core.features.catalogue import Extractor
 from likelens.core.images.decode import decode, thumbnail
 from likelens.core.images.fingerprint import fingerprint
@@ -31,7 +26,6 @@ LOCATED = sa.select(
 """Selects what `open_original` and `thumbnail_of` need."""
 
 _THUMBNAIL_SOURCE_SIDE = 256
-_UPLOAD_SECONDS = 3_600
 
 
 @dataclass(frozen=True)
@@ -101,53 +95,3 @@ def thumbnail_of(runtime: Runtime, image: Row) -> bytes:
     announce_blobs(runtime, [image.sha256])
     runtime.blobs.put("thumbnails", image.sha256, io.BytesIO(data))
     return data
-
-
-def announce_blobs(runtime: Runtime, hashes: Iterable[str]) -> None:
-    """Call this before storing files for images, so that a sweep removes them if their images never come."""
-    with runtime.database.jot() as connection:
-        due = time.time() + _UPLOAD_SECONDS
-        connection.execute(loose_blobs.insert(), [{"sha256": sha256, "due": due} for sha256 in hashes])
-
-
-def files_kept(runtime: Runtime, *, wait: bool = True) -> AbstractContextManager[None]:
-    """While this is held, no sweep removes a file, so those of an earlier snapshot can still be read."""
-    return runtime.lock("files", wait=wait)
-
-
-def sweep_blobs(runtime: Runtime) -> None:
-    """Remove the files that no image uses."""
-    due = sa.select(loose_blobs).where(loose_blobs.c.due <= time.time()).limit(500)
-    while True:
-        with runtime.database.read() as connection:
-            if not (loose := connection.execute(due).all()):
-                return
-        with runtime.database.write() as connection:
-            if not remove_unused(runtime, connection, {row.sha256 for row in loose}):
-                return
-            connection.execute(loose_blobs.delete().where(among(loose_blobs.c.id, (row.id for row in loose))))
-
-
-def remove_unused(runtime: Runtime, connection: sa.Connection, hashes: set[str]) -> bool:
-    """False if files are being kept just now. It writes no row, so it works on a full disk.
-
-    The caller holds the writers' turn, in which an upload also makes sure of its files, so the two cannot cross.
-    """
-    try:
-        with files_kept(runtime, wait=False):
-            pass
-    except Busy:
-        return False
-    users = sa.select(images.c.sha256, images.c.path.is_(None)).where(among(images.c.sha256, hashes))
-    used = connection.execute(users.where(PRESENT).distinct()).all()
-    for sha256 in hashes - {sha256 for sha256, uploaded in used if uploaded}:
-        runtime.blobs.remove("originals", sha256)
-    for sha256 in hashes - {sha256 for sha256, _ in used}:
-        runtime.blobs.remove("thumbnails", sha256)
-    return True
-
-
-def sweep_after_write(runtime: Runtime) -> None:
-    """The write is committed, so trouble here must not make its call fail. The worker sweeps later."""
-    with suppress(Unavailable, OSError):
-        sweep_blobs(runtime)

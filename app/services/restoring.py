@@ -5,22 +5,33 @@ gives all of them their names.
 """
 
 import os
-import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import BinaryIO
 
 import sqlalchemy as sa
 
+from likelens.app import limits
 from likelens.app.errors import Conflict, DiskFull, NotFound
 from likelens.app.runtime import Runtime
-from likelens.app.services.archive_file import Damaged
-from likelens.app.services.archive_reading import Records, Rows, parse, read_contents, read_manifest
+from likelens.app.services.archive_file import Damaged, members
+from likelens.app.services.archive_reading import (
+    Records,
+    Rows,
+    StoredFile,
+    files_of,
+    narrowed,
+    parse,
+    read_contents,
+    read_manifest,
+)
 from likelens.app.services.archive_records import Manifest
 from likelens.app.services.deleting import mark_deleted
 from likelens.app.services.importing import Report
 from likelens.app.services.places import is_bucket
+from likelens.app.services.readiness import free_bytes
 from likelens.app.services.staging import (
     RESTORING,
     Staged,
@@ -30,8 +41,12 @@ from likelens.app.services.staging import (
     reserve_keys,
     stage,
 )
+from likelens.app.storage.blobs import Kind
 from likelens.app.storage.tables import collections, keys
-from likelens.core.errors import BadInput
+from likelens.core.errors import BadInput, Unavailable
+
+_RESERVE_BYTES = 64 * limits.MEBIBYTE
+"""Removing what was staged needs room too."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +80,7 @@ def restore(
             with runtime.database.read() as connection:
                 _in_the_way(connection, list(chosen), options)
             discard_hidden(runtime)
-            size, free = archive.stat().st_size, shutil.disk_usage(runtime.data_dir).free
+            size, free = archive.stat().st_size, free_bytes(runtime)
             if size > free and not options.only:
                 raise DiskFull(
                     f"The archive has {size:,} bytes, but the data folder's disk only {free:,} free."
@@ -97,15 +112,24 @@ def _restore(
     options: RestoreOptions,
     report: Report,
 ) -> Restored:
+    # Keys that are set aside in vain would widen each later archive's run of them.
+    chosen = narrowed(file, manifest, options.only) if options.only else manifest
     with runtime.database.write() as connection:
-        key_shift = reserve_keys(connection, manifest)
+        key_shift = reserve_keys(connection, chosen)
+    reserve = min(file.seek(0, os.SEEK_END), _RESERVE_BYTES)
+    awaited: dict[str, tuple[Kind, str]] = {}
     staged: list[Staged] = []
     access_keys: Rows = []
     is_wanted, done = False, 0
     for item in read_contents(file, manifest):
+        if free_bytes(runtime) < reserve:
+            raise DiskFull(
+                "The data folder's disk has too little room for the archive. Nothing was restored."
+            )
         if not isinstance(item, Records):
-            if is_wanted and (item.kind == "originals" or not runtime.blobs.has(item.kind, item.sha256)):
-                runtime.blobs.put(*item)  # its image is already there, so no sweep takes it
+            if is_wanted:
+                _store(runtime, item)
+                awaited.pop(f"{item.kind}/{item.sha256}", None)
         elif item.kind == "keys":
             access_keys += item.rows
         elif item.kind == "collections":
@@ -118,10 +142,14 @@ def _restore(
                 roots = (os.fsdecode(row["root"]) for row in item.rows if not is_bucket(row["root"]))
                 restored.missing_folders += [root for root in roots if not os.path.isdir(root)]  # noqa: PTH112
             if item.kind == "images":
+                awaited |= files_of(item.rows) if options.only else {}
                 done += sum(not row["shelved"] for row in item.rows)
                 report(done, max(done, sum(restored.collections.values())))
             with runtime.database.write() as connection:
                 insert_records(connection, staged[-1], item.kind, item.rows)
+    for name, _, content in members(file) if awaited else ():  # a file comes once, with its first collection
+        if name in awaited:
+            _store(runtime, StoredFile(*awaited[name], content))
     for each in staged:
         make_ready(runtime, each)
 
@@ -141,4 +169,12 @@ def _restore(
                     connection.execute(keys.insert(), row)
                 restored.keys += options.with_keys
                 restored.keys_left_out += not options.with_keys and row["revoked"] is None
+    with suppress(Unavailable, OSError):  # `check` tells of it then
+        runtime.blobs.claim(runtime.installation)
     return restored
+
+
+def _store(runtime: Runtime, item: StoredFile) -> None:
+    """Its image is already there, so no sweep takes it."""
+    if item.kind == "originals" or not runtime.blobs.has(item.kind, item.sha256):
+        runtime.blobs.put(*item)

@@ -15,13 +15,8 @@ from pydantic import BaseModel
 from likelens.app.errors import Conflict, DiskFull
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import check_metadata, check_vectors
-from likelens.app.services.pictures import (
-    Reading,
-    announce_blobs,
-    read_picture,
-    remove_unused,
-    sweep_after_write,
-)
+from likelens.app.services.pictures import Reading, read_picture
+from likelens.app.services.sweeping import announce_blobs, remove_unused, sweep_after_write
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.images import FeaturesChanged, put_images
 from likelens.app.tracing import Stage

@@ -14,6 +14,7 @@ from likelens.app.settings import Settings
 from likelens.app.storage.buckets import fetch, open_bucket, plain_errors
 
 Kind: TypeAlias = Literal["originals", "thumbnails"]
+OWNER = "files.owner"
 
 
 class Blobs:
@@ -24,6 +25,7 @@ class Blobs:
         self._store = (
             open_bucket(settings.storage_url, settings) if settings.storage_url else LocalStore(folder)
         )
+        self._has_owner = False
 
     def put(self, kind: Kind, sha256: str, source: BinaryIO) -> None:
         """Store whole or not at all. Originals are synced to the disk; thumbnails can be made again."""
@@ -35,11 +37,14 @@ class Blobs:
                 self._store.put(path, content)
                 return
             partial = f"{path}.{secrets.token_hex(4)}"
-            self._store.put(partial, content)
-            _sync(self._folder / partial)
-            self._store.rename(partial, path)
+            try:
+                self._store.put(partial, content)
+                sync(self._folder / partial)
+                self._store.rename(partial, path)
+            finally:
+                (self._folder / partial).unlink(missing_ok=True)
             for parent in PurePosixPath(path).parents:
-                _sync(self._folder / parent)
+                sync(self._folder / parent)
 
     def has(self, kind: Kind, sha256: str) -> bool:
         with suppress(FileNotFoundError), plain_errors():
@@ -62,6 +67,21 @@ class Blobs:
                 if partial.stat().st_mtime < time.time() - 600:
                     partial.unlink()
 
+    def owner(self) -> str | None:
+        """The installation that may remove files."""
+        with suppress(FileNotFoundError), plain_errors():
+            return bytes(self._store.get(OWNER).bytes()).decode(errors="replace") or None
+        return None
+
+    def claim(self, installation: str) -> None:
+        with plain_errors():
+            self._store.put(OWNER, installation.encode())
+
+    def claim_if_free(self, installation: str) -> None:
+        if not self._has_owner and self.owner() is None:
+            self.claim(installation)
+        self._has_owner = True
+
     def hashes(self, kind: Kind) -> Iterator[str]:
         with plain_errors():
             for batch in self._store.list(kind, chunk_size=1_000):
@@ -72,7 +92,7 @@ def _path(kind: Kind, sha256: str) -> str:
     return f"{kind}/{sha256[:3]}/{sha256}"
 
 
-def _sync(path: Path) -> None:
+def sync(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

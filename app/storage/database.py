@@ -104,6 +104,8 @@ class Database:
                 raise DiskFull("The database's disk is full. Nothing was stored.") from error
             if "disk I/O error" in str(error):  # which is also what SQLite calls a quota
                 raise DatabaseDown("The database cannot use its disk, which may be full.") from error
+            if "Could not decode" in str(error):
+                raise DatabaseDamaged(self._if_damaged) from error
             raise DatabaseDown("The database does not answer. Try again shortly.") from error
         except (sa.exc.DatabaseError, self._driver.DatabaseError) as error:
             cause = getattr(error, "orig", error)

@@ -9,7 +9,7 @@ from likelens.app.errors import DatabaseDown
 from likelens.app.storage.database import Database
 from likelens.core.errors import BadInput, Unavailable
 
-REVISION = "0001"
+REVISION = "0002"
 """The newest migration. Knowing it spares most starts the import of Alembic."""
 
 
@@ -25,9 +25,12 @@ def migrate(database: Database) -> None:
         # This is a process's first use of the database, so the operator needs the driver's own words.
         cause = getattr(error, "orig", None) or getattr(error.__cause__, "orig", error.__cause__) or error
         reason = str(cause).strip().partition("\n")[0].rstrip(".")
-        raise DatabaseDown(
-            f"The database cannot be used: {reason}. Check that it is up, and LIKELENS_DATABASE_URL if that is set."
-        ) from error
+        what = (
+            "its folder, and the room on its disk"
+            if database.is_sqlite
+            else "that it is up, and LIKELENS_DATABASE_URL"
+        )
+        raise DatabaseDown(f"The database cannot be used: {reason}. Check {what}.") from error
 
 
 def _migrate(database: Database) -> None:

@@ -6,6 +6,7 @@ import orjson
 import sqlalchemy as sa
 from sqlalchemy import BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, Table, Text
 
+from likelens.app.errors import DatabaseDamaged
 from likelens.app.storage.statements import as_json
 
 
@@ -19,7 +20,10 @@ class Json(sa.TypeDecorator[Any]):
         return as_json(value)
 
     def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
-        return None if value is None else orjson.loads(value)
+        try:
+            return None if value is None else orjson.loads(value)
+        except orjson.JSONDecodeError as error:
+            raise DatabaseDamaged("A value in the database is damaged. `likelens check` names it.") from error
 
 
 # SQLite generates values only for a primary key of type INTEGER.
@@ -41,6 +45,8 @@ def _index_where_set(table: str, column: str) -> Index:
     is_set = sa.text(f"{column} IS NOT NULL")
     return Index(f"ix_{table}_{column}", column, sqlite_where=is_set, postgresql_where=is_set)
 
+
+installation = Table("installation", schema, Column("id", Text, primary_key=True))  # one random row
 
 collections = Table(
     "collections",

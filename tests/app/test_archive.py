@@ -2,6 +2,7 @@ import hashlib
 import io
 import json
 import random
+import shutil
 import tarfile
 from base64 import urlsafe_b64encode
 
@@ -273,8 +274,8 @@ def test_an_oversized_archive_is_refused(sqlite_service, archive, monkeypatch):
     monkeypatch.setattr(limits, "ARCHIVE_RECORDS_BYTES", 1_000)
     with pytest.raises(BadInput, match="the limit is 1,000"):
         restore(sqlite_service.runtime, archive, RestoreOptions())
-    usage = restoring.shutil.disk_usage(archive)
-    monkeypatch.setattr(restoring.shutil, "disk_usage", lambda path: usage._replace(free=1_000))
+    usage = shutil.disk_usage(archive)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage._replace(free=1_000))
     with pytest.raises(DiskFull, match="1,000 free"):
         restore(sqlite_service.runtime, archive, RestoreOptions())
 
@@ -331,3 +332,72 @@ def test_fuzzed_records_are_refused_or_give_a_collection_that_works(service, arc
         for mark in ok(service.http.get(f"{C}/marks"))["items"]:
             service.feedback(mark)
     assert 0 < restored < 30
+
+
+def test_one_collection_gets_the_files_that_it_shares_and_only_the_keys_that_it_needs(service, tmp_path):
+    def last_key():
+        return sql(service, "SELECT max(key) FROM images")[0][0]
+
+    fill(service, 20)
+    ok(service.http.post("/v1/collections", json={"name": "z"}), 201)
+    for seed in (1, 2, 50):
+        ok(service.http.post("/v1/collections/z/images", files={"file": jpeg(seed)}, data={"id": seed}), 201)
+    for _ in range(3):
+        before = last_key()
+        export(service.runtime, tmp_path / "all.tar", overwrite=True)
+        restore(service.runtime, tmp_path / "all.tar", RestoreOptions(["z"], replace=True))
+        assert last_key() == before + 3
+    other = Service(data_dir=tmp_path / "other")
+    restore(other.runtime, tmp_path / "all.tar", RestoreOptions(["z"]))
+    assert other.http.get("/v1/collections/z/images/2/original").content == jpeg(2)
+    assert (check(other.runtime, False).faults, len(list(other.runtime.blobs.hashes("originals")))) == ([], 3)
+    other.stop()
+
+
+def test_of_two_databases_with_one_data_folder_only_the_owner_removes_files(
+    sqlite_service, postgres, tmp_path
+):
+    old, data = sqlite_service, sqlite_service.runtime.data_dir
+    fill(old, 3)
+    export(old.runtime, tmp_path / "move.tar")
+    new = Service(data_dir=data, database_url=postgres.new_database())
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(restoring, "make_ready", lambda *_: 1 / 0)
+        restore(new.runtime, tmp_path / "move.tar", RestoreOptions())
+    assert check(old.runtime, False).faults == []
+
+    restore(new.runtime, tmp_path / "move.tar", RestoreOptions())
+    ok(new.upload(jpeg(9), "later"), 201)
+    assert [fault.kind for fault in check(old.runtime, True).faults] == ["owner"]
+    ok(old.http.delete(C), 204)
+    assert check(new.runtime, False).faults == []
+    ok(new.http.delete(f"{C}/images/0"), 204)
+    assert len(list(data.glob("originals/*/*"))) == 3
+
+    (data / "files.owner").unlink()  # wrongly handed back
+    sql(new, "DELETE FROM loose_blobs")
+    sql(old, "DELETE FROM loose_blobs")
+    assert check(old.runtime, True).clean and len(list(data.glob("orphans/*"))) == 3
+    assert check(new.runtime, True).clean
+    assert new.http.get(f"{C}/images/later/original").content == jpeg(9)
+    new.stop()
+
+
+def test_full_metadata_can_be_exported_after_a_move_to_a_longer_path(sqlite_service, tmp_path):
+    photos = write_files(tmp_path / "photos", {"1.jpg": 1})
+    id = imported(sqlite_service, photos)[1]["1.jpg"]
+    edit = {"text": "x" * (limits.METADATA_BYTES - 150), "format": None}
+    ok(sqlite_service.http.patch(f"{C}/images/{id}", json={"metadata": edit}))
+    (photos / "1.jpg").rename(photos / f"{'long' * 50}.jpg")
+    imported(sqlite_service, photos)
+    assert "format" not in listed(sqlite_service)[0]["metadata"]
+    assert export(sqlite_service.runtime, tmp_path / "all.tar").collections == {"c": 1}
+
+
+def test_a_restore_stops_while_there_is_room_to_undo_it(sqlite_service, archive, monkeypatch):
+    before, size = footprint(sqlite_service), archive.stat().st_size
+    room = iter(range(size + 6, 0, -1))
+    monkeypatch.setattr(restoring, "free_bytes", lambda _: next(room))
+    with pytest.raises(DiskFull, match="too little room"):
+        restore(sqlite_service.runtime, archive, RestoreOptions())
+    assert footprint(sqlite_service) == before

@@ -7,12 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from likelens.app.errors import DatabaseDamaged
 from likelens.app.index import follower
+from likelens.app.runtime import Runtime
 from likelens.app.services.checking import check
-from likelens.app.services.pictures import announce_blobs
+from likelens.app.services.exporting import export
+from likelens.app.services.sweeping import announce_blobs
 from tests.app.library import fill, imported, rankings, sql, trained
 from tests.app.pictures import jpeg, write_files
-from tests.app.service import C, ok
+from tests.app.service import C, Service, ok
 
 
 def stored(service, kind, data):
@@ -173,3 +176,27 @@ def test_an_index_of_many_copies_is_clean(sqlite_service, monkeypatch):
     ok(sqlite_service.http.post(f"{C}/images/delete", json={"ids": ["1", "2", "3"]}))  # other batches
     assert list(sqlite_service.runtime.data_dir.glob("index/*/*/*/rows"))
     assert kinds(sqlite_service) == []
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "found"),
+    [
+        (b'"title":', b'"title";', "images.metadata of 'odd-id'"),
+        (b"Harbour", b"Har\xe2our", "images.metadata of 'odd-id'"),
+        (b"odd-id{", b"old-id{", "missing from index"),
+    ],
+)
+def test_one_changed_byte_in_sqlites_file_is_found(tmp_path, old, new, found):
+    service = Service(data_dir=tmp_path)
+    service.create("vectors", dimensions=2)
+    service.put({"odd-id": [1, 0]}, lambda _: {"title": "Harbour"})
+    sql(service, "UPDATE images SET change = 1")  # which takes no bytes, so the id and the metadata touch
+    service.stop()
+    file = tmp_path / "likelens.db"
+    file.write_bytes(file.read_bytes().replace(old, new))
+    with Runtime(service.settings) as runtime:
+        [fault] = check(runtime, True).faults
+        assert fault.kind == "database" and found in fault.detail
+        if "metadata" in found:
+            with pytest.raises(DatabaseDamaged):
+                export(runtime, tmp_path / "all.tar")

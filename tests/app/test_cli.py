@@ -8,6 +8,7 @@ import pytest
 import typer
 
 from likelens.app.cli.main import app, run_command
+from likelens.app.services import exporting
 from likelens.app.services.checking import check
 from tests.app.library import by_path, imported
 from tests.app.pictures import write_files
@@ -165,3 +166,14 @@ def test_serve_follows_its_folder(sqlite_service, tmp_path):
 def test_an_option_before_its_command_is_not_dropped(cli, line):
     ended, printed, errors = cli(line)
     assert (ended, printed) == (2, "") and "put the options after" in errors
+
+
+def test_an_export_that_is_told_to_stop_leaves_no_file(cli, tmp_path, monkeypatch):
+    cli("import photos")
+    usual = signal.getsignal(signal.SIGTERM)
+    monkeypatch.setattr(exporting, "read_manifest", lambda _: signal.raise_signal(signal.SIGTERM))
+    try:
+        assert cli("export all.tar")[0] == 130
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+    assert not list(tmp_path.glob("*all.tar*"))

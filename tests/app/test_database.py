@@ -10,12 +10,14 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from likelens.app.runtime import Runtime
+from likelens.app.services.checking import check
 from likelens.app.settings import Settings
 from likelens.app.storage.jottings import jotted
 from likelens.app.storage.migrate import REVISION
 from likelens.app.storage.statements import among
 from likelens.app.storage.tables import collections, images, schema
 from likelens.core.errors import LikelensError, Unavailable
+from tests.app.library import fill, mark, rankings, sql
 from tests.app.pictures import jpeg
 from tests.app.service import C, ids, ok
 
@@ -27,6 +29,19 @@ def test_the_migrations_give_the_tables_of_the_code(service):
     assert [
         each for each in differences if each[0] != "remove_table" or each[1].name not in jotted.tables
     ] == []
+
+
+def test_the_first_format_is_migrated_with_its_data(service):
+    fill(service, 3)
+    held, before = mark(service, "0", "1"), rankings(service)
+    sql(service, "DROP TABLE installation")  # all that the second format added
+    sql(service, "UPDATE alembic_version SET version_num = '0001'")
+    (service.runtime.data_dir / "files.owner").unlink()
+    service.restart()
+    assert (held(), rankings(service)) == (["1"], before)
+    ok(service.upload(jpeg(9), "2"))
+    assert check(service.runtime, repair=False).faults == []
+    assert len(list(service.runtime.blobs.hashes("originals"))) == 3
 
 
 def test_writers_in_two_processes_lose_no_update(service):

@@ -78,6 +78,15 @@ def test_a_path_that_two_folders_have_means_the_one_being_imported(label, sqlite
     assert [i["metadata"]["n"] for i in listed(sqlite_service) if "n" in i["metadata"]] == [2, 1]
 
 
+def test_a_row_for_a_file_that_is_not_there_does_not_land_in_another_folder(label, sqlite_service, tmp_path):
+    namesake = write_files(tmp_path / "old/photos", {"scans/2.jpg": 9})
+    imported(sqlite_service, namesake)
+    rows = ["1.jpg", "photos/1.jpg", namesake / "1.jpg", "2.jpg", tmp_path / "photos/a/1.jpg"]
+    for folder in (namesake, namesake / "scans"):
+        unmatched, fields = label("path,n\n" + "".join(f"{row},1\n" for row in rows), folder=folder)
+        assert (list(unmatched), fields.keys()) == ([2, 3, 4], {"scans/2.jpg", "a/1.jpg"})
+
+
 @pytest.mark.parametrize(
     ("cells", "values", "note"),
     [

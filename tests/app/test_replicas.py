@@ -113,7 +113,7 @@ def test_files_live_in_the_bucket_and_an_outage_stores_nothing_and_passes(s3, in
     eventually(lambda: service.http.get(f"{C}/images/large/original").content == large)
     ok(service.upload(jpeg(3), "new"), 201)
     ok(service.http.delete(C), 204)
-    assert s3.store(tmp_path.name).list().collect() == []
+    assert [each["path"] for each in s3.store(tmp_path.name).list().collect()] == ["files.owner"]
     service.stop()
 
 

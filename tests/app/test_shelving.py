@@ -6,6 +6,7 @@ import pytest
 
 from likelens.app.services.checking import check
 from likelens.app.services.exporting import export
+from likelens.app.services.importing import ImportOptions, import_folder
 from likelens.app.services.restoring import RestoreOptions, restore
 from tests.app.library import by_path, imported, mark, sql
 from tests.app.pictures import jpeg, write_files
@@ -148,3 +149,51 @@ def test_a_search_by_a_crop_outlives_a_change_of_features_while_its_file_is_away
     explained = service.feedback(page, explain=True)["results"][0]["explanation"]
     assert [example["id"] for example in explained["examples"]] == [None]
     assert len(ids(service.feedback(page))) == 6
+
+
+@pytest.mark.parametrize("prune", [False, True])
+def test_a_move_by_copying_and_deleting_keeps_the_work(service, photos, prune):
+    found, is_in_force = worked_on(service, photos)
+    shutil.copy(photos / "share/1.jpg", photos / "sorted.jpg")
+    imported(service, photos)
+    (photos / "share/1.jpg").unlink()
+    assert imported(service, photos, prune=prune)[1]["sorted.jpg"] == found["share/1.jpg"]
+    is_in_force("sorted.jpg")
+    assert imported(service, photos)[0] == {"unchanged": 7}
+
+
+def test_a_copy_with_work_of_its_own_is_not_taken_over(service, photos):
+    worked_on(service, photos)
+    shutil.copy(photos / "share/1.jpg", photos / "sorted.jpg")
+    _, found = imported(service, photos)
+    held = mark(service, found["3.jpg"], found["sorted.jpg"])
+    (photos / "share/1.jpg").unlink()
+    assert [imported(service, photos)[1]["sorted.jpg"]] == held() == [found["sorted.jpg"]]
+
+
+def test_pruning_spares_a_shelved_image_whose_file_is_back_but_unreadable(service, photos):
+    _, is_in_force = worked_on(service, photos)
+    (photos / "share/1.jpg").unlink()
+    imported(service, photos)
+    (photos / "share/1.jpg").write_bytes(jpeg(1)[:300])
+    for _ in range(2):
+        imported(service, photos, prune=True)
+    write_files(photos, {"share/1.jpg": 1})
+    imported(service, photos)
+    is_in_force("share/1.jpg")
+
+
+def test_an_upload_that_replaces_an_image_during_an_import_stays(service, photos):
+    def upload_once(*_):
+        for id in () if uploaded else (found[f"{n}.jpg"] for n in (3, 4, 5)):
+            uploaded[id] = jpeg(100 + len(uploaded))
+            ok(service.upload(uploaded[id], id))
+
+    (_, found), uploaded = imported(service, photos), {}
+    (photos / "3.jpg").unlink()
+    (photos / "4.jpg").rename(photos / "moved.jpg")
+    write_files(photos, {"5.jpg": 55})
+    import_folder(service.runtime, "c", photos, ImportOptions(), upload_once)
+    assert len(uploaded) == 3
+    assert {id: service.http.get(f"{C}/images/{id}/original").content for id in uploaded} == uploaded
+    assert check(service.runtime, False).faults == []

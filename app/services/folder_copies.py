@@ -1,0 +1,52 @@
+"""Files that are moved by copying and then deleting, with an import between the two."""
+
+from collections import defaultdict
+from collections.abc import Container, Set
+
+import sqlalchemy as sa
+
+from likelens.app.services import folders
+from likelens.app.services.folder_scan import Stamp
+from likelens.app.storage.collections import Collection
+from likelens.app.storage.database import Row
+from likelens.app.storage.images import edit_images, remove_images
+from likelens.app.storage.statements import among
+from likelens.app.storage.tables import dismissals, images, marks, pairs
+
+_IS_NAMED = sa.or_(
+    *(
+        sa.exists().where(key == images.c.key)
+        for key in (marks.c.image_key, pairs.c.first_key, pairs.c.second_key, dismissals.c.image_key)
+    )
+)
+_IMAGES = sa.select(images, _IS_NAMED.label("is_named")).order_by(images.c.key)
+
+
+def take_over_copies(
+    connection: sa.Connection, collection: Collection, keys: Set[int], gone: Container[int]
+) -> set[int]:
+    """Of these images whose files are `gone`, one that users have worked on takes the file of a later, blank copy.
+
+    Gives the keys of those that did. The copies' images are deleted.
+    """
+    worked_on = [
+        row for row in connection.execute(_IMAGES.where(among(images.c.key, keys))) if _has_work(row)
+    ]
+    blank: dict[str, list[Row]] = defaultdict(list)
+    for row in connection.execute(_IMAGES.where(among(images.c.sha256, {row.sha256 for row in worked_on}))):
+        if row.collection_id == collection.id and row.path and row.key not in gone and not _has_work(row):
+            blank[row.sha256].append(row)
+    known = {folder.id: folder for folder in folders.known_folders(connection, collection)}
+    edits, taken = {}, []
+    for image in worked_on:
+        if (copies := blank[image.sha256]) and copies[-1].key > image.key:
+            taken.append((copy := copies.pop()).key)
+            stamp = Stamp(copy.file_size, copy.modified_ns)
+            edits[image.key] = folders.placed(known[copy.folder_id], copy.path, stamp, image.facts, image)
+    remove_images(connection, collection, taken, files_gone=True)
+    edit_images(connection, collection, edits)
+    return set(edits)
+
+
+def _has_work(image: Row) -> bool:
+    return bool(image.is_named or image.metadata != image.facts)

@@ -1,0 +1,84 @@
+"""Removing the stored files that no image uses.
+
+Two databases may name the same files, as during and after a move to Postgres. Only their owner removes any.
+"""
+
+import time
+from collections.abc import Iterable
+from contextlib import AbstractContextManager, suppress
+
+import sqlalchemy as sa
+
+from likelens.app.runtime import Runtime
+from likelens.app.storage.blobs import OWNER
+from likelens.app.storage.images import PRESENT
+from likelens.app.storage.locks import Busy
+from likelens.app.storage.statements import among
+from likelens.app.storage.tables import images, loose_blobs
+from likelens.core.errors import Unavailable
+
+_UPLOAD_SECONDS = 3_600
+
+
+class NotOwner(Unavailable):
+    """The stored files are another database's."""
+
+
+def require_owner(runtime: Runtime) -> None:
+    if runtime.blobs.owner() not in (None, runtime.installation):
+        raise NotOwner(
+            "The stored files belong to another database, so this one removes none. "
+            f"If no other uses them any more, delete the file {OWNER} beside them."
+        )
+
+
+def announce_blobs(runtime: Runtime, hashes: Iterable[str]) -> None:
+    """Call this before storing files for images, so that a sweep removes them if their images never come."""
+    runtime.blobs.claim_if_free(runtime.installation)
+    with runtime.database.jot() as connection:
+        due = time.time() + _UPLOAD_SECONDS
+        connection.execute(loose_blobs.insert(), [{"sha256": sha256, "due": due} for sha256 in hashes])
+
+
+def files_kept(runtime: Runtime, *, wait: bool = True) -> AbstractContextManager[None]:
+    """While this is held, no sweep removes a file, so those of an earlier snapshot can still be read."""
+    return runtime.lock("files", wait=wait)
+
+
+def sweep_blobs(runtime: Runtime) -> None:
+    """Remove the files that no image uses."""
+    due = sa.select(loose_blobs).where(loose_blobs.c.due <= time.time()).limit(500)
+    while True:
+        with runtime.database.read() as connection:
+            if not (loose := connection.execute(due).all()):
+                return
+        with runtime.database.write() as connection:
+            if not remove_unused(runtime, connection, {row.sha256 for row in loose}):
+                return
+            connection.execute(loose_blobs.delete().where(among(loose_blobs.c.id, (row.id for row in loose))))
+
+
+def remove_unused(runtime: Runtime, connection: sa.Connection, hashes: set[str]) -> bool:
+    """False if files are being kept just now. It writes no row, so it works on a full disk.
+
+    The caller holds the writers' turn, in which an upload also makes sure of its files, so the two cannot cross.
+    """
+    require_owner(runtime)
+    try:
+        with files_kept(runtime, wait=False):
+            pass
+    except Busy:
+        return False
+    users = sa.select(images.c.sha256, images.c.path.is_(None)).where(among(images.c.sha256, hashes))
+    used = connection.execute(users.where(PRESENT).distinct()).all()
+    for sha256 in hashes - {sha256 for sha256, uploaded in used if uploaded}:
+        runtime.blobs.remove("originals", sha256)
+    for sha256 in hashes - {sha256 for sha256, _ in used}:
+        runtime.blobs.remove("thumbnails", sha256)
+    return True
+
+
+def sweep_after_write(runtime: Runtime) -> None:
+    """The write is committed, so trouble here must not make its call fail. The worker sweeps later."""
+    with suppress(Unavailable, OSError):
+        sweep_blobs(runtime)
