@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from likelens.app.errors import Conflict
 from likelens.app.storage.collections import Collection
-from likelens.app.storage.database import Database
+from likelens.app.storage.database import Database, retire
 from likelens.app.storage.images import sample_keys, vectors_of
 from likelens.app.storage.tables import collections, frames, lens_versions
 from likelens.core.arrays import Matrix
@@ -28,6 +28,7 @@ def sample_vectors(database: Database, collection: Collection, rng: np.random.Ge
 
 def load_geometry(database: Database, collection: Collection) -> Geometry:
     with database.read() as connection:
+        retire(connection)
         frame = connection.scalar(sa.select(frames.c.model).filter_by(id=collection.frame_id))
         version = {"lens_id": collection.lens_id, "version": collection.lens_version}
         lens = connection.scalar(sa.select(lens_versions.c.model).filter_by(**version))
@@ -49,6 +50,7 @@ def store_frame(database: Database, collection: Collection) -> Collection:
     model = fit_frame(sample_vectors(database, collection, rng), collection.layout, rng).to_bytes()
     values = {"size": collection.size, "turnover": collection.turnover, "model": model}
     with database.write() as connection:
+        retire(connection)
         insert = frames.insert().values(collection_id=collection.id, **values).returning(frames.c.id)
         return replace(collection, frame_id=connection.scalar(insert))
 

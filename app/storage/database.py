@@ -178,5 +178,11 @@ def _require_open(connection: Any, *_: object) -> None:
         raise sa.exc.InvalidatePoolError
 
 
+def retire(connection: sa.Connection) -> None:
+    """For one that carries a model. Postgres's driver never shrinks a connection's buffers, so it is not used again."""
+    if connection.dialect.name != "sqlite":
+        connection.detach()
+
+
 def chunks(values: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
     return (values[start : start + size] for start in range(0, len(values), size))
