@@ -1,5 +1,6 @@
 """Settings, read from LIKELENS_* environment variables."""
 
+import os
 import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -23,7 +24,7 @@ def _fit_for_a_header(key: SecretStr) -> SecretStr:
 
 
 CommaSeparated = BeforeValidator(_split)
-Folder = Annotated[Path, AfterValidator(lambda path: path.expanduser())]
+Folder = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111  (which raises)
 
 
 class Settings(BaseSettings):

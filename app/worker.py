@@ -50,7 +50,7 @@ class Worker:
             self._repeat(self._run_jobs, lambda took: 0.25)
         self._repeat(self._renew_leases, lambda took: min(0.5, self._runtime.settings.lease_seconds / 4))
         if self._only is None:
-            self._repeat(self._tidy, lambda took: max(60, 100 * took))
+            self._repeat(self._tidy, lambda took: min(max(60, 100 * took), 600))
         return self
 
     def __exit__(self, *_: object) -> None:

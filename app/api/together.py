@@ -12,6 +12,9 @@ Topic = TypeVar("Topic", bound=Hashable)
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
+_PATIENCE_SECONDS = 0.5
+"""Later calls wait no longer than this for earlier ones, whose connection may hang."""
+
 
 class _Call(NamedTuple, Generic[Item, Answer]):
     item: Item
@@ -32,6 +35,7 @@ class Together(Generic[Topic, Item, Answer]):
         self._may_wait = may_wait
         self._waiting: dict[Topic, list[_Call[Item, Answer]]] = {}
         self._tasks: dict[Topic, asyncio.Task[None]] = {}
+        self._working: set[asyncio.Task[None]] = set()
 
     async def __call__(self, topic: Topic, item: Item) -> Answer:
         call: _Call[Item, Answer] = _Call(item, asyncio.Future(), tracing.current.get())
@@ -45,17 +49,25 @@ class Together(Generic[Topic, Item, Answer]):
     async def _work_off(self, topic: Topic) -> None:
         try:
             while calls := self._waiting.pop(topic, None):
-                first = calls[0].trace
-                shared = tracing.Trace("request", first.id if first else "")
-                tracing.current.set(shared)
-                answers = await self._answers(topic, [call.item for call in calls])
-                for call, answer in zip(calls, answers, strict=True):
-                    if call.trace:
-                        call.trace.add(shared, share=1 / len(calls))
-                    if not call.answer.cancelled():
-                        call.answer.set_result(answer)
+                if self._may_wait:
+                    self._working.add(task := asyncio.create_task(self._work_on(topic, calls)))
+                    task.add_done_callback(self._working.discard)
+                    await asyncio.wait([task], timeout=_PATIENCE_SECONDS)
+                else:
+                    await self._work_on(topic, calls)
         finally:
             del self._tasks[topic]
+
+    async def _work_on(self, topic: Topic, calls: list[_Call[Item, Answer]]) -> None:
+        first = calls[0].trace
+        shared = tracing.Trace("request", first.id if first else "")
+        tracing.current.set(shared)
+        answers = await self._answers(topic, [call.item for call in calls])
+        for call, answer in zip(calls, answers, strict=True):
+            if call.trace:
+                call.trace.add(shared, share=1 / len(calls))
+            if not call.answer.cancelled():
+                call.answer.set_result(answer)
 
     async def _answers(self, topic: Topic, items: list[Item]) -> Sequence[Answer | Exception]:
         try:

@@ -39,14 +39,11 @@ def payload_of(record: Record, luck: int) -> dict[str, Any]:
 
 def translate(conditions: Filter) -> models.Filter | None:
     """It passes all that the filter passes; and nothing else, if the filter `is_exact`."""
-    must: list[Any] = [_translated(each) for each in conditions if not each.on_groups]
-    return models.Filter(must=must) if must else None
+    return models.Filter(must=[_translated(each) for each in conditions]) if conditions else None
 
 
 def is_exact(conditions: Filter) -> bool:
-    return all(
-        not c.on_groups and (isinstance(c.operand, frozenset) or fits_float(c.operand)) for c in conditions
-    )
+    return all(isinstance(each.operand, frozenset) or fits_float(each.operand) for each in conditions)
 
 
 def range_key(condition: Condition) -> str | None:

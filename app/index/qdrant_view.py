@@ -40,6 +40,7 @@ class QdrantView:
     change: int
     size: int
     is_quick = False
+    knows_groups = False
     failed: bool = False
     """A call went wrong, so the next one first checks that the index is still there."""
     _indexed: set[str] = field(default_factory=set)

@@ -35,6 +35,10 @@ class Searchable(Protocol):
         """Whether a plain search takes a millisecond or so, and waits for nothing."""
 
     @property
+    def knows_groups(self) -> bool:
+        """Whether it takes conditions `on_groups`."""
+
+    @property
     def background(self) -> Matrix:
         """Random rows, drawn by the images' ids alone, so that every process draws the same."""
 

@@ -56,6 +56,7 @@ class View:
 
     width: int
     parts: tuple[Part, ...] = ()
+    knows_groups = True
     _listed: Recent[Indices] = field(default_factory=lambda: Recent(2))
 
     @property

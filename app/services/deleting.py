@@ -1,6 +1,7 @@
 """Deleting a collection. It is gone in one short transaction, and its rows follow in many."""
 
 import secrets
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -65,8 +66,11 @@ def _remove_rows(runtime: Runtime, collection: Collection) -> None:
     with runtime.database.read() as connection:
         keys = sorted(connection.scalars(own))
     for chunk in chunks(keys, _IMAGES_A_WRITE):
+        began = time.monotonic()
         with runtime.database.write() as connection:
             loosen_blobs(connection, among(images.c.key, chunk))
             connection.execute(images.delete().where(among(images.c.key, chunk)))
+        if runtime.database.is_sqlite:  # on which other processes do not queue, but look now and then
+            time.sleep((time.monotonic() - began) / 3)
     with runtime.database.write() as connection:
         connection.execute(collections.delete().filter_by(id=collection.id))

@@ -1,6 +1,6 @@
 """From a search and its marks to the best images that it has not shown yet."""
 
-import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -124,8 +124,8 @@ def next_hits(
     left_out = np.concatenate([hidden, shown])
     wanted = count
     while True:
-        if field := options.get("group_by"):
-            found = _best_of_groups(ranking, conditions, left_out, shown, field, wanted)
+        if options.get("group_by"):
+            found = _best_of_groups(ranking, conditions, left_out, shown, options, wanted)
         else:
             found = ranking.view.best(ranking.scorer, conditions, left_out, wanted)
         hits = (
@@ -154,22 +154,27 @@ def most_instructive(ranking: Ranking, options: dict[str, Any], left_out: Indice
 
 
 def _best_of_groups(
-    ranking: Ranking, conditions: Filter, left_out: Indices, shown: Indices, field: str, count: int
+    ranking: Ranking,
+    conditions: Filter,
+    left_out: Indices,
+    shown: Indices,
+    options: dict[str, Any],
+    count: int,
 ) -> list[Hit]:
     """The best image of each of the best `count` groups not yet shown. One without the field is a group of its own."""
-    seen = {group_of(record.get(field)) for record in ranking.view.records(shown).values()} - {None}
-    hits: list[Hit] = []
-    for attempt in itertools.count():
-        # Where groups are large, looking ever deeper would read the whole collection.
-        others = (Condition(field, "not_in", frozenset(seen), on_groups=True),) if attempt > 2 else ()
-        wanted, taken = count * 4 ** min(attempt, 2), np.array([hit.key for hit in hits], np.int64)
-        found = ranking.view.best(
-            ranking.scorer, conditions + others, np.concatenate([left_out, taken]), wanted
-        )
+    view, field, hits = ranking.view, options["group_by"], list[Hit]()
+    seen = {group_of(record.get(field)) for record in view.records(shown).values()} - {None}
+    wanted, narrowed = count, conditions
+    while True:
+        taken = np.array([hit.key for hit in hits], np.int64)
+        found = view.best(ranking.scorer, narrowed, np.concatenate([left_out, taken]), wanted)
         for hit, record in zip(found, records_of(found), strict=True):
             if (group := group_of(record.get(field))) not in seen:
                 hits.append(hit)
                 seen |= {group} - {None}
-        if len(found) < wanted or len(hits) >= count:
-            break
-    return ranked(hits)[:count]
+        if len(found) < wanted or len(hits) >= count or found[-1].score < options.get("min_score", -math.inf):
+            return ranked(hits)[:count]
+        if wanted < 16 * count or not view.knows_groups:
+            wanted *= 4
+        else:  # the groups are large, and looking ever deeper would read the whole collection
+            narrowed = (*conditions, Condition(field, "not_in", frozenset(seen), on_groups=True))

@@ -14,15 +14,15 @@ from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.storage.collections import Collection, find_collection
 from likelens.app.storage.database import Database
-from likelens.app.storage.jottings import pages, recent_searches
+from likelens.app.storage.jottings import pages, recent_searches, stored_bytes
 from likelens.app.storage.statements import Insert, among, as_json
-from likelens.app.storage.tables import collections, lenses, marks, searches
+from likelens.app.storage.tables import Json, collections, lenses, marks, searches
 from likelens.core.errors import BadInput, Unavailable
 
 NO_SUCH_CURSOR = "The cursor is not one that a page gave, or it has expired. Search again."
 _IN_USE_SECONDS = 600
-_BYTES_A_SEARCH = 400
-"""With one page, and without what varies much in length."""
+_BYTES_A_ROW = 120
+"""Without what varies much in length."""
 _JOT = Insert(recent_searches, ("id",))
 _JOT_PAGE = Insert(pages)
 _KEEP = Insert(searches, ("id",))
@@ -184,16 +184,22 @@ def forget_searches(runtime: Runtime, collection: Collection, *, lens_only: bool
 
 def _last_that_does_not_fit(runtime: Runtime) -> str | None:
     """The id of the newest recent search that takes too much room together with all later ones."""
-    varying = ("like_keys", "unlike_keys", "options", "vector", "direction", "picture")
-    size: Any = sum(
-        (sa.func.coalesce(sa.func.length(recent_searches.c[name]), 0) for name in varying), _BYTES_A_SEARCH
+
+    def size(table: sa.Table) -> Any:
+        varying = (each for each in table.c if isinstance(each.type, Json | sa.LargeBinary))
+        return sum((sa.func.coalesce(sa.func.length(each), 0) for each in varying), _BYTES_A_ROW)
+
+    of_pages = sa.select(sa.func.coalesce(sa.func.sum(size(pages)), 0)).where(
+        pages.c.search_id == recent_searches.c.id
     )
-    newest_first = recent_searches.c.id.desc()
-    totals = sa.select(
-        recent_searches.c.id, sa.func.sum(size).over(order_by=newest_first).label("total")
-    ).subquery()
+    total = sa.func.sum(size(recent_searches) + of_pages.scalar_subquery()).over(
+        order_by=recent_searches.c.id.desc()
+    )
+    totals = sa.select(recent_searches.c.id, total.label("total")).subquery()
     room = runtime.settings.search_store_mib * limits.MEBIBYTE
     with runtime.jottings.read() as connection:
+        if stored_bytes(connection) <= room:  # which spares reading them all
+            return None
         last: str | None = connection.scalar(sa.select(sa.func.max(totals.c.id)).where(totals.c.total > room))
     return last
 

@@ -67,6 +67,7 @@ class Database:
         if self.is_sqlite:
             sa.event.listen(self.engine, "do_connect", lambda *_: self.files.require_in_place())
         else:
+            sa.event.listen(self.engine, "connect", _prefer_indexes)
             sa.event.listen(self.engine, "checkout", _require_open)
         self._turn = threading.Lock()
         self._at_hand = deque[sa.Connection]()
@@ -92,11 +93,7 @@ class Database:
                 connection.invalidate()
                 raise
             finally:
-                if self.is_sqlite and len(kept) < _KEPT_AT_HAND and not connection.invalidated:
-                    driver_of(connection).rollback()
-                    kept.append(connection)
-                else:
-                    connection.close()
+                self._take_back(connection, kept)
         except (sa.exc.IntegrityError, self._driver.IntegrityError) as error:
             raise Conflict("What this call refers to was deleted meanwhile. Nothing was stored.") from error
         except (sa.exc.OperationalError, self._driver.OperationalError, sa.exc.TimeoutError) as error:
@@ -114,6 +111,17 @@ class Database:
             if type(cause) is not sqlite3.DatabaseError:
                 raise
             raise DatabaseDamaged(self._if_damaged) from error
+
+    def _take_back(self, connection: sa.Connection, kept: deque[sa.Connection]) -> None:
+        try:
+            if not connection.invalidated:
+                driver_of(connection).rollback()
+        except self._driver.Error:  # the server has gone since the block's last statement
+            connection.invalidate()
+        if self.is_sqlite and len(kept) < _KEPT_AT_HAND and not connection.invalidated:
+            kept.append(connection)
+        else:
+            connection.close()
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
@@ -167,6 +175,14 @@ class Database:
     def _read_only(self) -> DatabaseDown:
         self.engine.dispose()  # its connections would stay with the old setting, or the old primary
         return DatabaseDown("The database is read-only, as a standby is. Nothing was stored.")
+
+
+def _prefer_indexes(connection: Any, _: object) -> None:
+    """Postgres keeps a plan that it made for a small table, and would read all of a grown one for each row."""
+    connection.execute(
+        "SET enable_seqscan = off; SET jit = off"
+    )  # the first inflates costs, which starts the second
+    connection.commit()
 
 
 def _require_open(connection: Any, *_: object) -> None:

@@ -55,3 +55,12 @@ def open_jottings(database: Database) -> Database:
     with jottings.write() as connection:
         jotted.create_all(connection)
     return jottings
+
+
+def stored_bytes(connection: sa.Connection) -> int:
+    if connection.dialect.name == "sqlite":
+        used = "(page_count - freelist_count) * page_size"
+        used += " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    else:
+        used = " + ".join(f"pg_total_relation_size('{name}')" for name in jotted.tables)
+    return int(connection.execute(sa.text(f"SELECT {used}")).scalar_one())

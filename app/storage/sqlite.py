@@ -55,12 +55,19 @@ class Files:
     def require_in_place(self) -> None:
         for path, number in zip(self._paths, self._numbers or (), strict=False):
             if _number(path) != number:
-                raise DatabaseDown(f"{path.name} was moved, deleted or replaced. Put it back, or restart.")
+                raise DatabaseDown(
+                    f"{path.name} was moved, deleted or replaced. Put it back, or restart the service with SIGTERM."
+                )
 
     def close(self) -> None:
-        self._numbers = None
-        if self._anchor:
+        if self._anchor and self._numbers:
             self._anchor.close()
+            (database, log, _), (own_database, own_log, _) = map(_number, self._paths), self._numbers
+            if database not in (None, own_database) and log == own_log:
+                with suppress(FileNotFoundError):  # SQLite would apply it to the file that has the name now
+                    self._paths[1].replace(f"{self._paths[1]}.of-replaced")
+                    self._paths[2].unlink()
+        self._numbers = None
 
 
 def _number(path: Path) -> int | None:

@@ -87,6 +87,15 @@ def test_a_half_read_result_does_not_hold_later_reads_to_its_moment(service, oth
         assert {each.scalar(sa.select(collections.c.size)) for each in connections} == {51}
 
 
+def test_a_connection_that_dies_as_its_block_ends_is_no_error(postgres, tmp_path, caplog):
+    with Runtime(Settings(data_dir=tmp_path, database_url=postgres.new_database())) as runtime:
+        with runtime.database.snapshot() as dying, runtime.database.read() as other:
+            process = dying.scalar(sa.text("SELECT pg_backend_pid()"))
+            assert other.scalar(sa.text(f"SELECT pg_terminate_backend({process}, 60000)"))
+        assert not runtime.has_collection("c")
+    assert [record for record in caplog.records if record.levelname == "ERROR"] == []
+
+
 def test_a_list_may_have_any_length_and_any_text(service):
     service.create("vectors", dimensions=2)
     odd = ['"', "\\", "'); --", "%(ids)s", ":ids", "{a,b}", "null", "1", "1.0", "é", "😀"]

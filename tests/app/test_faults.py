@@ -141,6 +141,20 @@ def test_no_write_is_acknowledged_while_a_database_file_is_away(sqlite_service, 
     assert ok(service.http.get(f"{C}/marks"))["items"] == []
 
 
+def test_a_copy_put_in_place_of_the_live_database_is_whole_after_a_restart(sqlite_service, tmp_path):
+    service, database = sqlite_service, sqlite_service.runtime.data_dir / "likelens.db"
+    service.create("vectors", dimensions=2)
+    service.put({"a": [1, 0], "b": [1, 1]})
+    service.stop()
+    copy = shutil.copy(database, tmp_path / "copy")
+    service.start()
+    service.put({str(n): [1, n] for n in range(3_000)})
+    copy.replace(database)
+    service.restart()
+    assert (service.count(), ids(service.search(like=["a"]))) == (2, ["b"])
+    require_clean({"data_dir": database.parent})
+
+
 def test_a_missing_or_damaged_model_stops_only_what_needs_it(tmp_path, monkeypatch):
     monkeypatch.setattr(readiness, "PARTS_SECONDS", 0)
     graph = "(float[1, 3, 8, 8] x) => (float[1, 3, 1, 1] y) { y = GlobalAveragePool(x) }"

@@ -253,7 +253,7 @@ def test_the_oldest_searches_expire_early_when_they_take_too_much_room(place, mo
     service.put({"a": [1] * 8_000})
     for minute in range(7):
         monkeypatch.setattr(time, "time", lambda minute=minute: start + 60 * minute)
-        pages.append(service.search(vector=[1] * 8_000))
+        pages.append(service.search(vector=np.random.default_rng(minute).normal(size=8_000).tolist()))
     service.feedback(pages[0], relevant=["a"])
     monkeypatch.setattr(time, "time", lambda: start + 3_600)
     service.feedback(pages[1])
@@ -261,6 +261,20 @@ def test_the_oldest_searches_expire_early_when_they_take_too_much_room(place, mo
     found = [service.http.get(f"{C}/searches/{page['search_id']}").status_code for page in pages]
     assert found == [200, 200, 404, 404, 200, 200, 200]  # marked, in use, and the three that fit
     service.stop()
+
+
+def test_cursors_count_towards_that_room(service, monkeypatch):
+    service.create("vectors", dimensions=2)
+    service.put({id: [1, n] for n, id in enumerate("abcd")})
+    old = service.search(like=["a"], k=1)
+    later = time.time() + 3_600
+    monkeypatch.setattr(time, "time", lambda: later)
+    new = service.search(like=["a"], k=1)
+    service.feedback(new, filter={"a": {"not_in": np.random.default_rng(0).random(20_000).tolist()}})
+    service.runtime.settings = service.settings.model_copy(update={"search_store_mib": 0.1})
+    expire_searches(service.runtime)
+    refused(service.http.post(f"{C}/search", json={"cursor": old["next_cursor"]}), 404)
+    assert ids(service.search(cursor=new["next_cursor"])) == ["c"]
 
 
 def test_unmarked_searches_go_with_their_collection(service):

@@ -5,6 +5,7 @@ import pytest
 
 from likelens.app import tracing
 from likelens.app.api.together import Together
+from tests.app.service import PATIENCE
 
 
 @pytest.mark.parametrize("may_wait", [False, True])
@@ -30,6 +31,26 @@ def test_each_call_gets_its_own_answer_and_a_share_of_the_time(may_wait):
     assert asyncio.run(calls()) == [5, ZeroDivisionError, ValueError, 10, ZeroDivisionError]
     assert sorted(batches) == [(0, [1, 2]), (2, [10, -1, 20])]
     assert [trace.seconds["rank"] for trace in traces] == [2, 3, 2, 2, 3]
+
+
+def test_work_that_hangs_does_not_hold_up_later_calls():
+    began, may_end = threading.Event(), threading.Event()
+
+    def work(_, items):
+        if items == ["hangs"]:
+            began.set()
+            may_end.wait(PATIENCE)
+        return [may_end.is_set()]
+
+    async def calls():
+        together = Together(work, may_wait=True)
+        hanging = asyncio.create_task(together("topic", "hangs"))
+        await asyncio.to_thread(began.wait)
+        later = await together("topic", "later")
+        may_end.set()
+        return later, await hanging
+
+    assert asyncio.run(calls()) == (False, True)
 
 
 def test_a_call_never_joins_work_that_has_begun_and_a_cancelled_one_spoils_nothing():

@@ -9,7 +9,7 @@ from likelens.app.errors import Unauthenticated
 from likelens.app.services import tickets
 
 entering = APIRouter(tags=["sessions"], responses=DOCUMENTED)
-leaving = router("search", "sessions")
+leaving = router("search", "sessions", only_reads=True)
 ROUTERS = (entering, leaving)
 
 
