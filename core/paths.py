@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
+from functools import cache
 from itertools import takewhile
 from typing import NamedTuple, TypeAlias
 
@@ -46,7 +47,9 @@ def match_files(
     endings: dict[_Parts, list[int]] = defaultdict(list)
     paths = {path: _parts(path) for path in written}
     wanted = set(map(_folded, paths.values()))
+    roots = set() if root is None else {root}
     for key, folder, path in known:
+        roots.add(folder)
         parts = _parts(shown_path(path))
         folded = _folded(parts)
         whole[folded].append(_File(key, folder, parts))
@@ -54,20 +57,26 @@ def match_files(
             if folded[at:] in wanted and root in (None, folder):
                 endings[folded[at:]].append(key)
 
+    @cache
+    def meant(lead: _Parts) -> set[bytes]:
+        """The known folders that those written before a path name best; of those, `root` or one around it."""
+        depths = {folder: _naming(lead, folder) for folder in roots}
+        deepest = max(depths.values())
+        best = {folder for folder, depth in depths.items() if depth == deepest}
+        home = [folder for folder in best if root and (root + b"/").startswith(folder + b"/")]
+        return {max(home)} if home else best
+
     found: dict[str, tuple[_Parts, list[_File]]] = {}
     for named, parts in paths.items():
         folded = _folded(parts)
         for start in range(len(parts)):
-            lead = folded[:start]
-            fits = [(_naming(lead, file.root), file) for file in whole.get(folded[start:], ())]
-            if root is not None:
-                fits = [
-                    (depth, file) for depth, file in fits if file.root == root or depth > _naming(lead, root)
-                ]
-            if fits:
-                deepest = max(depth for depth, _ in fits)
-                files = [file for depth, file in fits if depth == deepest]
-                found[named] = lead, [file for file in files if file.parts == parts[start:]] or files
+            if files := [
+                file for file in whole.get(folded[start:], ()) if file.root in meant(folded[:start])
+            ]:
+                found[named] = (
+                    folded[:start],
+                    [file for file in files if file.parts == parts[start:]] or files,
+                )
                 break
     leads = {lead for lead, _ in found.values()}
 

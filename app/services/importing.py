@@ -207,9 +207,9 @@ def _rearrange(
             folders.move_images(connection, collection, folder, moves)
             folders.forget_passed(connection, folder, outdated)
             folders.pass_over(connection, folder, followed)
-    all_gone = {image.key for image in plan.gone}
+    unsettled = {image.key for image in (*plan.gone, *plan.missing, *plan.to_read.values()) if image}
     for chunk in chunks(plan.gone, 2_000):
         with runtime.database.write() as connection:
             gone = folders.as_planned(connection, chunk)
-            gone -= take_over_copies(connection, collection, gone, all_gone)
+            gone -= take_over_copies(connection, collection, gone, unsettled)
             shelve_images(connection, collection, sorted(gone))

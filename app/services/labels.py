@@ -5,8 +5,6 @@ from typing import Any
 
 from likelens.app.runtime import Runtime
 from likelens.app.services.cell_values import fields_of
-from likelens.app.services.folder_scan import is_within
-from likelens.app.services.folders import known_folders
 from likelens.app.services.images import merged
 from likelens.app.services.path_matching import match_paths
 from likelens.app.services.places import Place, root_of
@@ -43,12 +41,7 @@ def apply_labels(runtime: Runtime, name: str, labels: Labels, folder: Place) -> 
     """An empty cell removes the field. A path means a file of `folder`, unless it names another one."""
     collection, summary = runtime.collection(name), LabelSummary(notes=labels.notes)
     with runtime.database.read() as connection:
-        given = root_of(folder)
-        home = next(
-            (each.root for each in known_folders(connection, collection) if is_within(given, each.root)),
-            given,
-        )
-        matches = match_paths(connection, collection, labels.paths, home)
+        matches = match_paths(connection, collection, labels.paths, root_of(folder))
     rows: dict[int, int] = {}
     for row, path in enumerate(labels.paths):
         keys = matches[path]

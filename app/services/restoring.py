@@ -41,6 +41,7 @@ from likelens.app.services.staging import (
     reserve_keys,
     stage,
 )
+from likelens.app.services.sweeping import take_ownership
 from likelens.app.storage.blobs import Kind
 from likelens.app.storage.tables import collections, keys
 from likelens.core.errors import BadInput, Unavailable
@@ -170,7 +171,7 @@ def _restore(
                 restored.keys += options.with_keys
                 restored.keys_left_out += not options.with_keys and row["revoked"] is None
     with suppress(Unavailable, OSError):  # `check` tells of it then
-        runtime.blobs.claim(runtime.installation)
+        take_ownership(runtime)
     return restored
 
 

@@ -32,6 +32,14 @@ def require_owner(runtime: Runtime) -> None:
         )
 
 
+def take_ownership(runtime: Runtime) -> None:
+    """What this database let go of until now may be in the other's use. `check` sets the rest aside."""
+    if runtime.blobs.owner() != runtime.installation:
+        with runtime.database.write() as connection:
+            connection.execute(loose_blobs.delete().where(loose_blobs.c.due <= time.time()))
+        runtime.blobs.claim(runtime.installation)
+
+
 def announce_blobs(runtime: Runtime, hashes: Iterable[str]) -> None:
     """Call this before storing files for images, so that a sweep removes them if their images never come."""
     runtime.blobs.claim_if_free(runtime.installation)

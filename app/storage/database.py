@@ -23,8 +23,9 @@ Select: TypeAlias = sa.Select[*tuple[Any, ...]]
 WAIT_SECONDS = 60
 _BEGIN_IN_TURN = f"BEGIN; SELECT pg_advisory_xact_lock({int.from_bytes(b'likelens')})"
 _KEPT_AT_HAND = 4
+_SIGNS_OF_DAMAGE = ("Could not decode", "no such column", "no such table")
 _READ_ONLY = "25006"
-_RESTORE = "The database file is damaged. Restore an export into an empty data folder."
+RESTORE = "The database file is damaged. Restore an export into an empty data folder."
 _SQLITE_OPTIONS = {"timeout": WAIT_SECONDS, "factory": sqlite.Connection}
 _POSTGRES_OPTIONS = {
     "client_encoding": "utf8",
@@ -38,7 +39,7 @@ _POSTGRES_OPTIONS = {
 class Database:
     """Writers take turns, on Postgres too, so a write sees no other write and changes commit in order."""
 
-    def __init__(self, url: str | sa.URL, if_damaged: str = _RESTORE) -> None:
+    def __init__(self, url: str | sa.URL, if_damaged: str = RESTORE) -> None:
         self._if_damaged = if_damaged
         try:
             parsed = sa.make_url(url)
@@ -101,7 +102,7 @@ class Database:
                 raise DiskFull("The database's disk is full. Nothing was stored.") from error
             if "disk I/O error" in str(error):  # which is also what SQLite calls a quota
                 raise DatabaseDown("The database cannot use its disk, which may be full.") from error
-            if "Could not decode" in str(error):
+            if self.is_sqlite and any(sign in str(error) for sign in _SIGNS_OF_DAMAGE):
                 raise DatabaseDamaged(self._if_damaged) from error
             raise DatabaseDown("The database does not answer. Try again shortly.") from error
         except (sa.exc.DatabaseError, self._driver.DatabaseError) as error:

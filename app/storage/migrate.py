@@ -5,8 +5,8 @@ from importlib.resources import files
 import sqlalchemy as sa
 from filelock import FileLock
 
-from likelens.app.errors import DatabaseDown
-from likelens.app.storage.database import Database
+from likelens.app.errors import DatabaseDamaged, DatabaseDown
+from likelens.app.storage.database import RESTORE, Database
 from likelens.core.errors import BadInput, Unavailable
 
 REVISION = "0002"
@@ -21,6 +21,8 @@ def migrate(database: Database) -> None:
         _migrate(database)
         if database.is_sqlite:
             database.files.watch()
+    except UnicodeDecodeError as error:  # of SQLite's complaint about its schema
+        raise DatabaseDamaged(RESTORE) from error
     except (DatabaseDown, sa.exc.DBAPIError) as error:
         # This is a process's first use of the database, so the operator needs the driver's own words.
         cause = getattr(error, "orig", None) or getattr(error.__cause__, "orig", error.__cause__) or error

@@ -34,12 +34,18 @@ class Files:
 
     def __init__(self, database: str) -> None:
         self._paths = [Path(database + ending) for ending in ("", "-wal", "-shm")]
+        self._aside = Path(f"{database}-wal.aside")
         self._numbers: list[int | None] | None = None
         self._anchor: sqlite3.Connection | None = None
 
     def require_no_stray_log(self) -> None:
-        """Starting an empty database would destroy it."""
+        """Starting an empty database would destroy it, and only the operator knows where one set aside belongs."""
         database, log, _ = self._paths
+        if self._aside.exists():
+            raise Unavailable(
+                f"{database.name} was replaced while in use. If it is still the same database, rename "
+                f"{self._aside.name}, which holds its latest writes, to {log.name}. If not, delete that file."
+            )
         with suppress(FileNotFoundError):
             if log.stat().st_size and not database.exists():
                 raise Unavailable(
@@ -65,7 +71,7 @@ class Files:
             (database, log, _), (own_database, own_log, _) = map(_number, self._paths), self._numbers
             if database not in (None, own_database) and log == own_log:
                 with suppress(FileNotFoundError):  # SQLite would apply it to the file that has the name now
-                    self._paths[1].replace(f"{self._paths[1]}.of-replaced")
+                    self._paths[1].replace(self._aside)
                     self._paths[2].unlink()
         self._numbers = None
 

@@ -383,6 +383,21 @@ def test_of_two_databases_with_one_data_folder_only_the_owner_removes_files(
     new.stop()
 
 
+def test_becoming_the_owner_removes_nothing_that_was_let_go_of_before(sqlite_service, postgres, tmp_path):
+    old = sqlite_service
+    fill(old, 3)
+    ok(old.http.post("/v1/collections", json={"name": "z"}), 201)
+    export(old.runtime, tmp_path / "move.tar")
+    new = Service(data_dir=old.runtime.data_dir, database_url=postgres.new_database())
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(restoring, "make_ready", lambda *_: 1 / 0)
+        restore(new.runtime, tmp_path / "move.tar", RestoreOptions())
+    restore(new.runtime, tmp_path / "move.tar", RestoreOptions(["z"]))
+    ok(new.http.delete("/v1/collections/z"), 204)
+    assert old.http.get(f"{C}/images/1/original").content == jpeg(1)
+    new.stop()
+
+
 def test_full_metadata_can_be_exported_after_a_move_to_a_longer_path(sqlite_service, tmp_path):
     photos = write_files(tmp_path / "photos", {"1.jpg": 1})
     id = imported(sqlite_service, photos)[1]["1.jpg"]

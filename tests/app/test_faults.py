@@ -16,6 +16,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.services import readiness
 from likelens.app.services.jobs import MOST_ATTEMPTS, LeaseLost, claim
 from likelens.app.worker import run_job
+from likelens.core.errors import Unavailable
 from tests.app.ledger import Client, require_clean, require_down, require_no_errors, scrape, writing
 from tests.app.library import fill, sql
 from tests.app.pictures import jpeg
@@ -103,13 +104,20 @@ def test_a_missing_or_damaged_original_spoils_nothing_else_and_an_upload_heals_i
     require_clean({"data_dir": data})
 
 
-def test_a_damaged_database_file_is_named(tmp_path):
-    service = Service(data_dir=tmp_path)
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (b"SQLite format", b"damaged thing"),
+        (b"uid TEXT", b"uie TEXT"),
+        (b"CREATE TABLE marks", b"CREATE T\xc1BLE marks"),
+    ],
+)
+def test_a_damaged_database_file_is_named(tmp_path, old, new):
+    service, file = Service(data_dir=tmp_path), tmp_path / "likelens.db"
     service.stop()
-    with (tmp_path / "likelens.db").open("r+b") as file:
-        file.write(b"damaged")
-    with pytest.raises(DatabaseDamaged, match="Restore an export"):
-        Runtime(service.settings)
+    file.write_bytes(file.read_bytes().replace(old, new))
+    with pytest.raises(DatabaseDamaged, match="Restore an export"), Runtime(service.settings) as runtime:
+        runtime.collection("c")
 
 
 @pytest.mark.parametrize(
@@ -141,18 +149,25 @@ def test_no_write_is_acknowledged_while_a_database_file_is_away(sqlite_service, 
     assert ok(service.http.get(f"{C}/marks"))["items"] == []
 
 
-def test_a_copy_put_in_place_of_the_live_database_is_whole_after_a_restart(sqlite_service, tmp_path):
-    service, database = sqlite_service, sqlite_service.runtime.data_dir / "likelens.db"
+@pytest.mark.parametrize("is_older", [False, True])
+def test_after_the_live_database_was_replaced_the_operator_says_by_what(sqlite_service, tmp_path, is_older):
+    service, data = sqlite_service, sqlite_service.runtime.data_dir
     service.create("vectors", dimensions=2)
     service.put({"a": [1, 0], "b": [1, 1]})
     service.stop()
-    copy = shutil.copy(database, tmp_path / "copy")
+    copy = shutil.copy(data / "likelens.db", tmp_path / "copy")
     service.start()
     service.put({str(n): [1, n] for n in range(3_000)})
-    copy.replace(database)
-    service.restart()
-    assert (service.count(), ids(service.search(like=["a"]))) == (2, ["b"])
-    require_clean({"data_dir": database.parent})
+    if not is_older:
+        subprocess.run(["cp", data / "likelens.db", copy], check=True)
+    copy.replace(data / "likelens.db")
+    service.stop()
+    with pytest.raises(Unavailable, match="replaced while in use"):
+        service.start()
+    (data / "likelens.db-wal.aside").rename(tmp_path / "away" if is_older else data / "likelens.db-wal")
+    service.start()
+    assert service.count() == (2 if is_older else 3_002)
+    require_clean({"data_dir": data})
 
 
 def test_a_missing_or_damaged_model_stops_only_what_needs_it(tmp_path, monkeypatch):

@@ -78,6 +78,15 @@ def test_a_path_that_two_folders_have_means_the_one_being_imported(label, sqlite
     assert [i["metadata"]["n"] for i in listed(sqlite_service) if "n" in i["metadata"]] == [2, 1]
 
 
+def test_a_row_means_the_subfolder_that_was_given_or_the_folder_that_it_names(
+    label, sqlite_service, tmp_path
+):
+    imported(sqlite_service, write_files(tmp_path / "dogs", {"9.jpg": 9}))
+    assert label("path,n\n1.jpg,1\n", folder=tmp_path / "photos/a") == ({}, {"a/1.jpg": {"n": 1}})
+    unmatched, fields = label("path,n\ndogs/1.jpg,2\ndogs/9.jpg,3\n")
+    assert (list(unmatched), fields) == ([2], {"a/1.jpg": {"n": 1}, "9.jpg": {"n": 3}})
+
+
 def test_a_row_for_a_file_that_is_not_there_does_not_land_in_another_folder(label, sqlite_service, tmp_path):
     namesake = write_files(tmp_path / "old/photos", {"scans/2.jpg": 9})
     imported(sqlite_service, namesake)

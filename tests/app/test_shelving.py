@@ -162,13 +162,18 @@ def test_a_move_by_copying_and_deleting_keeps_the_work(service, photos, prune):
     assert imported(service, photos)[0] == {"unchanged": 7}
 
 
-def test_a_copy_with_work_of_its_own_is_not_taken_over(service, photos):
+@pytest.mark.parametrize("how", ["marked", "an example", "edited"])
+def test_a_copy_that_is_in_use_is_not_taken_over(service, photos, how):
     worked_on(service, photos)
     shutil.copy(photos / "share/1.jpg", photos / "sorted.jpg")
     _, found = imported(service, photos)
-    held = mark(service, found["3.jpg"], found["sorted.jpg"])
+    if how == "edited":
+        write_files(photos, {"sorted.jpg": 77})
+    else:
+        mark(service, *[found["3.jpg"], found["sorted.jpg"]][:: 1 if how == "marked" else -1])
     (photos / "share/1.jpg").unlink()
-    assert [imported(service, photos)[1]["sorted.jpg"]] == held() == [found["sorted.jpg"]]
+    del found["share/1.jpg"]
+    assert (imported(service, photos)[1], service.count()) == (found, 7)
 
 
 def test_pruning_spares_a_shelved_image_whose_file_is_back_but_unreadable(service, photos):
