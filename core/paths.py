@@ -70,13 +70,9 @@ def match_files(
     for named, parts in paths.items():
         folded = _folded(parts)
         for start in range(len(parts)):
-            if files := [
-                file for file in whole.get(folded[start:], ()) if file.root in meant(folded[:start])
-            ]:
-                found[named] = (
-                    folded[:start],
-                    [file for file in files if file.parts == parts[start:]] or files,
-                )
+            lead, rest = folded[:start], folded[start:]
+            if files := [file for file in whole.get(rest, ()) if file.root in meant(lead)]:
+                found[named] = lead, [file for file in files if file.parts == parts[start:]] or files
                 break
     leads = {lead for lead, _ in found.values()}
 

@@ -26,11 +26,9 @@ class Identifier:
     async def __call__(self, request: Request) -> Key:
         """Reads headers only. A read of SQLite never waits, and takes less than handing it to a thread."""
         credential = _credential(request)
-        return (
-            self._key(credential)
-            if self._runtime.database.is_sqlite
-            else await self._together(credential, None)
-        )
+        if self._runtime.database.is_sqlite:
+            return self._key(credential)
+        return await self._together(credential, None)
 
     def _key(self, credential: _Credential) -> Key:
         text, is_ticket = credential

@@ -71,10 +71,8 @@ class Together(Generic[Topic, Item, Answer]):
 
     async def _answers(self, topic: Topic, items: list[Item]) -> Sequence[Answer | Exception]:
         try:
-            return (
-                await run_in_threadpool(self._work, topic, items)
-                if self._may_wait
-                else self._work(topic, items)
-            )
+            if self._may_wait:
+                return await run_in_threadpool(self._work, topic, items)
+            return self._work(topic, items)
         except Exception as error:
             return [error] * len(items)

@@ -32,13 +32,10 @@ def take_over_copies(
     """
     absent = connection.execute(_IMAGES.where(among(images.c.key, keys))).all()
     alike = connection.execute(_IMAGES.where(among(images.c.sha256, {row.sha256 for row in absent})))
-    if not (
-        copies := [
-            row
-            for row in alike
-            if row.collection_id == collection.id and row.path and row.key not in unsettled
-        ]
-    ):
+    copies = [
+        row for row in alike if row.collection_id == collection.id and row.path and row.key not in unsettled
+    ]
+    if not copies:
         return set()
     named = (
         sa.select(searches.c.like_keys, searches.c.unlike_keys)

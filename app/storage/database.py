@@ -179,10 +179,11 @@ class Database:
 
 
 def _prefer_indexes(connection: Any, _: object) -> None:
-    """Postgres keeps a plan that it made for a small table, and would read all of a grown one for each row."""
-    connection.execute(
-        "SET enable_seqscan = off; SET jit = off"
-    )  # the first inflates costs, which starts the second
+    """Postgres keeps a plan that it made for a small table, and would read all of a grown one for each row.
+
+    The first setting inflates the cost of the scans that remain, which would have them compiled.
+    """
+    connection.execute("SET enable_seqscan = off; SET jit = off")
     connection.commit()
 
 

@@ -36,9 +36,8 @@ class MarksDeleted(BaseModel):
 @searches.post(COLLECTION + "/search", response_model=Page)
 async def search(request: Request, name: Name, query: queries.Query) -> Response:
     """By stored images, a text or a vector; or the next page of any search, by its cursor."""
-    if searching.is_plain(query) and (
-        page := await request.app.state.plain_searches((name, query.lens), query)
-    ):
+    together = request.app.state.plain_searches
+    if searching.is_plain(query) and (page := await together((name, query.lens), query)):
         return Json(page)
     return await run_in_threadpool(lambda: Json(searching.search(runtime_of(request), name, query)))
 
