@@ -26,6 +26,11 @@ def shown_path(path: bytes) -> str:
     return unicodedata.normalize("NFC", path.decode(errors="replace"))
 
 
+def is_within(path: bytes, folder: bytes) -> bool:
+    """Both are absolute and free of links."""
+    return path == folder or path.startswith(folder.rstrip(b"/") + b"/")
+
+
 def read_file_table(data: bytes, name: str) -> tuple[Table, int]:
     """A table with a row a file, and the position of the column that names it."""
     table = read_table(data, name)
@@ -63,7 +68,7 @@ def match_files(
         depths = {folder: _naming(lead, folder) for folder in roots}
         deepest = max(depths.values())
         best = {folder for folder, depth in depths.items() if depth == deepest}
-        home = [folder for folder in best if root and (root + b"/").startswith(folder + b"/")]
+        home = [folder for folder in best if root and is_within(root, folder)]
         return {max(home)} if home else best
 
     found: dict[str, tuple[_Parts, list[_File]]] = {}

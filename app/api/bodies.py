@@ -2,7 +2,6 @@
 
 import asyncio
 from codecs import BOM_UTF8
-from collections.abc import Iterator
 from typing import Any
 
 from fastapi import HTTPException, Request
@@ -15,6 +14,7 @@ from likelens.app import limits
 from likelens.app.api.admission import Share
 from likelens.app.api.credentials import presented
 from likelens.app.api.large_json import PIECE_BYTES, parse_in_pieces
+from likelens.app.api.parameters import dropped
 from likelens.app.tracing import Stage
 
 _BYTES_A_VALUE = 48
@@ -50,7 +50,7 @@ class BoundedRequest(Request):
         """A field of JSON may come as a file, as it does from a Blob or from `curl -F options=@query.json`."""
         form = await super()._get_form(**bounds)
         known = [field.alias for field in self.scope["route"].dependant.body_params]
-        if fault := next(_dropped_fields(form, known), None):
+        if fault := dropped((name for name, _ in form.multi_items()), known, "field"):
             await form.close()
             raise HTTPException(422, fault)
         parts = form.multi_items()
@@ -94,15 +94,6 @@ class BoundedRequest(Request):
         if size > self._most_bytes:
             most = self._most_bytes // limits.MEBIBYTE
             raise HTTPException(413, f"The request's body is too large: this call takes up to {most} MiB.")
-
-
-def _dropped_fields(form: FormData, known: list[str]) -> Iterator[str]:
-    """What is wrong with each that FastAPI would drop in silence."""
-    for name in form:
-        if name not in known:
-            yield f"This call has no field {name[:80]!r}. It takes {', '.join(known)}."
-        elif name != "files" and len(form.getlist(name)) > 1:
-            yield f"The field {name!r} is given more than once. This call takes one."
 
 
 def _count_values(body: bytes) -> int:

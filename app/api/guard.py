@@ -10,6 +10,7 @@ from fastapi.routing import APIRoute
 from likelens.app import limits
 from likelens.app.api.admission import Load, Share
 from likelens.app.api.bodies import BoundedRequest
+from likelens.app.api.parameters import dropped
 from likelens.app.api.problems import DOCUMENTED
 from likelens.app.errors import Forbidden
 from likelens.app.runtime import Runtime
@@ -56,14 +57,9 @@ class GuardedRoute(APIRoute):
 
 
 def _check_query(request: Request, known: list[str]) -> None:
-    """A misspelt filter must not pass for none, nor one of two for both."""
-    for name in request.query_params:
-        if name not in known and not name.startswith("_"):
-            raise BadInput(
-                f"This call has no query parameter {name[:80]!r}. It takes {', '.join(known) or 'none'}."
-            )
-        if name in known and len(request.query_params.getlist(name)) > 1:
-            raise BadInput(f"The query parameter {name!r} is given more than once.")
+    names = (name for name, _ in request.query_params.multi_items() if not name.startswith("_"))
+    if fault := dropped(names, known, "query parameter"):
+        raise BadInput(fault)
 
 
 def _query_names(route: APIRoute) -> list[str]:

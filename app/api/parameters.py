@@ -1,5 +1,7 @@
 """Parameters that several routes share."""
 
+from collections import Counter
+from collections.abc import Iterable
 from typing import Annotated, Any
 from urllib.parse import unquote
 
@@ -40,3 +42,13 @@ def json_field(text: str | None, name: str, kind: type = dict) -> Any:
     if not isinstance(value, kind):
         raise BadInput(f"`{name}` must be a JSON {'object' if kind is dict else 'list'}.")
     return value
+
+
+def dropped(given: Iterable[str], known: list[str], kind: str) -> str | None:
+    """The first fault that FastAPI would pass in silence: a misspelt filter is not none, nor one of two both."""
+    for name, count in Counter(given).items():
+        if name not in known:
+            return f"This call has no {kind} {name[:80]!r}. It takes {', '.join(known) or 'none'}."
+        if count > 1 and name != "files":
+            return f"The {kind} {name!r} is given more than once. This call takes one."
+    return None

@@ -5,7 +5,14 @@ from typing import Annotated
 import typer
 
 from likelens.app.cli.lenses import outcome_line
-from likelens.app.cli.terminal import AsJson, finish_job, open_runtime, print_json, print_table
+from likelens.app.cli.terminal import (
+    AsJson,
+    finish_job,
+    leaves_to_command,
+    open_runtime,
+    print_json,
+    print_table,
+)
 
 app = typer.Typer(help="List collections, change the features of one, or delete one.", rich_markup_mode=None)
 
@@ -14,9 +21,7 @@ Name = Annotated[str, typer.Argument(help="The collection's name.")]
 
 @app.callback(invoke_without_command=True)
 def list_collections(context: typer.Context, as_json: AsJson = False) -> None:
-    if context.invoked_subcommand:
-        if as_json:
-            raise typer.BadParameter(f"put the options after `{context.invoked_subcommand}`")
+    if leaves_to_command(context, has_options=as_json):
         return None
     from likelens.app.services import collections
 

@@ -4,17 +4,15 @@ from typing import Annotated
 
 import typer
 
-from likelens.app.cli.terminal import AsJson, open_runtime, print_json, print_table, say
+from likelens.app.cli.terminal import AsJson, leaves_to_command, open_runtime, print_json, print_table, say
 
 app = typer.Typer(help="List, create and revoke API keys.", rich_markup_mode=None)
 
 
 @app.callback(invoke_without_command=True)
 def _by_default(context: typer.Context, as_json: AsJson = False) -> None:
-    if not context.invoked_subcommand:
+    if not leaves_to_command(context, has_options=as_json):
         list_keys(as_json)
-    elif as_json:
-        raise typer.BadParameter(f"put the options after `{context.invoked_subcommand}`")
 
 
 @app.command("list")

@@ -10,6 +10,7 @@ from likelens.app.cli.terminal import (
     CollectionName,
     LensName,
     finish_job,
+    leaves_to_command,
     open_runtime,
     print_json,
     print_table,
@@ -55,9 +56,7 @@ def outcome_line(result: dict[str, Any]) -> str:
 def list_lenses(
     context: typer.Context, collection: CollectionName = "default", as_json: AsJson = False
 ) -> None:
-    if context.invoked_subcommand:
-        if collection != "default" or as_json:
-            raise typer.BadParameter(f"put the options after `{context.invoked_subcommand}`")
+    if leaves_to_command(context, has_options=collection != "default" or as_json):
         return None
     from likelens.app.services import lenses
 

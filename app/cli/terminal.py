@@ -29,6 +29,13 @@ def open_runtime() -> "Runtime":
     return Runtime(Settings())
 
 
+def leaves_to_command(context: typer.Context, *, has_options: bool) -> bool:
+    """Whether a group that lists by default was given a command, which would never see the group's options."""
+    if context.invoked_subcommand and has_options:
+        raise typer.BadParameter(f"put the options after `{context.invoked_subcommand}`")
+    return bool(context.invoked_subcommand)
+
+
 def harmless(text: object) -> str:
     """A file name could hold a terminal's escape codes."""
     return _CONTROL.sub(lambda found: repr(found[0])[1:-1], str(text))

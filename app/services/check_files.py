@@ -19,6 +19,7 @@ from likelens.app.services.folder_scan import stamps_within
 from likelens.app.services.folders import known_folders
 from likelens.app.services.importing import Report
 from likelens.app.services.pictures import LOCATED, hash_of, open_original, thumbnail_of
+from likelens.app.services.sweeping import in_use
 from likelens.app.storage.blobs import Kind
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import Row, chunks
@@ -150,7 +151,7 @@ def orphan_findings(runtime: Runtime) -> Iterator[Finding]:
         orphans: list[str] = []
         while batch := set(islice(stored, 2_000)):
             with runtime.database.read() as connection:
-                batch -= _used(connection, kind, batch)
+                batch -= in_use(connection, kind, batch)
             if batch:
                 with runtime.database.write() as connection:  # in which no sweep is half done
                     orphans += _orphans(runtime, connection, kind, batch)
@@ -160,14 +161,9 @@ def orphan_findings(runtime: Runtime) -> Iterator[Finding]:
             yield Fault("orphan", None, None, detail), partial(_clear, runtime, kind, orphans)
 
 
-def _used(connection: sa.Connection, kind: Kind, hashes: set[str]) -> set[str]:
-    users = sa.select(images.c.sha256).where(PRESENT, among(images.c.sha256, hashes))
-    return set(connection.scalars(users.where(images.c.path.is_(None)) if kind == "originals" else users))
-
-
 def _orphans(runtime: Runtime, connection: sa.Connection, kind: Kind, hashes: set[str]) -> list[str]:
     announced = connection.scalars(sa.select(loose_blobs.c.sha256).where(among(loose_blobs.c.sha256, hashes)))
-    unclaimed = hashes - set(announced) - _used(connection, kind, hashes)
+    unclaimed = hashes - set(announced) - in_use(connection, kind, hashes)
     return [sha256 for sha256 in unclaimed if runtime.blobs.has(kind, sha256)]
 
 

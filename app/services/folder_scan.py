@@ -14,7 +14,7 @@ from obstore.store import S3Store
 from likelens.app.services.places import bucket_at, is_bucket
 from likelens.app.settings import Settings
 from likelens.app.storage.buckets import plain_errors
-from likelens.core.paths import shown_path
+from likelens.core.paths import is_within, shown_path
 
 # What Windows and network drives keep beside the pictures; `@eaDir` holds thumbnails of them all.
 _SYSTEM_NAMES = frozenset(
@@ -54,11 +54,6 @@ class Listing:
     unreadable: dict[bytes, str] = field(default_factory=dict)
     """Files and folders, each with the reason. What was imported from them stays."""
     empty_folders: set[bytes] = field(default_factory=set)
-
-
-def is_within(path: bytes, folder: bytes) -> bool:
-    """Both are absolute and free of links."""
-    return path == folder or path.startswith(folder.rstrip(b"/") + b"/")
 
 
 def is_among(path: bytes, folders: Sequence[bytes]) -> bool:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from likelens.app.services.folder_plan import Known, Passed
-from likelens.app.services.folder_scan import Stamp, is_within
+from likelens.app.services.folder_scan import Stamp
 from likelens.app.services.places import is_bucket
 from likelens.app.services.uploads import new_id
 from likelens.app.storage.collections import Collection
@@ -15,7 +15,7 @@ from likelens.app.storage.database import chunks
 from likelens.app.storage.images import PRESENT, edit_images, known_keys, rows_of, unshelve_images
 from likelens.app.storage.statements import among
 from likelens.app.storage.tables import folders, images, passed_over
-from likelens.core.paths import shown_path
+from likelens.core.paths import is_within, shown_path
 
 _KNOWN = sa.select(*(images.c[name] for name in Known._fields))
 

@@ -13,7 +13,7 @@ from likelens.app.services import folders
 from likelens.app.services.folder_copies import take_over_copies
 from likelens.app.services.folder_plan import Passed, Plan, make_plan
 from likelens.app.services.folder_reading import Source, read_files
-from likelens.app.services.folder_scan import Listing, is_among, is_within, scan_bucket, scan_folder
+from likelens.app.services.folder_scan import Listing, is_among, scan_bucket, scan_folder
 from likelens.app.services.folder_strays import find_strays
 from likelens.app.services.places import Place, bucket_at, is_bucket, root_of
 from likelens.app.services.sweeping import sweep_after_write
@@ -21,7 +21,7 @@ from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import chunks
 from likelens.app.storage.images import FeaturesChanged, shelve_images
 from likelens.app.storage.locks import Busy
-from likelens.core.paths import shown_path
+from likelens.core.paths import is_within, shown_path
 
 log = logging.getLogger(__name__)
 

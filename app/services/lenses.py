@@ -57,7 +57,7 @@ def start_retraining(runtime: Runtime, name: str, wanted: Retraining, pair_file:
     """Gives the job's id. A file of labelled pairs takes the place of the lens's earlier one."""
     if wanted.field:
         _require_field(runtime, name, wanted.field)
-    labelled = None if pair_file is None else read_pairs(runtime, runtime.collection(name), pair_file)
+    labelled = None if pair_file is None else sorted(read_pairs(runtime, runtime.collection(name), pair_file))
     with runtime.database.write() as connection:
         collection = _ensure_lens(connection, name, wanted.lens or DEFAULT_LENS)
         if wanted.field is not None:
@@ -66,7 +66,7 @@ def start_retraining(runtime: Runtime, name: str, wanted: Retraining, pair_file:
             )
         if labelled:
             connection.execute(pairs.delete().filter_by(lens_id=collection.lens_id))
-            rows = [(collection.lens_id, *pair) for pair in sorted(labelled)]
+            rows = [(collection.lens_id, *pair) for pair in labelled]
             _ADD_PAIRS.run_tuples(connection, tuple(pairs.c.keys()), rows)
         return enqueue(connection, collection, "retrain", {"lens": collection.lens})
 

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import sqlalchemy as sa
 
-from likelens.app.services.folder_scan import is_within
 from likelens.app.storage.collections import Collection
 from likelens.app.storage.tables import folders, images
-from likelens.core.paths import match_files
+from likelens.core.paths import is_within, match_files
 
 
 def match_paths(

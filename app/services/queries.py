@@ -125,7 +125,7 @@ def look_up(
     ids = [id for query in queries for id in (*(query.like or ()), *(query.unlike or ()))]
     with runtime.database.read() as connection:
         collection = find_collection(connection, name, lens or DEFAULT_LENS)
-        return collection, known_keys(connection, collection, ids) if ids else {}
+        return collection, known_keys(connection, collection, ids)
 
 
 def new_search(

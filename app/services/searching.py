@@ -184,7 +184,8 @@ def _rank(
         page["learned"] = ranking.scorer.summary()
 
     keys = np.array([hit.key for hit in hits], "<i8").tobytes()
-    changed = None if as_json(options) == as_json(earlier) else options  # to Python, true is 1
+    is_same = options is earlier or as_json(options) == as_json(earlier)  # to Python, true is 1
+    changed = None if is_same else options
     return page, Use(collection, current, Shown(page_id, previous, changed, keys) if page_id else None)
 
 

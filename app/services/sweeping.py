@@ -6,11 +6,12 @@ Two databases may name the same files, as during and after a move to Postgres. O
 import time
 from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
+from typing import get_args
 
 import sqlalchemy as sa
 
 from likelens.app.runtime import Runtime
-from likelens.app.storage.blobs import OWNER
+from likelens.app.storage.blobs import OWNER, Kind
 from likelens.app.storage.images import PRESENT
 from likelens.app.storage.locks import Busy
 from likelens.app.storage.statements import among
@@ -77,13 +78,16 @@ def remove_unused(runtime: Runtime, connection: sa.Connection, hashes: set[str])
             pass
     except Busy:
         return False
-    users = sa.select(images.c.sha256, images.c.path.is_(None)).where(among(images.c.sha256, hashes))
-    used = connection.execute(users.where(PRESENT).distinct()).all()
-    for sha256 in hashes - {sha256 for sha256, uploaded in used if uploaded}:
-        runtime.blobs.remove("originals", sha256)
-    for sha256 in hashes - {sha256 for sha256, _ in used}:
-        runtime.blobs.remove("thumbnails", sha256)
+    for kind in get_args(Kind):
+        for sha256 in hashes - in_use(connection, kind, hashes):
+            runtime.blobs.remove(kind, sha256)
     return True
+
+
+def in_use(connection: sa.Connection, kind: Kind, hashes: set[str]) -> set[str]:
+    """An image that is read in place needs no stored original."""
+    users = sa.select(images.c.sha256).where(PRESENT, among(images.c.sha256, hashes)).distinct()
+    return set(connection.scalars(users.where(images.c.path.is_(None)) if kind == "originals" else users))
 
 
 def sweep_after_write(runtime: Runtime) -> None:

@@ -165,12 +165,12 @@ class Database:
         self.files.close()
 
     def require_writable(self) -> None:
-        self.files.require_in_place()
+        if self.is_sqlite:
+            self.files.require_in_place()
+            return
         with self.read() as connection:
-            is_read_only = (
-                not self.is_sqlite and connection.scalar(sa.text("SHOW transaction_read_only")) == "on"
-            )
-        if is_read_only:
+            read_only = connection.scalar(sa.text("SHOW transaction_read_only"))
+        if read_only == "on":
             raise self._read_only()
 
     def _read_only(self) -> DatabaseDown:

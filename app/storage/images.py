@@ -40,7 +40,7 @@ def to_matrix(stored: Iterable[bytes], width: int) -> Matrix:
 
 
 def known_keys(connection: sa.Connection, collection: Collection, ids: Sequence[str]) -> dict[str, int]:
-    return dict(_KEYS.run(connection, {"collection": collection.id, "ids": as_json(ids)}))
+    return dict(_KEYS.run(connection, {"collection": collection.id, "ids": as_json(ids)})) if ids else {}
 
 
 def keys_of(connection: sa.Connection, collection: Collection, ids: Sequence[str]) -> list[int]:
