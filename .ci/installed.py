@@ -20,8 +20,8 @@ from platformdirs import user_cache_path
 PROJECT = Path(__file__).parent.parent
 sys.path.insert(0, str(PROJECT))
 
-from tests.app.pictures import COLOURS, PATTERNS, jpeg  # noqa: E402
-from tests.app.service import bearer, eventually, ids, ok  # noqa: E402
+from tests.support.pictures import COLOURS, PATTERNS, jpeg  # noqa: E402
+from tests.support.service import bearer, eventually, ids, ok  # noqa: E402
 
 root = Path(sys.argv[1]).resolve()
 with socket.create_server(("127.0.0.1", 0)) as probe:

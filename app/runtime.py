@@ -8,21 +8,21 @@ from typing import TYPE_CHECKING, Self
 
 import sqlalchemy as sa
 
+from likelens.app.cache import LruCache
 from likelens.app.errors import Conflict
-from likelens.app.recent import Recent
 from likelens.app.settings import Settings
 from likelens.app.storage.blobs import Blobs
 from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_again, find_collection
 from likelens.app.storage.database import Database
-from likelens.app.storage.jottings import open_jottings
 from likelens.app.storage.locks import hold
 from likelens.app.storage.migrate import migrate
+from likelens.app.storage.recent_searches import open_recent_searches
 from likelens.app.storage.tables import collections, installation
 from likelens.core.arrays import Vector
 from likelens.core.errors import BadInput, Unavailable
 
 if TYPE_CHECKING:
-    from likelens.app.index.qdrant import Qdrant
+    from likelens.app.index.qdrant.follower import Qdrant
     from likelens.app.index.registry import Indexes
     from likelens.core.features.catalogue import Extractor
 
@@ -38,8 +38,8 @@ class Runtime:
         )
         migrate(self.database)
         self.blobs = Blobs(self.data_dir, settings)
-        self._extractors: Recent[Extractor] = Recent(8)
-        self._text_encoders: Recent[Callable[[str], Vector]] = Recent(2)
+        self._extractors: LruCache[Extractor] = LruCache(8)
+        self._text_encoders: LruCache[Callable[[str], Vector]] = LruCache(2)
 
     def __enter__(self) -> Self:
         return self
@@ -49,8 +49,8 @@ class Runtime:
 
     def close(self) -> None:
         self.database.close()
-        if "jottings" in vars(self):
-            self.jottings.close()
+        if "recent_database" in vars(self):
+            self.recent_database.close()
 
     @cached_property
     def installation(self) -> str:
@@ -58,8 +58,8 @@ class Runtime:
             return str(connection.execute(sa.select(installation.c.id)).scalar_one())
 
     @cached_property
-    def jottings(self) -> Database:
-        return open_jottings(self.database)
+    def recent_database(self) -> Database:
+        return open_recent_searches(self.database)
 
     @cached_property
     def indexes(self) -> "Indexes":
@@ -73,7 +73,7 @@ class Runtime:
             return None
         if find_spec("qdrant_client") is None:
             raise Unavailable("LIKELENS_QDRANT_URL needs an extra: install likelens[qdrant].")
-        from likelens.app.index.qdrant import Qdrant
+        from likelens.app.index.qdrant.follower import Qdrant
 
         return Qdrant(self.settings, self.database, self.lock)
 

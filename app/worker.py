@@ -12,15 +12,15 @@ from likelens.app import tracing
 from likelens.app.errors import DatabaseDown, explained
 from likelens.app.memory import return_freed_memory
 from likelens.app.runtime import Runtime
-from likelens.app.services.deleting import purge_deleted
-from likelens.app.services.import_jobs import run_import
-from likelens.app.services.importing import ImportOptions, ImportSummary, Report, import_folder
+from likelens.app.services.collections.deleting import purge_deleted
+from likelens.app.services.collections.reembedding import change_features
+from likelens.app.services.garbage import sweep_blobs
+from likelens.app.services.imports.import_jobs import run_import
+from likelens.app.services.imports.importing import ImportOptions, ImportSummary, Report, import_folder
 from likelens.app.services.jobs import MOST_ATTEMPTS, Lease, LeaseLost, claim
-from likelens.app.services.pruning import prune_changes, prune_jobs
-from likelens.app.services.refeaturing import change_features
-from likelens.app.services.retraining import retrain
-from likelens.app.services.search_store import expire_searches
-from likelens.app.services.sweeping import sweep_blobs
+from likelens.app.services.lenses.retraining import retrain
+from likelens.app.services.maintenance.pruning import prune_changes, prune_jobs
+from likelens.app.services.search.store import expire_searches
 from likelens.core.errors import LikelensError, Unavailable
 
 log = logging.getLogger(__name__)

@@ -17,8 +17,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from likelens.core.arrays import Mask, Matrix
-from likelens.core.learning.bins import BINS, bin_columns
-from likelens.core.learning.stumps import boost_stumps
+from likelens.core.learning.paper.bins import BINS, bin_columns
+from likelens.core.learning.paper.stumps import boost_stumps
 
 PAIRS, ELEMENTS, ROUNDS = 5000, 500, 100
 Predict = Callable[[Matrix], Mask]

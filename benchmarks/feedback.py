@@ -12,14 +12,14 @@ from pathlib import Path
 
 import numpy as np
 
-from likelens.app.cli.eval_feedback import load_tasks
-from likelens.app.cli.eval_output import print_results
+from likelens.app.cli.evaluation.feedback import load_tasks
+from likelens.app.cli.evaluation.output import print_results
 from likelens.core.arrays import Indices, Matrix, Vector
-from likelens.core.evaluation.feedback import BOOSTED, every_method, means, summarise
-from likelens.core.evaluation.feedback_methods import boosted, learner
-from likelens.core.evaluation.feedback_protocol import Marking, Method, Trial, make_trial, simulate
-from likelens.core.learning.geometry import Geometry, fit_frame
-from likelens.core.learning.tuning import DEFAULT_TUNING
+from likelens.core.evaluation.feedback.benchmark import BOOSTED, every_method, means, summarise
+from likelens.core.evaluation.feedback.methods import boosted, learner
+from likelens.core.evaluation.feedback.protocol import Marking, Method, Trial, make_trial, simulate
+from likelens.core.learning.feedback.tuning import DEFAULT_TUNING
+from likelens.core.learning.space.search_space import SearchSpace, fit_transform
 
 LABELS = [
     "object",
@@ -52,15 +52,15 @@ ABLATIONS = {
 
 def ablations(trial: Trial) -> Iterator[tuple[str, Method]]:
     for name, changes in ABLATIONS.items():
-        yield name, boosted(trial.geometry, trial.rows, trial.marked, replace(DEFAULT_TUNING, **changes))
+        yield name, boosted(trial.space, trial.rows, trial.marked, replace(DEFAULT_TUNING, **changes))
     task = trial.task
-    geometry = Geometry(fit_frame(task.raw[trial.marked], task.layout, np.random.default_rng(trial.seed)))
-    yield "frame from half A alone", boosted(geometry, geometry.prepare(task.raw), trial.marked)
+    space = SearchSpace(fit_transform(task.raw[trial.marked], task.layout, np.random.default_rng(trial.seed)))
+    yield "frame from half A alone", boosted(space, space.prepare(task.raw), trial.marked)
 
 
 def asking(trial: Trial, candidates: int) -> Matrix:
     """The pages hold the most informative of the best `candidates` rows; the ranking is scored as usual."""
-    ranker_for, labels = learner(trial.geometry, trial.rows, trial.marked), trial.task.labels
+    ranker_for, labels = learner(trial.space, trial.rows, trial.marked), trial.task.labels
     found = []
     for query in trial.queries.tolist():
         found.append([])
@@ -81,7 +81,7 @@ def asking(trial: Trial, candidates: int) -> Matrix:
 
 def measure(study: str, trial: Trial) -> dict[str, Matrix]:
     if study == "ask":
-        usual = trial.precisions(boosted(trial.geometry, trial.rows, trial.marked), Marking())
+        usual = trial.precisions(boosted(trial.space, trial.rows, trial.marked), Marking())
         return {BOOSTED: usual} | {f"informative, of {size}": asking(trial, size) for size in (200, 1000)}
     methods = ablations(trial) if study == "ablate" else every_method(trial)
     marking, left_out = USERS.get(study, Marking()), () if study == "compare" else SLOW_AND_BEHIND

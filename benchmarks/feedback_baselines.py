@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.feedback import LABELS
-from likelens.app.cli.eval_feedback import load_tasks
-from likelens.core.evaluation.feedback_protocol import Marking, Trial, make_trial
-from likelens.core.evaluation.feedback_rivals import ALL, PREPARED, RULES, Rival, cosines_of
+from likelens.app.cli.evaluation.feedback import load_tasks
+from likelens.core.evaluation.feedback.baselines import ALL, PREPARED, RULES, Baseline, cosines_of
+from likelens.core.evaluation.feedback.protocol import Marking, Trial, make_trial
 from likelens.core.layout import EMBEDDING
 
 TUNING_LABELS = [label for label in LABELS if label != "category"]
@@ -49,14 +49,14 @@ def main() -> None:
             print(f"{tune(rule, features, trials)},", flush=True)
 
 
-def tune(rule: str, features: str, trials: list[Trial]) -> Rival:
+def tune(rule: str, features: str, trials: list[Trial]) -> Baseline:
     grid = GRIDS.get(rule, {}) | ({"evenness": EVENNESS} if features == ALL else {})
     cosines = cache(lambda evenness: [cosines_of(trial, features, evenness) for trial in trials])
 
-    def rival_at(places: Places) -> Rival:
+    def rival_at(places: Places) -> Baseline:
         settings = {name: grid[name][place] for name, place in zip(grid, places, strict=True)}
         evenness = settings.pop("evenness", 0.0)
-        return Rival(rule, features, settings, evenness)
+        return Baseline(rule, features, settings, evenness)
 
     @cache
     def quality(places: Places) -> float:

@@ -13,7 +13,7 @@ import numpy as np
 import qdrant_edge as edge
 
 from likelens.core.arrays import unit_rows
-from likelens.core.evaluation import feedback_baselines as baselines
+from likelens.core.evaluation.feedback import rules
 
 ROWS, SIZE, SEARCHES = 500, 48, 50
 
@@ -34,9 +34,9 @@ def main() -> None:
             average = rows[liked].mean(axis=0)
             average += average - rows[disliked].mean(axis=0) if len(disliked) else 0
             for rule, query in (
-                (baselines.average_vector, edge.Query.Nearest(average.tolist())),
-                (baselines.best_score, edge.Query.RecommendBestScore(marks)),
-                (baselines.sum_scores, edge.Query.RecommendSumScores(marks)),
+                (rules.average_vector, edge.Query.DistanceRanker(average.tolist())),
+                (rules.best_score, edge.Query.RecommendBestScore(marks)),
+                (rules.sum_scores, edge.Query.RecommendSumScores(marks)),
             ):
                 order = [hit.id for hit in shard.query(edge.QueryRequest(limit=ROWS, query=query))]
                 assert len(order) == ROWS

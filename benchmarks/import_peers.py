@@ -14,9 +14,9 @@ import numpy as np
 from PIL import Image
 
 from likelens.app.settings import Settings
-from likelens.core.features import dinov2
-from likelens.core.features.sessions import built_session
-from likelens.core.features.weights import read_weights
+from likelens.core.features.models import dinov2
+from likelens.core.features.models.sessions import built_session
+from likelens.core.features.models.weights import read_weights
 
 SIDE, RESIZED_SIDE = 224, 256
 BATCH = 16
@@ -38,7 +38,7 @@ def with_onnx(paths):
     def build(_int8):
         import onnx
 
-        from likelens.core.features import dinov2_graph
+        from likelens.core.features.models import dinov2_graph
 
         weights, every_patch = read_weights(dinov2.WEIGHTS, options), np.ones((16, 16), bool)
         model = onnx.load_from_string(dinov2_graph.build(weights, every_patch, int8=False))

@@ -14,9 +14,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from likelens.core.arrays import Indices, Matrix
-from likelens.core.features.dinov2 import LAYOUT
-from likelens.core.learning.geometry import Geometry, fit_frame
-from likelens.core.learning.lens_training import Judged, searches_from_labels, train_lens
+from likelens.core.features.models.dinov2 import LAYOUT
+from likelens.core.learning.lens.training import LabelledSearch, searches_from_labels, train_lens
+from likelens.core.learning.space.search_space import SearchSpace, fit_transform
 
 IMAGES = 200_000
 
@@ -39,9 +39,11 @@ class Collection:
         return rows
 
 
-def measure(name: str, collection: Collection, searches: Sequence[Judged], rng: np.random.Generator) -> None:
+def measure(
+    name: str, collection: Collection, searches: Sequence[LabelledSearch], rng: np.random.Generator
+) -> None:
     background = rng.choice(IMAGES, 2000, replace=False)
-    live = Geometry(fit_frame(collection.fetch(background), LAYOUT, rng))
+    live = SearchSpace(fit_transform(collection.fetch(background), LAYOUT, rng))
     tracemalloc.start()
     start = time.process_time() - collection.seconds
     outcome = train_lens(searches, collection.fetch, background, live, rng)
@@ -66,7 +68,7 @@ def main() -> None:
         for kind in rng.integers(200, size=2500):
             alike = kind + 200 * rng.choice(images // 200, 21, replace=False)
             others = rng.integers(images, size=20)
-            searches.append(Judged(alike[:1], alike[1:], others[others % 200 != kind]))
+            searches.append(LabelledSearch(alike[:1], alike[1:], others[others % 200 != kind]))
         measure(f"100,000 marks among {images:,} images", collection, searches, rng)
     keys = np.arange(IMAGES)
     measure("labels", Collection(5000, rng), searches_from_labels(keys, (keys % 5000).tolist(), rng), rng)

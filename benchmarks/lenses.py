@@ -16,19 +16,19 @@ from pathlib import Path
 
 import numpy as np
 
-from likelens.app.cli.eval_feedback import load_tasks
-from likelens.app.cli.eval_output import print_results
+from likelens.app.cli.evaluation.feedback import load_tasks
+from likelens.app.cli.evaluation.output import print_results
 from likelens.core.arrays import unit_rows
-from likelens.core.evaluation.feedback import means
-from likelens.core.evaluation.feedback_protocol import Marking
-from likelens.core.evaluation.lenses import Scorer, Study, evaluate_study, make_study
+from likelens.core.evaluation.feedback.benchmark import means
+from likelens.core.evaluation.feedback.lenses import Scorer, Study, evaluate_study, make_study
+from likelens.core.evaluation.feedback.protocol import Marking
 from likelens.core.evaluation.results import Result, averaged
-from likelens.core.learning.geometry import Geometry
-from likelens.core.learning.lens import Lens
-from likelens.core.learning.lens_concepts import link_searches
-from likelens.core.learning.lens_fit import Learner
-from likelens.core.learning.lens_table import gather_table
-from likelens.core.learning.lens_training import Judged, searches_from_labels, searches_from_pairs
+from likelens.core.learning.lens.concepts import link_searches
+from likelens.core.learning.lens.fit import Learner
+from likelens.core.learning.lens.model import Lens
+from likelens.core.learning.lens.table import gather_table
+from likelens.core.learning.lens.training import LabelledSearch, searches_from_labels, searches_from_pairs
+from likelens.core.learning.space.search_space import SearchSpace
 from likelens.core.measures.spaces import principal_axes
 
 LABELS = ["object", "style", "fine", "coarse", "articleType", "baseColour", "articleType+baseColour"]
@@ -82,16 +82,18 @@ def ablations(study: Study, rng: np.random.Generator) -> Iterator[Result]:
         "the same without directions": learner.embedder(0, concepts=True),
     }.items():
         lens = Lens(table.scaling, table.widen(embedder), 0.95, table.keys[:0])
-        result = study.result(name, study.unmarked(Geometry(study.geometry.frame, lens)))
+        result = study.result(name, study.unmarked(SearchSpace(study.space.transform, lens)))
         yield replace(result, metric="mAP by part")
 
 
 def conditions(seed: int, study: Study, rng: np.random.Generator) -> Iterator[Result]:
     task, half, labels = study.task, study.marked_half, study.task.labels
 
-    def taught(name: str, searches: list[Judged], queries: np.ndarray = study.queries) -> Iterator[Result]:
+    def taught(
+        name: str, searches: list[LabelledSearch], queries: np.ndarray = study.queries
+    ) -> Iterator[Result]:
         lens = replace(study, searches=searches).train(rng).lens
-        scorer = study.unmarked(Geometry(study.geometry.frame, lens))
+        scorer = study.unmarked(SearchSpace(study.space.transform, lens))
         yield averaged(task.name, name, HARDER, study.precisions(scorer, queries))
         yield Result(task.name, name, LIVE, float(lens is not None))
 
@@ -114,7 +116,7 @@ def conditions(seed: int, study: Study, rng: np.random.Generator) -> Iterator[Re
 
     covered = np.unique(labels[study.queries])[::2]
     others = study.queries[~np.isin(labels[study.queries], covered)]
-    before = study.precisions(study.unmarked(study.geometry), others)
+    before = study.precisions(study.unmarked(study.space), others)
     yield averaged(task.name, "classes never searched for, no lens", HARDER, before)
     searches = [search for search in study.searches if labels[search.query[0]] in covered]
     yield from taught("classes never searched for", searches, others)
@@ -125,7 +127,7 @@ def mixed(studies: Sequence[Study], study: Study, rng: np.random.Generator) -> I
     other = next(s for s in studies if s is not study and np.array_equal(s.task.raw, study.task.raw))
     lens = replace(study, searches=study.searches[:50] + other.searches[50:]).train(rng).lens
     for name, used in (("no lens", None), ("lens", lens)):
-        result = study.result(name, study.unmarked(Geometry(study.geometry.frame, used)))
+        result = study.result(name, study.unmarked(SearchSpace(study.space.transform, used)))
         yield replace(result, metric="mAP when half of the searches mean something else")
 
 

@@ -8,8 +8,8 @@ import sys
 import tempfile
 
 from benchmarks.ratios import header, report, timed
-from tests.app.cluster import QUIET, two_nodes
-from tests.app.service import command, environment
+from tests.support.cluster import QUIET, two_nodes
+from tests.support.service import command, environment
 
 
 def run_import(*options):

@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from transformers import AutoModel, AutoProcessor
 
-from likelens.core.features import dinov2, siglip
-from tests.core.pictures import REFERENCE_SENTENCES, reference_pictures
+from likelens.core.features.models import dinov2, siglip
+from tests.support.drawings import REFERENCE_SENTENCES, reference_pictures
 
-TARGET = Path(__file__).parents[1] / "tests/core/reference_vectors.npz"
+TARGET = Path(__file__).parents[1] / "tests/support/reference_vectors.npz"
 
 
 def load(weights):

@@ -8,11 +8,11 @@ from pathlib import Path
 
 import numpy as np
 
-from likelens.app.cli.eval_feedback import load_tasks
-from likelens.core.evaluation.feedback_protocol import draw_queries
-from likelens.core.evaluation.lenses import make_study
-from likelens.core.learning.feedback import BACKGROUND_ROWS, Evidence, learn
-from likelens.core.learning.geometry import Geometry
+from likelens.app.cli.evaluation.feedback import load_tasks
+from likelens.core.evaluation.feedback.lenses import make_study
+from likelens.core.evaluation.feedback.protocol import draw_queries
+from likelens.core.learning.feedback.learner import BACKGROUND_ROWS, Evidence, learn
+from likelens.core.learning.space.search_space import SearchSpace
 from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.prefilter import build_prefilter
 from likelens.core.retrieval.scan import best_of
@@ -20,17 +20,17 @@ from likelens.core.retrieval.scan import best_of
 QUERIES, PAGES, K = 30, 3, 20
 
 
-def agreement(task, geometry, rng):
+def agreement(task, space, rng):
     """With no marks, and after each page of 20."""
-    rows = geometry.prepare(task.raw)
-    prefilter, background = build_prefilter(rows, geometry, rng), rng.permutation(rows)[:BACKGROUND_ROWS]
+    rows = space.prepare(task.raw)
+    prefilter, background = build_prefilter(rows, space, rng), rng.permutation(rows)[:BACKGROUND_ROWS]
     shares = []
     for query in draw_queries(task.labels, np.arange(0, len(rows), 2), QUERIES, rng):
         marked, unmarked = np.empty(0, int), np.arange(len(rows)) != query
         for _ in range(PAGES + 1):
             alike = task.labels[marked] == task.labels[query]
             ranker = learn(
-                geometry, Evidence(rows[[query]], rows[marked[alike]], rows[marked[~alike]], background)
+                space, Evidence(rows[[query]], rows[marked[alike]], rows[marked[~alike]], background)
             )
             best = best_of(np.where(unmarked, ranker.score(rows), -np.inf), K)
             shares.append(
@@ -53,11 +53,11 @@ def main():
     )
     for task in tasks:
         rng, study = np.random.default_rng(arguments.seed), make_study(task, arguments.seed)
-        geometries = study.geometry, Geometry(study.geometry.frame, study.train(rng).lens)
-        cells = [f"{share:.3f}" for geometry in geometries for share in agreement(task, geometry, rng)]
+        spaces = study.space, SearchSpace(study.space.transform, study.train(rng).lens)
+        cells = [f"{share:.3f}" for space in spaces for share in agreement(task, space, rng)]
         print(
             "|",
-            " | ".join([task.name + ("" if geometries[1].lens else " (no lens)"), *cells]),
+            " | ".join([task.name + ("" if spaces[1].lens else " (no lens)"), *cells]),
             "|",
             flush=True,
         )

@@ -9,7 +9,7 @@ import numpy as np
 from benchmarks.ratios import report
 from benchmarks.speed_engine import cli
 from benchmarks.speed_http import bodies_of, free_port, send_all, serving
-from tests.app.service import bearer, ok
+from tests.support.service import bearer, ok
 
 ADMIN = "/v1/admin/collections"
 

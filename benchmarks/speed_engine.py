@@ -12,12 +12,12 @@ from sklearn.svm import SVC
 
 from benchmarks.million import SHARES, K, metadata, recall
 from benchmarks.ratios import cheapest_equal, in_turns, report, timed
-from likelens.app.services import searching
-from likelens.app.services.marks import marks_of
-from likelens.app.services.queries import Query
-from likelens.app.services.ranking import learn_ranking
-from likelens.app.services.search_store import find_search
-from likelens.core.learning.feedback import Evidence, learn
+from likelens.app.services.search import searching
+from likelens.app.services.search.marks import marks_of
+from likelens.app.services.search.queries import Query
+from likelens.app.services.search.ranking import learn_ranking
+from likelens.app.services.search.store import find_search
+from likelens.core.learning.feedback.learner import Evidence, learn
 from likelens.core.retrieval.scan import best_of, scan
 
 
@@ -64,18 +64,18 @@ def found_rows(page):
 def plain_search(million, runtime, shard):
     """Gives each side's (recall, seconds) at several settings, for the plot."""
     queries, truth = million.queries.tolist(), million.truth()
-    geometry, view = runtime.indexes.view(runtime.collection("default"))
+    space, view = runtime.indexes.view(runtime.collection("default"))
     nothing = np.empty(0, np.int64)
 
     def index_alone(vector):
-        row = geometry.prepare(np.array([vector], np.float32), plain=True)
-        return view.best(learn(geometry, Evidence(row, row[:0], row[:0], row[:0])), (), nothing, K)
+        row = space.prepare(np.array([vector], np.float32), plain=True)
+        return view.best(learn(space, Evidence(row, row[:0], row[:0], row[:0])), (), nothing, K)
 
     def peer(vector, ef):
         options = {"params": qdrant.SearchParams(hnsw_ef=ef), "with_payload": True}
         return [
             point.id
-            for point in shard.search(qdrant.SearchRequest(qdrant.Query.Nearest(vector), K, **options))
+            for point in shard.search(qdrant.SearchRequest(qdrant.Query.DistanceRanker(vector), K, **options))
         ]
 
     ours = recall([found_rows(search(runtime, query)) for query in queries], truth)

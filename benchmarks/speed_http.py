@@ -21,7 +21,7 @@ import uvloop
 from benchmarks.million import metadata, recall
 from benchmarks.ratios import ROUNDS, cheapest_equal, report, timed
 from benchmarks.speed_engine import cli, found_rows, load_likelens
-from tests.app.postgres import Postgres
+from tests.support.postgres import Postgres
 
 SEARCH = "/v1/collections/default/search"
 

@@ -21,7 +21,7 @@ from benchmarks.million import make_million
 from benchmarks.ratios import timed
 from benchmarks.speed_engine import cli, load_likelens
 from benchmarks.speed_http import free_port, serving
-from tests.app.service import bearer, eventually, ids, ok
+from tests.support.service import bearer, eventually, ids, ok
 
 C, ADMIN = "/v1/collections/default", "/v1/admin/collections/default"
 

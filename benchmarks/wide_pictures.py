@@ -14,14 +14,14 @@ import sqlalchemy as sa
 from benchmarks.ratios import timed
 from benchmarks.speed_engine import cli, exact_ids
 from likelens.app.runtime import Runtime
-from likelens.app.services import searching
-from likelens.app.services.queries import Query
+from likelens.app.services.search import searching
+from likelens.app.services.search.queries import Query
 from likelens.app.settings import Settings
 from likelens.app.storage.images import put_images, vectors_of
 from likelens.app.storage.tables import images
 from likelens.core.retrieval.scan import nearest_rows
-from tests.app import browser
-from tests.app.service import ids, ok
+from tests.support import browser
+from tests.support.service import ids, ok
 
 C = "/v1/collections/default"
 SUBJECTS = [
@@ -71,7 +71,7 @@ def fill(folder, count, work, data_dir):
                     "metadata": {"hundredth": at % 100},
                     "fingerprint": mixed[at].tobytes(),
                 }
-                | {name: getattr(sources[source], name) for name in ("facts", "sha256", "media_type")}
+                | {name: getattr(sources[source], name) for name in ("file_info", "sha256", "media_type")}
                 for at, source in enumerate(first)
             ]
             with runtime.database.write() as connection:

@@ -7,15 +7,15 @@ from typing import Any
 from fastapi import FastAPI
 
 from likelens.app.api.admission import Load
+from likelens.app.api.batching import RequestBatcher
 from likelens.app.api.credentials import Identifier
-from likelens.app.api.envelope import Envelope
 from likelens.app.api.metrics import Metrics
+from likelens.app.api.middleware import RequestMiddleware
 from likelens.app.api.problems import handle_errors
 from likelens.app.api.routes import collections, health, images, jobs, keys, page, search, sessions, uploads
-from likelens.app.api.together import Together
 from likelens.app.runtime import Runtime
-from likelens.app.services.readiness import Readiness
-from likelens.app.services.searching import search_together
+from likelens.app.services.maintenance.readiness import Readiness
+from likelens.app.services.search.searching import search_batched
 
 
 class _Api(FastAPI):
@@ -43,12 +43,12 @@ def create_app(runtime: Runtime) -> FastAPI:
     app.state.load = Load(runtime.settings)
     app.state.metrics = Metrics(runtime, app.state.load)
     app.state.identify = Identifier(runtime)
-    app.state.plain_searches = Together(
-        partial(search_together, runtime), may_wait=not runtime.database.is_sqlite
+    app.state.plain_searches = RequestBatcher(
+        partial(search_batched, runtime), may_wait=not runtime.database.is_sqlite
     )
     app.state.readiness = Readiness(runtime)
     handle_errors(app)
-    app.add_middleware(Envelope, app.state.metrics)
+    app.add_middleware(RequestMiddleware, app.state.metrics)
     for module in (search, uploads, images, collections, jobs, keys, sessions, health, page):
         for router in module.ROUTERS:
             app.include_router(router)

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 from starlette.requests import Request
 
-from likelens.app.api.together import Together
+from likelens.app.api.batching import RequestBatcher
 from likelens.app.errors import Forbidden, Unauthenticated
 from likelens.app.runtime import Runtime
-from likelens.app.services.keys import Key, authenticate
-from likelens.app.services.tickets import redeem
+from likelens.app.services.auth.keys import Key, authenticate
+from likelens.app.services.auth.tickets import redeem
 
 
 class _Credential(NamedTuple):
@@ -19,7 +19,7 @@ class _Credential(NamedTuple):
 class Identifier:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
-        self._together = Together[_Credential, None, Key](
+        self._together = RequestBatcher[_Credential, None, Key](
             lambda credential, calls: [self._key(credential)] * len(calls), may_wait=True
         )
 

@@ -18,7 +18,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from likelens.app.api.admission import Load
 from likelens.app.runtime import Runtime
-from likelens.app.services.census import Census, take_census
+from likelens.app.services.maintenance.stats import Stats, collect_stats
 from likelens.core.errors import Unavailable
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
@@ -68,27 +68,27 @@ class Metrics:
         yield _gauge("calls", "Calls being worked on or queued.", self._load.calls)
         yield _gauge("body_bytes", "Memory and scratch disk held by large bodies.", self._load.body_bytes)
         try:
-            census = take_census(self._runtime)
+            stats = collect_stats(self._runtime)
         except Unavailable:
-            census = None
-        yield _gauge("database_up", "Whether the database answered this scrape.", census is not None)
-        if census:
-            yield from _of_census(census)
+            stats = None
+        yield _gauge("database_up", "Whether the database answered this scrape.", stats is not None)
+        if stats:
+            yield from _of_stats(stats)
 
 
-def _of_census(census: Census) -> Iterator[Metric]:
-    yield _gauge("disk_free_bytes", "Room on the data folder's disk.", census.free_bytes)
-    yield _gauge("job_wait_seconds", "Age of the oldest queued job.", census.job_wait_seconds)
-    yield _gauges("jobs", "Jobs.", ["kind", "state"], census.jobs)
-    yield _gauges("images", "Stored images.", ["collection"], census.images)
+def _of_stats(stats: Stats) -> Iterator[Metric]:
+    yield _gauge("disk_free_bytes", "Room on the data folder's disk.", stats.free_bytes)
+    yield _gauge("job_wait_seconds", "Age of the oldest queued job.", stats.job_wait_seconds)
+    yield _gauges("jobs", "Jobs.", ["kind", "state"], stats.jobs)
+    yield _gauges("images", "Stored images.", ["collection"], stats.images)
     lens = ["collection", "lens"]
-    yield _gauges("lens_version", "The live version; 0 is untrained.", lens, census.lens_versions)
-    yield _gauges("marks", "Stored marks.", lens, census.marks)
+    yield _gauges("lens_version", "The live version; 0 is untrained.", lens, stats.lens_versions)
+    yield _gauges("marks", "Stored marks.", lens, stats.marks)
     for field, meaning in (
         ("rows", "Images in this process's index."),
         ("lag_rows", "Writes that the next search will first read into the index."),
     ):
-        rows = [(*place, getattr(index, field)) for place, index in census.indexes.items()]
+        rows = [(*place, getattr(index, field)) for place, index in stats.indexes.items()]
         yield _gauges(f"index_{field}", meaning, lens, rows)
 
 

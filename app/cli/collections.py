@@ -23,7 +23,7 @@ Name = Annotated[str, typer.Argument(help="The collection's name.")]
 def list_collections(context: typer.Context, as_json: AsJson = False) -> None:
     if leaves_to_command(context, has_options=as_json):
         return None
-    from likelens.app.services import collections
+    from likelens.app.services.collections import management as collections
 
     with open_runtime() as runtime:
         found = list(map(collections.describe, collections.list_collections(runtime)))
@@ -41,7 +41,7 @@ def change_features(
     as_json: AsJson = False,
 ) -> None:
     """Extract other features beside the live ones, swap, and retrain the lenses. Searches go on meanwhile."""
-    from likelens.app.services.refeaturing import start_changing_features
+    from likelens.app.services.collections.reembedding import start_changing_features
 
     with open_runtime() as runtime:
         result = finish_job(runtime, name, start_changing_features(runtime, name, features), "Extracting")
@@ -57,7 +57,7 @@ def change_features(
 @app.command()
 def delete(name: Name, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
     """Delete a collection with its uploads, marks and lenses. Imported files stay where they are."""
-    from likelens.app.services.deleting import delete_collection
+    from likelens.app.services.collections.deleting import delete_collection
 
     with open_runtime() as runtime:
         size = runtime.collection(name).size

@@ -20,7 +20,7 @@ from likelens.app.cli.terminal import (
 
 if TYPE_CHECKING:
     from likelens.app.runtime import Runtime
-    from likelens.app.services.importing import ImportSummary
+    from likelens.app.services.imports.importing import ImportSummary
 
 _LINES_ON_A_TERMINAL = 20
 _INDEXED_AT_ONCE = 10_000
@@ -71,11 +71,11 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Bring a collection into step with a folder. Run it again to resume, or to pick up changes."""
-    from likelens.app.services.collections import NewCollection, ensure_collection
-    from likelens.app.services.importing import ImportOptions, import_folder, require_folder
-    from likelens.app.services.labels import apply_labels, read_labels
-    from likelens.app.services.places import root_of
-    from likelens.core.paths import shown_path
+    from likelens.app.services.collections.management import NewCollection, ensure_collection
+    from likelens.app.services.imports.importing import ImportOptions, import_folder, require_folder
+    from likelens.app.services.imports.labels import apply_labels, read_labels
+    from likelens.app.storage.roots import root_of
+    from likelens.core.tabular.paths import shown_path
 
     folder = source if source.startswith("s3://") else Path(source)
     table = read_labels(labels.read_bytes(), labels.name) if labels else None
@@ -156,7 +156,7 @@ def load(
     as_json: AsJson = False,
 ) -> None:
     """Load your own vectors into a collection, which is made if need be."""
-    from likelens.app.services.vector_files import load_vectors
+    from likelens.app.services.imports.vector_files import load_vectors
 
     with open_runtime() as runtime, counting("Loading") as report:
         written = load_vectors(runtime, collection, vectors, items, report)

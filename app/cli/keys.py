@@ -18,7 +18,7 @@ def _by_default(context: typer.Context, as_json: AsJson = False) -> None:
 @app.command("list")
 def list_keys(as_json: AsJson = False) -> None:
     """List the keys. The keys themselves are not stored."""
-    from likelens.app.services import keys
+    from likelens.app.services.auth import keys
 
     with open_runtime() as runtime:
         found = keys.list_keys(runtime)
@@ -47,7 +47,7 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Make a key and print it, this once."""
-    from likelens.app.services.keys import NewKey, create_key
+    from likelens.app.services.auth.keys import NewKey, create_key
 
     with open_runtime() as runtime:
         issued = create_key(
@@ -62,7 +62,7 @@ def create(
 @app.command()
 def revoke(id: Annotated[str, typer.Argument(help="As `likelens keys` lists it.")]) -> None:
     """Stop a key from working, at once and for good."""
-    from likelens.app.services.keys import revoke_key
+    from likelens.app.services.auth.keys import revoke_key
 
     with open_runtime() as runtime:
         revoke_key(runtime, id)
@@ -72,7 +72,7 @@ def revoke(id: Annotated[str, typer.Argument(help="As `likelens keys` lists it."
 @app.command()
 def admin() -> None:
     """Print the admin key. It is made anew if it has been revoked."""
-    from likelens.app.services.keys import admin_key
+    from likelens.app.services.auth.keys import admin_key
 
     with open_runtime() as runtime:
         print(admin_key(runtime))

@@ -35,7 +35,7 @@ def retrain(
     as_json: AsJson = False,
 ) -> None:
     """Learn a lens from the stored marks. It goes live only if it is better; a new name makes a new lens."""
-    from likelens.app.services.lenses import Retraining, start_retraining
+    from likelens.app.services.lenses.management import Retraining, start_retraining
 
     with open_runtime() as runtime:
         wanted = Retraining(lens=lens, field=field)
@@ -58,7 +58,7 @@ def list_lenses(
 ) -> None:
     if leaves_to_command(context, has_options=collection != "default" or as_json):
         return None
-    from likelens.app.services import lenses
+    from likelens.app.services.lenses import management as lenses
 
     with open_runtime() as runtime:
         found = lenses.list_lenses(runtime, collection)
@@ -87,7 +87,7 @@ def rollback(
     ] = None,
 ) -> None:
     """Put an earlier version of a lens live."""
-    from likelens.app.services.lenses import roll_back
+    from likelens.app.services.lenses.management import roll_back
 
     with open_runtime() as runtime:
         print(f"The lens {lens} is now at version {roll_back(runtime, collection, lens, version).live}.")
@@ -100,7 +100,7 @@ def marks(
     as_json: AsJson = False,
 ) -> None:
     """Print the marks as CSV."""
-    from likelens.app.services.marks import MarkSelection, list_marks, marks_as_csv
+    from likelens.app.services.search.marks import MarkSelection, list_marks, marks_as_csv
 
     with open_runtime() as runtime:
         if as_json:

@@ -8,10 +8,11 @@ from typing import Annotated
 
 import typer
 
-from likelens.app.cli import collections, evaluate, importing, keys, lenses, searching, serving, upkeep
-from likelens.app.cli.ending import whole_process
+from likelens.app.cli import backup, collections, importing, keys, lenses, searching, serving
+from likelens.app.cli.evaluation import commands as evaluate
 from likelens.app.cli.terminal import say
 from likelens.app.errors import DiskFull, explained
+from likelens.app.server.ending import whole_process
 from likelens.core.errors import LikelensError, Unavailable
 
 app = typer.Typer(
@@ -29,9 +30,9 @@ app.command()(importing.load)
 app.command()(searching.search)
 app.command()(searching.duplicates)
 app.command()(lenses.retrain)
-app.command()(upkeep.export)
-app.command()(upkeep.restore)
-app.command()(upkeep.check)
+app.command()(backup.export)
+app.command()(backup.restore)
+app.command()(backup.check)
 app.command()(serving.worker)
 app.command()(serving.download)
 app.add_typer(collections.app, name="collections")

@@ -52,8 +52,8 @@ def search(
     """Find images like a picture, like stored images, or like some words."""
     import orjson
 
-    from likelens.app.services import searching
-    from likelens.app.services.queries import Query
+    from likelens.app.services.search import searching
+    from likelens.app.services.search.queries import Query
 
     try:
         conditions = orjson.loads(filter) if filter else None
@@ -88,7 +88,7 @@ def duplicates(
     as_json: AsJson = False,
 ) -> None:
     """List the groups of exact and near copies, the largest picture of each first."""
-    from likelens.app.services import duplicates
+    from likelens.app.services.images import duplicates
 
     with open_runtime() as runtime:
         if dismiss:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from likelens.app.cli.importing import Exclude, Features
-from likelens.app.cli.listening import listen
 from likelens.app.cli.terminal import open_runtime, say
+from likelens.app.server.listening import listen
 
 if TYPE_CHECKING:
     from likelens.app.runtime import Runtime
@@ -30,10 +30,10 @@ def serve(
     ] = 1,
 ) -> None:
     """Run the API, the web page and a worker."""
-    from likelens.app.cli import roles
-    from likelens.app.cli.children import Children
-    from likelens.app.services.collections import NewCollection, ensure_collection
-    from likelens.app.services.importing import require_folder
+    from likelens.app.server import roles
+    from likelens.app.server.children import Children
+    from likelens.app.services.collections.management import NewCollection, ensure_collection
+    from likelens.app.services.imports.importing import require_folder
 
     with open_runtime() as runtime, ExitStack() as running:
         listener = running.enter_context(listen(host, port))  # which fails if another service has the port
@@ -61,7 +61,7 @@ def serve(
 
 def worker() -> None:
     """Run jobs (retraining, imports, changes of features) without serving."""
-    from likelens.app.cli import roles
+    from likelens.app.server import roles
 
     with open_runtime() as runtime:
         roles.work(runtime, starting=lambda: say("Waiting for jobs."))
@@ -83,8 +83,8 @@ def download(
 
 
 def _greet(runtime: "Runtime", host: str, port: int) -> None:
-    from likelens.app.services.keys import admin_key, admin_key_file
-    from likelens.app.services.tickets import SECONDS, issue
+    from likelens.app.services.auth.keys import admin_key, admin_key_file
+    from likelens.app.services.auth.tickets import SECONDS, issue
 
     ticket = issue(runtime, "link", admin_key(runtime))
     shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)

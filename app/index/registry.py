@@ -12,20 +12,21 @@ from typing import TYPE_CHECKING
 import sqlalchemy as sa
 from filelock import FileLock
 
-from likelens.app.index import follower, frames
-from likelens.app.index.follower import Index
+from likelens.app.index import transforms
+from likelens.app.index.background import BackgroundTasks
+from likelens.app.index.local import follower
+from likelens.app.index.local.follower import Index
 from likelens.app.index.searchable import Follower, Searchable
-from likelens.app.index.upkeep import Upkeep
 from likelens.app.storage.collections import Collection, find_collection
 from likelens.app.storage.database import Database
 from likelens.app.storage.tables import collections, lenses
 from likelens.core.errors import Unavailable
-from likelens.core.learning.geometry import Geometry
+from likelens.core.learning.space.search_space import SearchSpace
 
 if TYPE_CHECKING:
-    from likelens.app.index.qdrant import Qdrant
+    from likelens.app.index.qdrant.follower import Qdrant
 
-_FORMAT = 1
+_FORMAT = 2
 """Raise it when the index's files, or the rows that a geometry prepares, change."""
 _GRACE_SECONDS = 300
 """An unused index this young may be about to go live."""
@@ -39,21 +40,21 @@ class Indexes:
         self._indexes: dict[tuple[str, str], Follower] = {}
         self._fitted: dict[int | None, tuple[int, int]] = {}
         self._fitting: dict[int, threading.Lock] = defaultdict(threading.Lock)
-        self._upkeep = Upkeep()
+        self._background = BackgroundTasks()
         self.build_apart: Callable[[str, str], int | None] | None = None
         """Has another process `keep_up` a collection's lens, by their names. This one then finds the files ready.
 
         It gives that process's exit code, or None when the service is stopping.
         """
 
-    def view(self, collection: Collection) -> tuple[Geometry, Searchable]:
+    def view(self, collection: Collection) -> tuple[SearchSpace, Searchable]:
         """The collection under its lens, with every change up to `collection.change`."""
-        collection = self.framed(collection)
+        collection = self.with_transform(collection)
         index = self._indexes.get(_place(collection))
         if index is None or (isinstance(index, Index) and self._goes_to_qdrant(collection)):
-            index = self._add(collection, self.geometry(collection))
-        assert index.geometry is not None
-        return index.geometry, self._current(index, collection, _place(collection))
+            index = self._add(collection, self.space(collection))
+        assert index.space is not None
+        return index.space, self._current(index, collection, _place(collection))
 
     def raw_view(self, collection: Collection) -> Searchable:
         """The vectors as they are stored, for the measures and the paper's algorithm."""
@@ -77,24 +78,24 @@ class Indexes:
         under_lens = self._folder.joinpath(*_place(collection))
         return under_lens, under_lens.with_name(_raw_name(collection.layout.space))
 
-    def geometry(self, collection: Collection) -> Geometry:
+    def space(self, collection: Collection) -> SearchSpace:
         """Of a collection that `framed` gave."""
-        return frames.load_geometry(self._database, collection)
+        return transforms.load_space(self._database, collection)
 
     def fit(self, collection: Collection) -> Collection:
-        return frames.store_frame(self._database, collection)
+        return transforms.store_transform(self._database, collection)
 
-    def prebuild(self, collection: Collection, geometry: Geometry) -> None:
+    def prebuild(self, collection: Collection, space: SearchSpace) -> None:
         """Index the collection under a lens version that is not stored yet."""
-        self._add(collection, geometry).view(collection.change)
+        self._add(collection, space).view(collection.change)
 
-    def framed(self, collection: Collection) -> Collection:
+    def with_transform(self, collection: Collection) -> Collection:
         """With a frame that fits: refitted at once while that is quick, and in the background when large."""
         if (fitted := self._usable_fit(collection)) is None:
             return self._refit(collection, prebuild=False)
-        size, turnover = fitted
-        if collection.turnover - turnover > size:
-            self._upkeep.start(collection.id, lambda: self._refit_large(collection))
+        size, vector_writes = fitted
+        if collection.vector_writes - vector_writes > size:
+            self._background.start(collection.id, lambda: self._refit_large(collection))
         return collection
 
     def prune(self) -> None:
@@ -103,7 +104,7 @@ class Indexes:
         columns = (
             collections.c.uid,
             collections.c.layout,
-            collections.c.frame_id,
+            collections.c.transform_id,
             lenses.c.id,
             lenses.c.live,
         )
@@ -133,46 +134,50 @@ class Indexes:
 
     def keep_up(self, collection: Collection) -> None:
         """Do now all that searches would set going."""
-        self.framed(collection)
+        self.with_transform(collection)
         self.settle()
         with self._database.read() as connection:
             collection = find_collection(connection, collection.name, collection.lens)
         self.view(collection)
         self.settle()
-        self._upkeep.require_success()
+        self._background.require_success()
 
     def settle(self) -> None:
         """Wait for the work in the background."""
-        self._upkeep.wait()
+        self._background.wait()
 
     def _usable_fit(self, collection: Collection) -> tuple[int, int] | None:
         """As `frames.fitted_at`; None too if the frame must be fitted again before a search."""
-        if (fitted := self._fitted.get(collection.frame_id)) is None:
-            if (fitted := frames.fitted_at(self._database, collection.frame_id)) is None:
+        if (fitted := self._fitted.get(collection.transform_id)) is None:
+            if (fitted := transforms.fitted_at(self._database, collection.transform_id)) is None:
                 return None
-            self._fitted[collection.frame_id] = fitted
-        size, turnover = fitted
-        return None if size < frames.SAMPLE and collection.turnover - turnover > size / 4 else fitted
+            self._fitted[collection.transform_id] = fitted
+        size, vector_writes = fitted
+        return (
+            None
+            if size < transforms.SAMPLE and collection.vector_writes - vector_writes > size / 4
+            else fitted
+        )
 
     def _goes_to_qdrant(self, collection: Collection) -> bool:
         return self._qdrant is not None and collection.size > follower.EXACT_ROWS
 
-    def _add(self, collection: Collection, geometry: Geometry) -> Follower:
+    def _add(self, collection: Collection, space: SearchSpace) -> Follower:
         place = _place(collection)
         if self._qdrant and self._goes_to_qdrant(collection):
-            self._indexes[place] = index = self._qdrant.follower(collection, geometry, place)
+            self._indexes[place] = index = self._qdrant.follower(collection, space, place)
             return index
-        local = Index(self._database, collection, geometry, self._folder.joinpath(*place))
+        local = Index(self._database, collection, space, self._folder.joinpath(*place))
         return self._indexes.setdefault(place, local)
 
     def _current(self, index: Follower, collection: Collection, place: tuple[str, str]) -> Searchable:
         view = index.view(collection.change)
         if isinstance(index, Index) and index.outgrown() is not None:
-            self._upkeep.start(place, lambda: self._compact(index, collection))
+            self._background.start(place, lambda: self._compact(index, collection))
         return view
 
     def _compact(self, index: Index, collection: Collection) -> None:
-        is_large = index.geometry and index.rows_to_merge() > follower.EXACT_ROWS
+        is_large = index.space and index.rows_to_merge() > follower.EXACT_ROWS
         if not is_large or self._prepared_apart(collection):
             index.compact()
 
@@ -198,29 +203,29 @@ class Indexes:
                 return find_collection(connection, collection.name, collection.lens)
 
         with self._fitting[collection.id]:
-            if (now := as_it_is()).frame_id == collection.frame_id:
+            if (now := as_it_is()).transform_id == collection.transform_id:
                 fitted = self.fit(now)
                 try:
                     if prebuild:
                         self.view(fitted)
                 except Exception:
                     shutil.rmtree(self.folders(fitted)[0], ignore_errors=True)
-                    frames.drop_frame(self._database, fitted.frame_id)
+                    transforms.drop_transform(self._database, fitted.transform_id)
                     raise
-                frames.adopt_frame(self._database, now, fitted.frame_id)
+                transforms.adopt_transform(self._database, now, fitted.transform_id)
                 now = as_it_is()
                 self.prune()
         if (now.id, now.layout) != (collection.id, collection.layout):
-            raise frames.changed_meanwhile(collection)
+            raise transforms.changed_meanwhile(collection)
         return now
 
 
 def _place(collection: Collection) -> tuple[str, str]:
-    return collection.uid, _name(collection.frame_id, collection.lens_id, collection.lens_version)
+    return collection.uid, _name(collection.transform_id, collection.lens_id, collection.lens_version)
 
 
-def _name(frame_id: int | None, lens_id: int, version: int) -> str:
-    return f"v{_FORMAT}-frame{frame_id}" + (f"-lens{lens_id}.{version}" if version else "")
+def _name(transform_id: int | None, lens_id: int, version: int) -> str:
+    return f"v{_FORMAT}-frame{transform_id}" + (f"-lens{lens_id}.{version}" if version else "")
 
 
 def _raw_name(space: str) -> str:

@@ -8,9 +8,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from likelens.app.index.filters import Filter
-from likelens.app.index.segment import Record, Segment, parse_records
+from likelens.app.index.local.segment import Record, Segment, parse_records
 from likelens.core.arrays import Indices, Matrix
-from likelens.core.learning.geometry import Geometry
+from likelens.core.learning.space.search_space import SearchSpace
 from likelens.core.retrieval.scan import Scorer
 
 
@@ -57,7 +57,7 @@ class Searchable(Protocol):
 
 class Follower(Protocol):
     @property
-    def geometry(self) -> Geometry | None: ...
+    def space(self) -> SearchSpace | None: ...
 
     @property
     def held(self) -> Searchable:

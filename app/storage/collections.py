@@ -31,8 +31,8 @@ class Collection:
     layout: Layout
     change: int
     size: int
-    turnover: int
-    frame_id: int | None
+    vector_writes: int
+    transform_id: int | None
     created: float
     lens: str
     lens_id: int
@@ -125,16 +125,16 @@ def log_change(
     for another change and make a stored index look current.
     """
     number = max(latest_change(connection, collection) + 1, time.time_ns() // 1000)
-    turnover = added + replaced + len(removed)
+    vector_writes = added + replaced + len(removed)
     connection.execute(
         collections.update()
         .where(collections.c.id == collection.id)
         .values(
             change=number,
             size=collections.c.size + (added - len(removed)),
-            turnover=collections.c.turnover + turnover,
+            vector_writes=collections.c.vector_writes + vector_writes,
         )
     )
-    entry = {"collection_id": collection.id, "number": number, "size": turnover + edited}
+    entry = {"collection_id": collection.id, "number": number, "size": vector_writes + edited}
     connection.execute(changes.insert(), {**entry, "removed": np.array(removed, "<i8").tobytes()})
     return number

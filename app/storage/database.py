@@ -140,7 +140,7 @@ class Database:
             yield connection
             self.files.require_in_place()
 
-    def jot(self) -> AbstractContextManager[sa.Connection]:
+    def write_unsynced(self) -> AbstractContextManager[sa.Connection]:
         """A transaction that outlives a killed process, but reaches the disk only with the next `write`.
 
         For rows that nobody else writes, and whose loss in a power cut costs nothing.

@@ -10,8 +10,8 @@ import sqlalchemy as sa
 
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.storage.collections import Collection, find_again, log_change
-from likelens.app.storage.statements import Insert, Statement, among, as_json
-from likelens.app.storage.tables import features, folders, images, loose_blobs, passed_over
+from likelens.app.storage.statements import Insert, Statement, as_json, in_list
+from likelens.app.storage.tables import features, folders, garbage_candidates, images, skipped_files
 from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.layout import Layout
 
@@ -21,7 +21,7 @@ PRESENT = images.c.collection_id.is_not(None)
 _UNSEEN = sa.select(sa.bindparam("collection", type_=sa.BigInteger)).scalar_subquery()
 """Postgres would take a collection that it has not analysed for empty, and read it all in search of each id."""
 _NAMED = sa.select(images.c.id, images.c.key).where(images.c.collection_id == _UNSEEN)
-_KEYS = Statement(_NAMED.where(among(images.c.id, sa.bindparam("ids", type_=sa.Text))))
+_KEYS = Statement(_NAMED.where(in_list(images.c.id, sa.bindparam("ids", type_=sa.Text))))
 _WRITTEN = Statement(_NAMED.where(images.c.change == sa.bindparam("change")))
 _PUT_IMAGE = Insert(images, ("collection_id", "id"))
 _PUT_VECTOR = Insert(features, ("image_key", "space"))
@@ -58,7 +58,7 @@ def keys_in(found: Mapping[str, int], collection: Collection, ids: Sequence[str]
 
 def rows_of(connection: sa.Connection, keys: Sequence[int], *columns: sa.Column[Any]) -> dict[int, Any]:
     """The given columns of each image that is still in its collection, by key."""
-    select = sa.select(images.c.key, *columns).where(PRESENT, among(images.c.key, keys))
+    select = sa.select(images.c.key, *columns).where(PRESENT, in_list(images.c.key, keys))
     return {row.key: row for row in connection.execute(select)}
 
 
@@ -67,7 +67,7 @@ def vectors_of(connection: sa.Connection, layout: Layout, keys: Indices) -> Matr
     select = sa.select(features.c.image_key, features.c.vector).where(features.c.space == layout.space)
     wanted = keys.tolist()
     found: dict[int, bytes] = dict(
-        map(tuple, connection.execute(select.where(among(features.c.image_key, wanted))))
+        map(tuple, connection.execute(select.where(in_list(features.c.image_key, wanted))))
     )
     return to_matrix((found[key] for key in wanted), layout.width)
 
@@ -81,7 +81,7 @@ def sample_keys(
     drawn = rng.choice(keys, min(size, len(keys)), replace=False).tolist()
     present = sa.select(features.c.image_key).where(features.c.space == collection.layout.space)
     return np.sort(
-        np.fromiter(connection.scalars(present.where(among(features.c.image_key, drawn))), np.int64)
+        np.fromiter(connection.scalars(present.where(in_list(features.c.image_key, drawn))), np.int64)
     )
 
 
@@ -97,13 +97,13 @@ def put_images(
     ids = [row["id"] for row in rows]
     if before := known_keys(connection, collection, ids):
         _release_files(connection, before.values(), files_gone="path" in rows[0])
-        connection.execute(features.delete().where(among(features.c.image_key, before.values())))
+        connection.execute(features.delete().where(in_list(features.c.image_key, before.values())))
     number = log_change(connection, collection, added=len(rows) - len(before), replaced=len(before))
-    others = [name for name in rows[0] if name not in ("metadata", "facts")]
+    others = [name for name in rows[0] if name not in ("metadata", "file_info")]
     columns = [[row[name] for row in rows] for name in others]
-    columns += [[as_json(row.get(name)) for row in rows] for name in ("metadata", "facts")]
+    columns += [[as_json(row.get(name)) for row in rows] for name in ("metadata", "file_info")]
     stored = list(zip(*columns, repeat(collection.id), repeat(number)))
-    _PUT_IMAGE.run_tuples(connection, (*others, "metadata", "facts", "collection_id", "change"), stored)
+    _PUT_IMAGE.run_tuples(connection, (*others, "metadata", "file_info", "collection_id", "change"), stored)
     keys: dict[str, int] = dict(_WRITTEN.run(connection, {"collection": collection.id, "change": number}))
     put_vectors(connection, collection.layout, [keys[id] for id in ids], vectors)
     return set(before)
@@ -135,23 +135,23 @@ def remove_images(
     if not keys:
         return
     _release_files(connection, keys, files_gone=files_gone)
-    connection.execute(images.delete().where(among(images.c.key, keys)))
+    connection.execute(images.delete().where(in_list(images.c.key, keys)))
     log_change(connection, collection, removed=keys)
 
 
-def shelve_images(connection: sa.Connection, collection: Collection, keys: Sequence[int]) -> None:
+def soft_delete_images(connection: sa.Connection, collection: Collection, keys: Sequence[int]) -> None:
     """Take images whose files are gone out of the collection, with all that can be made again.
 
     Their rows stay with their folder, and so do their keys, ids, metadata, marks, pairs and dismissals.
     """
     if keys := list(rows_of(connection, keys)):
         _release_files(connection, keys, files_gone=True)
-        connection.execute(features.delete().where(among(features.c.image_key, keys)))
-        connection.execute(images.update().where(among(images.c.key, keys)).values(collection_id=None))
+        connection.execute(features.delete().where(in_list(features.c.image_key, keys)))
+        connection.execute(images.update().where(in_list(images.c.key, keys)).values(collection_id=None))
         log_change(connection, collection, removed=keys)
 
 
-def unshelve_images(connection: sa.Connection, collection: Collection, ids: Mapping[int, str]) -> None:
+def undelete_images(connection: sa.Connection, collection: Collection, ids: Mapping[int, str]) -> None:
     """Put shelved images back, by key, under free ids. `put_images` must follow in the same transaction."""
     if ids:
         log_change(connection, collection, added=len(ids))
@@ -161,20 +161,20 @@ def unshelve_images(connection: sa.Connection, collection: Collection, ids: Mapp
         )
 
 
-def shelved_in(collection: Collection) -> sa.ColumnElement[bool]:
+def soft_deleted_in(collection: Collection) -> sa.ColumnElement[bool]:
     own = sa.select(folders.c.id).filter_by(collection_id=collection.id).correlate(None)
     return ~PRESENT & images.c.folder_id.in_(own)
 
 
-def loosen_blobs(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
+def add_garbage_candidates(connection: sa.Connection, which: sa.ColumnElement[bool]) -> None:
     """Have the next sweep look at the stored files of these images."""
     hashes = sa.select(images.c.sha256, sa.literal(time.time())).where(which, images.c.sha256.is_not(None))
-    connection.execute(loose_blobs.insert().from_select(["sha256", "due"], hashes))
+    connection.execute(garbage_candidates.insert().from_select(["sha256", "due"], hashes))
 
 
 def _release_files(connection: sa.Connection, keys: Iterable[int], *, files_gone: bool) -> None:
-    columns, chosen = ["folder_id", "path", "file_size", "modified_ns"], among(images.c.key, keys)
-    loosen_blobs(connection, chosen)
+    columns, chosen = ["folder_id", "path", "file_size", "modified_ns"], in_list(images.c.key, keys)
+    add_garbage_candidates(connection, chosen)
     if not files_gone:  # or the next import would bring them back
         files = sa.select(*(images.c[name] for name in columns)).where(chosen, images.c.path.is_not(None))
-        connection.execute(passed_over.insert().from_select(columns, files))
+        connection.execute(skipped_files.insert().from_select(columns, files))

@@ -9,7 +9,7 @@ from likelens.app.errors import DatabaseDamaged, DatabaseDown
 from likelens.app.storage.database import RESTORE, Database
 from likelens.core.errors import BadInput, Unavailable
 
-REVISION = "0002"
+REVISION = "0003"
 """The newest migration. Knowing it spares most starts the import of Alembic."""
 
 

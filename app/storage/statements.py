@@ -81,7 +81,7 @@ class Insert:
         )
 
 
-def among(
+def in_list(
     column: sa.Column[Any], values: Iterable[int | str] | sa.BindParameter[str]
 ) -> sa.ColumnElement[bool]:
     """`IN`, for any number of values. They go as one parameter, a JSON list.
@@ -89,15 +89,15 @@ def among(
     With a parameter for each, every length would be another statement, which each connection compiles and keeps.
     """
     listed = values if isinstance(values, sa.BindParameter) else sa.literal(as_json(list(values)))
-    return _Among(column, listed).as_comparison(1, 2)
+    return _InList(column, listed).as_comparison(1, 2)
 
 
-class _Among(sa.FunctionElement[bool]):
+class _InList(sa.FunctionElement[bool]):
     inherit_cache = True
 
 
-@compiles(_Among)
-def _compile_among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+@compiles(_InList)
+def _compile_in_list(element: _InList, compiler: SQLCompiler, **options: Any) -> str:
     column, listed = (compiler.process(each, **options) for each in element.clauses)
     if compiler.dialect.name == "sqlite":
         return f"{column} IN (SELECT value FROM json_each({listed}))"

@@ -58,8 +58,8 @@ collections = Table(
     _required("layout", Json),
     _required("change", BigInteger),  # the number of the latest row of `changes`
     _required("size", BigInteger),
-    _required("turnover", BigInteger),  # vectors ever written or removed
-    Column("frame_id", BigInteger),
+    _required("vector_writes", BigInteger),  # vectors ever written or removed
+    Column("transform_id", BigInteger),
     _required("created", Double),
     sqlite_autoincrement=True,
 )
@@ -73,13 +73,13 @@ changes = Table(
     _required("removed", LargeBinary),  # their keys, as little-endian int64
 )
 
-frames = Table(
-    "frames",
+transforms = Table(
+    "transforms",
     schema,
     Column("id", Serial, primary_key=True),
     _owner("collection_id", "collections.id"),
-    _required("size", BigInteger),  # the collection's size and turnover when the frame was fitted
-    _required("turnover", BigInteger),
+    _required("size", BigInteger),  # the collection's size and vector_writes when the frame was fitted
+    _required("vector_writes", BigInteger),
     _required("model", LargeBinary),
     sqlite_autoincrement=True,
 )
@@ -90,7 +90,7 @@ remote_indexes = Table(  # the collections that likelens has made in Qdrant
     Column("name", Text, primary_key=True),
     _required("change", BigInteger),  # the last one that Qdrant has
     _required("written", Double),
-    _required("sketching", LargeBinary),
+    _required("projections", LargeBinary),
 )
 
 folders = Table(
@@ -102,8 +102,8 @@ folders = Table(
     _required("exclude", Json),
 )
 
-passed_over = Table(  # files that an import need not open again until they change
-    "passed_over",
+skipped_files = Table(  # files that an import need not open again until they change
+    "skipped_files",
     schema,
     _owner("folder_id", "folders.id", index=True),
     _required("path", LargeBinary),
@@ -120,7 +120,7 @@ images = Table(
     _required("id", Text),
     _required("change", BigInteger),
     _required("metadata", Json),
-    Column("facts", Json),  # what the file says of itself
+    Column("file_info", Json),  # what the file says of itself
     Column("sha256", Text),
     Column("media_type", Text),
     Column("fingerprint", LargeBinary),
@@ -143,8 +143,8 @@ features = Table(
     _required("vector", LargeBinary),  # little-endian float32
 )
 
-loose_blobs = Table(  # hashes whose files may have no image any more
-    "loose_blobs",
+garbage_candidates = Table(  # hashes whose files may have no image any more
+    "garbage_candidates",
     schema,
     Column("id", Serial, primary_key=True),
     _required("sha256", Text),

@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from likelens.core.arrays import Indices, Mask, Matrix
-from likelens.core.learning.similarity import learn_from_classes
+from likelens.core.learning.similarity.learner import learn_from_classes
 from likelens.core.measures.table import get_measure
 
 Compare: TypeAlias = Callable[[Matrix, Matrix], Matrix]

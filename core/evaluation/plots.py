@@ -89,12 +89,12 @@ def disparities(left: NDArray[np.uint8], truth: Matrix, found: Matrix) -> bytes:
     return _png(figure)
 
 
-def tracks(frame: NDArray[np.uint8], truth: Matrix, found: Mapping[str, Matrix]) -> bytes:
+def tracks(transform: NDArray[np.uint8], truth: Matrix, found: Mapping[str, Matrix]) -> bytes:
     """A panel a method. Tracks are (frames, points, 2), and `frame` is the last one."""
     figure = _figure(5 * len(found), 5)
     low, high = truth.min(axis=(0, 1)) - 15, truth.max(axis=(0, 1)) + 15
     for axes, (method, track) in zip(figure.subplots(1, len(found)), found.items(), strict=True):
-        axes.imshow(frame.squeeze(), cmap="gray")
+        axes.imshow(transform.squeeze(), cmap="gray")
         for path, colour, label in ((truth, "lime", "true"), (track, "red", "tracked")):
             axes.plot(path[..., 0], path[..., 1], color=colour, linewidth=0.8)
             axes.plot(*path[-1].T, "o", color=colour, markersize=3, label=label)

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 from likelens.core.arrays import Vector
 from likelens.core.errors import BadInput
-from likelens.core.features import classic, dinov2, own_model, siglip
+from likelens.core.features import classic
 from likelens.core.features.extractor import Extractor, ModelOptions
+from likelens.core.features.models import dinov2, own_model, siglip
 from likelens.core.layout import Layout
 
 __all__ = [

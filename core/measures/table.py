@@ -82,7 +82,7 @@ BUILT_IN = (
         parameter=_exponent("r", 1.5),
     ),
     Measure("correlation", whole.correlation, elementwise=False, estimator=whole.correlation_mean),
-    Measure("census", whole.census, elementwise=False, estimator=whole.census_mean),
+    Measure("census", whole.stats, elementwise=False, estimator=whole.census_mean),
 )
 
 

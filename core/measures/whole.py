@@ -50,7 +50,7 @@ def correlation_mean(samples: Matrix) -> Vector:
     return cosine_mean(_centred(samples))
 
 
-def census(x: Matrix, m: Matrix) -> Vector:
+def stats(x: Matrix, m: Matrix) -> Vector:
     """The number of elements that are below the middle element in just one of the two vectors."""
     return np.asarray((_below_middle(x) != _below_middle(m)).sum(axis=-1), dtype=np.float64)
 

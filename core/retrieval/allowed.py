@@ -26,10 +26,10 @@ class Allowed:
         """As FAISS takes a mask."""
         return np.packbits(self.mask, bitorder="little")
 
-    def by_list(self, homes: Indices, sizes: Indices) -> Indices:
+    def by_list(self, list_ids: Indices, sizes: Indices) -> Indices:
         """How many are allowed in each of a sketch's lists, given each row's list and the lists' sizes."""
-        if id(homes) not in self._counts:
+        if id(list_ids) not in self._counts:
             are_few = 2 * self.count < len(self.mask)
-            fewer = np.bincount(homes[self.mask if are_few else ~self.mask], minlength=len(sizes))
-            self._counts[id(homes)] = fewer if are_few else sizes - fewer
-        return self._counts[id(homes)]
+            fewer = np.bincount(list_ids[self.mask if are_few else ~self.mask], minlength=len(sizes))
+            self._counts[id(list_ids)] = fewer if are_few else sizes - fewer
+        return self._counts[id(list_ids)]

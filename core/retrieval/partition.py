@@ -26,14 +26,14 @@ class Partition:
         """Each list's region."""
         return np.repeat(np.arange(len(self.means)), [len(means) for means in self.means])
 
-    def homes(self, points: Matrix) -> Indices:
+    def list_ids(self, points: Matrix) -> Indices:
         """The list of each point."""
-        regions, homes, first = _nearest(points, self.regions), np.empty(len(points), np.int64), 0
+        regions, list_ids, first = _nearest(points, self.regions), np.empty(len(points), np.int64), 0
         for region, means in enumerate(self.means):
             inside = np.flatnonzero(regions == region)
-            homes[inside] = first + _nearest(points[inside], means)
+            list_ids[inside] = first + _nearest(points[inside], means)
             first += len(means)
-        return homes
+        return list_ids
 
 
 def fit_partition(sample: Matrix, lists: int) -> Partition:

@@ -7,12 +7,12 @@ import faiss
 import numpy as np
 
 from likelens.core.arrays import Indices, Matrix, Vector
-from likelens.core.learning.feedback import Ranker
-from likelens.core.learning.geometry import Geometry
+from likelens.core.learning.feedback.learner import Ranker
+from likelens.core.learning.space.search_space import SearchSpace
 from likelens.core.retrieval.allowed import Allowed
+from likelens.core.retrieval.ivf import IvfIndex, build_ivf
 from likelens.core.retrieval.scan import nearest_rows
-from likelens.core.retrieval.shortlist import NEIGHBOURS, Sketching
-from likelens.core.retrieval.sketch import Sketch, build_sketch
+from likelens.core.retrieval.shortlist import NEIGHBOURS, Projections
 
 _NEAR_WIDTH = 192
 _WIDE_WIDTH = 256
@@ -26,9 +26,9 @@ share of the difference between two others."""
 
 @dataclass(frozen=True)
 class Prefilter:
-    sketching: Sketching
-    near: Sketch
-    wide: Sketch
+    projections: Projections
+    near: IvfIndex
+    wide: IvfIndex
     scanned: int
     """How many rows, list by list, it takes to meet the truly nearest."""
     regions: int
@@ -37,8 +37,8 @@ class Prefilter:
     def shortlist(
         self, rows: Matrix, ranker: Ranker, allowed: Allowed | None, size: int, wanted: int = 0
     ) -> tuple[Indices, Vector]:
-        """Allowed rows and their scores, as `Sketching.shortlist` chooses them."""
-        return self.sketching.shortlist(_Lookup(self, rows, allowed, size), ranker, size, wanted)
+        """Allowed rows and their scores, as `Projections.shortlist` chooses them."""
+        return self.projections.shortlist(_Lookup(self, rows, allowed, size), ranker, size, wanted)
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class _Lookup:
 
     def nearest(self, probes: Matrix, count: int) -> Indices:
         # A longer shortlist than the trials', as under a filter, also reaches into more lists.
-        reach = max(count / self.prefilter.sketching.depth, 1 / len(probes))
+        reach = max(count / self.prefilter.projections.depth, 1 / len(probes))
         scanned = max(self._thinned(self.prefilter.scanned * reach**0.8), 4 * count)
         regions = math.ceil(self.prefilter.regions * max(reach, 1) ** 0.5)
         search = self.prefilter.near.search
@@ -80,31 +80,31 @@ def _by_rank(found: list[Indices]) -> Indices:
     return np.concatenate(found)[np.argsort(ranks, kind="stable")]
 
 
-def build_prefilter(rows: Matrix, geometry: Geometry, rng: np.random.Generator) -> Prefilter:
+def build_prefilter(rows: Matrix, space: SearchSpace, rng: np.random.Generator) -> Prefilter:
     few = max(1, min(2 * math.isqrt(len(rows)), len(rows) // 16))
     many = max(few, min(8 * math.isqrt(len(rows)), len(rows) // 100))
-    near = build_sketch(rows, geometry.prior, _NEAR_WIDTH, faiss.METRIC_L1, many, rng)
-    weights = geometry.prior / (geometry.prior @ geometry.variances or 1)
-    for band in geometry.bands:
-        weights[band.columns] += 0.03 / (geometry.variances[band.columns].sum() + 1e-6)
-    wide = build_sketch(rows, weights, _WIDE_WIDTH, faiss.METRIC_INNER_PRODUCT, few, rng)
+    near = build_ivf(rows, space.prior, _NEAR_WIDTH, faiss.METRIC_L1, many, rng)
+    weights = space.prior / (space.prior @ space.variances or 1)
+    for band in space.bands:
+        weights[band.columns] += 0.03 / (space.variances[band.columns].sum() + 1e-6)
+    wide = build_ivf(rows, weights, _WIDE_WIDTH, faiss.METRIC_INNER_PRODUCT, few, rng)
     steps = 0.01 * (wide.projection * (weights.max() / weights)[:, None]).T
-    scanned, regions, depth = _try_out(rows, geometry.prior, near, rng)
-    sketching = Sketching(near.projection, wide.projection, np.ascontiguousarray(steps), depth)
-    return Prefilter(sketching, near, wide, scanned, regions)
+    scanned, regions, depth = _try_out(rows, space.prior, near, rng)
+    projections = Projections(near.projection, wide.projection, np.ascontiguousarray(steps), depth)
+    return Prefilter(projections, near, wide, scanned, regions)
 
 
-def _try_out(rows: Matrix, prior: Vector, near: Sketch, rng: np.random.Generator) -> tuple[int, int, int]:
+def _try_out(rows: Matrix, prior: Vector, near: IvfIndex, rng: np.random.Generator) -> tuple[int, int, int]:
     """Make trial searches, and see how far one must look. Data that no sketch can hold is scanned whole."""
     starts, ones, others = rows[rng.integers(len(rows), size=(3, _TRIALS))]
     queries = starts + _DISPLACEMENT * (ones - others)
     trials = list(zip(queries @ near.projection, nearest_rows(rows, queries, prior, NEIGHBOURS), strict=True))
     rows_before, regions_before = [], []
     for probe, truth in trials:
-        lists, homes = near.in_order(probe), near.homes[truth]
-        rows_before.append(near.sizes[lists].cumsum()[lists.argsort()[homes]])
+        lists, list_ids = near.in_order(probe), near.list_ids[truth]
+        rows_before.append(near.sizes[lists].cumsum()[lists.argsort()[list_ids]])
         regions = np.square(near.regions - probe).sum(axis=1).argsort()
-        regions_before.append(regions.argsort()[near.region_of[homes]])
+        regions_before.append(regions.argsort()[near.region_of[list_ids]])
     scanned = math.ceil(np.quantile(rows_before, _TRIAL_SHARE))
     deepest, ranks = min(max(len(rows) // 20, 200), 20_000), []
     for probe, truth in trials:

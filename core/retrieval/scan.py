@@ -5,7 +5,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
-from likelens.core.learning.feedback import Ranker
+from likelens.core.learning.feedback.learner import Ranker
 from likelens.core.threads import on_all_cores
 
 _ROWS_A_BATCH = 1_024

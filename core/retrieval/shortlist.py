@@ -13,11 +13,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likelens.core.arrays import Indices, Matrix, Vector
-from likelens.core.learning.feedback import Ranker
+from likelens.core.learning.feedback.learner import Ranker
 from likelens.core.retrieval.scan import best_of, is_plain
 
 NEIGHBOURS = 40
-"""The number of nearest rows that `Sketching.depth` is measured for."""
+"""The number of nearest rows that `Projections.depth` is measured for."""
 FILTERED = 2
 """A filter may take the query's own cluster away, and sketches tell far rows apart less well."""
 _FOR_A_TEXT = 3
@@ -30,7 +30,7 @@ slope at the average row, and where the best rows so far lie; and, as the score 
 shows, round single rows under the learned distance and under the plain one."""
 
 
-class Sketched(Protocol):
+class ProjectedRows(Protocol):
     """Stored sketches of the rows that a search may return. Ids come best first, and may repeat."""
 
     def nearest(self, probes: Matrix, count: int) -> Indices:
@@ -44,7 +44,7 @@ class Sketched(Protocol):
 
 
 @dataclass(frozen=True)
-class Sketching:
+class Projections:
     """Two projections (row width, sketch width) from rows to short sketches."""
 
     near: Matrix
@@ -60,7 +60,7 @@ class Sketching:
         return {name: np.asarray(value) for name, value in vars(self).items()}
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Sketching":
+    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> "Projections":
         return cls(arrays["near"], arrays["wide"], arrays["steps"], int(arrays["depth"]))
 
     def size_for(self, ranker: Ranker, wanted: int, *, filtered: bool) -> int:
@@ -71,7 +71,7 @@ class Sketching:
         return (400 + 3 * plain) * (_FOR_A_TEXT if ("direction", None) in ranker.sources else 1)
 
     def shortlist(
-        self, stored: Sketched, ranker: Ranker, size: int, wanted: int = 0
+        self, stored: ProjectedRows, ranker: Ranker, size: int, wanted: int = 0
     ) -> tuple[Indices, Vector]:
         """Up to `size` ids, and their scores; more, where a plain search's best `wanted` seem to lie deeper."""
         if is_plain(ranker):
@@ -99,7 +99,9 @@ class Sketching:
             found, scores = np.concatenate([found, more]), np.concatenate([scores, ranker.score(rows)])
         return found, scores
 
-    def _nearest(self, stored: Sketched, ranker: Ranker, size: int, wanted: int) -> tuple[Indices, Vector]:
+    def _nearest(
+        self, stored: ProjectedRows, ranker: Ranker, size: int, wanted: int
+    ) -> tuple[Indices, Vector]:
         """A query that is unlike all rows finds many about as near. Its best then keep coming up to the end."""
         probes = ranker.examples @ self.near
         for times, late in _WIDENINGS:

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import settings
 
 from likelens import Client
-from tests.app.bucket import S3
-from tests.app.postgres import Postgres, find_programs
-from tests.app.service import ADMIN_KEY, Service
+from tests.support.bucket import S3
+from tests.support.postgres import Postgres, find_programs
+from tests.support.service import ADMIN_KEY, Service
 
 settings.register_profile("long", max_examples=500, deadline=None, database=None, derandomize=False)
 
@@ -54,7 +54,7 @@ def s3(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    from tests.app.browser import chromium  # Playwright is slow to import
+    from tests.support.browser import chromium  # Playwright is slow to import
 
     with chromium() as launched:
         yield launched

@@ -5,8 +5,9 @@ from pydantic import BaseModel
 
 from likelens.app.api.guard import key_of, router, runtime_of
 from likelens.app.api.parameters import COLLECTION
-from likelens.app.services import collections, deleting
-from likelens.app.services.collections import CollectionInfo, NewCollection, describe
+from likelens.app.services.collections import deleting
+from likelens.app.services.collections import management as collections
+from likelens.app.services.collections.management import CollectionInfo, NewCollection, describe
 from likelens.app.services.inputs import Name
 
 reading = router("search", "collections")

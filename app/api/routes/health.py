@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from likelens.app.api.guard import router, runtime_of
 from likelens.app.api.problems import DOCUMENTED
-from likelens.app.services.readiness import Answer, Part, Readiness
+from likelens.app.services.maintenance.readiness import Answer, Part, Readiness
 from likelens.core.errors import Unavailable
 
 checks = APIRouter(tags=["health"], responses=DOCUMENTED)

@@ -11,8 +11,9 @@ from pydantic import Field
 from likelens.app import limits
 from likelens.app.api.guard import router, runtime_of
 from likelens.app.api.parameters import COLLECTION, KeyCursor, Limit, PathId, json_field
-from likelens.app.services import duplicates, images, pictures
-from likelens.app.services.images import Deleted, ImageDetail, ImageInfo, ImageList
+from likelens.app.services.images import duplicates, pictures
+from likelens.app.services.images import management as images
+from likelens.app.services.images.management import Deleted, ImageDetail, ImageInfo, ImageList
 from likelens.app.services.inputs import Id, Input, Name
 
 reading = router("search", "images")

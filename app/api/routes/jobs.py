@@ -8,9 +8,12 @@ from pydantic import BaseModel, Field
 from likelens.app import limits
 from likelens.app.api.guard import key_of, router, runtime_of
 from likelens.app.api.parameters import ADMIN, COLLECTION, Limit
-from likelens.app.services import import_jobs, jobs, lenses, refeaturing
+from likelens.app.services import jobs
+from likelens.app.services.collections import reembedding
+from likelens.app.services.imports import import_jobs
 from likelens.app.services.inputs import Input, Label, Name
-from likelens.app.services.lenses import LensInfo, Retraining
+from likelens.app.services.lenses import management as lenses
+from likelens.app.services.lenses.management import LensInfo, Retraining
 
 reading = router("search", "lenses")
 managing = router("admin", "lenses and jobs")
@@ -80,7 +83,7 @@ def import_folder(request: Request, name: Name, wanted: import_jobs.ImportReques
 @managing.post(ADMIN + "/features", status_code=202)
 def change_features(request: Request, name: Name, wanted: FeatureChange) -> Started:
     """Extract other features beside the live ones, swap, and retrain the lenses."""
-    return Started(job_id=refeaturing.start_changing_features(runtime_of(request), name, wanted.features))
+    return Started(job_id=reembedding.start_changing_features(runtime_of(request), name, wanted.features))
 
 
 @managing.get("/v1/jobs")

@@ -4,9 +4,9 @@ from fastapi import Request
 from pydantic import BaseModel
 
 from likelens.app.api.guard import key_of, router, runtime_of
-from likelens.app.services import keys
+from likelens.app.services.auth import keys
+from likelens.app.services.auth.keys import IssuedKey, Key, NewKey
 from likelens.app.services.inputs import Label
-from likelens.app.services.keys import IssuedKey, Key, NewKey
 
 own = router("search", "keys")
 managing = router("admin", "keys", service_wide=True)

@@ -12,11 +12,11 @@ from likelens.app.api.guard import key_of, router, runtime_of
 from likelens.app.api.parameters import COLLECTION, json_field
 from likelens.app.api.responses import Json
 from likelens.app.errors import Forbidden, NotFound
-from likelens.app.services import marks, queries, searching
 from likelens.app.services.inputs import Label, Name
-from likelens.app.services.marks import MarkList, MarkSelection, SearchInfo
-from likelens.app.services.search_store import find_search
-from likelens.app.services.searching import Feedback, Page
+from likelens.app.services.search import marks, queries, searching
+from likelens.app.services.search.marks import MarkList, MarkSelection, SearchInfo
+from likelens.app.services.search.searching import Feedback, Page
+from likelens.app.services.search.store import find_search
 
 searches = router("search", "search", only_reads=True)
 marking = router("search", "search")

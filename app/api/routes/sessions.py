@@ -6,7 +6,7 @@ from likelens.app.api.credentials import cookie_name, presented
 from likelens.app.api.guard import router, runtime_of
 from likelens.app.api.problems import DOCUMENTED
 from likelens.app.errors import Unauthenticated
-from likelens.app.services import tickets
+from likelens.app.services.auth import tickets
 
 entering = APIRouter(tags=["sessions"], responses=DOCUMENTED)
 leaving = router("search", "sessions", only_reads=True)

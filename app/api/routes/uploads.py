@@ -10,9 +10,9 @@ from likelens.app import limits
 from likelens.app.api.guard import router, runtime_of
 from likelens.app.api.parameters import COLLECTION, json_field
 from likelens.app.api.problems import status_of
-from likelens.app.services import uploads
+from likelens.app.services.images import uploads
+from likelens.app.services.images.uploads import Stored, Upload, Written
 from likelens.app.services.inputs import Id, Input, Name, Numbers, check_dimensions
-from likelens.app.services.uploads import Stored, Upload, Written
 from likelens.core.errors import BadInput
 
 with_files = router("write", "images", body_bytes=limits.FILE_BYTES)

@@ -1,0 +1,1 @@
+"""The `likelens eval` commands."""

@@ -1,0 +1,151 @@
+"""A segment: the images that one span of changes wrote, ready to be searched. It never changes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+
+from likelens.app import limits
+from likelens.app.cache import LruCache
+from likelens.app.index.filters import Column, Condition, Filter, group_of
+from likelens.core.arrays import Indices, Mask, Matrix, Vector
+from likelens.core.learning.feedback.learner import Ranker
+from likelens.core.retrieval.allowed import Allowed
+from likelens.core.retrieval.prefilter import Prefilter
+from likelens.core.retrieval.scan import Scorer, half_lengths, is_plain, scan, scan_plain
+
+
+class Record(NamedTuple):
+    id: str
+    metadata: dict[str, Any]
+    file_info: dict[str, Any] | None
+
+    def get(self, name: str) -> Any:
+        """A field as filters see it: the metadata's, or else what the file says of itself."""
+        return self.metadata[name] if name in self.metadata else (self.file_info or {}).get(name)
+
+
+def parse_records(text: bytes) -> list[Record]:
+    return list(map(Record._make, orjson.loads(b"[%b]" % text[:-1])))
+
+
+@dataclass(frozen=True, eq=False)
+class Segment:
+    after: int
+    until: int
+    """It holds the changes numbered above `after`, up to and including `until`."""
+    keys: Indices
+    changes: Indices
+    """The one that wrote each row."""
+    removed: Indices
+    sample_hash: Indices
+    """A hash of each image's id. The lowest are a random sample on which every process agrees."""
+    rows: Matrix
+    text: NDArray[np.uint8]
+    """Each row's `Record` as JSON and a comma; row i is text[offsets[i] : offsets[i + 1]]."""
+    offsets: Indices
+    prefilter: Prefilter | None = None
+    _halves: LruCache[Vector] = field(default_factory=lambda: LruCache(1))
+    _columns: LruCache[Column] = field(default_factory=lambda: LruCache(limits.FILTER_FIELDS + 1))
+    _masks: LruCache[Allowed] = field(default_factory=lambda: LruCache(16))
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    @cached_property
+    def by_key(self) -> Indices:
+        return np.argsort(self.keys, kind="stable")
+
+    @cached_property
+    def by_sample_hash(self) -> Indices:
+        return np.argsort(self.sample_hash).astype(np.int32)
+
+    def find(self, keys: Indices) -> Indices:
+        """The row of each key, or -1."""
+        if not len(self):
+            return np.full(len(keys), -1)
+        rows = self.by_key.take(self.keys.searchsorted(keys, sorter=self.by_key), mode="clip")
+        return np.where(self.keys[rows] == keys, rows, -1)
+
+    def since(self, change: int) -> "Segment":
+        """The rest of its span, for one that has the changes up to `change` already."""
+        if change == self.after:
+            return self
+        rest = joined([(self, self.changes > change)])
+        return replace(rest, after=change, removed=np.setdiff1d(self.removed, self.keys))
+
+    def text_of(self, start: int, stop: int) -> memoryview:
+        text, offsets = self._buffers
+        return text[offsets[start] : offsets[stop]]
+
+    @cached_property
+    def _buffers(self) -> tuple[memoryview, memoryview]:
+        """Several times quicker to index than the arrays."""
+        return self.text.data, self.offsets.data
+
+    def records(self, start: int, stop: int) -> list[Record]:
+        return parse_records(bytes(self.text_of(start, stop)))
+
+    def candidates(
+        self, scorer: Scorer, allowed: Allowed | None, wanted: int, *, filtered: bool
+    ) -> tuple[Indices, Vector]:
+        """Allowed rows with their scores: at least `wanted` if there are that many, found the cheapest way."""
+        available = len(self) if allowed is None else allowed.count
+        if not isinstance(scorer, Ranker) or available <= max(wanted, 100):
+            return scan(self.rows, scorer, allowed.rows if allowed else None)
+        if (
+            self.prefilter
+            and (size := self.prefilter.projections.size_for(scorer, wanted, filtered=filtered))
+            < available / 6
+        ):
+            rows, scores = self.prefilter.shortlist(self.rows, scorer, allowed, size, wanted)
+            if len(rows) >= wanted:
+                return rows, scores
+        if is_plain(scorer) and available > len(self) / 8:
+            halves = self._halves.get(None, lambda: half_lengths(self.rows, scorer.column_weights))
+            return scan_plain(self.rows, halves, scorer, allowed.mask if allowed else None, wanted)
+        return scan(self.rows, scorer, allowed.rows if allowed else None)
+
+    def passing(self, conditions: Filter) -> Allowed:
+        def compute() -> Allowed:
+            return Allowed(np.logical_and.reduce([self._column(c).passing(c) for c in conditions]))
+
+        return self._masks.get(conditions, compute)
+
+    def _column(self, condition: Condition) -> Column:
+        batches = (self.records(start, min(start + 256, len(self))) for start in range(0, len(self), 256))
+        values = (record.get(condition.field) for batch in batches for record in batch)
+        return self._columns.get(
+            (condition.field, condition.on_groups),
+            lambda: Column(map(group_of, values) if condition.on_groups else values),
+        )
+
+
+def joined(pieces: Sequence[tuple[Segment, Mask | None]]) -> Segment:
+    """Successive segments as one in memory, with the rows of each that its mask allows."""
+    texts, lengths = [], [np.zeros(1, np.int64)]
+    for segment, mask in pieces:
+        own = np.diff(segment.offsets)
+        texts.append(segment.text if mask is None else segment.text[mask.repeat(own)])
+        lengths.append(own if mask is None else own[mask])
+
+    def kept(name: str) -> NDArray[Any]:
+        return np.concatenate([getattr(each, name)[... if mask is None else mask] for each, mask in pieces])
+
+    span = pieces[0][0].after, pieces[-1][0].until
+    removed = np.concatenate([segment.removed for segment, _ in pieces])
+    offsets = np.concatenate(lengths).cumsum()
+    return Segment(
+        *span,
+        kept("keys"),
+        kept("changes"),
+        removed,
+        kept("sample_hash"),
+        kept("rows"),
+        np.concatenate(texts),
+        offsets,
+    )

@@ -1,0 +1,1 @@
+"""The index whose shortlist comes from Qdrant."""

@@ -1,0 +1,142 @@
+"""Searching with the shortlist from Qdrant, and the shortlisted images' features from the database."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import islice, zip_longest
+from typing import Any
+
+import numpy as np
+from qdrant_client import QdrantClient, models
+
+from likelens.app.index.building import segment_of
+from likelens.app.index.filters import Filter
+from likelens.app.index.local.segment import Record
+from likelens.app.index.local.snapshot import Part, Snapshot
+from likelens.app.index.qdrant.filters import is_exact, range_key, translate
+from likelens.app.index.searchable import Hit
+from likelens.app.storage.collections import Collection
+from likelens.app.storage.database import Database
+from likelens.core.arrays import Indices, Matrix
+from likelens.core.learning.feedback.learner import BACKGROUND_ROWS, Ranker
+from likelens.core.learning.space.search_space import SearchSpace
+from likelens.core.retrieval.scan import Scorer, best_of
+from likelens.core.retrieval.shortlist import Projections
+
+_GROWTH = 2
+"""The sketches' depth was measured on a sample; the whole collection is denser."""
+_KEYS_A_CALL = 2_000
+
+
+@dataclass(eq=False)
+class QdrantSnapshot:
+    qdrant: QdrantClient
+    database: Database
+    collection: Collection
+    space: SearchSpace
+    name: str
+    projections: Projections
+    change: int
+    size: int
+    is_quick = False
+    knows_groups = False
+    failed: bool = False
+    """A call went wrong, so the next one first checks that the index is still there."""
+    _indexed: set[str] = field(default_factory=set)
+
+    @cached_property
+    def background(self) -> Matrix:
+        with self.client() as client:
+            points, _ = client.scroll(
+                self.name, limit=BACKGROUND_ROWS, order_by="sample_hash", with_payload=False
+            )
+        return self.rows(np.array([point.id for point in points], np.int64))[1]
+
+    def rows(self, keys: Indices) -> tuple[Indices, Matrix]:
+        return self._fetched(keys).rows(keys)
+
+    def records(self, keys: Indices) -> dict[int, Record]:
+        return self._fetched(keys).records(keys)
+
+    def listing(self, conditions: Filter, after: int, count: int) -> tuple[Indices, int]:
+        keys = np.fromiter(islice(self._passing(conditions, after), count), np.int64)
+        if not is_exact(conditions):
+            return keys, sum(1 for _ in self._passing(conditions, 0))
+        with self.client() as client:
+            return keys, client.count(self.name, self._filter(conditions), exact=True).count
+
+    def best(self, scorer: Scorer, conditions: Filter, left_out: Indices, count: int) -> list[Hit]:
+        assert isinstance(scorer, Ranker)
+        wanted, stored = count + len(left_out), _Lookup(self, self._filter(conditions))
+        needed = self.projections.size_for(scorer, wanted, filtered=bool(conditions))
+        size = _GROWTH * needed
+        while True:
+            keys, scores = self.projections.shortlist(stored, scorer, size, wanted)
+            chosen = keys[best_of(scores, 2 * wanted)] if is_exact(conditions) else keys
+            hits = self._fetched(chosen).best(scorer, conditions, left_out, count)
+            if (len(hits) == count and is_exact(conditions)) or 4 * len(keys) < size or size > 2 * self.size:
+                return hits
+            # A loose filter: go on until as many of the shortlist pass as would under an exact one.
+            if self._fetched(keys).listing(conditions, 0, 0)[1] >= needed:
+                return hits
+            size *= 4
+
+    @contextmanager
+    def client(self) -> Iterator[QdrantClient]:
+        try:
+            yield self.qdrant
+        except Exception:
+            self.failed = True
+            raise
+
+    def _fetched(self, keys: Indices) -> Snapshot:
+        if not len(keys):
+            return Snapshot(self.space.width)
+        with self.database.read() as connection:
+            segment = segment_of(connection, self.collection, np.unique(keys).tolist(), self.space)
+        return Snapshot(self.space.width, (Part(segment),))
+
+    def _filter(self, conditions: Filter) -> models.Filter | None:
+        for key in {key for each in conditions if (key := range_key(each))} - self._indexed:
+            with self.client() as client:
+                client.create_payload_index(self.name, key, models.PayloadSchemaType.FLOAT, wait=False)
+            self._indexed.add(key)
+        return translate(conditions)
+
+    def _passing(self, conditions: Filter, after: int) -> Iterator[int]:
+        start: models.ExtendedPointId | None = after + 1
+        while start is not None:
+            with self.client() as client:
+                options: dict[str, Any] = {"offset": start, "with_payload": False}
+                points, start = client.scroll(self.name, self._filter(conditions), _KEYS_A_CALL, **options)
+            keys = np.array([point.id for point in points], np.int64)
+            yield from (keys if is_exact(conditions) else self._fetched(keys).keys(conditions)).tolist()
+
+
+@dataclass(frozen=True)
+class _Lookup:
+    view: QdrantSnapshot
+    filter: models.Filter | None
+
+    def nearest(self, probes: Matrix, count: int) -> Indices:
+        return self._query("near", probes, count)
+
+    def farthest(self, directions: Matrix, count: int) -> Indices:
+        return self._query("wide", directions, count)
+
+    def gather(self, ids: Indices) -> tuple[Indices, Matrix]:
+        return self.view.rows(ids)
+
+    def _query(self, sketch: str, probes: Matrix, count: int) -> Indices:
+        common: dict[str, Any] = {
+            "using": sketch,
+            "filter": self.filter,
+            "limit": count,
+            "params": models.SearchParams(hnsw_ef=count),
+        }
+        requests = [models.QueryRequest(query=probe, **common) for probe in probes.tolist()]
+        with self.view.client() as client:
+            answers = client.query_batch_points(self.view.name, requests)
+        ranks = zip_longest(*(answer.points for answer in answers))
+        return np.array([point.id for rank in ranks for point in rank if point], np.int64)

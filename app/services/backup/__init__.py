@@ -1,0 +1,1 @@
+"""Exporting an installation to an archive, and restoring one."""

@@ -1,0 +1,221 @@
+"""The records of an archive. docs/backup.md describes them; a change here needs a new `VERSION`."""
+
+from typing import Annotated, Any, Literal, Self
+
+import orjson
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
+
+from likelens.app import limits
+from likelens.app.services.auth.keys import NewKey
+from likelens.app.services.inputs import Id, Label, Name, Words, check_metadata
+from likelens.app.services.search.queries import PageOptions, Region
+from likelens.core.images.fingerprint import SIZE as FINGERPRINT_BYTES
+from likelens.core.layout import Layout
+
+FORMAT = "likelens archive"
+VERSION = 1
+MANIFEST = "manifest.json"
+
+
+def _storable(value: dict[str, Any]) -> dict[str, Any]:
+    try:
+        orjson.dumps(value)
+    except orjson.JSONEncodeError as error:
+        raise ValueError(str(error)) from error
+    return value
+
+
+def _absolute(root: bytes) -> bytes:
+    if not root.startswith((b"/", b"s3://")) or b"\0" in root:
+        raise ValueError("it is not an absolute path")
+    return root
+
+
+def _inside(path: bytes) -> bytes:
+    if b"\0" in path or not {b"", b".", b".."}.isdisjoint(path.split(b"/")):
+        raise ValueError("it does not lie inside its folder")
+    return path
+
+
+def _usable_layout(layout: Layout) -> Layout:
+    groups = layout.groups
+    sound = all(group.size > 0 and 0 <= group.weight < 1e9 for group in groups)
+    if not (sound and any(group.weight for group in groups) and len(layout.columns) == len(groups)):
+        raise ValueError("it needs groups with distinct names, sizes and weights")
+    if layout.width > 16 * limits.DIMENSIONS or not layout.space.isprintable():
+        raise ValueError("it is too wide, or its space is not printable")
+    return layout
+
+
+def _usable_options(options: dict[str, Any]) -> dict[str, Any]:
+    PageOptions.model_validate(
+        {n: v for n, v in options.items() if n not in ("crop", "uploaded")}, strict=True
+    )
+    if "crop" in options:
+        Region.model_validate(options["crop"])
+    return options
+
+
+Count = Annotated[int, Field(ge=0, lt=2**48)]
+Version = Annotated[int, Field(ge=0, lt=2**30)]
+Int64 = Annotated[int, Field(ge=-(2**63), lt=2**63)]
+Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
+Object = Annotated[dict[str, Any], AfterValidator(_storable)]
+Fields = Annotated[
+    dict[str, Any], AfterValidator(lambda fields: check_metadata(fields, 2 * limits.METADATA_BYTES))
+]
+"""A file's own fields grow when it moves to a longer path."""
+InnerPath = Annotated[bytes, AfterValidator(_inside)]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, val_json_bytes="base64")
+
+
+class Manifest(Record):
+    format: Literal["likelens archive"]
+    version: int
+    written_by: Label
+    created: float
+    collections: dict[Name, Count]
+    """The number of images in each."""
+    first_key: Count
+    last_key: Count
+
+
+class KeyRecord(Record, NewKey):
+    id: Label
+    sha256: Sha256
+    created: float
+    revoked: float | None
+
+
+class CollectionRecord(Record):
+    name: Name
+    features: Label
+    layout: Annotated[Layout, AfterValidator(_usable_layout)]
+    vector_writes: Count = Field(alias="turnover")
+    created: float
+
+
+class TransformRecord(Record):
+    size: Count
+    vector_writes: Count = Field(alias="turnover")
+    model: bytes
+
+
+class FolderRecord(Record):
+    id: Count
+    root: Annotated[bytes, AfterValidator(_absolute)]
+    exclude: list[str]
+
+
+class SkippedFileRecord(Record):
+    folder_id: Count
+    path: InnerPath
+    file_size: Count
+    modified_ns: Int64
+    reason: Text | None
+
+
+class ImageRecord(Record):
+    key: Count
+    id: Id
+    metadata: Fields
+    file_info: Fields | None = Field(alias="facts")
+    sha256: Sha256 | None
+    media_type: Annotated[str, StringConstraints(pattern=r"^image/[a-z]{1,16}$")] | None
+    fingerprint: Annotated[bytes, Field(min_length=FINGERPRINT_BYTES, max_length=FINGERPRINT_BYTES)] | None
+    folder_id: Count | None
+    path: InnerPath | None
+    file_size: Count | None
+    modified_ns: Int64 | None
+    shelved: bool = False
+    vector: bytes | None
+
+    @model_validator(mode="after")
+    def _whole(self) -> Self:
+        picture = (self.file_info, self.sha256, self.media_type, self.fingerprint)
+        place = (self.folder_id, self.path, self.file_size, self.modified_ns)
+        if (picture.count(None), place.count(None)) not in ((0, 0), (0, 4), (4, 4)):
+            raise ValueError("its picture or its file is only partly described")
+        if self.shelved and (self.path is None or self.vector is not None):
+            raise ValueError("a shelved image needs a file, and has no vector")
+        if self.file_info is not None and any(
+            type(self.file_info.get(name)) is not int for name in ("width", "height", "file_size")
+        ):
+            raise ValueError("its `facts` lack the width, height or file_size")
+        return self
+
+
+class LensRecord(Record):
+    id: Count
+    name: Name
+    field: Label | None
+    live: Version
+    latest: Version
+
+
+class LensVersionRecord(Record):
+    lens_id: Count
+    version: Annotated[Version, Field(ge=1)]
+    space: Label
+    report: Object
+    created: float
+    model: bytes
+
+
+class PairRecord(Record):
+    lens_id: Count
+    first_key: Count
+    second_key: Count
+    similar: bool
+
+
+class DismissalRecord(Record):
+    image_key: Count
+    group_id: Label
+
+
+class SearchRecord(Record):
+    id: Label
+    lens_id: Count
+    like_keys: list[Count] = Field(max_length=limits.EXAMPLES)
+    unlike_keys: list[Count] = Field(max_length=limits.EXAMPLES)
+    text: Words | None
+    options: Annotated[Object, AfterValidator(_usable_options)]
+    used: float
+    space: Label
+    vector: bytes | None
+    direction: bytes | None
+    picture: bytes | None
+
+
+class MarkRecord(Record):
+    search_id: Label
+    image_key: Count
+    relevant: bool
+    key_id: Label
+    created: float
+
+
+KINDS: dict[str, type[Record]] = {
+    "keys": KeyRecord,
+    "collections": CollectionRecord,
+    "transforms": TransformRecord,
+    "folders": FolderRecord,
+    "skipped_files": SkippedFileRecord,
+    "images": ImageRecord,
+    "lenses": LensRecord,
+    "lens_versions": LensVersionRecord,
+    "pairs": PairRecord,
+    "dismissals": DismissalRecord,
+    "searches": SearchRecord,
+    "marks": MarkRecord,
+}
+"""By table. From `collections` on, they come once for each collection, in this order."""
+MEMBER_NAMES = {kind: kind for kind in KINDS} | {"transforms": "frames", "skipped_files": "passed_over"}
+"""What the archive's members call each table."""
+IMAGE_KEYS = frozenset({"key", "image_key", "first_key", "second_key"})
+"""The fields that hold one image's key."""

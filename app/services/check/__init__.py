@@ -1,0 +1,1 @@
+"""Checking the database, the stored files and the indexes against each other, and repairing them."""

@@ -1,0 +1,1 @@
+"""Creating, describing, re-embedding and deleting collections."""

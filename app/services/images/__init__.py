@@ -1,0 +1,1 @@
+"""Uploading, reading, editing and deleting images, and finding duplicates."""

@@ -1,0 +1,1 @@
+"""Importing folders, buckets, labels and files of vectors."""

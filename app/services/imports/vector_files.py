@@ -1,0 +1,148 @@
+"""Loading the user's own vectors from a .npy file, a batch at a time."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count, islice
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+
+import numpy as np
+import orjson
+from numpy.typing import NDArray
+from pydantic import TypeAdapter, ValidationError
+
+from likelens.app.runtime import Runtime
+from likelens.app.services.collections.management import NewCollection, ensure_collection
+from likelens.app.services.images.uploads import put_vectors
+from likelens.app.services.imports.importing import Report
+from likelens.app.services.inputs import Id, check_dimensions, check_metadata, check_vectors
+from likelens.app.services.search.store import is_being_searched
+from likelens.core.arrays import Matrix
+from likelens.core.errors import BadInput
+from likelens.core.layout import own_vectors
+from likelens.core.tabular.cell_values import fields_of
+from likelens.core.tabular.tables import read_table
+
+_NUMBERS_A_BATCH = 2_000_000
+_NUMBERS_A_GENTLE_STEP = 100_000
+_IDS = TypeAdapter(list[Id])
+_Item = tuple[str, dict[str, Any]]
+
+
+@dataclass
+class Loaded:
+    added: int = 0
+    replaced: int = 0
+    notes: list[str] = field(default_factory=list)
+
+
+def load_vectors(runtime: Runtime, name: str, file: Path, items: Path | None, report: Report) -> Loaded:
+    """Everything is checked before anything is stored. Loading again replaces by id.
+
+    `items` gives each row's id and metadata. Without it, the ids are the row numbers from 0.
+    """
+    rows, dimensions = _open(file).shape
+    wanted = NewCollection(name=name, features="vectors", dimensions=dimensions)
+    normalise = not runtime.has_collection(name) or runtime.collection(name).layout.groups[0].normalise
+    seen = np.empty(rows, np.int64)
+    for start, ids, vectors, metadata in _batches(file, items, []):
+        try:
+            _IDS.validate_python(ids)
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise BadInput(f"The id {fault['input']!r} cannot be used: {fault['msg']}.") from error
+        check_vectors(vectors, ids, own_vectors(dimensions, normalise=normalise).groups[0])
+        for fields in metadata:
+            check_metadata(fields)
+        seen[start : start + len(ids)] = list(map(hash, ids))
+    seen.sort()
+    if len(repeated := seen[1:][seen[1:] == seen[:-1]]):
+        twice = next(id for id, _ in _items(items, []) if hash(id) == repeated[0])
+        raise BadInput(f"The id {twice!r} is given more than once. Give each row its own.")
+
+    collection = ensure_collection(runtime, wanted)
+    check_dimensions(dimensions, collection.layout.width, file.name)
+    total = Loaded()
+    for start, ids, vectors, metadata in _batches(file, items, total.notes):
+        # The next search must read each write into its index first, so beside searches the load goes gently.
+        is_gentle = is_being_searched(runtime, collection)
+        step = 1 + _NUMBERS_A_GENTLE_STEP // dimensions if is_gentle else len(ids)
+        for part in (slice(at, at + step) for at in range(0, len(ids), step)):
+            began = time.monotonic()
+            written = put_vectors(runtime, collection, ids[part], vectors[part], metadata[part])
+            total.added += written.added
+            total.replaced += written.replaced
+            time.sleep(3 * (time.monotonic() - began) * is_gentle)
+        report(start + len(ids), rows)
+    return total
+
+
+def _mapped(file: Path) -> NDArray[Any]:
+    try:
+        return np.lib.format.open_memmap(file, mode="r")
+    except (ValueError, EOFError, SyntaxError, TokenError) as error:
+        raise BadInput(f"{file.name} is not a whole .npy file of numbers or strings: {error}") from error
+
+
+def _open(file: Path) -> Matrix:
+    vectors = _mapped(file)
+    if vectors.ndim != 2 or vectors.dtype.kind not in "fiu":
+        raise BadInput(
+            f"{file.name} holds {vectors.dtype} in the shape {vectors.shape}. It needs a row a vector."
+        )
+    return vectors
+
+
+def _batches(
+    file: Path, items: Path | None, notes: list[str]
+) -> Iterator[tuple[int, list[str], Matrix, list[dict[str, Any]]]]:
+    rows, dimensions = _open(file).shape
+    size, described = min(10_000, _NUMBERS_A_BATCH // max(dimensions, 1)), _items(items, notes)
+    for start in range(0, rows, size):
+        vectors = _open(file)[start : start + size]  # mapped anew, so that pages already read are let go
+        batch = list(islice(described, len(vectors)))
+        if len(batch) < len(vectors):
+            raise BadInput(
+                f"{file.name} has {rows:,} vectors, but there are only {start + len(batch):,} ids."
+            )
+        yield start, [id for id, _ in batch], vectors, [fields for _, fields in batch]
+    if items and next(described, None):
+        raise BadInput(f"{file.name} has {rows:,} vectors, but {items.name} has more ids than that.")
+
+
+def _items(file: Path | None, notes: list[str]) -> Iterator[_Item]:
+    if file is None:
+        yield from ((str(row), {}) for row in count())
+    elif file.suffix.lower() == ".npy":
+        ids = _mapped(file)
+        if ids.ndim != 1 or ids.dtype.kind not in "iuU":
+            raise BadInput(f"{file.name} holds {ids.dtype} in the shape {ids.shape}. It needs a list of ids.")
+        yield from ((str(id), {}) for id in ids)
+    elif file.suffix.lower() in (".csv", ".tsv"):
+        table = read_table(file.read_bytes(), file.name, columns=["id"])
+        for id, fields in zip(table.texts("id"), fields_of(table, table.find("id"), notes), strict=True):
+            yield id, {name: value for name, value in fields.items() if value is not None}
+    else:
+        try:
+            with file.open(encoding="utf-8-sig") as lines:
+                is_json = file.suffix.lower() in (".jsonl", ".ndjson")
+                for number, line in enumerate(lines, 1):
+                    if text := line.strip():
+                        yield _from_json(text, file, number) if is_json else (text, {})
+        except UnicodeDecodeError as error:
+            raise BadInput(f"{file.name} is not text in UTF-8. Give a .jsonl, .csv or .txt file.") from error
+
+
+def _from_json(line: str, file: Path, number: int) -> _Item:
+    """`{"id", "metadata": {...}}`, or the id among the fields."""
+    try:
+        item = orjson.loads(line)
+    except orjson.JSONDecodeError as error:
+        raise BadInput(f"{file.name}, line {number} is not JSON: {error.msg}.") from error
+    if not isinstance(item, dict) or type(item.get("id")) not in (str, int):
+        raise BadInput(f'{file.name}, line {number} needs an object with an "id".')
+    id = str(item.pop("id"))
+    is_nested = len(item) == 1 and isinstance(item.get("metadata"), dict)
+    return id, item["metadata"] if is_nested else item

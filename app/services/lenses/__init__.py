@@ -1,0 +1,1 @@
+"""Named lenses: their versions, their training data, and retraining."""

@@ -1,0 +1,1 @@
+"""Pruning, statistics and readiness of a running service."""

@@ -1,0 +1,1 @@
+"""Searches, their pages and cursors, and feedback."""

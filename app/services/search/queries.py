@@ -1,0 +1,214 @@
+"""What a search is asked: its query, and how its pages are cut."""
+
+import io
+import struct
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, BinaryIO, Literal, Self
+
+import numpy as np
+from pydantic import Field, model_validator
+
+from likelens.app import limits
+from likelens.app.errors import NotFound
+from likelens.app.index.filters import parse_filter
+from likelens.app.runtime import Runtime
+from likelens.app.services.images.management import locate
+from likelens.app.services.images.pictures import LOCATED, open_original
+from likelens.app.services.inputs import (
+    Id,
+    Input,
+    Label,
+    Name,
+    Numbers,
+    Words,
+    check_dimensions,
+    check_vectors,
+)
+from likelens.app.services.search.store import Search, new_search_id
+from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
+from likelens.app.storage.images import keys_in, known_keys, to_bytes
+from likelens.app.storage.tables import images
+from likelens.app.tracing import Stage
+from likelens.core.errors import BadInput
+from likelens.core.features.catalogue import reads_text
+from likelens.core.images.decode import THUMBNAIL_SIDE, Crop, decode, thumbnail
+from likelens.core.layout import EMBEDDING, Group
+from likelens.core.measures.table import get_measure
+
+
+class PageOptions(Input):
+    """What a later call leaves out, or sends as null, stays as the search had it."""
+
+    k: int | None = Field(default=None, ge=1, le=limits.RESULTS, description="Results a page; 20 by default.")
+    filter: dict[str, Any] | None = None
+    method: Literal["boosted", "paper"] | None = Field(
+        default=None, description="The learner; `boosted` by default."
+    )
+    measure: Label | None = Field(
+        default=None, description="Rank by a fixed measure, such as `l1`, instead of a learner."
+    )
+    group_by: Label | None = Field(
+        default=None, description="Show only the best image for each value of this field."
+    )
+    collapse_copies: bool | None = Field(
+        default=None, description="Show only the best of a picture's near copies."
+    )
+    min_score: float | None = None
+    explain: bool | None = Field(default=None, description="Say what made each score.")
+    suggest: int | None = Field(
+        default=None, ge=0, le=100, description="Also offer this many images whose marks would teach most."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_blanks(cls, given: Any) -> Any:
+        """Typed clients send null, "" or [] for what they leave out."""
+        if not isinstance(given, dict):
+            return given
+        return {name: value for name, value in given.items() if value not in (None, "", [])}
+
+    @model_validator(mode="after")
+    def _usable(self) -> Self:
+        parse_filter(self.filter)
+        if self.measure is not None:
+            get_measure(self.measure)
+            if self.method is not None:
+                raise BadInput("Give `method` or `measure`, not both.")
+        return self
+
+    def over(self, earlier: dict[str, Any]) -> dict[str, Any]:
+        """These options on top of stored ones."""
+        given = {name: value for name in _PAGE_OPTIONS if (value := getattr(self, name)) is not None}
+        return {**earlier, "measure": None, **given} if self.method else earlier | given
+
+
+_PAGE_OPTIONS = tuple(PageOptions.model_fields)
+
+
+class Region(Input):
+    """In fractions of the upright picture, from its top left corner."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_list(cls, given: Any) -> Any:
+        if isinstance(given, list) and len(given) != 4:
+            raise ValueError("it takes four fractions: x, y, width and height")
+        return dict(zip(cls.model_fields, given, strict=True)) if isinstance(given, list) else given
+
+
+class Query(PageOptions):
+    like: list[Id] | None = Field(default=None, max_length=limits.EXAMPLES)
+    unlike: list[Id] | None = Field(default=None, max_length=limits.EXAMPLES)
+    text: Words | None = None
+    vector: Numbers | None = None
+    crop: Region | None = Field(
+        default=None, description="Of the uploaded picture, or of the one image in `like`."
+    )
+    lens: Name | None = None
+    cursor: Label | None = Field(
+        default=None, description="A page's `next_cursor`. It stands for the query too."
+    )
+
+
+def look_up(
+    runtime: Runtime, name: str, lens: str | None, queries: Sequence[Query]
+) -> tuple[Collection, dict[str, int]]:
+    """The collection, and the keys of those of its images that the queries name."""
+    ids = [id for query in queries for id in (*(query.like or ()), *(query.unlike or ()))]
+    with runtime.database.read() as connection:
+        collection = find_collection(connection, name, lens or DEFAULT_LENS)
+        return collection, known_keys(connection, collection, ids)
+
+
+def new_search(
+    runtime: Runtime, collection: Collection, query: Query, known: dict[str, int], upload: BinaryIO | None
+) -> Search:
+    """From what `look_up` gave. It is not stored yet."""
+    like, unlike = list(dict.fromkeys(query.like or ())), list(dict.fromkeys(query.unlike or ()))
+    if not (like or upload or query.text or query.vector is not None):
+        raise BadInput("There is nothing to search by. Give `like`, `text` or `vector`, or upload a picture.")
+    if both := set(like) & set(unlike):
+        raise BadInput(f"The image {min(both)!r} is in both `like` and `unlike`.")
+    if query.crop and not upload and len(like) != 1:
+        raise BadInput("A crop needs an uploaded picture, or exactly one id in `like`.")
+    if query.vector is not None and (upload or query.crop or query.text):
+        raise BadInput("A `vector` cannot be combined with an upload, a crop or a text.")
+    keys = keys_in(known, collection, like + unlike)
+
+    options = query.over({"uploaded": True} if upload else {})
+    vector = direction = picture = None
+    crop = None
+    if query.crop:
+        options["crop"] = query.crop.model_dump()
+        crop = Crop(**options["crop"])
+    if upload:
+        vector, picture = _extract(runtime, collection, upload, crop)
+    elif crop:
+        with open_original(runtime, locate(runtime, collection.name, like[0])) as source:
+            vector, _ = _extract(runtime, collection, source, crop)
+    if query.text:
+        with Stage("extract"):
+            direction = to_bytes(runtime.text_encoder(collection)(query.text))
+    if query.vector is not None:
+        vector, direction = _given_vector(collection, query.vector)
+    now = time.time()
+    id = new_search_id(now)
+    liked, unliked = keys[: len(like)], keys[len(like) :]
+    space = collection.layout.space
+    return Search(
+        id, collection.lens_id, liked, unliked, query.text, options, now, space, vector, direction, picture
+    )
+
+
+def picture_of(runtime: Runtime, search: Search) -> bytes | None:
+    """A small copy of the upload or the crop. A stored image's crop is cut anew, so that it goes with the image."""
+    if not (search.crops_stored_image and search.like_keys):
+        return search.picture
+    with runtime.database.read() as connection:
+        image = connection.execute(LOCATED.where(images.c.key == search.like_keys[0])).first()
+    with suppress(NotFound):
+        if image is not None:
+            with open_original(runtime, image) as source:
+                return thumbnail(decode(source, THUMBNAIL_SIDE, Crop(**search.options["crop"])))
+    return None
+
+
+def in_space(runtime: Runtime, collection: Collection, search: Search) -> Search:
+    """With its vectors made again if the collection's features have changed. A caller's own vector is lost."""
+    lacks_crop = search.crops_stored_image and search.vector is None  # its file was away at the change
+    if search.space == collection.layout.space and not lacks_crop:
+        return search
+    vector = direction = None
+    if picture := picture_of(runtime, search):
+        vector, _ = _extract(runtime, collection, io.BytesIO(picture), None)
+    if search.text and reads_text(collection.features):
+        direction = to_bytes(runtime.text_encoder(collection)(search.text))
+    return replace(search, space=collection.layout.space, vector=vector, direction=direction)
+
+
+def _extract(
+    runtime: Runtime, collection: Collection, source: BinaryIO, crop: Crop | None
+) -> tuple[bytes, bytes]:
+    extractor = runtime.extractor(collection)
+    with Stage("extract"):
+        picture = decode(source, extractor.side, crop)
+        return to_bytes(extractor.extract(picture.pixels)), thumbnail(picture)
+
+
+def _given_vector(collection: Collection, values: list[float]) -> tuple[bytes | None, bytes | None]:
+    """As a whole vector, or else as the embedding alone."""
+    layout, row = collection.layout, np.frombuffer(struct.pack(f"{len(values)}d", *values))[None]
+    embedding = next((group for group in layout.groups if group.name == EMBEDDING), None)
+    if embedding and len(values) == embedding.size:
+        stored = to_bytes(check_vectors(row, ["the query"], embedding)[0])
+        return (stored, None) if embedding.size == layout.width else (None, stored)
+    check_dimensions(len(values), layout.width, "The query's vector")
+    return to_bytes(check_vectors(row, ["the query"], Group("", layout.width, normalise=True))[0]), None

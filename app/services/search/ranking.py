@@ -1,0 +1,178 @@
+"""From a search and its marks to the best images that it has not shown yet."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from likelens.app.index.filters import Condition, Filter, group_of, parse_filter
+from likelens.app.index.searchable import Hit, Searchable, ranked, records_of
+from likelens.app.runtime import Runtime
+from likelens.app.services.images.duplicates import first_copies
+from likelens.app.services.search.store import Search
+from likelens.app.storage.collections import Collection
+from likelens.app.tracing import Stage
+from likelens.core.arrays import Indices, Matrix
+from likelens.core.errors import BadInput
+from likelens.core.learning.feedback.learner import Evidence, Ranker, learn
+from likelens.core.learning.space.search_space import SearchSpace
+from likelens.core.retrieval.scan import Scorer
+
+_SUGGESTED_FROM = 200
+
+
+class NothingLiked(Exception):
+    """The search's own images have been deleted or marked irrelevant, and no other is marked relevant."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    view: Searchable
+    scorer: Scorer
+    keys: Mapping[str, Sequence[int | None]]
+    """The image behind each row of the evidence, by kind. None stands for an upload, a crop or a vector."""
+
+    def explain(self, hits: Sequence[Hit]) -> list[dict[str, Any]]:
+        assert isinstance(self.scorer, Ranker)
+        used = np.array([key for keys in self.keys.values() for key in keys if key is not None], np.int64)
+        ids = {key: record.id for key, record in self.view.records(used).items()}
+        explanations = self.scorer.explain(self.view.rows(np.array([hit.key for hit in hits], np.int64))[1])
+        for explanation in explanations:
+            for example in explanation["examples"]:
+                index = example.pop("index")
+                key = None if index is None else self.keys[example["kind"]][index]
+                example["id"] = None if key is None else ids[key]
+        return explanations
+
+
+def check_method(search: Search, options: dict[str, Any]) -> bool:
+    """Whether the method is `boosted`, which alone can do some things."""
+    if not options.get("measure") and options.get("method") != "paper":
+        return True
+    if search.direction or options.get("explain") or options.get("suggest"):
+        raise BadInput("Only the `boosted` method takes a text, a bare embedding, `explain` or `suggest`.")
+    return False
+
+
+def learn_ranking(
+    runtime: Runtime,
+    collection: Collection,
+    search: Search,
+    marks: Mapping[int, bool],
+    options: dict[str, Any],
+) -> Ranking:
+    """`marks` go from key to relevance, oldest first. A mark outweighs the query's `like` and `unlike`."""
+    is_boosted = check_method(search, options)
+    with Stage("index"):
+        indexes = runtime.indexes
+        space, view = indexes.view(collection) if is_boosted else (None, indexes.raw_view(collection))
+    with Stage("learn"):
+        return _learn(space, view, search, marks, options.get("measure"))
+
+
+def _learn(
+    space: SearchSpace | None,
+    view: Searchable,
+    search: Search,
+    marks: Mapping[int, bool],
+    measure: str | None,
+) -> Ranking:
+    wanted = {
+        "query": [key for key in search.examples if marks.get(key, True)],
+        "relevant": [key for key, relevant in marks.items() if relevant and key not in search.examples],
+        "irrelevant": [key for key in search.unlike_keys if key not in marks]
+        + [key for key, relevant in marks.items() if not relevant],
+    }
+    keys: dict[str, list[int | None]] = {}
+    rows: dict[str, Matrix] = {}
+    for kind, listed in wanted.items():
+        found, rows[kind] = view.rows(np.array(listed, np.int64))
+        keys[kind] = found.tolist()
+    direction = np.frombuffer(search.direction, "<f4") if search.direction else None
+    is_plain = sum(map(len, keys.values())) + bool(search.vector) + bool(search.direction) == 1
+    if search.vector:
+        raw = np.frombuffer(search.vector, "<f4")[None]
+        rows["query"] = np.concatenate([rows["query"], space.prepare(raw, plain=is_plain) if space else raw])
+        keys["query"].append(None)
+    if direction is None and not keys["query"] and not keys["relevant"]:
+        raise NothingLiked
+
+    if space:
+        needs_background = not is_plain and (space.lens is not None or direction is not None)
+        background = view.background if needs_background else rows["query"][:0]
+        evidence = Evidence(rows["query"], rows["relevant"], rows["irrelevant"], background, direction)
+        return Ranking(view, learn(space, evidence), keys)
+    liked = np.concatenate([rows["query"], rows["relevant"]])
+    if measure:
+        from likelens.core.learning.feedback.by_measure import rank_by_measure
+
+        return Ranking(view, rank_by_measure(measure, liked, rows["irrelevant"], view.background), keys)
+    from likelens.core.learning.paper.learner import learn_paper
+
+    return Ranking(view, learn_paper(liked, rows["irrelevant"], view.background), keys)
+
+
+def next_hits(
+    runtime: Runtime, ranking: Ranking, options: dict[str, Any], hidden: Indices, shown: Indices, count: int
+) -> list[Hit]:
+    """The best `count` images that are neither `hidden` nor `shown`, or all that there are."""
+    conditions = parse_filter(options.get("filter"))
+    left_out = np.concatenate([hidden, shown])
+    wanted = count
+    while True:
+        if options.get("group_by"):
+            found = _best_of_groups(ranking, conditions, left_out, shown, options, wanted)
+        else:
+            found = ranking.view.best(ranking.scorer, conditions, left_out, wanted)
+        hits = (
+            [hit for hit in found if hit.score >= options["min_score"]] if "min_score" in options else found
+        )
+        is_all = len(hits) < wanted
+        if options.get("collapse_copies"):
+            kept = first_copies(runtime, left_out.tolist() + [hit.key for hit in hits])
+            hits = [hit for hit in hits if hit.key in kept]
+        if is_all or len(hits) >= count:
+            return hits[:count]
+        wanted *= 4
+
+
+def most_instructive(ranking: Ranking, options: dict[str, Any], left_out: Indices) -> list[Hit]:
+    """The images whose marks would teach most: they are among the good ones, but near the border."""
+    assert isinstance(ranking.scorer, Ranker)
+    hits = ranking.view.best(ranking.scorer, parse_filter(options.get("filter")), left_out, _SUGGESTED_FROM)
+    keys, rows = ranking.view.rows(np.array([hit.key for hit in hits], np.int64))
+    by_key = {hit.key: hit for hit in hits}
+    return (
+        [by_key[key] for key in keys[ranking.scorer.informative(rows, options["suggest"])].tolist()]
+        if hits
+        else []
+    )
+
+
+def _best_of_groups(
+    ranking: Ranking,
+    conditions: Filter,
+    left_out: Indices,
+    shown: Indices,
+    options: dict[str, Any],
+    count: int,
+) -> list[Hit]:
+    """The best image of each of the best `count` groups not yet shown. One without the field is a group of its own."""
+    view, field, hits = ranking.view, options["group_by"], list[Hit]()
+    seen = {group_of(record.get(field)) for record in view.records(shown).values()} - {None}
+    wanted, narrowed = count, conditions
+    while True:
+        taken = np.array([hit.key for hit in hits], np.int64)
+        found = view.best(ranking.scorer, narrowed, np.concatenate([left_out, taken]), wanted)
+        for hit, record in zip(found, records_of(found), strict=True):
+            if (group := group_of(record.get(field))) not in seen:
+                hits.append(hit)
+                seen |= {group} - {None}
+        if len(found) < wanted or len(hits) >= count or found[-1].score < options.get("min_score", -math.inf):
+            return ranked(hits)[:count]
+        if wanted < 16 * count or not view.knows_groups:
+            wanted *= 4
+        else:  # the groups are large, and looking ever deeper would read the whole collection
+            narrowed = (*conditions, Condition(field, "not_in", frozenset(seen), on_groups=True))

@@ -1,0 +1,213 @@
+"""Searching, paging and feedback.
+
+A cursor stands for the images that its pages have shown, and the next page is the best of the rest. So
+pages neither repeat nor skip, whatever is added, deleted or learned between them.
+"""
+
+import random
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, BinaryIO
+
+import numpy as np
+from pydantic import Field
+from typing_extensions import NotRequired, TypedDict  # noqa: UP035  (pydantic needs these before Python 3.12)
+
+from likelens.app import limits
+from likelens.app.index.searchable import Hit, records_of
+from likelens.app.index.transforms import changed_meanwhile
+from likelens.app.runtime import Runtime
+from likelens.app.services.inputs import Id, Label
+from likelens.app.services.search.marks import marks_of, store_marks
+from likelens.app.services.search.queries import PageOptions, Query, in_space, look_up, new_search
+from likelens.app.services.search.ranking import (
+    NothingLiked,
+    Ranking,
+    check_method,
+    learn_ranking,
+    most_instructive,
+    next_hits,
+)
+from likelens.app.services.search.store import (
+    NO_SUCH_CURSOR,
+    Cursor,
+    Search,
+    Shown,
+    Use,
+    find_cursor,
+    find_search,
+    keep_search,
+    record_uses,
+    shown_first,
+)
+from likelens.app.storage.collections import Collection, find_collection
+from likelens.app.storage.images import rows_of
+from likelens.app.storage.statements import as_json
+from likelens.app.tracing import Stage
+from likelens.core.errors import BadInput
+
+DEFAULT_K = 20
+_PLAIN_FIELDS = {"like", "vector", "k", "lens", "min_score"}
+
+
+class Feedback(PageOptions):
+    search_id: Label
+    relevant: list[Id] = Field(default=[], max_length=limits.MARKS_A_SEARCH)
+    irrelevant: list[Id] = Field(default=[], max_length=limits.MARKS_A_SEARCH)
+    unmark: list[Id] = Field(
+        default=[], max_length=limits.MARKS_A_SEARCH, description="Take these marks back."
+    )
+
+
+class Result(TypedDict):
+    id: str
+    score: float
+    metadata: dict[str, Any]
+    explanation: NotRequired[dict[str, Any]]
+
+
+class Page(TypedDict):
+    search_id: str
+    results: list[Result]
+    next_cursor: str | None
+    suggestions: NotRequired[list[Result]]
+    learned: NotRequired[dict[str, Any]]
+
+
+def search(runtime: Runtime, name: str, query: Query, upload: BinaryIO | None = None) -> Page:
+    if query.cursor is not None:
+        return _continue(runtime, name, query.cursor, query)
+    collection, known = look_up(runtime, name, query.lens, [query])
+    new = new_search(runtime, collection, query, known, upload)
+    return _recorded(runtime, *_rank(runtime, collection, new, {}, new.options))
+
+
+def is_plain(query: Query) -> bool:
+    examples = len(query.like or ()) + (query.vector is not None)
+    return examples == 1 and query.model_fields_set <= _PLAIN_FIELDS and (query.k or 0) <= 100
+
+
+def search_batched(
+    runtime: Runtime, place: tuple[str, str | None], queries: Sequence[Query]
+) -> Sequence[Page | Exception | None]:
+    """Plain searches of one collection and lens, one after the other, with one look-up and one transaction.
+
+    That takes less than threads that share the interpreter, unless the index needs time: then each gets None.
+    """
+    collection, known = look_up(runtime, *place, queries)
+    if not runtime.indexes.is_quick(collection):
+        return [None] * len(queries)
+    answers: list[Page | Exception] = []
+    uses = []
+    for query in queries:
+        try:
+            new = new_search(runtime, collection, query, known, None)
+            page, use = _rank(runtime, collection, new, {}, new.options)
+        except Exception as error:
+            answers.append(error)
+        else:
+            answers.append(page)
+            uses.append(use)
+    if uses:
+        record_uses(runtime, uses)
+    return answers
+
+
+def give_feedback(runtime: Runtime, name: str, feedback: Feedback, key_id: str) -> Page:
+    """Store the marks, and rank again with all that the search has."""
+    collection, stored = find_search(runtime, name, feedback.search_id)
+    # Marks put the scores on another scale, so a cut-off does not carry over.
+    options = feedback.over({name: value for name, value in stored.options.items() if name != "min_score"})
+    check_method(stored, options)
+    marks = feedback.relevant, feedback.irrelevant, feedback.unmark
+    with runtime.database.write() if any(marks) else runtime.database.read() as connection:
+        if any(marks):
+            collection = find_collection(connection, name, collection.lens)
+            if collection.lens_id != stored.lens_id:
+                raise changed_meanwhile(collection)
+            keep_search(connection, stored)
+            store_marks(connection, collection, stored, *marks, key_id)
+        given = marks_of(connection, stored.id)
+    return _recorded(runtime, *_rank(runtime, collection, stored, given, options, tell_learned=True))
+
+
+def _continue(runtime: Runtime, name: str, cursor: str, options: PageOptions) -> Page:
+    search_id, _, page_id = cursor.partition(".")
+    if not page_id:
+        raise BadInput(NO_SUCH_CURSOR)
+    collection, stored = find_search(runtime, name, search_id)
+    start = find_cursor(runtime, stored, page_id)
+    with runtime.database.read() as connection:
+        given = marks_of(connection, search_id)
+    return _recorded(runtime, *_rank(runtime, collection, stored, given, options.over(start.options), start))
+
+
+def _recorded(runtime: Runtime, page: Page, use: Use) -> Page:
+    record_uses(runtime, [use])
+    return page
+
+
+def _rank(
+    runtime: Runtime,
+    collection: Collection,
+    stored: Search,
+    given: dict[int, bool],
+    options: dict[str, Any],
+    start: Cursor | None = None,
+    *,
+    tell_learned: bool = False,
+) -> tuple[Page, Use]:
+    previous, earlier, shown = start or (None, stored.options, b"")
+    current = in_space(runtime, collection, stored)
+    if (ranking := _ranking(runtime, collection, current, given, options)) is None:
+        return {"search_id": stored.id, "results": [], "next_cursor": None}, Use(collection, current, None)
+    hidden = np.array([*stored.like_keys, *stored.unlike_keys, *given], np.int64)
+    k = options.get("k", DEFAULT_K)
+    with Stage("rank"):
+        hits = next_hits(runtime, ranking, options, hidden, np.frombuffer(shown, "<i8"), k + 1)
+    page_id, hits = f"{time.time_ns():x}{random.getrandbits(24):06x}" if len(hits) > k else None, hits[:k]
+
+    results = _results(hits)
+    page: Page = {
+        "search_id": stored.id,
+        "results": results,
+        "next_cursor": page_id and f"{stored.id}.{page_id}",
+    }
+    if options.get("explain"):
+        for result, explanation in zip(results, ranking.explain(hits), strict=True):
+            result["explanation"] = explanation
+    if options.get("suggest"):
+        page["suggestions"] = _results(most_instructive(ranking, options, hidden))
+    if tell_learned or options.get("explain"):
+        page["learned"] = ranking.scorer.summary()
+
+    keys = np.array([hit.key for hit in hits], "<i8").tobytes()
+    is_same = options is earlier or as_json(options) == as_json(earlier)  # to Python, true is 1
+    changed = None if is_same else options
+    return page, Use(collection, current, Shown(page_id, previous, changed, keys) if page_id else None)
+
+
+def _ranking(
+    runtime: Runtime, collection: Collection, stored: Search, given: dict[int, bool], options: dict[str, Any]
+) -> Ranking | None:
+    """When no liked image is left, the best that the search has shown stands in. None if there is none."""
+    with suppress(NothingLiked):
+        return learn_ranking(runtime, collection, stored, given, options)
+    shown = np.frombuffer(shown_first(runtime, stored), "<i8").tolist()
+    with runtime.database.read() as connection:
+        alive = rows_of(connection, shown)
+    stand_in = [key for key in shown if key in alive and key not in given][:1]
+    with suppress(NothingLiked):
+        return learn_ranking(
+            runtime, collection, replace(stored, like_keys=stand_in, options={}), given, options
+        )
+    return None
+
+
+def _results(hits: list[Hit]) -> list[Result]:
+    return [
+        {"id": record.id, "score": hit.score, "metadata": record.metadata}
+        for hit, record in zip(hits, records_of(hits), strict=True)
+    ]

@@ -1,0 +1,36 @@
+"""Whether stored vectors, frames and lenses can be used. `check` and `restore` hold them to the same standard."""
+
+import numpy as np
+
+from likelens.core.errors import BadInput
+from likelens.core.layout import Layout
+from likelens.core.learning.lens.model import Lens
+from likelens.core.learning.space.search_space import FeatureTransform, SearchSpace
+
+_UNUSABLE = (BadInput, ArithmeticError, LookupError, TypeError, ValueError)
+"""What arrays of the wrong names, shapes or types raise."""
+
+
+def is_valid_vector(stored: bytes | None, width: int) -> bool:
+    if stored is None or len(stored) != 4 * width:
+        return False
+    return bool(np.isfinite(np.frombuffer(stored, "<f4")).all())
+
+
+def is_valid_transform(stored: bytes, layout: Layout) -> bool:
+    try:
+        with np.errstate(all="ignore"):
+            space = SearchSpace(FeatureTransform.from_bytes(stored, layout))
+            row = space.prepare(np.ones((1, layout.width), np.float32))
+            return bool(np.isfinite(row * space.prior * space.variances).all())
+    except _UNUSABLE:
+        return False
+
+
+def is_valid_lens(stored: bytes, layout: Layout) -> bool:
+    try:
+        lens = Lens.from_bytes(stored)
+        row = lens.project(np.ones((1, layout.width), np.float32))
+        return bool(np.isfinite(row).all()) and 0 <= lens.share <= 1
+    except _UNUSABLE:
+        return False

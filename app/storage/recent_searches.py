@@ -1,0 +1,68 @@
+"""Searches in use, and their cursors. All of it expires, and what has marks is also kept in `tables`.
+
+Every search writes here. SQLite has one writer at a time, so there these tables get a file of their own, and no
+search waits for an import. They have no migrations: a change here takes new names, and drops the old tables.
+"""
+
+import sqlalchemy as sa
+from sqlalchemy import BigInteger, Column, LargeBinary, Table, Text
+
+from likelens.app.storage.database import Database
+from likelens.app.storage.migrate import use_write_ahead_log
+from likelens.app.storage.tables import Json, searches
+
+_IF_DAMAGED = (
+    "The file of recent searches is damaged. Stop the service, and delete the database's files whose names "
+    "have `-searches`. They hold no marks."
+)
+
+recent_schema = sa.MetaData()
+
+recent_searches = Table(
+    "recent_searches",
+    recent_schema,
+    Column("id", Text, primary_key=True),
+    Column("lens_id", BigInteger, nullable=False),
+    *(Column(column.name, column.type, nullable=column.nullable) for column in searches.c[2:]),
+    Column("collection_uid", Text, nullable=False),
+    Column("lens", Text, nullable=False),
+)
+
+pages = Table(  # what each cursor has already shown
+    "pages",
+    recent_schema,
+    Column("search_id", sa.ForeignKey(recent_searches.c.id, ondelete="CASCADE"), primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("previous", Text),
+    Column("options", Json, nullable=False),  # `null` for those of the previous page, or of the search
+    Column("shown", LargeBinary, nullable=False),  # keys, as little-endian int64
+    sqlite_with_rowid=False,
+)
+
+
+def open_recent_searches(database: Database) -> Database:
+    recent_database = database
+    if database.is_sqlite:
+        url = database.engine.url.set(database=f"{database.engine.url.database}-searches")
+        recent_database = Database(url, _IF_DAMAGED)
+        # Or each of the pool's connections would come to hold 2 MB of pages that it never reads again.
+        sa.event.listen(
+            recent_database.engine, "connect", lambda driver, _: driver.execute("PRAGMA cache_size=64")
+        )
+    with recent_database.read() as connection:
+        if sa.inspect(connection).has_table(pages.name):
+            return recent_database
+    if recent_database.is_sqlite:
+        use_write_ahead_log(recent_database, page_bytes=4_096)
+    with recent_database.write() as connection:
+        recent_schema.create_all(connection)
+    return recent_database
+
+
+def stored_bytes(connection: sa.Connection) -> int:
+    if connection.dialect.name == "sqlite":
+        used = "(page_count - freelist_count) * page_size"
+        used += " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"
+    else:
+        used = " + ".join(f"pg_total_relation_size('{name}')" for name in recent_schema.tables)
+    return int(connection.execute(sa.text(f"SELECT {used}")).scalar_one())

@@ -1,0 +1,1 @@
+"""The experiments on labelled classes: UCI tables, small samples and shapes."""

@@ -1,0 +1,1 @@
+"""The benchmark of feedback and lenses on labelled pictures."""

@@ -1,0 +1,1 @@
+"""Neural networks that embed pictures and texts, run by ONNX Runtime."""

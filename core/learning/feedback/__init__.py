@@ -1,0 +1,1 @@
+"""Learning a ranking from the marks of one search."""

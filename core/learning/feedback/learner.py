@@ -1,0 +1,102 @@
+"""Learning within one search: boost a distance on the marked pairs, then weight the examples under it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from likelens.core.arrays import Matrix, Vector
+from likelens.core.errors import BadInput
+from likelens.core.layout import EMBEDDING
+from likelens.core.learning.feedback.evidence import BACKGROUND_ROWS, Evidence
+from likelens.core.learning.feedback.example_ranker import ExampleRanker, Fit, TextTerm, similarities
+from likelens.core.learning.feedback.pair_boosting import boost_pairs
+from likelens.core.learning.feedback.rankers import CosineRanker, DistanceRanker, Ranker, Source
+from likelens.core.learning.feedback.tuning import DEFAULT_TUNING, Tuning
+from likelens.core.learning.space.search_space import LENS, SearchSpace
+
+__all__ = ["BACKGROUND_ROWS", "MOST_MARKS", "Evidence", "Ranker", "learn"]
+
+MOST_MARKS = 200
+"""Of each kind, this many are used: the latest quarter, and the rest spread evenly over the earlier ones."""
+
+
+def learn(space: SearchSpace, evidence: Evidence, tuning: Tuning = DEFAULT_TUNING) -> Ranker:
+    """The same evidence always gives the same ranker."""
+    marks = len(evidence.query) + len(evidence.relevant) + len(evidence.irrelevant)
+    if evidence.direction is None and marks == len(evidence.query) == 1:
+        return DistanceRanker(space, evidence.query, np.ones(1), space.prior, (("query", 0),))
+    if marks:
+        return _learn_from_marks(space, evidence, tuning)
+    if evidence.direction is None:
+        raise BadInput("There is nothing to search by. Give a picture, a text, a vector or a mark.")
+    point = space.prepare_direction(evidence.direction)
+    weights = np.zeros(space.width, np.float32)
+    weights[space.columns[EMBEDDING]] = space.transform.axes[EMBEDDING].scale ** 2
+    return CosineRanker(space, point[None], np.ones(1), weights, (("direction", None),))
+
+
+def _learn_from_marks(space: SearchSpace, evidence: Evidence, tuning: Tuning) -> Ranker:
+    kinds = {"query": evidence.query, "relevant": evidence.relevant, "irrelevant": evidence.irrelevant}
+    used = {kind: _thinned(len(rows)) for kind, rows in kinds.items()}
+    sources: list[Source] = [(kind, index) for kind in kinds for index in used[kind]]
+    marks = np.concatenate([rows[used[kind]] for kind, rows in kinds.items()])
+    is_liked = np.array([kind != "irrelevant" for kind, _ in sources])
+    liked = int(is_liked.sum())
+    tuning = tuning.for_likes(liked)
+
+    centre, variances = _moments(space, evidence.background)
+    boosted = boost_pairs(space, marks - centre, liked, variances, tuning)
+    looseness = 2 * liked**2 * (boosted.weights @ marks[:liked].var(axis=0)) if liked else 0.0
+    looseness = (looseness + 1) / (liked * (liked - 1) + 1)
+    weights = (boosted.weights * tuning.falloff * looseness**-tuning.focus).astype(np.float32)
+
+    # A Gaussian process on the learned distance fits what the trend and the pull leave unexplained.
+    trend = boosted.trend
+    pull = None if evidence.direction is None else _pull(space, evidence.direction, evidence.background)
+    pull_weight = tuning.pull_beside_pictures if len(evidence.query) else tuning.pull
+    expected = np.zeros(len(marks))
+    if trend:
+        expected += trend.level(trend.along(marks, marks, centre))
+    if pull:
+        expected += pull_weight * pull(marks)
+    level_variance = tuning.level_variance if liked else 0.0
+    alike = similarities(marks, marks, weights).astype(np.float64)
+    covariance = alike + level_variance + np.diag(np.where(is_liked, tuning.like_ridge, tuning.dislike_ridge))
+    coefficients = np.linalg.solve(
+        covariance, is_liked - expected if liked else np.full(len(marks), -tuning.lone_dislike)
+    )
+
+    unit = max(float((alike @ coefficients + expected)[:liked].mean()), 0.05) if liked else 1.0
+    fit = Fit(covariance, level_variance, level_variance * float(coefficients.sum()), unit)
+    if pull:
+        marks, coefficients = np.vstack([marks, pull.point]), np.append(coefficients, pull_weight)
+        sources.append(("direction", None))
+    trend = trend and replace(trend, height=trend.height / unit)
+    return ExampleRanker(space, marks, coefficients / unit, weights, tuple(sources), centre, trend, pull, fit)
+
+
+def _thinned(count: int) -> list[int]:
+    if count <= MOST_MARKS:
+        return list(range(count))
+    earlier, spread = count - MOST_MARKS // 4, MOST_MARKS - MOST_MARKS // 4
+    return [at * earlier // spread for at in range(spread)] + list(range(earlier, count))
+
+
+def _moments(space: SearchSpace, background: Matrix) -> tuple[Vector, Vector]:
+    """Each column's mean and variance. The frame knows them for all but a lens's columns."""
+    centre, variances = np.zeros(space.width, np.float32), space.variances.copy()
+    if space.lens:
+        columns = space.columns[LENS]
+        centre[columns] = background[:, columns].sum(axis=0) / (len(background) + 4)
+        squares = np.square(background[:, columns] - centre[columns]).sum(axis=0)
+        variances[columns] = (squares + 4 * variances[columns]) / (len(background) + 4)
+    return centre, variances
+
+
+def _pull(space: SearchSpace, direction: Vector, background: Matrix) -> TextTerm:
+    """Texts lie far from all pictures, so only the differences in their distance to them mean anything."""
+    point = space.prepare_direction(direction)
+    distances = space.from_direction(background, point).astype(np.float64)
+    mean = float(distances.mean() if len(distances) else point @ point + 1)
+    variance = (np.square(distances - mean).sum() + 4 * space.variances @ point**2) / (len(distances) + 1)
+    return TextTerm(point, space, mean, float(np.sqrt(variance)) or 1.0)

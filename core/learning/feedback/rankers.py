@@ -1,0 +1,107 @@
+"""What learning returns: frozen models that score prepared rows and say why."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from likelens.core.arrays import Indices, Matrix, Vector
+from likelens.core.learning.feedback.summary import in_words
+from likelens.core.learning.space.search_space import SearchSpace
+
+Source: TypeAlias = tuple[str, int | None]
+"""Where an example came from: a field of the evidence, and its row there."""
+
+
+@dataclass(frozen=True)
+class Ranker(ABC):
+    space: SearchSpace
+    examples: Matrix
+    """Prepared rows. Good results lie near those with a positive coefficient."""
+    coefficients: Vector
+    column_weights: Vector
+    """The learned distance is sum(column_weights * (row - example) ** 2)."""
+    sources: tuple[Source, ...]
+    """One for each example."""
+
+    @abstractmethod
+    def score(self, rows: Matrix) -> Vector:
+        """Higher is closer. A row's score does not depend on the other rows."""
+
+    @abstractmethod
+    def parts(self, rows: Matrix) -> dict[str, Matrix]:
+        """By measure, arrays of shape (rows, examples, groups). Together they sum to the scores."""
+
+    def informative(self, rows: Matrix, k: int) -> Indices:
+        """Which `k` of the unmarked `rows` to ask about, most useful first. Before any marks, the best."""
+        return np.argsort(-self._worth_asking(rows), kind="stable")[:k]
+
+    def explain(self, rows: Matrix) -> list[dict[str, Any]]:
+        """For each row, the score split by group and measure, and split by example; largest part first."""
+        explanations = []
+        for start in range(0, len(rows), 256):
+            parts = self.parts(rows[start : start + 256])
+            names = [
+                {"group": group, "measure": measure} for measure in parts for group in self.space.columns
+            ]
+            marks = [{"kind": kind, "index": index} for kind, index in self.sources]
+            for row in np.concatenate(list(parts.values()), axis=-1, dtype=np.float64):
+                groups, examples = _listed(names, row.sum(axis=0)), _listed(marks, row.sum(axis=1))
+                explanations.append({"groups": groups, "examples": examples})
+        return explanations
+
+    def summary(self) -> dict[str, Any]:
+        """Each group's share in what sets the wanted images apart, and the same in a few words."""
+        shares = dict(zip(self.space.columns, self._shares(self._contrast()).tolist(), strict=True))
+        return {"groups": shares, "text": in_words(shares)}
+
+    def _contrast(self) -> Vector:
+        """By column: how much further apart a wanted and an unwanted image are than two wanted ones."""
+        return self.space.variances
+
+    def _shares(self, squares: Vector) -> Vector:
+        """Each group's part of the learned distance, given squared differences by column; they sum to 1."""
+        totals = np.maximum(self._by_group(self.column_weights * squares), 0)
+        totals += 1e-6 * self._by_group(self.column_weights * self.space.variances)
+        return np.asarray(totals / totals.sum())
+
+    def _by_group(self, values: Matrix) -> Matrix:
+        starts = [columns.start for columns in self.space.columns.values()]
+        return np.asarray(np.add.reduceat(values, starts, axis=-1, dtype=np.float64))
+
+    def _worth_asking(self, rows: Matrix) -> Vector:
+        return self.score(rows)
+
+
+@dataclass(frozen=True)
+class DistanceRanker(Ranker):
+    """Ranks by the distance to one example, which scores 1. Over normalised groups the score is a cosine."""
+
+    def score(self, rows: Matrix) -> Vector:
+        differences = rows - self.examples[0]
+        distances = (np.square(differences, out=differences) @ self.column_weights).astype(np.float64)
+        return np.asarray(1 - distances * self._slope(distances))
+
+    def parts(self, rows: Matrix) -> dict[str, Matrix]:
+        distances = self._by_group(np.square(rows - self.examples[0]) * self.column_weights)[:, None]
+        lost = distances * self._slope(distances.sum(axis=-1, keepdims=True))
+        return {"l2": self._shares(self.space.variances) - lost}
+
+    def _slope(self, distances: Vector) -> Vector | float:
+        bounded = any(group.normalise for group in self.space.transform.layout.groups)
+        return 0.5 if bounded else 1 / (1 + distances)
+
+
+@dataclass(frozen=True)
+class CosineRanker(DistanceRanker):
+    """Its example is a text or a bare embedding, and its score the cosine with that."""
+
+    def score(self, rows: Matrix) -> Vector:
+        distances = self.space.from_direction(rows, self.examples[0]).astype(np.float64)
+        return np.asarray(1 - distances * self.column_weights.max() / 2)
+
+
+def _listed(labels: list[dict[str, Any]], parts: Vector) -> list[dict[str, Any]]:
+    order = np.argsort(-np.abs(parts), kind="stable")
+    return [labels[index] | {"part": float(parts[index])} for index in order if parts[index]]

@@ -1,0 +1,1 @@
+"""Learning a saved distance from the marks of many searches."""

@@ -1,0 +1,114 @@
+"""The marked images and a random sample of the rest, read in chunks into one table of bounded size."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import TypeAlias
+
+import numpy as np
+
+from likelens.core.arrays import Indices, Matrix, Vector
+from likelens.core.layout import Layout
+from likelens.core.learning.lens.model import Embedder, Scaling, directed
+from likelens.core.learning.lens.searches import LabelledSearch, digest_of
+from likelens.core.measures.spaces import principal_axes
+
+Fetch: TypeAlias = Callable[[Indices], Matrix]
+"""Gives the raw features of images, in the order of their keys."""
+
+CHUNK = 2000
+_WIDEST_GROUP = 768
+"""A wider group is trained on through this many of its principal components."""
+_LEAST_SAY = 0.16
+"""Of a group before boosting, against the group that has most."""
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    keys: Indices
+    """Sorted; a key for each row."""
+    rows: Matrix
+    contents: Indices
+    """A digest of each row's raw features, which outlives a change of keys."""
+    originals: Indices
+    """For each row, the first one with the same features."""
+    groups: tuple[slice, ...]
+    """Each feature group's columns in `rows`."""
+    prior: Vector
+    """Each group's weight before boosting."""
+    sample: Indices
+    """Up to `CHUNK` random rows."""
+    scaling: Scaling
+    bases: tuple[Matrix | None, ...]
+    """For each group, the axes (size, columns) that narrow it, or None if it is kept whole."""
+    labelled: bool
+    """Whether all the searches were made from labels."""
+
+    def locate(self, search: LabelledSearch) -> LabelledSearch:
+        """The search with rows in place of keys. Copies of a picture, such as repeated uploads, become one."""
+        return search.mapped(lambda keys: self.originals[np.searchsorted(self.keys, keys)])
+
+    def digests(self, located: Sequence[LabelledSearch]) -> Indices:
+        return np.array([search.mapped(self.contents.take).digest for search in located], dtype=np.int64)
+
+    def widen(self, embedder: Embedder) -> Embedder:
+        """An embedder of this table's rows, as one of whole scaled rows."""
+        blocks = [
+            embedder.linear[columns] if basis is None else basis @ embedder.linear[columns]
+            for columns, basis in zip(self.groups, self.bases, strict=True)
+        ]
+        return replace(embedder, linear=np.vstack(blocks))
+
+
+def gather_table(
+    searches: Sequence[LabelledSearch],
+    background: Indices,
+    fetch: Fetch,
+    layout: Layout,
+    rng: np.random.Generator,
+) -> Table:
+    keys = np.unique(np.concatenate([background, *(search.images for search in searches)]))
+    sample = np.sort(rng.permutation(len(keys))[:CHUNK])
+    raw = fetch(keys[sample])
+    scaling = _fit_scaling(raw, layout)
+    scaled, raw_groups = scaling.apply(raw), list(layout.columns.values())
+    bases = tuple(
+        principal_axes(scaled[:, columns])[1][:_WIDEST_GROUP].T if group.size > _WIDEST_GROUP else None
+        for group, columns in zip(layout.groups, raw_groups, strict=True)
+    )
+    sizes = [
+        g.size if basis is None else basis.shape[1] for g, basis in zip(layout.groups, bases, strict=True)
+    ]
+    groups = tuple(slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist()))
+
+    rows = np.empty((len(keys), sum(sizes)), np.float32)
+    contents = np.empty(len(keys), np.int64)
+    for start in range(0, len(keys), CHUNK):
+        chunk = slice(start, start + CHUNK)
+        raw = fetch(keys[chunk])
+        scaled, contents[chunk] = scaling.apply(raw), [digest_of(row.tobytes()) for row in raw]
+        for source, target, basis in zip(raw_groups, groups, bases, strict=True):
+            rows[chunk, target] = scaled[:, source] if basis is None else scaled[:, source] @ basis
+    _, firsts, kinds = np.unique(contents, return_index=True, return_inverse=True)
+    weights = np.array([group.weight for group in layout.groups])
+    prior = np.maximum(weights / weights.max(), _LEAST_SAY)
+    labelled = all(search.labelled for search in searches)
+    return Table(keys, rows, contents, firsts[kinds], groups, prior, sample, scaling, bases, labelled)
+
+
+def _fit_scaling(raw: Matrix, layout: Layout) -> Scaling:
+    runs = [layout.columns[group.name] for group in layout.groups if group.normalise]
+    unit_runs = np.array([(run.start, run.stop) for run in runs], dtype=np.int64).reshape(-1, 2)
+    values = directed(raw, unit_runs).astype(np.float64)
+    centre, variances = values.mean(axis=0), values.var(axis=0)
+    # Beside other groups, one that hardly varies (colour among grey scans) must not have its noise blown up.
+    floor = 1e-3 if len(layout.groups) > 1 else 0
+    spreads = [
+        np.sqrt(max(variances[columns].sum(), floor * centre[columns] @ centre[columns])) or 1
+        for columns in layout.columns.values()
+    ]
+    spread = np.repeat(spreads, [group.size for group in layout.groups])
+    limits = np.finfo(np.float32)
+    return Scaling(
+        unit_runs, centre.astype(np.float32), spread.clip(limits.tiny, limits.max).astype(np.float32)
+    )

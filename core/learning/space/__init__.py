@@ -1,0 +1,1 @@
+"""The space that searches work in, fitted to a collection without any marks."""

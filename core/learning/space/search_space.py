@@ -1,0 +1,131 @@
+"""The space that searches work in: a collection's frame, and a lens if one is used."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from likelens.core.arrays import Indices, Matrix, Vector
+from likelens.core.errors import BadInput
+from likelens.core.layout import EMBEDDING
+from likelens.core.learning.lens.model import Lens
+from likelens.core.learning.space.transform import FeatureTransform, fit_transform
+
+__all__ = ["LENS", "Band", "FeatureTransform", "SearchSpace", "fit_transform"]
+
+LENS = "lens"
+"""The group name of a lens's columns."""
+_BLOCK_ROWS = 2048
+
+
+@dataclass(frozen=True)
+class Band:
+    """A run of prepared columns inside one group, whose weight is learned as a whole."""
+
+    group: str
+    columns: slice
+
+
+@dataclass(frozen=True)
+class SearchSpace:
+    """A prepared row holds the layout's groups, then the frame's neighbour groups, then the lens."""
+
+    transform: FeatureTransform
+    lens: Lens | None = None
+
+    @cached_property
+    def columns(self) -> dict[str, slice]:
+        """The prepared columns of each group."""
+        sizes = {group.name: group.size for group in self.transform.layout.groups}
+        sizes |= {name: len(graph.mean) for name, graph in self.transform.neighbours.items()}
+        sizes |= {LENS: self.lens.width} if self.lens else {}
+        edges = pairwise(accumulate(sizes.values(), initial=0))
+        return {name: slice(*edge) for name, edge in zip(sizes, edges, strict=True)}
+
+    @cached_property
+    def width(self) -> int:
+        return int(max(columns.stop for columns in self.columns.values()))
+
+    @cached_property
+    def prior(self) -> Vector:
+        """Column weights: with no marks, the order is that of sum(prior * (row - query) ** 2).
+
+        A normalised group keeps its own units, in which that sum is 2 - 2 cosine whatever the collection.
+        The neighbour groups change as the collection grows, so they have no say until there are marks.
+        """
+        groups = self.transform.layout.groups
+        prior = np.zeros(self.width, np.float32)
+        for group in groups:
+            prior[self.columns[group.name]] = group.weight * self.transform.axes[group.name].unit(group)
+        prior /= sum(group.weight for group in groups)
+        if self.lens:
+            prior *= 1 - self.lens.share
+            prior[self.columns[LENS]] = self.lens.share
+        return prior
+
+    @cached_property
+    def variances(self) -> Vector:
+        """Of each prepared column over the collection; a group's sum to 1. A lens's are taken to be equal."""
+        parts = [part.variances for part in (self.transform.axes | self.transform.neighbours).values()]
+        lens = [np.full(self.lens.width, 1 / self.lens.width)] if self.lens else []
+        return np.concatenate(parts + lens, dtype=np.float32)
+
+    @cached_property
+    def bands(self) -> tuple[Band, ...]:
+        """All the columns, in order. Long groups are cut between their principal components."""
+        bands = []
+        for name, columns in self.columns.items():
+            size = columns.stop - columns.start
+            cuts = (8, 32, 96) if name == EMBEDDING else (8,) if size > 100 and name != LENS else ()
+            for first, last in pairwise([0, *(cut for cut in cuts if cut < size), size]):
+                bands.append(Band(name, slice(columns.start + first, columns.start + last)))
+        return tuple(bands)
+
+    @cached_property
+    def band_edges(self) -> Indices:
+        """Where each band starts, and then the width."""
+        return np.array([*(band.columns.start for band in self.bands), self.width])
+
+    def prepare(self, raw: Matrix, *, plain: bool = False) -> Matrix:
+        """Raw rows (n, layout.width) as float32 rows (n, width), each on its own.
+
+        `plain` leaves the neighbour groups at 0, which is enough for a search by one row with no marks.
+        """
+        layout = self.transform.layout
+        prepared = np.zeros((len(raw), self.width), np.float32)
+        for start in range(0, len(raw), _BLOCK_ROWS):
+            block, rows = raw[start : start + _BLOCK_ROWS], prepared[start : start + _BLOCK_ROWS]
+            for group in layout.groups:
+                columns = self.columns[group.name]
+                rows[:, columns] = self.transform.axes[group.name].apply(block[:, columns], group)
+            for name, graph in () if plain else self.transform.neighbours.items():
+                rows[:, self.columns[name]] = graph.apply(rows[:, : layout.width])
+            if self.lens:
+                rows[:, self.columns[LENS]] = self.lens.project(block)
+        return prepared
+
+    def from_direction(self, rows: Matrix, point: Vector) -> Vector:
+        """The squared distances, in the embedding alone, from a prepared direction to rows.
+
+        Embeddings lie on a sphere, where that is linear. Written so, its slope leads to the best rows from
+        anywhere; a square's slope would lead to the direction's own point, far from all pictures.
+        """
+        columns = self.columns[EMBEDDING]
+        outwards = 2 * (point[columns] - self._sphere_centre)
+        return np.asarray(point[columns] @ outwards - rows[:, columns] @ outwards)
+
+    @cached_property
+    def _sphere_centre(self) -> Vector:
+        group = next(group for group in self.transform.layout.groups if group.name == EMBEDDING)
+        return np.asarray(self.transform.axes[EMBEDDING].apply(np.zeros((1, group.size)), group)[0])
+
+    def prepare_direction(self, direction: Vector) -> Vector:
+        """A raw embedding as a prepared row that is average in every other group."""
+        group = next((group for group in self.transform.layout.groups if group.name == EMBEDDING), None)
+        if group is None or direction.shape != (group.size,):
+            way_out = f"Send {group.size} numbers." if group else "They have no embedding; search by picture."
+            raise BadInput(f"A vector of {direction.size} numbers does not fit these features. {way_out}")
+        row = np.zeros(self.width, np.float32)
+        row[self.columns[EMBEDDING]] = self.transform.axes[EMBEDDING].apply(direction[None], group)[0]
+        return row

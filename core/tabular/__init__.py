@@ -1,0 +1,1 @@
+"""Reading users' tables: cells, numbers and file paths as people write them."""

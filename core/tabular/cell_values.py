@@ -1,0 +1,71 @@
+"""A table's cells as metadata: numbers, dates and booleans where a whole column holds them, and else text."""
+
+import math
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from itertools import product
+from typing import Any
+
+from likelens.core.errors import BadInput
+from likelens.core.tabular.numerals import is_missing, is_numeral
+from likelens.core.tabular.tables import Table
+
+_CODE = re.compile(r"0\d|\+\d|\d{16}|\d+[eE]\d+$")
+"""Digits that a number would change: postcodes, telephone numbers, long or lettered article numbers."""
+_DATE_FORMS = ("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%d-%b-%Y")
+_CLOCK_FORMS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_BOOLEANS = {"true": True, "false": False}
+
+
+def fields_of(table: Table, but: int | None, notes: list[str]) -> Iterator[dict[str, Any]]:
+    """Each row as metadata, an empty cell being None. Columns that were left as text in doubt go into `notes`."""
+    columns = {
+        title: _values(table, at, notes) for at, title in enumerate(table.header) if at != but and title
+    }
+    return ({title: values[row] for title, values in columns.items()} for row in range(len(table.rows)))
+
+
+def _values(table: Table, column: int, notes: list[str]) -> list[Any]:
+    texts = table.texts(column)
+    distinct = {text for text in texts if not is_missing(text)}
+    try:
+        if distinct and all(text.lower() in _BOOLEANS for text in distinct):
+            return [_BOOLEANS.get(text.lower()) for text in texts]
+        if 2 * sum(map(is_numeral, distinct)) > len(distinct) and not any(map(_CODE.match, distinct)):
+            return _numbers(table, column)
+        if dates := _dates(table, column, distinct):
+            return [dates.get(text) for text in texts]
+    except BadInput as error:
+        notes.append(f"{error} The column is kept as text, so filters on its ranges would mislead.")
+    return [text or None for text in texts]
+
+
+def _numbers(table: Table, column: int) -> list[int | float | None]:
+    texts, numbers = table.texts(column), [_plain(number) for number in table.numbers(column)]
+    spellings: dict[float, str] = {}
+    for row, (text, number) in enumerate(zip(texts, numbers, strict=True)):
+        if isinstance(number, float) and spellings.setdefault(number, text) != text:  # versions, shelf marks
+            raise table.fault(row, column, f"{text!r} and {spellings[number]!r} would become the same number")
+    return numbers
+
+
+def _plain(number: float) -> int | float | None:
+    if not math.isfinite(number):
+        return None
+    return int(number) if number.is_integer() and abs(number) < 2**53 else number
+
+
+def _dates(table: Table, column: int, distinct: set[str]) -> dict[str, str]:
+    """Each cell in ISO 8601, which sorts by time, if all are dates of one form."""
+    readings = []
+    for day, clock in product(_DATE_FORMS, _CLOCK_FORMS):
+        with suppress(ValueError):
+            moments = {text: datetime.strptime(text, day + clock) for text in distinct}
+            readings.append({text: (at if clock else at.date()).isoformat() for text, at in moments.items()})
+    if len(readings) > 1 and readings[0] != readings[1]:
+        one, other = readings[:2]
+        row, text = next((row, t) for row, t in enumerate(table.texts(column)) if one.get(t) != other.get(t))
+        raise table.fault(row, column, f"{text!r} could be {one[text]} or {other[text]}; write it like these")
+    return readings[0] if readings else {}

@@ -1,0 +1,196 @@
+"""The one reader of users' CSV files, as spreadsheets and people save them."""
+
+import csv
+import io
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from json import detect_encoding
+from statistics import median_high
+
+from likelens.core.errors import BadInput
+from likelens.core.tabular.numerals import decimal_mark, is_missing, is_numeral, to_number
+
+_DELIMITERS = "\t;,|"
+_SAMPLED_ROWS = 200
+_Record = tuple[int, list[str]]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are stripped of outer spaces, and every row is as wide as the header."""
+
+    header: tuple[str, ...]
+    rows: tuple[tuple[str, ...], ...]
+    lines: tuple[int, ...]
+    """The line of the file, from 1, on which each row starts."""
+    name: str = "The table"
+    """What messages call the file."""
+
+    def find(self, *names: str) -> int | None:
+        """The position of the first of these columns that is there, whatever its case and spacing."""
+        keys = [column_key(title) for title in self.header]
+        return next((keys.index(column_key(name)) for name in names if column_key(name) in keys), None)
+
+    def position(self, column: str | int) -> int:
+        found = column if isinstance(column, int) else self.find(column)
+        if found is None:
+            raise BadInput(f"{self.name} has no column {column!r}; its header is {_listed(self.header)}.")
+        return found
+
+    def texts(self, column: str | int) -> list[str]:
+        at = self.position(column)
+        return [row[at] for row in self.rows]
+
+    def numbers(self, column: str | int, *, required: bool = False) -> list[float]:
+        """The column's values. A missing one is NaN, or an error when they are `required`."""
+        cells, values = self.texts(column), {}
+        for cell in dict.fromkeys(cells):
+            try:
+                if required and is_missing(cell):
+                    raise ValueError("a number is needed here")
+                values[cell] = math.nan if is_missing(cell) else to_number(cell, self._decimal_mark)
+            except ValueError as error:
+                raise self.fault(cells.index(cell), column, str(error)) from None
+        return [values[cell] for cell in cells]
+
+    def is_numeric(self, column: str | int) -> bool:
+        """Whether the column is meant as numbers. A stray word among many leaves it so, to be reported."""
+        distinct = [cell for cell in set(self.texts(column)) if not is_missing(cell)]
+        words = sum(not is_numeral(cell) for cell in distinct)
+        return words * 8 <= len(distinct) - words
+
+    def fault(self, row: int, column: str | int, cause: str) -> BadInput:
+        """An error that names a cell's line and column."""
+        title = self.header[self.position(column)]
+        return BadInput(f"{self.name}, line {self.lines[row]}, column {title!r}: {cause}.")
+
+    @cached_property
+    def _decimal_mark(self) -> str | None:
+        return decimal_mark({cell for row in self.rows for cell in row})
+
+
+def column_key(title: str) -> str:
+    """A column's name without regard to letter case, spaces and underscores."""
+    return re.sub(r"[\s_]+", "_", title.strip().casefold())
+
+
+def read_table(data: bytes, name: str = "The table", *, columns: Sequence[str] = ()) -> Table:
+    """Read a CSV file that has a header. `columns` are those it must have; they also mark the header row."""
+    text = _text_of(data, name)
+    delimiter = max(_DELIMITERS, key=lambda mark: _regularity(text, mark))
+    records = list(_records(text, delimiter, name))
+    if not records:
+        raise BadInput(f"{name} is empty. It needs a header row, and rows under it.")
+    (header_line, header), *body = records[_header_position(records, columns) :]
+    body = [(line, cells) for line, cells in body if cells != header and not _is_comment(cells, header)]
+    for line, cells in body:
+        if len(cells) < _reach(header) or _reach(cells) > len(header):
+            raise BadInput(
+                f"{name}, line {line}: {len(cells)} cells where the header on line {header_line} has "
+                f"{len(header)}. Give each row one cell a column, and quote cells that hold {delimiter!r}."
+            )
+        cells += [""] * (len(header) - len(cells))
+    used = [at for at, title in enumerate(header) if title or any(cells[at] for _, cells in body)]
+    titles = tuple(header[at] for at in used)
+    for key, count in Counter(column_key(title) for title in titles if title).items():
+        if count > 1:
+            raise BadInput(
+                f"{name}, line {header_line}: the header has {key!r} {count} times. "
+                "The first row must give each column its own name."
+            )
+    rows = tuple(tuple([cells[at] for at in used]) for _, cells in body)
+    table = Table(titles, rows, tuple(line for line, _ in body), name)
+    for column in columns:
+        table.position(column)
+    return table
+
+
+def _text_of(data: bytes, name: str) -> str:
+    """Unicode only: nothing in a file says which older code page it is in, and a wrong guess garbles it."""
+    try:
+        text, cause = data.decode(detect_encoding(data)), ""
+    except UnicodeDecodeError as error:
+        text = error.object[: error.start].decode(error.encoding)
+        cause = (
+            f"the byte {error.object[error.start]:#x} is not {error.encoding.upper()}. "
+            "The file is in an older encoding such as Windows-1252, or damaged, or not a text file"
+        )
+    if "\0" in text:
+        text, cause = text.partition("\0")[0], "there is a NUL byte. The file is damaged, or not a text file"
+    if cause:
+        lines = re.split(r"\r\n?|\n", text)
+        raise BadInput(
+            f"{name}, line {len(lines)}, after {lines[-1][-30:]!r}: {cause}. "
+            'Save it as CSV in UTF-8; Excel calls that "CSV UTF-8".'
+        )
+    return text
+
+
+def _records(text: str, delimiter: str, name: str) -> Iterator[_Record]:
+    """The rows that hold anything, each with its first line."""
+    ended = False
+
+    def lines() -> Iterator[str]:
+        nonlocal ended
+        yield from io.StringIO(text, newline=None)
+        ended = True
+
+    reader, line = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True), 1
+    try:
+        for cells in reader:
+            if ended:
+                raise csv.Error("a quotation mark is opened and never closed")
+            stripped = [cell.strip() for cell in cells]
+            if any(stripped) and not (line == 1 and stripped[0].lower().startswith("sep=")):
+                yield line, stripped
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise BadInput(f"{name}, line {line}: {error}. Check the quotation marks there.") from None
+
+
+def _regularity(text: str, delimiter: str) -> float:
+    """The share of the first rows that the delimiter cuts into one and the same number of cells, above 1.
+
+    A count would favour a wrong delimiter, which takes each line of a quoted cell for a row.
+    """
+    widths: Counter[int] = Counter()
+    with suppress(BadInput):  # The rows so far decide; reading with the chosen delimiter reports the fault.
+        for _, cells in islice(_records(text, delimiter, ""), _SAMPLED_ROWS):
+            widths[len(cells)] += 1
+    return max((count / widths.total() for width, count in widths.items() if width > 1), default=0)
+
+
+def _header_position(records: list[_Record], columns: Sequence[str]) -> int:
+    """The first row that names the wanted columns, or else the first that spans the table."""
+    sample = [cells for _, cells in records[:_SAMPLED_ROWS]]
+    wanted = {column_key(column) for column in columns}
+    for position, cells in enumerate(sample):
+        if wanted and wanted <= {column_key(cell) for cell in cells}:
+            return position
+    reach = median_high(_reach(cells) for cells in sample)
+    filled = median_high(sum(map(bool, cells)) for cells in sample)
+    spanning = (
+        position
+        for position, cells in enumerate(sample)
+        if _reach(cells) >= reach and 2 * sum(map(bool, cells)) > filled and not cells[0].startswith("# ")
+    )
+    return next(spanning, 0)
+
+
+def _is_comment(cells: list[str], header: list[str]) -> bool:
+    return cells[0].startswith("#") and len(cells) < _reach(header)
+
+
+def _reach(cells: list[str]) -> int:
+    """The number of cells up to the last that holds anything."""
+    return next(count for count in range(len(cells), 0, -1) if cells[count - 1])
+
+
+def _listed(titles: Sequence[str]) -> str:
+    return ", ".join(repr(title[:40]) for title in titles[:12]) + (", ..." if len(titles) > 12 else "")

@@ -1,0 +1,131 @@
+"""Bodies as people really send them, and large ones."""
+
+import asyncio
+import json
+from codecs import BOM_UTF8
+from unittest.mock import patch
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pydantic_core import from_json
+
+from likelens.app import limits
+from likelens.app.api import large_json
+from likelens.app.api.routes.uploads import Vectors
+from tests.app.api.test_sessions import OWN, browser_of, sign_in
+from tests.support.library import fill, listed
+from tests.support.pictures import jpeg
+from tests.support.service import C, ids, ok, refused
+
+FORM = {"Content-Type": "application/x-www-form-urlencoded"}
+TEXT = {"Content-Type": "text/plain;charset=UTF-8"}
+
+values = st.recursive(
+    st.none() | st.integers(0, 9) | st.sampled_from(["},{", '"},{"', "]}", "\\"]),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["items", "a"]), inner),
+    max_leaves=6,
+)
+objects = st.lists(st.fixed_dictionaries({"a": values, "b": st.sampled_from([0, [{}, {}]])}), max_size=8)
+
+
+def outcome(parse, body):
+    try:
+        return parse(body)
+    except ValueError as error:
+        return str(error)
+
+
+@given(objects, st.sampled_from([{}, {}, {"more": [{}, {}]}]), st.sampled_from([None, 1]), st.integers(1, 40))
+def test_json_in_pieces_is_the_json_of_the_whole_even_when_broken(items, more, indent, piece):
+    body = json.dumps({"items": items} | more, indent=indent).encode()
+    with patch.object(large_json, "PIECE_BYTES", piece):
+        for each in (body, *(body[:at] + body[at + 1 :] for at in range(len(body)))):
+            assert outcome(large_json.parse_in_pieces, each) == outcome(from_json, each)
+
+
+def test_a_large_batch_is_parsed_in_pieces_and_checked_off_the_event_loop(sqlite_service, monkeypatch):
+    def off_the_loop(function, seen):
+        def call(given):
+            with pytest.raises(RuntimeError):
+                asyncio.get_running_loop()
+            seen.append(len(given))
+            return function(given)
+
+        return call
+
+    parsed, checked = [], []
+    monkeypatch.setattr(large_json, "from_json", off_the_loop(from_json, parsed))
+    monkeypatch.setattr(Vectors, "model_validate", off_the_loop(Vectors.model_validate, checked))
+    sqlite_service.create("vectors", dimensions=256, normalise=False)
+    assert sqlite_service.put({str(n): [n + 0.5] * 256 for n in range(1_000)})["added"] == 1_000
+    assert sum(parsed) > 5 * large_json.PIECE_BYTES > 4 * max(parsed) and checked == [1]
+    assert (
+        ok(sqlite_service.http.get(f"{C}/images/999?vector=true"))["features"]["embedding"] == [999.5] * 256
+    )
+
+
+def test_a_key_needs_no_content_type_but_the_cookie_does(sqlite_service):
+    sqlite_service.create("vectors", dimensions=2)
+    http, browser = sqlite_service.http, browser_of(sqlite_service)
+    sign_in(browser)
+    batch = b'{"items": [{"id": "a&b=%20", "vector": [1, 0]}]}'
+    for method, path, body in (
+        ("PUT", f"{C}/vectors", batch),
+        ("POST", f"{C}/search", b'{"vector": [1, 1]}'),
+    ):
+        for kind in ({}, FORM, TEXT):
+            ok(http.request(method, path, content=body, headers=kind))
+            refused(browser.request(method, path, content=body, headers=kind | OWN), 415, "application/json")
+        ok(http.request(method, path, content=BOM_UTF8 + body))
+        refused(http.request(method, path, content=b"k=1", headers=FORM), 400, "not JSON")
+        refused(http.request(method, path, files={"file": body}), 415, "application/json")
+        refused(http.request(method, path), 422)
+    assert [image["id"] for image in listed(sqlite_service)] == ["a&b=%20"]
+
+
+def test_a_field_of_json_may_come_as_a_file(sqlite_service):
+    def send(path, **files):
+        return sqlite_service.http.post(f"{C}/{path}", files=files)
+
+    fill(sqlite_service, 3)
+    assert ids(ok(send("search/upload", file=jpeg(1), options=BOM_UTF8 + b'{"k": 1}\r\n'))) == ["1"]
+    ok(send("images", file=jpeg(3), metadata='{"é": 1}'.encode()), 201)
+    ok(send("images/batch", files=jpeg(4), items=b'[{"metadata": {"b": 2}}]'))
+    assert [image["metadata"] for image in listed(sqlite_service)[3:]] == [{"é": 1}, {"b": 2}]
+    refused(send("search/upload", file=jpeg(1), options=jpeg(1)), 422, "`options` is not JSON")
+    refused(send("search/upload", file=jpeg(1), options=b" " * (limits.BODY_BYTES + 1)), 413, "4 MiB")
+
+
+def test_a_null_bound_leaves_its_end_of_a_range_open(sqlite_service):
+    fill(sqlite_service, 4)
+    for bounds, expected in (
+        ({"gte": 2, "lte": None}, ["2", "3"]),
+        ({"gt": None, "lt": None}, ["1", "2", "3"]),
+    ):
+        assert sorted(ids(sqlite_service.search(like=["0"], filter={"seed": bounds}))) == expected
+
+
+def test_a_misspelt_field_of_a_form_is_refused_and_stores_nothing(sqlite_service):
+    fill(sqlite_service, 1)
+    for path, field, takes in (("images", "metdata", "metadata"), ("search/upload", "k", "options")):
+        response = sqlite_service.http.post(f"{C}/{path}", files={"file": jpeg(1)}, data={field: "1"})
+        refused(response, 422, repr(field), takes)
+    assert sqlite_service.count() == 1
+
+
+def test_a_misspelt_query_parameter_is_refused(sqlite_service):
+    sqlite_service.create()
+    refused(sqlite_service.http.get(f"{C}/images", params={"filtr": "{}"}), 422, "'filtr'", "filter")
+    refused(sqlite_service.http.get(f"{C}/marks", params={"lense": "x"}), 422, "'lense'", "lens")
+    ok(sqlite_service.http.get(f"{C}/marks", params={"lens": "default", "limit": 1}))
+    ok(sqlite_service.http.get(f"{C}/images", params={"filter": "{}", "_": 1}))
+
+
+def test_a_field_or_parameter_given_twice_is_refused(sqlite_service):
+    sqlite_service.create()
+    response = sqlite_service.http.post(f"{C}/images", files=[("file", jpeg(1)), ("file", jpeg(2))])
+    refused(response, 422, "'file'", "more than once")
+    assert sqlite_service.count() == 0
+    response = sqlite_service.http.get(f"{C}/images", params=[("filter", '{"a": 1}'), ("filter", "{}")])
+    refused(response, 422, "'filter'", "more than once")

@@ -1,0 +1,418 @@
+import hashlib
+import io
+import json
+import random
+import shutil
+import tarfile
+from base64 import urlsafe_b64encode
+
+import pytest
+
+from likelens.app import limits
+from likelens.app.errors import Conflict, DiskFull, NotFound
+from likelens.app.services.backup import restoring
+from likelens.app.services.backup.archive_file import Damaged, Writer
+from likelens.app.services.backup.archive_reading import read_manifest
+from likelens.app.services.backup.exporting import export
+from likelens.app.services.backup.restoring import RestoreOptions, restore
+from likelens.app.services.check.checking import check
+from likelens.core.errors import BadInput
+from tests.support.library import fill, imported, listed, rankings, scored, sql, trained
+from tests.support.pictures import jpeg, write_files
+from tests.support.service import C, Service, bearer, ok
+
+
+def furnish(service, photos):
+    """Some of everything that a collection of pictures can hold. Gives the marked searches."""
+    fill(service, 6)
+    imported(
+        service,
+        write_files(photos, {"a/1.jpg": 11, "2.jpg": 12, "bad.jpg": b"", "no.jpg": 13}),
+        exclude=["no.*"],
+    )
+    for id in ("z-copy", "a-copy"):
+        ok(service.upload(jpeg(1), id, {"text": "\0é", "n": [2**63 - 1, 0.1]}), 201)
+    ok(service.http.post(f"{C}/duplicates/dismiss", json={"ids": ["1", "z-copy", "a-copy"]}), 204)
+    pairs = {"file": b"first,second,similar\n0,1,1\n0,2.jpg,0\n"}
+    ok(service.http.post("/v1/admin/collections/c/retrain/pairs", files=pairs, data={"lens": "mine"}), 202)
+    pages = [
+        service.search(like=["0", "5"], unlike=["4"], lens="mine", filter={"format": "JPEG"}),
+        ok(service.http.post(f"{C}/search/upload", files={"file": jpeg(30)})),
+    ]
+    for page in pages:
+        service.feedback(page, relevant=["2"], irrelevant=["3"])
+    ok(service.http.delete(f"{C}/images/5"), 204)
+    return pages
+
+
+def everything(service, pages=()):
+    paths = ["", "/marks", "/lenses", "/duplicates", *(f"/searches/{page['search_id']}" for page in pages)]
+    paths += [f"/images/{i['id']}{part}" for i in listed(service) for part in ("?vector=true", "/original")]
+    answers = {path: service.http.get(C + path).content for path in paths}
+    return answers, listed(service), rankings(service), [scored(service.feedback(page)) for page in pages]
+
+
+def footprint(service):
+    counts = [
+        sql(service, f"SELECT count(*) FROM {table}") for table in ("collections", "images", "marks", "keys")
+    ]
+    return counts, sorted(service.runtime.data_dir.glob("[ot]*/*/*"))
+
+
+def members_of(archive):
+    with tarfile.open(archive) as tar:
+        return [(member.name, tar.extractfile(member).read()) for member in tar]
+
+
+def sealed(members):
+    """An archive with a right checksum, whatever it holds."""
+    file = io.BytesIO()
+    writer = Writer(file)
+    for name, data in members:
+        if name != "checksum":
+            writer.add(name, io.BytesIO(data))
+    writer.finish()
+    return file.getvalue()
+
+
+def edited(archive, kind, **fields):
+    """With the fields set in each record of a kind, or in the manifest."""
+
+    def edit(name, data):
+        if kind not in name:
+            return data
+        records = [data] if name == "manifest.json" else data.splitlines()
+        return "\n".join(json.dumps(json.loads(record) | fields) for record in records).encode()
+
+    return sealed((name, edit(name, data)) for name, data in members_of(archive))
+
+
+@pytest.fixture(scope="module")
+def archive(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("exported")
+    source = Service(data_dir=folder / "data")
+    furnish(source, folder / "photos")
+    ok(source.http.post("/v1/admin/keys", json={}), 201)
+    export(source.runtime, folder / "backup.tar")
+    source.stop()
+    return folder / "backup.tar"
+
+
+@pytest.fixture
+def other(tmp_path):
+    second = Service(data_dir=tmp_path / "other")
+    yield second
+    second.stop()
+
+
+def test_everything_goes_to_the_other_database_and_back(service, other, tmp_path):
+    pages = furnish(other, tmp_path / "photos")
+    before = everything(other, pages)
+    ok(service.http.post("/v1/collections", json={"name": "own", "features": "classic"}), 201)
+    ok(
+        service.http.post("/v1/collections/own/images", files={"file": jpeg(1)}), 201
+    )  # so that the keys shift
+    for source, target, name in ((other, service, "there.tar"), (service, other, "back.tar")):
+        export(source.runtime, tmp_path / name, ["c"])
+        assert restore(target.runtime, tmp_path / name, RestoreOptions(replace=True)).collections == {"c": 9}
+        assert check(target.runtime, False).faults == []
+        assert everything(target, pages) == before
+    assert imported(service, tmp_path / "photos")[0].keys() == {"unchanged", "skipped"}
+    ok(service.upload(jpeg(40), "new"), 201)
+    assert listed(service)[-1]["id"] == "new"
+    assert sql(other, "SELECT name, size FROM collections") == [("c", 9)]
+
+
+def test_lenses_come_along_with_their_versions(service, other, tmp_path):
+    trained(other)
+    learned = rankings(other)
+    export(other.runtime, tmp_path / "a.tar")
+    restore(service.runtime, tmp_path / "a.tar", RestoreOptions())
+    assert rankings(service) == learned
+    assert not service.job("retrain")["result"]["went_live"]  # it has learned all this already
+    for each in (service, other):
+        ok(each.http.post("/v1/admin/collections/c/lenses/default/rollback"))
+    assert rankings(service) == rankings(other) != learned
+
+
+def test_a_lens_still_knows_what_taught_it_when_the_keys_shift(sqlite_service, tmp_path):
+    trained(sqlite_service)
+    before = sqlite_service.job("retrain")["result"]
+    export(sqlite_service.runtime, tmp_path / "a.tar")
+    restore(sqlite_service.runtime, tmp_path / "a.tar", RestoreOptions(replace=True))
+    assert sql(sqlite_service, "SELECT min(key) FROM images") == [(161,)]
+    assert sqlite_service.job("retrain")["result"] == before and "already knows" in before["reason"]
+
+
+def test_an_export_shows_one_moment_while_writes_go_on(service, other, tmp_path):
+    fill(service, 4)
+    before = everything(service)
+
+    def meddle(done, total):
+        if done == 1:
+            ok(service.http.post(f"{C}/images/delete", json={"ids": ["1", "2"]}))
+            ok(service.upload(jpeg(9), "3"))
+            service.feedback(service.search(like=["0"]), relevant=["3"])
+
+    export(service.runtime, tmp_path / "a.tar", report=meddle)
+    restore(other.runtime, tmp_path / "a.tar", RestoreOptions())
+    assert everything(other) == before
+    assert len(list(service.runtime.data_dir.glob("originals/*/*"))) == 2
+
+
+def test_the_file_is_a_private_plain_tar_that_overwrites_only_when_told(sqlite_service, tmp_path):
+    fill(sqlite_service, 1)
+    target = write_files(tmp_path / "out", {"a.tar": b"precious"}) / "a.tar"
+
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(Conflict, match="--force"):
+        export(sqlite_service.runtime, target)
+    with pytest.raises(KeyboardInterrupt):
+        export(sqlite_service.runtime, target, overwrite=True, report=interrupt)
+    assert (list(target.parent.iterdir()), target.read_bytes()) == ([target], b"precious")
+    export(sqlite_service.runtime, target, overwrite=True)
+    members = dict(members_of(target))
+    assert target.stat().st_mode & 0o777 == 0o600
+    assert members[f"originals/{hashlib.sha256(jpeg(0)).hexdigest()}"] == jpeg(0)
+    assert members["checksum"].decode() == hashlib.sha256(target.read_bytes()[:-2048]).hexdigest()
+
+
+def test_a_lost_original_is_reported_and_a_lost_vector_stops_the_export(sqlite_service, other, tmp_path):
+    fill(sqlite_service, 1)
+    next(sqlite_service.runtime.data_dir.glob("originals/*/*")).write_bytes(b"rot")
+    assert export(sqlite_service.runtime, tmp_path / "a.tar").without_original == [
+        {"collection": "c", "id": "0"}
+    ]
+    assert restore(other.runtime, tmp_path / "a.tar", RestoreOptions()).collections == {"c": 1}
+    sql(sqlite_service, "DELETE FROM features")
+    with pytest.raises(Conflict, match="check --repair"):
+        export(sqlite_service.runtime, tmp_path / "b.tar")
+    assert not list(tmp_path.glob("*b.tar*"))
+
+
+def test_keys_work_only_when_asked_for_and_revoked_ones_stay_revoked(service, other, tmp_path):
+    key = ok(other.http.post("/v1/admin/keys", json={}), 201)
+    export(other.runtime, tmp_path / "a.tar")
+    assert key["key"].encode() not in (tmp_path / "a.tar").read_bytes()
+
+    def status_after(**options):
+        restore(service.runtime, tmp_path / "a.tar", RestoreOptions(**options))
+        return service.http.get("/v1/collections", headers=bearer(key["key"])).status_code
+
+    assert (status_after(), status_after(with_keys=True)) == (401, 200)
+    ok(service.http.delete(f"/v1/admin/keys/{key['id']}"), 204)
+    assert status_after(with_keys=True) == 401
+
+
+def test_a_collection_is_replaced_only_when_told_and_answers_until_then(service, archive):
+    fill(service, 2)
+    with pytest.raises(Conflict, match="--replace"):
+        restore(service.runtime, archive, RestoreOptions())
+    with pytest.raises(NotFound, match="it has c"):
+        restore(service.runtime, archive, RestoreOptions(["d"]))
+
+    def meanwhile(done, total):
+        ok(service.upload(jpeg(50), "late"), 201)
+        assert [
+            (each["name"], each["count"]) for each in ok(service.http.get("/v1/collections"))["items"]
+        ] == [("c", 3)]
+
+    restore(service.runtime, archive, RestoreOptions(replace=True), meanwhile)
+    assert (service.count(), check(service.runtime, False).faults) == (9, [])
+    assert not service.runtime.blobs.has("originals", hashlib.sha256(jpeg(50)).hexdigest())
+
+
+def test_what_a_killed_restore_leaves_is_hidden_and_no_fault(sqlite_service, archive, monkeypatch):
+    before = footprint(sqlite_service)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(restoring, "discard_hidden", lambda runtime: None)
+        patch.setattr(restoring, "make_ready", lambda *_: 1 / 0)
+        restore(sqlite_service.runtime, archive, RestoreOptions())
+    checked = check(sqlite_service.runtime, False)
+    assert (checked.faults, checked.collections, len(checked.notes)) == ([], 0, 1)
+    check(sqlite_service.runtime, True)
+    assert footprint(sqlite_service) == before
+
+
+def test_a_bad_archive_changes_nothing_and_says_why(service, archive, tmp_path):
+    fill(service, 2)
+    whole, members, before = (
+        archive.read_bytes(),
+        members_of(archive),
+        (footprint(service), everything(service)),
+    )
+    swapped = [(name, jpeg(77) if name.startswith("originals/") else data) for name, data in members]
+    bad = [
+        (b"", "no archive"),
+        (jpeg(1) * 9, "no archive"),
+        (whole[:-1], "cut short"),
+        (whole[: len(whole) // 2], "cut short"),
+        (whole[:9_000] + bytes([whole[9_000] ^ 1]) + whole[9_001:], "checksum"),
+        (edited(archive, "manifest", version=2, new=1), "format 2.*Upgrade"),
+        (edited(archive, "manifest", collections={"c": 8}), "9 images instead of 8"),
+        (edited(archive, "images", id="same"), "twice"),
+        (edited(archive, "images", sha256="../../escape"), "sha256"),
+        (edited(archive, "images", media_type="text/html"), "media_type"),
+        (edited(archive, "passed_over", path=urlsafe_b64encode(b"../x").decode()), "inside its folder"),
+        (edited(archive, "marks", image_key=9_999), "refers to no image"),
+        (edited(archive, "lenses", live=3), "live version"),
+        (sealed([*members, ("../escape", b"x")]), "unexpected member"),
+        (sealed([*members, members[-2]]), "twice"),
+        (sealed(swapped), "other bytes"),
+    ]
+    for data, cause in bad:
+        (tmp_path / "bad.tar").write_bytes(data)
+        with pytest.raises(BadInput, match=f"bad.tar cannot be restored: .*{cause}.*Nothing was changed"):
+            restore(service.runtime, tmp_path / "bad.tar", RestoreOptions(replace=True, with_keys=True))
+        assert footprint(service) == before[0]
+    assert (everything(service), list(tmp_path.rglob("escape"))) == (before[1], [])
+
+
+def test_an_oversized_archive_is_refused(sqlite_service, archive, monkeypatch):
+    monkeypatch.setattr(limits, "ARCHIVE_RECORDS_BYTES", 1_000)
+    with pytest.raises(BadInput, match="the limit is 1,000"):
+        restore(sqlite_service.runtime, archive, RestoreOptions())
+    usage = shutil.disk_usage(archive)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage._replace(free=1_000))
+    with pytest.raises(DiskFull, match="1,000 free"):
+        restore(sqlite_service.runtime, archive, RestoreOptions())
+
+
+def test_fuzzed_bytes_are_always_refused(archive):
+    whole, rng = archive.read_bytes(), random.Random(0)
+    for _ in range(100):
+        at = rng.choice(
+            [rng.randrange(2_048), rng.randrange(len(whole)), len(whole) - rng.randrange(1, 2_048)]
+        )
+        changed = bytes([whole[at] ^ rng.randrange(1, 256)]) + whole[at + 1 :]
+        with pytest.raises(Damaged):
+            read_manifest(io.BytesIO(whole[:at] + rng.choice([b"", changed, whole[at + 1 :]])))
+
+
+def test_fuzzed_records_are_refused_or_give_a_collection_that_works(service, archive, tmp_path):
+    odd = [
+        None,
+        -1,
+        0,
+        2,
+        2**70,
+        1e300,
+        "",
+        "\0",
+        "AAAA",
+        "default",
+        True,
+        [],
+        [1],
+        {},
+        {"k": "x"},
+        {"a": 2**70},
+    ]
+    members, rng, restored = members_of(archive)[:-1], random.Random(0), 0
+    records = [at for at, (name, _) in enumerate(members) if name.startswith("records/")]
+    for _ in range(60):
+        changed, at = list(members), rng.choice(records)
+        name, lines = members[at][0], list(map(json.loads, members[at][1].splitlines()))
+        if rng.random() < 0.2:
+            changed.insert(rng.randrange(1, len(members)), rng.choice([changed.pop, changed.__getitem__])(at))
+        else:
+            record = rng.choice(lines)
+            record[rng.choice(list(record))] = rng.choice(odd)
+            changed[at] = name, "\n".join(map(json.dumps, lines)).encode()
+        (tmp_path / "a.tar").write_bytes(sealed(changed))
+        try:
+            restore(service.runtime, tmp_path / "a.tar", RestoreOptions(replace=True, with_keys=True))
+        except BadInput as error:
+            assert "Nothing was changed" in str(error)
+            continue
+        restored += 1
+        assert len(service.search(like=["2"])["results"]) == 8
+        for mark in ok(service.http.get(f"{C}/marks"))["items"]:
+            service.feedback(mark)
+    assert 0 < restored < 30
+
+
+def test_one_collection_gets_the_files_that_it_shares_and_only_the_keys_that_it_needs(service, tmp_path):
+    def last_key():
+        return sql(service, "SELECT max(key) FROM images")[0][0]
+
+    fill(service, 20)
+    ok(service.http.post("/v1/collections", json={"name": "z"}), 201)
+    for seed in (1, 2, 50):
+        ok(service.http.post("/v1/collections/z/images", files={"file": jpeg(seed)}, data={"id": seed}), 201)
+    for _ in range(3):
+        before = last_key()
+        export(service.runtime, tmp_path / "all.tar", overwrite=True)
+        restore(service.runtime, tmp_path / "all.tar", RestoreOptions(["z"], replace=True))
+        assert last_key() == before + 3
+    other = Service(data_dir=tmp_path / "other")
+    restore(other.runtime, tmp_path / "all.tar", RestoreOptions(["z"]))
+    assert other.http.get("/v1/collections/z/images/2/original").content == jpeg(2)
+    assert (check(other.runtime, False).faults, len(list(other.runtime.blobs.hashes("originals")))) == ([], 3)
+    other.stop()
+
+
+def test_of_two_databases_with_one_data_folder_only_the_owner_removes_files(
+    sqlite_service, postgres, tmp_path
+):
+    old, data = sqlite_service, sqlite_service.runtime.data_dir
+    fill(old, 3)
+    export(old.runtime, tmp_path / "move.tar")
+    new = Service(data_dir=data, database_url=postgres.new_database())
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(restoring, "make_ready", lambda *_: 1 / 0)
+        restore(new.runtime, tmp_path / "move.tar", RestoreOptions())
+    assert check(old.runtime, False).faults == []
+
+    restore(new.runtime, tmp_path / "move.tar", RestoreOptions())
+    ok(new.upload(jpeg(9), "later"), 201)
+    assert [fault.kind for fault in check(old.runtime, True).faults] == ["owner"]
+    ok(old.http.delete(C), 204)
+    assert check(new.runtime, False).faults == []
+    ok(new.http.delete(f"{C}/images/0"), 204)
+    assert len(list(data.glob("originals/*/*"))) == 3
+
+    (data / "files.owner").unlink()  # wrongly handed back
+    sql(new, "DELETE FROM garbage_candidates")
+    sql(old, "DELETE FROM garbage_candidates")
+    assert check(old.runtime, True).clean and len(list(data.glob("orphans/*"))) == 3
+    assert check(new.runtime, True).clean
+    assert new.http.get(f"{C}/images/later/original").content == jpeg(9)
+    new.stop()
+
+
+def test_becoming_the_owner_removes_nothing_that_was_let_go_of_before(sqlite_service, postgres, tmp_path):
+    old = sqlite_service
+    fill(old, 3)
+    ok(old.http.post("/v1/collections", json={"name": "z"}), 201)
+    export(old.runtime, tmp_path / "move.tar")
+    new = Service(data_dir=old.runtime.data_dir, database_url=postgres.new_database())
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(restoring, "make_ready", lambda *_: 1 / 0)
+        restore(new.runtime, tmp_path / "move.tar", RestoreOptions())
+    restore(new.runtime, tmp_path / "move.tar", RestoreOptions(["z"]))
+    ok(new.http.delete("/v1/collections/z"), 204)
+    assert old.http.get(f"{C}/images/1/original").content == jpeg(1)
+    new.stop()
+
+
+def test_full_metadata_can_be_exported_after_a_move_to_a_longer_path(sqlite_service, tmp_path):
+    photos = write_files(tmp_path / "photos", {"1.jpg": 1})
+    id = imported(sqlite_service, photos)[1]["1.jpg"]
+    edit = {"text": "x" * (limits.METADATA_BYTES - 150), "format": None}
+    ok(sqlite_service.http.patch(f"{C}/images/{id}", json={"metadata": edit}))
+    (photos / "1.jpg").rename(photos / f"{'long' * 50}.jpg")
+    imported(sqlite_service, photos)
+    assert "format" not in listed(sqlite_service)[0]["metadata"]
+    assert export(sqlite_service.runtime, tmp_path / "all.tar").collections == {"c": 1}
+
+
+def test_a_restore_stops_while_there_is_room_to_undo_it(sqlite_service, archive, monkeypatch):
+    before, size = footprint(sqlite_service), archive.stat().st_size
+    room = iter(range(size + 6, 0, -1))
+    monkeypatch.setattr(restoring, "free_bytes", lambda _: next(room))
+    with pytest.raises(DiskFull, match="too little room"):
+        restore(sqlite_service.runtime, archive, RestoreOptions())
+    assert footprint(sqlite_service) == before

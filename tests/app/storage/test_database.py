@@ -1,0 +1,179 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from importlib.resources import files
+
+import psycopg
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from likelens.app.runtime import Runtime
+from likelens.app.services.check.checking import check
+from likelens.app.settings import Settings
+from likelens.app.storage.migrate import REVISION
+from likelens.app.storage.recent_searches import recent_schema
+from likelens.app.storage.statements import in_list
+from likelens.app.storage.tables import collections, images, schema
+from likelens.core.errors import LikelensError, Unavailable
+from tests.support.library import fill, mark, rankings, sql
+from tests.support.pictures import jpeg
+from tests.support.service import C, ids, ok
+
+
+def test_the_migrations_give_the_tables_of_the_code(service):
+    assert ScriptDirectory(str(files("likelens.migrations"))).get_current_head() == REVISION
+    with service.runtime.database.read() as connection:
+        differences = compare_metadata(MigrationContext.configure(connection), schema)
+    assert [
+        each for each in differences if each[0] != "remove_table" or each[1].name not in recent_schema.tables
+    ] == []
+
+
+BACK_TO_THE_FIRST_FORMAT = (
+    "ALTER TABLE collections RENAME vector_writes TO turnover",
+    "ALTER TABLE collections RENAME transform_id TO frame_id",
+    "ALTER TABLE transforms RENAME vector_writes TO turnover",
+    "ALTER TABLE images RENAME file_info TO facts",
+    "ALTER TABLE remote_indexes RENAME projections TO sketching",
+    "ALTER TABLE transforms RENAME TO frames",
+    "ALTER TABLE skipped_files RENAME TO passed_over",
+    "ALTER TABLE garbage_candidates RENAME TO loose_blobs",
+    "DROP INDEX ix_skipped_files_folder_id",
+    "CREATE INDEX ix_passed_over_folder_id ON passed_over (folder_id)",
+    "DROP TABLE installation",
+)
+
+
+def test_the_first_format_is_migrated_with_its_data(service):
+    fill(service, 3)
+    held, before = mark(service, "0", "1"), rankings(service)
+    for statement in BACK_TO_THE_FIRST_FORMAT:
+        sql(service, statement)
+    sql(service, "UPDATE alembic_version SET version_num = '0001'")
+    (service.runtime.data_dir / "files.owner").unlink()
+    service.restart()
+    assert (held(), rankings(service)) == (["1"], before)
+    ok(service.upload(jpeg(9), "2"))
+    assert check(service.runtime, repair=False).faults == []
+    assert len(list(service.runtime.blobs.hashes("originals"))) == 3
+
+
+def test_writers_in_two_processes_lose_no_update(service):
+    service.create()
+
+    def increment(database):
+        for _ in range(25):
+            with database.write() as connection:
+                size = connection.scalar(sa.select(collections.c.size))
+                connection.execute(collections.update().values(size=size + 1))
+
+    with Runtime(service.settings) as other, ThreadPoolExecutor(4) as pool:
+        list(pool.map(increment, [service.runtime.database, other.database] * 2))
+    assert service.count() == 100
+
+
+def test_a_failed_write_is_undone_and_a_snapshot_stands_still(service):
+    service.create()
+    database, size = service.runtime.database, sa.select(collections.c.size)
+    with pytest.raises(ZeroDivisionError), database.write() as connection:
+        connection.execute(collections.update().values(size=5))
+        raise ZeroDivisionError
+    with database.snapshot() as reader:
+        assert reader.scalar(size) == 0
+        with database.write() as connection:
+            connection.execute(collections.update().values(size=7))
+        assert reader.scalar(size) == 0
+    assert service.count() == 7
+
+
+@pytest.mark.parametrize("others", [0, 8])
+def test_a_half_read_result_does_not_hold_later_reads_to_its_moment(service, others):
+    service.create("vectors", dimensions=2)
+    service.put({str(n): (1, n) for n in range(50)})
+    database = service.runtime.database
+    with ExitStack() as reading:
+        connections = [reading.enter_context(database.snapshot()) for _ in range(1 + others)]
+        results = [each.execute(sa.select(images).execution_options(yield_per=2)) for each in connections]
+        assert all(next(result).id == "0" for result in results)
+    service.put({"new": (1, 1)})
+    with ExitStack() as reading:
+        connections = [reading.enter_context(database.read()) for _ in range(2 + others)]
+        assert {each.scalar(sa.select(collections.c.size)) for each in connections} == {51}
+
+
+def test_a_connection_that_dies_as_its_block_ends_is_no_error(postgres, tmp_path, caplog):
+    with Runtime(Settings(data_dir=tmp_path, database_url=postgres.new_database())) as runtime:
+        with runtime.database.snapshot() as dying, runtime.database.read() as other:
+            process = dying.scalar(sa.text("SELECT pg_backend_pid()"))
+            assert other.scalar(sa.text(f"SELECT pg_terminate_backend({process}, 60000)"))
+        assert not runtime.has_collection("c")
+    assert [record for record in caplog.records if record.levelname == "ERROR"] == []
+
+
+def test_a_list_may_have_any_length_and_any_text(service):
+    service.create("vectors", dimensions=2)
+    odd = ['"', "\\", "'); --", "%(ids)s", ":ids", "{a,b}", "null", "1", "1.0", "é", "😀"]
+    service.put(dict.fromkeys(odd, (1, 0)))
+    with service.runtime.database.read() as connection:
+        keys = dict(map(tuple, connection.execute(sa.select(images.c.id, images.c.key))))
+
+        def found(column, values):
+            return sorted(connection.scalars(sa.select(images.c.id).where(in_list(column, values))))
+
+        for id in odd:
+            assert found(images.c.id, [id, "other"]) == found(images.c.key, [keys[id], 2**62]) == [id]
+        assert found(images.c.id, []) == found(images.c.key, []) == []
+        assert found(images.c.key, range(100_000)) == sorted(odd)
+
+
+def test_larger_calls_need_no_further_statements(sqlite_service):
+    """Each connection keeps its statements, so new ones would make memory grow for as long as calls differ."""
+    service, statements = sqlite_service, set()
+    sa.event.listen(service.runtime.database.engine, "before_cursor_execute", lambda *a: statements.add(a[2]))
+    service.create()
+
+    def work(count):
+        names = [f"{count}-{n}" for n in range(count)]
+        for seed, name in enumerate(names * 2):
+            ok(service.upload(jpeg(seed), name), 201 if seed < count else 200)
+        page = service.search(like=names[:1], collapse_copies=True)
+        service.feedback(page, relevant=ids(page))
+        service.feedback(page, unmark=ids(page))
+        ok(service.http.get(f"{C}/duplicates"))
+        ok(service.http.post(f"{C}/images/delete", json={"ids": names[1:]}))
+
+    work(3)
+    work(4)
+    known = set(statements)
+    work(9)
+    assert statements == known
+
+
+def test_a_database_from_a_newer_release_is_left_alone(service):
+    with service.runtime.database.write() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(Unavailable, match="newer likelens"):
+        Runtime(service.settings)
+
+
+def test_a_database_that_cannot_be_used_says_why_at_the_start(postgres, tmp_path):
+    url = postgres.new_database()
+    name = sa.make_url(url).database
+    with psycopg.connect(url, autocommit=True) as admin:
+        admin.execute(f"CREATE USER {name}")
+        admin.execute("REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+        for encoding in ("LATIN1", "SQL_ASCII"):
+            admin.execute(f"CREATE DATABASE {name}_{encoding} ENCODING '{encoding}' TEMPLATE template0")
+    for wrong, cause in {
+        url.replace(name, "typo"): '"typo" does not exist',
+        url.replace("test@", f"{name}:secret@"): "permission denied for schema",
+        f"{url}&ssl=true": 'option "ssl"',
+        url.replace(name, f"{name}_latin1"): "not UTF8",
+        url.replace(name, f"{name}_sql_ascii"): "not UTF8",
+        f"sqlite:///{tmp_path}/nowhere/likelens.db": "unable to open",
+    }.items():
+        with pytest.raises(LikelensError, match=cause) as raised:
+            Runtime(Settings(data_dir=tmp_path, database_url=wrong))
+        assert "secret" not in str(raised.value)

@@ -1,0 +1,47 @@
+"""What earlier releases wrote still opens, and ranks as it did."""
+
+import gzip
+import json
+import tarfile
+from importlib.metadata import version
+
+import pytest
+
+from likelens.app.services.backup.restoring import RestoreOptions, restore
+from likelens.app.services.check.checking import check
+from tests.support.pictures import jpeg
+from tests.support.service import Service, ids, ok
+from tests.support.stored import RELEASES, observe
+
+each_release = pytest.mark.parametrize("release", sorted(RELEASES.glob("*")), ids=lambda path: path.name)
+
+
+def require_as_it_was(service, release):
+    expected, found = json.loads((release / "expected.json").read_bytes()), observe(service)
+    for name, scores in expected.pop("scores").items():
+        assert found["scores"][name] == pytest.approx(scores, rel=1e-3, abs=1e-3), name
+    assert {name: found[name] for name in expected} == expected
+    assert check(service.runtime, repair=False).faults == []
+    ok(service.upload(jpeg(200), "new"), 201)
+    for search_id, *_ in expected["marks"]:
+        assert "new" in ids(service.feedback({"search_id": search_id}, k=100))
+
+
+def test_this_release_is_among_them():
+    assert (RELEASES / version("likelens")).is_dir(), "run: python -m tests.support.stored"
+
+
+@each_release
+def test_its_data_folder_opens(release, tmp_path):
+    with tarfile.open(release / "data.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    service = Service(data_dir=tmp_path / "data")
+    require_as_it_was(service, release)
+    service.stop()
+
+
+@each_release
+def test_its_export_restores(release, service, tmp_path):
+    (tmp_path / "export.tar").write_bytes(gzip.decompress((release / "export.tar.gz").read_bytes()))
+    restore(service.runtime, tmp_path / "export.tar", RestoreOptions((), False, True))
+    require_as_it_was(service, release)

@@ -1,0 +1,212 @@
+"""Signing in, uploads, duplicates, the admin's views and the API's reference, in Chromium."""
+
+import re
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+from likelens import Client, Unauthenticated, Upload
+from tests.support.browser import MARKUP, check_access, go, press, settle, shown, visit
+from tests.support.pictures import draw, jpeg, saved, write_files
+from tests.support.service import ADMIN_KEY, Server, ok
+
+
+@pytest.fixture(scope="module")
+def server(browser, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("admin")
+    photos = write_files(folder / "photos", {"trip/a.jpg": 1, "trip/b.jpg": 2, "trip/bad.jpg": b"no picture"})
+    with Server(folder / "log", data_dir=folder / "data", import_roots=photos) as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser, server, client):
+    with visit(browser, server) as opened:
+        yield opened
+
+
+def test_the_printed_link_and_the_form_sign_in(browser, server):
+    link = re.search(r"http\S+#ticket=\S+", server.log.read_text())[0]
+    with visit(browser, server, key=None) as page:
+        go(page, link)
+        expect(page.get_by_text("No collections yet")).to_be_visible()
+        assert "ticket" not in page.url
+        assert page.evaluate("document.cookie + Object.keys(localStorage)") == ""
+        page.get_by_role("button", name="Sign out").click()  # which loads the page anew
+        expect(page.get_by_label("Key", exact=True)).to_be_focused()
+
+        go(page, link[:-2])
+        expect(page.get_by_role("alert")).to_contain_text("expired or is incomplete")
+        page.get_by_label("Key").fill("wrong")
+        press(page, "Sign in")
+        expect(page.get_by_role("alert")).to_contain_text("unknown or revoked")
+        check_access(page)
+        page.get_by_label("Key").fill(f" {ADMIN_KEY} ")
+        press(page, "Sign in")
+        expect(page.get_by_text("No collections yet")).to_be_visible()
+    assert ADMIN_KEY not in server.log.read_text()
+
+
+def test_a_page_on_another_port_cannot_use_the_cookie(page, server, client, tmp_path):
+    client.create_collection("default")
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)
+    ) as other:
+        threading.Thread(target=other.serve_forever, daemon=True).start()
+        tab = page.context.new_page()
+        tab.goto(f"http://127.0.0.1:{other.server_port}/")
+        target = f"{server.url}/v1/admin/collections/default/retrain"
+        with tab.expect_response(target) as answer:
+            tab.evaluate(
+                "url => fetch(url, {method: 'POST', mode: 'no-cors', credentials: 'include'})", target
+            )
+        status = answer.value.status
+        tab.close()
+        other.shutdown()
+    assert (status, client.jobs()) == (403, [])
+
+
+def test_a_collection_is_made_filled_and_deleted(page, client):
+    go(page, "/")
+    press(page, "New collection")
+    page.get_by_label("Name").fill("trips")
+    page.get_by_label("Features").select_option("classic")
+    press(page, "Create")
+    expect(page.get_by_text("No images yet")).to_be_visible()
+    client.collection("trips").add(jpeg(7), "arrives")
+    expect(page.locator(".tile")).to_have_count(1)
+    client.collection("trips").add(jpeg(8), "later")
+    expect(page.locator(".tile")).to_have_count(2)
+
+    page.get_by_role("link", name="Upload").click()
+    files = {f"{at}.jpg": jpeg(at) for at in range(10, 20)} | {f"{MARKUP}.jpg": b"text", ".DS_Store": b"x"}
+    with page.expect_file_chooser() as chooser:
+        press(page, "Choose pictures")
+    chooser.value.set_files([{"name": n, "mimeType": "image/jpeg", "buffer": b} for n, b in files.items()])
+    expect(page.get_by_role("heading", name="10 of 11 files stored", exact=True)).to_be_visible()
+    expect(page.get_by_role("row", name=MARKUP)).to_contain_text("not a picture")
+    assert [
+        image.metadata["path"] for image in client.collection("trips").images() if image.metadata
+    ] == list(files)[:10]
+    check_access(page)
+
+    page.get_by_role("link", name="Collections").click()
+    press(page, "Import into trips")
+    page.get_by_label("Folder on the server").fill("nowhere")
+    press(page, "Import")
+    expect(page.get_by_role("alert")).to_contain_text("no folder 'nowhere'")
+    page.get_by_label("Folder on the server").fill("trip")
+    press(page, "Import")
+    expect(page.get_by_role("row", name="Import")).to_contain_text("2 added. 1 file skipped")
+    check_access(page)
+
+    page.get_by_role("link", name="Collections").click()
+    expect(page.get_by_role("row", name="trips")).to_contain_text("14")
+    check_access(page)
+    press(page, "Delete trips")
+    page.get_by_label("Type its name to confirm").fill("trips")
+    press(page, "Delete")
+    expect(page.get_by_text("No collections yet")).to_be_visible()
+    assert client.collections() == []
+
+
+def test_duplicates_are_hidden_deleted_or_dismissed(page, client):
+    photos, large = client.create_collection("default"), draw(1, size=(320, 240))
+    pictures = {"small": saved(large.resize((160, 120))), "large": saved(large), "a": jpeg(2), "b": jpeg(2)}
+    photos.add_many(Upload(data, id) for id, data in (pictures | {"query": jpeg(3)}).items())
+    go(page, f"/#/search/default/{photos.search(like='query').search_id}")
+    expect(page.locator(".tile")).to_have_count(4)
+    press(page, "Hide copies")
+    expect(page.locator(".tile")).to_have_count(2)
+    assert len({"a", "b"} & set(shown(page))) == 1
+
+    page.get_by_role("link", name="Duplicates").click()
+    near, exact = (page.locator(".card", has_text=kind) for kind in ("Near copies", "Identical files"))
+    expect(near.get_by_label("Keep large")).to_be_checked()
+    check_access(page)
+    press(near, "Keep 1, delete 1")
+    press(page, "Delete")
+    press(exact, "Not duplicates")
+    expect(page.get_by_text("No duplicates")).to_be_visible()
+    assert [image.id for image in photos.images()] == ["large", "a", "b", "query"]
+
+
+def test_a_lens_is_trained_searched_through_and_rolled_back(page, client):
+    rng, kinds = np.random.default_rng(0), np.arange(240) % 4
+    vectors = np.c_[np.eye(4)[kinds] + 0.1 * rng.normal(size=(240, 4)), rng.normal(size=(240, 12))]
+    points = client.create_collection("points", "vectors", dimensions=16)
+    points.put_vectors(map(str, range(240)), vectors, ({"kind": kind} for kind in kinds))
+    go(page, "/#/lenses/points")
+    press(page, "New lens")
+    page.get_by_label("Name").fill("kinds")
+    page.get_by_label("Also learn from a field").fill("kind")
+    press(page, "Create")
+    expect(page.locator(".callout")).to_contain_text("Version 1 is live")
+    figures = points.lenses()[1].versions[0].report["held_out"]
+    expect(page.get_by_role("row", name="live")).to_contain_text(
+        f"{figures['live']:.3f} → {figures['new']:.3f}"
+    )
+    check_access(page)
+
+    page.get_by_label("Lens", exact=True).select_option("kinds")
+    settle(page)
+    page.get_by_role("searchbox").fill("0")
+    page.keyboard.press("Enter")
+    expect(page.locator(".panel")).to_be_visible()
+    assert shown(page)[:20] == points.search(like="0", lens="kinds").ids != points.search(like="0").ids
+
+    page.go_back()
+    settle(page)
+    press(page, "Roll back: version 0 of kinds")
+    expect(page.get_by_label("Put live: version 1 of kinds")).to_be_visible()
+    assert points.lenses()[1].live == 0
+
+
+def test_a_lens_is_made_from_a_file_of_pairs(page, client):
+    points = client.create_collection("points", "vectors", dimensions=2)
+    points.put_vectors("abc", [[1, 0], [1, 1], [0, 1]])
+    go(page, "/#/lenses/points")
+    press(page, "New lens")
+    page.get_by_label("Name").fill("paired")
+    pairs = {"name": "pairs.csv", "mimeType": "text/csv", "buffer": b"first,second,similar\na,b,1\na,c,0\n"}
+    page.get_by_label("Or from labelled pairs").set_input_files(pairs)
+    press(page, "Create")
+    expect(page.get_by_text("Learns from 2 labelled pairs")).to_be_visible()
+
+
+def test_a_key_is_shown_once_and_revoked(page, server, client):
+    client.create_collection("default")
+    go(page, "/#/keys")
+    press(page, "New key")
+    page.get_by_label("Name").fill(MARKUP)
+    page.get_by_label("Role").select_option("write")
+    page.get_by_role("checkbox", name="default").check()
+    press(page, "Create")
+    with Client(server.url, page.get_by_label("The new key").input_value()) as other:
+        assert (other.me().name, other.me().role, other.me().collections) == (MARKUP, "write", ["default"])
+        press(page, "Done")
+        press(page, f"Revoke {MARKUP}")
+        press(page, "Revoke")
+        expect(page.get_by_role("row", name=MARKUP)).to_contain_text("revoked")
+        with pytest.raises(Unauthenticated):
+            other.me()
+    press(page, "Light or dark")
+    expect(page.locator("html")).to_have_css("color-scheme", "dark")
+    check_access(page)
+
+
+def test_the_reference_has_every_call_and_needs_no_key(browser, server):
+    paths = ok(server.http.get("/openapi.json"))["paths"]
+    with visit(browser, server, key=None) as page:
+        go(page, "/docs")
+        expect(page.locator("summary")).to_have_count(sum(map(len, paths.values())))
+        page.get_by_text("/v1/collections/{name}/feedback").click()
+        expect(page.locator("details[open]").get_by_role("row", name="unmark")).to_contain_text(
+            "list of string"
+        )
+        page.locator("section[id^=type-]").evaluate_all("all => all.slice(2).forEach(each => each.remove())")
+        check_access(page)
