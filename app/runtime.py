@@ -11,11 +11,11 @@ import sqlalchemy as sa
 from likelens.app.cache import LruCache
 from likelens.app.errors import Conflict
 from likelens.app.settings import Settings
-from likelens.app.storage.blobs import Blobs
-from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_again, find_collection
 from likelens.app.storage.database import Database
+from likelens.app.storage.files.blobs import Blobs
 from likelens.app.storage.locks import hold
 from likelens.app.storage.migrate import migrate
+from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_again, find_collection
 from likelens.app.storage.recent_searches import open_recent_searches
 from likelens.app.storage.tables import collections, installation
 from likelens.core.arrays import Vector

@@ -17,7 +17,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.search import searching
 from likelens.app.services.search.queries import Query
 from likelens.app.settings import Settings
-from likelens.app.storage.images import put_images, vectors_of
+from likelens.app.storage.queries.images import put_images, vectors_of
 from likelens.app.storage.tables import images
 from likelens.core.retrieval.scan import nearest_rows
 from tests.support import browser

@@ -74,7 +74,7 @@ def import_(
     from likelens.app.services.collections.management import NewCollection, ensure_collection
     from likelens.app.services.imports.importing import ImportOptions, import_folder, require_folder
     from likelens.app.services.imports.labels import apply_labels, read_labels
-    from likelens.app.storage.roots import root_of
+    from likelens.app.storage.files.roots import root_of
     from likelens.core.tabular.paths import shown_path
 
     folder = source if source.startswith("s3://") else Path(source)

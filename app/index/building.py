@@ -11,9 +11,9 @@ import orjson
 import sqlalchemy as sa
 
 from likelens.app.index.local.segment import Segment
-from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import Row
-from likelens.app.storage.images import to_matrix
+from likelens.app.storage.queries.collections import Collection
+from likelens.app.storage.queries.images import to_matrix
 from likelens.app.storage.statements import in_list
 from likelens.app.storage.tables import changes, features, images
 from likelens.core.arrays import Indices, Matrix

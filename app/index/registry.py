@@ -17,8 +17,8 @@ from likelens.app.index.background import BackgroundTasks
 from likelens.app.index.local import follower
 from likelens.app.index.local.follower import Index
 from likelens.app.index.searchable import Follower, Searchable
-from likelens.app.storage.collections import Collection, find_collection
 from likelens.app.storage.database import Database
+from likelens.app.storage.queries.collections import Collection, find_collection
 from likelens.app.storage.tables import collections, lenses
 from likelens.core.errors import Unavailable
 from likelens.core.learning.space.search_space import SearchSpace

@@ -6,9 +6,9 @@ import numpy as np
 import sqlalchemy as sa
 
 from likelens.app.errors import Conflict
-from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import Database, retire
-from likelens.app.storage.images import sample_keys, vectors_of
+from likelens.app.storage.queries.collections import Collection
+from likelens.app.storage.queries.images import sample_keys, vectors_of
 from likelens.app.storage.tables import collections, lens_versions, transforms
 from likelens.core.arrays import Matrix
 from likelens.core.learning.lens.model import Lens

@@ -11,9 +11,9 @@ from typing import get_args
 import sqlalchemy as sa
 
 from likelens.app.runtime import Runtime
-from likelens.app.storage.blobs import OWNER, Kind
-from likelens.app.storage.images import PRESENT
+from likelens.app.storage.files.blobs import OWNER, Kind
 from likelens.app.storage.locks import Busy
+from likelens.app.storage.queries.images import PRESENT
 from likelens.app.storage.statements import in_list
 from likelens.app.storage.tables import garbage_candidates, images
 from likelens.core.errors import Unavailable

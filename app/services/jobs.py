@@ -12,8 +12,8 @@ from pydantic import BaseModel
 
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
-from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import Row, Select
+from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.tables import collections, jobs
 
 MOST_ATTEMPTS = 10

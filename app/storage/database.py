@@ -17,6 +17,8 @@ from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput, Unavailable
 
 Item = TypeVar("Item")
+Connection: TypeAlias = sa.Connection
+"""An open connection. Outside this package it is only passed on, to the functions of `queries`."""
 Row: TypeAlias = sa.Row[*tuple[Any, ...]]
 Select: TypeAlias = sa.Select[*tuple[Any, ...]]
 

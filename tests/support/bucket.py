@@ -9,7 +9,7 @@ from contextlib import ExitStack, suppress
 import pytest
 
 from likelens.app.settings import Settings
-from likelens.app.storage.buckets import open_bucket
+from likelens.app.storage.files.buckets import open_bucket
 from tests.support.service import eventually
 
 _PORTS = [f"-{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]

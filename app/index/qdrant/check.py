@@ -9,8 +9,8 @@ from likelens.app.index.building import removed_keys
 from likelens.app.index.local.segment import Record
 from likelens.app.index.qdrant.filters import payload_of
 from likelens.app.index.qdrant.follower import Qdrant
-from likelens.app.storage.collections import Collection, is_logged
-from likelens.app.storage.images import rows_of
+from likelens.app.storage.queries.collections import Collection, is_logged
+from likelens.app.storage.queries.images import rows_of
 from likelens.app.storage.tables import images, remote_indexes
 
 _POINTS_A_CALL = 2_000

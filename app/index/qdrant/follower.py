@@ -21,8 +21,8 @@ from likelens.app.index.qdrant.retries import with_retries
 from likelens.app.index.qdrant.snapshot import QdrantSnapshot
 from likelens.app.index.transforms import sample_vectors
 from likelens.app.settings import Settings
-from likelens.app.storage.collections import Collection, latest_change, resumable
 from likelens.app.storage.database import Database, chunks
+from likelens.app.storage.queries.collections import Collection, latest_change, resumable
 from likelens.app.storage.statements import Insert
 from likelens.app.storage.tables import collections, remote_indexes
 from likelens.core.arrays import pack, unpack

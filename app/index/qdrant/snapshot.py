@@ -16,8 +16,8 @@ from likelens.app.index.local.segment import Record
 from likelens.app.index.local.snapshot import Part, Snapshot
 from likelens.app.index.qdrant.filters import is_exact, range_key, translate
 from likelens.app.index.searchable import Hit
-from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import Database
+from likelens.app.storage.queries.collections import Collection
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.feedback.learner import BACKGROUND_ROWS, Ranker
 from likelens.core.learning.space.search_space import SearchSpace

@@ -24,8 +24,8 @@ from likelens.app.services.backup.archive_records import (
 from likelens.app.services.images.pictures import hash_of
 from likelens.app.services.inputs import describe_faults
 from likelens.app.services.validation import is_valid_lens, is_valid_transform, is_valid_vector
-from likelens.app.storage.blobs import Kind
-from likelens.app.storage.collections import DEFAULT_LENS
+from likelens.app.storage.files.blobs import Kind
+from likelens.app.storage.queries.collections import DEFAULT_LENS
 from likelens.core.errors import BadInput
 from likelens.core.layout import EMBEDDING, Layout
 

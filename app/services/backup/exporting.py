@@ -25,10 +25,10 @@ from likelens.app.services.backup.archive_records import FORMAT, KINDS, MANIFEST
 from likelens.app.services.garbage import files_kept, sweep_after_write
 from likelens.app.services.images.pictures import hash_of
 from likelens.app.services.imports.importing import Report
-from likelens.app.storage.blobs import Kind, sync
-from likelens.app.storage.collections import HIDDEN, Collection, find_collection
 from likelens.app.storage.database import Select
-from likelens.app.storage.images import PRESENT, soft_deleted_in
+from likelens.app.storage.files.blobs import Kind, sync
+from likelens.app.storage.queries.collections import HIDDEN, Collection, find_collection
+from likelens.app.storage.queries.images import PRESENT, soft_deleted_in
 from likelens.app.storage.tables import (
     collections,
     features,

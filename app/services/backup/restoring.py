@@ -41,8 +41,8 @@ from likelens.app.services.collections.deleting import mark_deleted
 from likelens.app.services.garbage import take_ownership
 from likelens.app.services.imports.importing import Report
 from likelens.app.services.maintenance.readiness import free_bytes
-from likelens.app.storage.blobs import Kind
-from likelens.app.storage.roots import is_bucket
+from likelens.app.storage.files.blobs import Kind
+from likelens.app.storage.files.roots import is_bucket
 from likelens.app.storage.tables import collections, keys
 from likelens.core.errors import BadInput, Unavailable
 

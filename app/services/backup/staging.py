@@ -14,8 +14,8 @@ from likelens.app.services.backup.archive_reading import Rows
 from likelens.app.services.backup.archive_records import IMAGE_KEYS, Manifest
 from likelens.app.services.collections.deleting import delete_collection, names_starting
 from likelens.app.services.collections.management import insert_collection
-from likelens.app.storage.collections import DEFAULT_LENS, HIDDEN, Collection, log_change
-from likelens.app.storage.images import put_vectors, soft_deleted_in, to_matrix
+from likelens.app.storage.queries.collections import DEFAULT_LENS, HIDDEN, Collection, log_change
+from likelens.app.storage.queries.images import put_vectors, soft_deleted_in, to_matrix
 from likelens.app.storage.statements import Insert, as_json, in_list
 from likelens.app.storage.tables import collections, images, lenses, schema, transforms
 

@@ -24,9 +24,9 @@ from likelens.app.services.images.pictures import LOCATED, open_original, read_p
 from likelens.app.services.imports.importing import Report
 from likelens.app.services.jobs import enqueue
 from likelens.app.services.validation import is_valid_lens, is_valid_transform, is_valid_vector
-from likelens.app.storage.collections import HIDDEN, Collection, find_collection
-from likelens.app.storage.images import edit_images, put_vectors, rows_of
 from likelens.app.storage.locks import Busy
+from likelens.app.storage.queries.collections import HIDDEN, Collection, find_collection
+from likelens.app.storage.queries.images import edit_images, put_vectors, rows_of
 from likelens.app.storage.tables import collections, features, images, lens_versions, lenses, transforms
 from likelens.core.errors import LikelensError
 

@@ -20,10 +20,10 @@ from likelens.app.services.images.pictures import LOCATED, hash_of, open_origina
 from likelens.app.services.imports.folders import known_folders
 from likelens.app.services.imports.importing import Report
 from likelens.app.services.imports.scan import stamps_within
-from likelens.app.storage.blobs import Kind
-from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import Row, chunks
-from likelens.app.storage.images import PRESENT
+from likelens.app.storage.files.blobs import Kind
+from likelens.app.storage.queries.collections import Collection
+from likelens.app.storage.queries.images import PRESENT
 from likelens.app.storage.statements import in_list
 from likelens.app.storage.tables import garbage_candidates, images
 from likelens.core.errors import BadInput

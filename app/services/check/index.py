@@ -14,8 +14,8 @@ from likelens.app.index.local.segment import Segment
 from likelens.app.runtime import Runtime
 from likelens.app.services.check.findings import Fault, Finding
 from likelens.app.services.validation import is_valid_vector
-from likelens.app.storage.collections import Collection, find_collection, is_logged
-from likelens.app.storage.images import to_matrix
+from likelens.app.storage.queries.collections import Collection, find_collection, is_logged
+from likelens.app.storage.queries.images import to_matrix
 from likelens.app.storage.tables import changes, features, images, lenses
 from likelens.core.errors import BadInput, Unavailable
 from likelens.core.learning.space.search_space import SearchSpace

@@ -11,9 +11,9 @@ from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.garbage import sweep_after_write
 from likelens.app.services.search.store import forget_searches
-from likelens.app.storage.collections import DELETED, Collection, find_collection
 from likelens.app.storage.database import chunks
-from likelens.app.storage.images import add_garbage_candidates, soft_deleted_in
+from likelens.app.storage.queries.collections import DELETED, Collection, find_collection
+from likelens.app.storage.queries.images import add_garbage_candidates, soft_deleted_in
 from likelens.app.storage.statements import in_list
 from likelens.app.storage.tables import collections, images, jobs, lenses, searches
 from likelens.core.errors import Unavailable

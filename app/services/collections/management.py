@@ -10,7 +10,7 @@ from likelens.app import limits
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Input, Label, Name
-from likelens.app.storage.collections import DEFAULT_LENS, HIDDEN, Collection, find_collection
+from likelens.app.storage.queries.collections import DEFAULT_LENS, HIDDEN, Collection, find_collection
 from likelens.app.storage.tables import collections, lenses
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import layout_of, reads_text

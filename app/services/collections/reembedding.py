@@ -12,9 +12,9 @@ from likelens.app.errors import Conflict, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.images.pictures import LOCATED, open_original
 from likelens.app.services.jobs import Lease, enqueue
-from likelens.app.storage.collections import Collection, find_collection
 from likelens.app.storage.database import Row, Select, chunks
-from likelens.app.storage.images import edit_images, put_vectors, rows_of
+from likelens.app.storage.queries.collections import Collection, find_collection
+from likelens.app.storage.queries.images import edit_images, put_vectors, rows_of
 from likelens.app.storage.statements import in_list
 from likelens.app.storage.tables import collections, features, images, jobs, lenses, transforms
 from likelens.core.arrays import Vector

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from likelens.app.cache import LruCache
 from likelens.app.index.building import backlog, removed_keys
 from likelens.app.runtime import Runtime
-from likelens.app.storage.collections import Collection, find_collection, resumable
-from likelens.app.storage.images import rows_of
+from likelens.app.storage.queries.collections import Collection, find_collection, resumable
+from likelens.app.storage.queries.images import rows_of
 from likelens.app.storage.tables import images
 from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.images.fingerprint import SIZE

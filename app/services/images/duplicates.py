@@ -10,9 +10,9 @@ from pydantic import BaseModel
 from likelens.app.runtime import Runtime
 from likelens.app.services.images.copies import current_groups, groups_among
 from likelens.app.services.images.management import ImageInfo
-from likelens.app.storage.collections import find_collection
 from likelens.app.storage.database import Row
-from likelens.app.storage.images import keys_of, rows_of
+from likelens.app.storage.queries.collections import find_collection
+from likelens.app.storage.queries.images import keys_of, rows_of
 from likelens.app.storage.tables import dismissals, images
 from likelens.core.errors import BadInput
 

@@ -11,9 +11,16 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.garbage import sweep_after_write
 from likelens.app.services.images.pictures import LOCATED
 from likelens.app.services.inputs import check_metadata
-from likelens.app.storage.collections import find_collection
 from likelens.app.storage.database import Row
-from likelens.app.storage.images import edit_images, keys_of, known_keys, remove_images, rows_of, vectors_of
+from likelens.app.storage.queries.collections import find_collection
+from likelens.app.storage.queries.images import (
+    edit_images,
+    keys_of,
+    known_keys,
+    remove_images,
+    rows_of,
+    vectors_of,
+)
 from likelens.app.storage.tables import images
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import sqlalchemy as sa
 
-from likelens.app.storage.collections import Collection
+from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.tables import folders, images
 from likelens.core.tabular.paths import is_within, match_files
 

@@ -13,7 +13,7 @@ from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.garbage import announce_blobs
 from likelens.app.storage.database import Row
-from likelens.app.storage.roots import open_within
+from likelens.app.storage.files.roots import open_within
 from likelens.app.storage.tables import folders, images
 from likelens.core.arrays import Vector
 from likelens.core.features.catalogue import Extractor

@@ -17,8 +17,8 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.garbage import announce_blobs, remove_unused, sweep_after_write
 from likelens.app.services.images.pictures import Reading, read_picture
 from likelens.app.services.inputs import check_metadata, check_vectors
-from likelens.app.storage.collections import Collection
-from likelens.app.storage.images import FeaturesChanged, put_images
+from likelens.app.storage.queries.collections import Collection
+from likelens.app.storage.queries.images import FeaturesChanged, put_images
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput, Unavailable
 from likelens.core.threads import on_all_cores

@@ -9,10 +9,10 @@ import sqlalchemy as sa
 from likelens.app.services.images.uploads import new_id
 from likelens.app.services.imports.plan import Known, Passed
 from likelens.app.services.imports.scan import Stamp
-from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import chunks
-from likelens.app.storage.images import PRESENT, edit_images, known_keys, rows_of, undelete_images
-from likelens.app.storage.roots import is_bucket
+from likelens.app.storage.files.roots import is_bucket
+from likelens.app.storage.queries.collections import Collection
+from likelens.app.storage.queries.images import PRESENT, edit_images, known_keys, rows_of, undelete_images
 from likelens.app.storage.statements import in_list
 from likelens.app.storage.tables import folders, images, skipped_files
 from likelens.core.tabular.paths import is_within, shown_path

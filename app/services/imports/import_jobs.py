@@ -10,7 +10,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.imports.importing import ImportOptions, import_folder
 from likelens.app.services.inputs import Input, Label
 from likelens.app.services.jobs import Lease, enqueue
-from likelens.app.storage.collections import find_collection
+from likelens.app.storage.queries.collections import find_collection
 
 _SKIPPED_LISTED = 1_000
 

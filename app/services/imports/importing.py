@@ -16,11 +16,11 @@ from likelens.app.services.imports.moved_copies import take_over_copies
 from likelens.app.services.imports.plan import Passed, Plan, make_plan
 from likelens.app.services.imports.reading import Source, read_files
 from likelens.app.services.imports.scan import Listing, is_among, scan_bucket, scan_folder
-from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import chunks
-from likelens.app.storage.images import FeaturesChanged, soft_delete_images
+from likelens.app.storage.files.roots import Place, bucket_at, is_bucket, root_of
 from likelens.app.storage.locks import Busy
-from likelens.app.storage.roots import Place, bucket_at, is_bucket, root_of
+from likelens.app.storage.queries.collections import Collection
+from likelens.app.storage.queries.images import FeaturesChanged, soft_delete_images
 from likelens.core.tabular.paths import is_within, shown_path
 
 log = logging.getLogger(__name__)

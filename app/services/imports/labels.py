@@ -7,8 +7,8 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.images.management import merged
 from likelens.app.services.images.path_matching import match_paths
 from likelens.app.storage.database import chunks
-from likelens.app.storage.images import edit_images, rows_of
-from likelens.app.storage.roots import Place, root_of
+from likelens.app.storage.files.roots import Place, root_of
+from likelens.app.storage.queries.images import edit_images, rows_of
 from likelens.app.storage.tables import images
 from likelens.core.errors import BadInput
 from likelens.core.tabular.cell_values import fields_of

@@ -6,7 +6,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.imports import folders
 from likelens.app.services.imports.plan import Known, MoveCandidates, Passed
 from likelens.app.services.imports.scan import stamps_within
-from likelens.app.storage.collections import Collection
+from likelens.app.storage.queries.collections import Collection
 from likelens.core.errors import LikelensError
 
 

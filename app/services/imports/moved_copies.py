@@ -8,9 +8,9 @@ import sqlalchemy as sa
 
 from likelens.app.services.imports import folders
 from likelens.app.services.imports.scan import Stamp
-from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import Row
-from likelens.app.storage.images import edit_images, remove_images
+from likelens.app.storage.queries.collections import Collection
+from likelens.app.storage.queries.images import edit_images, remove_images
 from likelens.app.storage.statements import in_list
 from likelens.app.storage.tables import dismissals, images, lenses, marks, pairs, searches
 

@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 
 from likelens.app.errors import Conflict
 from likelens.app.settings import Settings
-from likelens.app.storage.collections import Collection
 from likelens.app.storage.database import chunks
+from likelens.app.storage.queries.collections import Collection
 from likelens.core.errors import LikelensError, Unavailable
 from likelens.core.features.catalogue import Extractor, open_extractor
 

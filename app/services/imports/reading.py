@@ -21,9 +21,9 @@ from likelens.app.services.imports.plan import Known, Passed
 from likelens.app.services.imports.ray_reading import on_ray
 from likelens.app.services.imports.scan import Stamp, is_among
 from likelens.app.settings import Settings
-from likelens.app.storage.collections import Collection
-from likelens.app.storage.images import put_images, rows_of
-from likelens.app.storage.roots import open_within
+from likelens.app.storage.files.roots import open_within
+from likelens.app.storage.queries.collections import Collection
+from likelens.app.storage.queries.images import put_images, rows_of
 from likelens.app.storage.tables import images
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import Extractor

@@ -12,8 +12,8 @@ from typing import NamedTuple
 from obstore.store import S3Store
 
 from likelens.app.settings import Settings
-from likelens.app.storage.buckets import plain_errors
-from likelens.app.storage.roots import bucket_at, is_bucket
+from likelens.app.storage.files.buckets import plain_errors
+from likelens.app.storage.files.roots import bucket_at, is_bucket
 from likelens.core.tabular.paths import is_within, shown_path
 
 # What Windows and network drives keep beside the pictures; `@eaDir` holds thumbnails of them all.

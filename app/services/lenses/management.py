@@ -12,8 +12,8 @@ from likelens.app.services.inputs import Input, Label, Name
 from likelens.app.services.jobs import enqueue
 from likelens.app.services.lenses.pair_files import read_pairs
 from likelens.app.services.search.store import forget_searches
-from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.database import Row
+from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.statements import Insert
 from likelens.app.storage.tables import lens_versions, lenses, marks, pairs, searches
 from likelens.core.errors import BadInput

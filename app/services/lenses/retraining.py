@@ -13,8 +13,8 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.jobs import Lease
 from likelens.app.services.search.queries import in_space
 from likelens.app.services.search.store import Search
-from likelens.app.storage.collections import Collection, find_collection
-from likelens.app.storage.images import PRESENT, rows_of, sample_keys, to_matrix, vectors_of
+from likelens.app.storage.queries.collections import Collection, find_collection
+from likelens.app.storage.queries.images import PRESENT, rows_of, sample_keys, to_matrix, vectors_of
 from likelens.app.storage.tables import images, lens_versions, lenses, marks, pairs, searches
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.lens.training import (

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from likelens.app.index.building import backlog
 from likelens.app.runtime import Runtime
 from likelens.app.services.maintenance.readiness import free_bytes
-from likelens.app.storage.collections import HIDDEN, Collection, find_collection
+from likelens.app.storage.queries.collections import HIDDEN, Collection, find_collection
 from likelens.app.storage.tables import collections, jobs, lenses, marks, searches
 
 

@@ -14,9 +14,9 @@ from likelens.app import limits
 from likelens.app.runtime import Runtime
 from likelens.app.services.inputs import Id, Input, Label, Name
 from likelens.app.services.search.store import Search, find_search
-from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.database import Select
-from likelens.app.storage.images import keys_of, rows_of
+from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
+from likelens.app.storage.queries.images import keys_of, rows_of
 from likelens.app.storage.statements import Insert, Statement, in_list
 from likelens.app.storage.tables import images, lenses, marks, searches
 from likelens.core.errors import BadInput, TooLarge

@@ -28,8 +28,8 @@ from likelens.app.services.inputs import (
     check_vectors,
 )
 from likelens.app.services.search.store import Search, new_search_id
-from likelens.app.storage.collections import DEFAULT_LENS, Collection, find_collection
-from likelens.app.storage.images import keys_in, known_keys, to_bytes
+from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
+from likelens.app.storage.queries.images import keys_in, known_keys, to_bytes
 from likelens.app.storage.tables import images
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput

@@ -12,7 +12,7 @@ from likelens.app.index.searchable import Hit, Searchable, ranked, records_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.images.duplicates import first_copies
 from likelens.app.services.search.store import Search
-from likelens.app.storage.collections import Collection
+from likelens.app.storage.queries.collections import Collection
 from likelens.app.tracing import Stage
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.errors import BadInput

@@ -42,8 +42,8 @@ from likelens.app.services.search.store import (
     record_uses,
     shown_first,
 )
-from likelens.app.storage.collections import Collection, find_collection
-from likelens.app.storage.images import rows_of
+from likelens.app.storage.queries.collections import Collection, find_collection
+from likelens.app.storage.queries.images import rows_of
 from likelens.app.storage.statements import as_json
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput

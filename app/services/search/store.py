@@ -12,8 +12,8 @@ import sqlalchemy as sa
 from likelens.app import limits
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
-from likelens.app.storage.collections import Collection, find_collection
 from likelens.app.storage.database import Database
+from likelens.app.storage.queries.collections import Collection, find_collection
 from likelens.app.storage.recent_searches import pages, recent_searches, stored_bytes
 from likelens.app.storage.statements import Insert, as_json, in_list
 from likelens.app.storage.tables import Json, collections, lenses, marks, searches

@@ -9,7 +9,7 @@ from likelens.app.services.check.checking import check
 from likelens.app.services.collections import deleting
 from likelens.app.services.collections.management import NewCollection, create_collection
 from likelens.app.services.images import pictures
-from likelens.app.storage.images import edit_images, keys_of
+from likelens.app.storage.queries.images import edit_images, keys_of
 from likelens.app.worker import Worker
 from tests.support.library import fill, imported, mark, sql
 from tests.support.pictures import jpeg, write_files

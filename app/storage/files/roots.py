@@ -8,7 +8,7 @@ from typing import BinaryIO, TypeAlias
 from obstore.store import S3Store
 
 from likelens.app.settings import Settings
-from likelens.app.storage.buckets import SCHEME, fetch_as_file, open_bucket
+from likelens.app.storage.files.buckets import SCHEME, fetch_as_file, open_bucket
 
 Place: TypeAlias = Path | str
 """A folder, or s3://bucket/prefix."""

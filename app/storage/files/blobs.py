@@ -11,7 +11,7 @@ from typing import BinaryIO, Literal, TypeAlias
 from obstore.store import LocalStore
 
 from likelens.app.settings import Settings
-from likelens.app.storage.buckets import fetch, open_bucket, plain_errors
+from likelens.app.storage.files.buckets import fetch, open_bucket, plain_errors
 
 Kind: TypeAlias = Literal["originals", "thumbnails"]
 OWNER = "files.owner"

@@ -9,8 +9,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from likelens.app.errors import Conflict, NotFound
-from likelens.app.storage.collections import Collection, find_again, log_change
-from likelens.app.storage.statements import Insert, Statement, as_json, in_list
+from likelens.app.storage.queries.collections import Collection, find_again, log_change
+from likelens.app.storage.statements import Insert, as_json, in_list
 from likelens.app.storage.tables import features, folders, garbage_candidates, images, skipped_files
 from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.layout import Layout
@@ -21,8 +21,8 @@ PRESENT = images.c.collection_id.is_not(None)
 _UNSEEN = sa.select(sa.bindparam("collection", type_=sa.BigInteger)).scalar_subquery()
 """Postgres would take a collection that it has not analysed for empty, and read it all in search of each id."""
 _NAMED = sa.select(images.c.id, images.c.key).where(images.c.collection_id == _UNSEEN)
-_KEYS = Statement(_NAMED.where(in_list(images.c.id, sa.bindparam("ids", type_=sa.Text))))
-_WRITTEN = Statement(_NAMED.where(images.c.change == sa.bindparam("change")))
+_KEYS = _NAMED.where(in_list(images.c.id, sa.bindparam("ids", type_=sa.Text)))
+_WRITTEN = _NAMED.where(images.c.change == sa.bindparam("change"))
 _PUT_IMAGE = Insert(images, ("collection_id", "id"))
 _PUT_VECTOR = Insert(features, ("image_key", "space"))
 
@@ -40,7 +40,9 @@ def to_matrix(stored: Iterable[bytes], width: int) -> Matrix:
 
 
 def known_keys(connection: sa.Connection, collection: Collection, ids: Sequence[str]) -> dict[str, int]:
-    return dict(_KEYS.run(connection, {"collection": collection.id, "ids": as_json(ids)})) if ids else {}
+    if not ids:
+        return {}
+    return dict(connection.execute(_KEYS, {"collection": collection.id, "ids": as_json(ids)}).all())
 
 
 def keys_of(connection: sa.Connection, collection: Collection, ids: Sequence[str]) -> list[int]:
@@ -104,7 +106,9 @@ def put_images(
     columns += [[as_json(row.get(name)) for row in rows] for name in ("metadata", "file_info")]
     stored = list(zip(*columns, repeat(collection.id), repeat(number)))
     _PUT_IMAGE.run_tuples(connection, (*others, "metadata", "file_info", "collection_id", "change"), stored)
-    keys: dict[str, int] = dict(_WRITTEN.run(connection, {"collection": collection.id, "change": number}))
+    keys: dict[str, int] = dict(
+        connection.execute(_WRITTEN, {"collection": collection.id, "change": number}).all()
+    )
     put_vectors(connection, collection.layout, [keys[id] for id in ids], vectors)
     return set(before)
 
