@@ -1,6 +1,6 @@
 """The baselines as they are run: the features that each sees, and its settings.
 
-benchmarks/feedback_baselines.py chose the settings, on the tasks that the default learner's were chosen on.
+benchmarks/learning/feedback_baselines.py chose the settings, on the tasks that the default learner's were chosen on.
 """
 
 from collections.abc import Callable, Iterator, Mapping

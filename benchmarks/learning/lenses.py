@@ -1,7 +1,7 @@
 """The lens protocol on the seven tasks, with metric-learn's learners, ablations and harder conditions.
 
     python -m venv ml && ml/bin/pip install metric-learn==0.7.0 "scikit-learn<1.6"
-    python benchmarks/lenses.py PHOTOS compare metric-learn ablate conditions mixed
+    python -m benchmarks.learning.lenses PHOTOS compare metric-learn ablate conditions mixed
 
 PHOTOS holds the folders pacs, grocery and fashion, each with its labels.csv.
 """

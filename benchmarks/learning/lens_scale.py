@@ -1,6 +1,6 @@
 """The time and memory of training a lens on 100,000 marks, and on labels for 200,000 images in 5,000 classes.
 
-    python benchmarks/lens_scale.py
+    python -m benchmarks.learning.lens_scale
 
 Images are made up as they are fetched, in the default features' layout, so that they take no memory. Time is
 CPU time on one thread, without the fetching; memory is the peak of what training allocates.

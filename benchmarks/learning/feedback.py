@@ -1,6 +1,6 @@
 """The feedback protocol on the nine tasks: the comparison, harder users, ablations, and asking what teaches most.
 
-    python benchmarks/feedback.py PHOTOS compare five likes wrong ablate ask
+    python -m benchmarks.learning.feedback PHOTOS compare five likes wrong ablate ask
 
 PHOTOS holds the folders pacs, grocery, fashion and corel1k, each with its labels.csv.
 """

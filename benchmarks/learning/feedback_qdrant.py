@@ -1,7 +1,7 @@
 """Check that the benchmark's three Qdrant baselines give the order that Qdrant's own engine gives.
 
     pip install qdrant-edge-py
-    python benchmarks/feedback_qdrant.py
+    python -m benchmarks.learning.feedback_qdrant
 
 The embedded engine has no `average_vector`: the server turns it into a nearest search for
 mean(liked) + (mean(liked) - mean(disliked)), and so does this script.

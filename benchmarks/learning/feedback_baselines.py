@@ -1,6 +1,6 @@
 """Choose the baselines' settings, one at a time until none improves, and print them for feedback_rivals.py.
 
-    python -m benchmarks.feedback_baselines PHOTOS
+    python -m benchmarks.learning.feedback_baselines PHOTOS
 
 PHOTOS holds the folders pacs, grocery and fashion. The split and the queries are not those that are reported.
 """
@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.feedback import LABELS
+from benchmarks.learning.feedback import LABELS
 from likelens.app.cli.evaluation.feedback import load_tasks
 from likelens.core.evaluation.feedback.baselines import ALL, PREPARED, RULES, Baseline, cosines_of
 from likelens.core.evaluation.feedback.protocol import Marking, Trial, make_trial

@@ -1,6 +1,6 @@
 """How much of the true top 20 a shortlist of 5% of the images holds, with the prefilter forced on.
 
-python -m benchmarks.shortlist PHOTOS
+python -m benchmarks.learning.shortlist PHOTOS
 """
 
 import argparse

@@ -1,4 +1,4 @@
-"""Fit metric-learn's RCA, ITML and LMNN. benchmarks/lenses.py runs this in metric-learn's own environment.
+"""Fit metric-learn's RCA, ITML and LMNN. benchmarks/learning/lenses.py runs this in metric-learn's own environment.
 
     python lens_metric_learn.py INPUT.npz OUTPUT.npz
 
