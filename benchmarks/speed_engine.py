@@ -12,9 +12,9 @@ from sklearn.svm import SVC
 
 from benchmarks.million import SHARES, K, metadata, recall
 from benchmarks.ratios import cheapest_equal, in_turns, report, timed
+from likelens.app.schemas.search import Feedback, Query
 from likelens.app.services.search import searching
 from likelens.app.services.search.marks import marks_of
-from likelens.app.services.search.queries import Query
 from likelens.app.services.search.ranking import learn_ranking
 from likelens.app.services.search.store import find_search
 from likelens.core.learning.feedback.learner import Evidence, learn
@@ -136,7 +136,7 @@ def feedback(million, runtime, searches=15):
             sides = {"relevant": [], "irrelevant": []}
             for row in shown:
                 sides["relevant" if million.labels[row] == label else "irrelevant"].append(str(row))
-            marks = searching.Feedback(search_id=page["search_id"], **sides)
+            marks = Feedback(search_id=page["search_id"], **sides)
             took, page = timed(searching.give_feedback, runtime, "default", marks, "benchmark")
         seconds["ours"].append(took)
         shares.append(np.isin(list(map(int, exact_ids(runtime, page))), found_rows(page)).mean())

@@ -14,8 +14,8 @@ import sqlalchemy as sa
 from benchmarks.ratios import timed
 from benchmarks.speed_engine import cli, exact_ids
 from likelens.app.runtime import Runtime
+from likelens.app.schemas.search import Feedback, Query
 from likelens.app.services.search import searching
-from likelens.app.services.search.queries import Query
 from likelens.app.settings import Settings
 from likelens.app.storage.queries.images import put_images, vectors_of
 from likelens.app.storage.tables import images
@@ -89,7 +89,7 @@ def agreement(data_dir, strangers):
 
         def marked(page):
             sides = {"relevant": ids(page)[::2], "irrelevant": ids(page)[1::2]}
-            feedback = searching.Feedback(search_id=page["search_id"], **sides)
+            feedback = Feedback(search_id=page["search_id"], **sides)
             return searching.give_feedback(runtime, "default", feedback, "benchmark")
 
         def share(pages):

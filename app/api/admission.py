@@ -10,7 +10,7 @@ from typing import get_args
 from fastapi import HTTPException
 
 from likelens.app import limits
-from likelens.app.services.auth.keys import Role
+from likelens.app.schemas.keys import Role
 from likelens.app.settings import Settings
 from likelens.app.tracing import Stage
 from likelens.core.threads import usable_cores

@@ -7,7 +7,8 @@ from starlette.requests import Request
 from likelens.app.api.batching import RequestBatcher
 from likelens.app.errors import Forbidden, Unauthenticated
 from likelens.app.runtime import Runtime
-from likelens.app.services.auth.keys import Key, authenticate
+from likelens.app.schemas.keys import Key
+from likelens.app.services.auth.keys import authenticate
 from likelens.app.services.auth.tickets import redeem
 
 

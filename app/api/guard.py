@@ -14,7 +14,7 @@ from likelens.app.api.parameters import dropped
 from likelens.app.api.problems import DOCUMENTED
 from likelens.app.errors import Forbidden
 from likelens.app.runtime import Runtime
-from likelens.app.services.auth.keys import Key, Role
+from likelens.app.schemas.keys import Key, Role
 from likelens.core.errors import BadInput
 
 

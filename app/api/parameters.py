@@ -11,7 +11,7 @@ from pydantic import BeforeValidator
 from starlette.types import Scope
 
 from likelens.app import limits
-from likelens.app.services.inputs import Id
+from likelens.app.schemas.inputs import Id
 from likelens.core.errors import BadInput
 
 COLLECTION = "/v1/collections/{name}"

@@ -5,13 +5,14 @@ from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
 from likelens.app.api.responses import Json
 from likelens.app.errors import Conflict, DiskFull, Forbidden, NotFound, Unauthenticated, explained
 from likelens.app.logs import describe
-from likelens.app.services.inputs import describe_faults
+from likelens.app.schemas.inputs import describe_faults
+from likelens.app.schemas.problems import Problem
 from likelens.core.errors import BadInput, LikelensError, TooLarge, Unavailable
 
 MEDIA_TYPE = "application/problem+json"
@@ -28,13 +29,6 @@ _STATUSES: dict[type, int] = {
     LikelensError: 500,
 }
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
-
-
-class Problem(BaseModel):
-    type: str = "about:blank"
-    title: str
-    status: int
-    detail: str
 
 
 DOCUMENTED: dict[int | str, dict[str, Any]] = {

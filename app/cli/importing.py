@@ -71,7 +71,8 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Bring a collection into step with a folder. Run it again to resume, or to pick up changes."""
-    from likelens.app.services.collections.management import NewCollection, ensure_collection
+    from likelens.app.schemas.collections import NewCollection
+    from likelens.app.services.collections.management import ensure_collection
     from likelens.app.services.imports.importing import ImportOptions, import_folder, require_folder
     from likelens.app.services.imports.labels import apply_labels, read_labels
     from likelens.app.storage.files.roots import root_of

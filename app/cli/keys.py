@@ -47,7 +47,8 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Make a key and print it, this once."""
-    from likelens.app.services.auth.keys import NewKey, create_key
+    from likelens.app.schemas.keys import NewKey
+    from likelens.app.services.auth.keys import create_key
 
     with open_runtime() as runtime:
         issued = create_key(

@@ -35,7 +35,8 @@ def retrain(
     as_json: AsJson = False,
 ) -> None:
     """Learn a lens from the stored marks. It goes live only if it is better; a new name makes a new lens."""
-    from likelens.app.services.lenses.management import Retraining, start_retraining
+    from likelens.app.schemas.lenses import Retraining
+    from likelens.app.services.lenses.management import start_retraining
 
     with open_runtime() as runtime:
         wanted = Retraining(lens=lens, field=field)
@@ -100,7 +101,8 @@ def marks(
     as_json: AsJson = False,
 ) -> None:
     """Print the marks as CSV."""
-    from likelens.app.services.search.marks import MarkSelection, list_marks, marks_as_csv
+    from likelens.app.schemas.marks import MarkSelection
+    from likelens.app.services.search.marks import list_marks, marks_as_csv
 
     with open_runtime() as runtime:
         if as_json:

@@ -77,7 +77,7 @@ def run_command() -> None:
     except ValueError as error:
         from pydantic import ValidationError
 
-        from likelens.app.services.inputs import describe_faults
+        from likelens.app.schemas.inputs import describe_faults
 
         if not isinstance(error, ValidationError):
             raise

@@ -52,8 +52,8 @@ def search(
     """Find images like a picture, like stored images, or like some words."""
     import orjson
 
+    from likelens.app.schemas.search import Query
     from likelens.app.services.search import searching
-    from likelens.app.services.search.queries import Query
 
     try:
         conditions = orjson.loads(filter) if filter else None

@@ -30,9 +30,10 @@ def serve(
     ] = 1,
 ) -> None:
     """Run the API, the web page and a worker."""
+    from likelens.app.schemas.collections import NewCollection
     from likelens.app.server import roles
     from likelens.app.server.children import Children
-    from likelens.app.services.collections.management import NewCollection, ensure_collection
+    from likelens.app.services.collections.management import ensure_collection
     from likelens.app.services.imports.importing import require_folder
 
     with open_runtime() as runtime, ExitStack() as running:

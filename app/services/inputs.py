@@ -1,70 +1,20 @@
 """Checks on what users hand in, the same for every interface and on both databases."""
 
 import math
-import re
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 import orjson
 from numpy.typing import ArrayLike
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from likelens.app import limits
 from likelens.core.arrays import Matrix
 from likelens.core.errors import BadInput, TooLarge
 from likelens.core.layout import Group
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _PLAIN = frozenset({str, int, bool, type(None)})
 _LARGEST = 1e15
 """The sum of squares of such numbers still fits float32."""
-
-
-class Input(BaseModel):
-    """A misspelt field is an error, not a silent default."""
-
-    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _few_fields(cls, given: Any) -> Any:
-        """Pydantic would describe each unknown one, which takes gigabytes for a body full of them."""
-        if isinstance(given, dict) and len(given) > 100:
-            raise ValueError(f"it has {len(given):,} fields, and takes only {', '.join(cls.model_fields)}")
-        return given
-
-
-def _printable(text: str) -> str:
-    if _CONTROL.search(text):
-        raise ValueError("it may not hold control characters")
-    return text
-
-
-def _no_nul(text: str) -> str:
-    if "\0" in text:
-        raise ValueError("it may not hold the NUL character")
-    return text
-
-
-def _addressable(id: str) -> str:
-    if id in (".", ".."):
-        raise ValueError("an id of dots alone cannot be part of a URL")
-    return id
-
-
-Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
-"""Of a collection or a lens."""
-Label = Annotated[
-    str, StringConstraints(min_length=1, max_length=limits.ID_CHARACTERS), AfterValidator(_printable)
-]
-Id = Annotated[Label, AfterValidator(_addressable)]
-Numbers = Annotated[list[float], Field(max_length=limits.DIMENSIONS, fail_fast=True)]
-Words = Annotated[
-    str,
-    StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.TEXT_CHARACTERS),
-    AfterValidator(_no_nul),
-]
 
 
 def check_metadata(metadata: dict[str, Any], most: int = limits.METADATA_BYTES) -> dict[str, Any]:
@@ -112,12 +62,3 @@ def check_vectors(values: ArrayLike, ids: list[str], group: Group) -> Matrix:
 def check_dimensions(found: int, expected: int, what: str) -> None:
     if found != expected:
         raise BadInput(f"{what} has {found} dimensions, but the collection's vectors have {expected}.")
-
-
-def describe_faults(faults: Sequence[Mapping[str, Any]]) -> str:
-    """Pydantic's errors in a line. The input is left out: it may be huge, or not even text."""
-    places = (".".join(str(part)[:80] for part in fault["loc"] if part != "body") for fault in faults)
-    described = [
-        f"{place or 'The input'}: {fault['msg']}" for place, fault in zip(places, faults[:5], strict=False)
-    ]
-    return "; ".join(described) + (f"; and {len(faults) - 5} more." if len(faults) > 5 else ".")

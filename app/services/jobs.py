@@ -5,13 +5,13 @@ import time
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel
 
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
+from likelens.app.schemas.jobs import Job
 from likelens.app.storage.database import Row, Select
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.tables import collections, jobs
@@ -20,16 +20,6 @@ MOST_ATTEMPTS = 10
 """A job that has outlived this many workers may be what kills them."""
 
 _NAMED = sa.select(jobs, collections.c.name.label("collection")).join(collections)
-
-
-class Job(BaseModel):
-    id: str
-    collection: str
-    kind: str
-    state: Literal["queued", "running", "done", "failed"]
-    progress: float
-    result: dict[str, Any] | None
-    created: float
 
 
 class LeaseLost(Exception):

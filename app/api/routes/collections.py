@@ -1,22 +1,18 @@
 """Collections."""
 
 from fastapi import Request
-from pydantic import BaseModel
 
 from likelens.app.api.guard import key_of, router, runtime_of
 from likelens.app.api.parameters import COLLECTION
+from likelens.app.schemas.collections import CollectionInfo, CollectionList, NewCollection
+from likelens.app.schemas.inputs import Name
 from likelens.app.services.collections import deleting
 from likelens.app.services.collections import management as collections
-from likelens.app.services.collections.management import CollectionInfo, NewCollection, describe
-from likelens.app.services.inputs import Name
+from likelens.app.services.collections.management import describe
 
 reading = router("search", "collections")
 managing = router("admin", "collections")
 ROUTERS = (reading, managing)
-
-
-class CollectionList(BaseModel):
-    items: list[CollectionInfo]
 
 
 @reading.get("/v1/collections")

@@ -2,25 +2,19 @@
 
 import asyncio
 from concurrent.futures import Future
-from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
-from pydantic import BaseModel
 
 from likelens.app.api.guard import router, runtime_of
 from likelens.app.api.problems import DOCUMENTED
-from likelens.app.services.maintenance.readiness import Answer, Part, Readiness
+from likelens.app.schemas.health import Ready
+from likelens.app.services.maintenance.readiness import Answer, Readiness
 from likelens.core.errors import Unavailable
 
 checks = APIRouter(tags=["health"], responses=DOCUMENTED)
 watching = router("search", "health", service_wide=True, sheds_load=False)
 ROUTERS = (checks, watching)
-
-
-class Ready(BaseModel):
-    status: Literal["ready", "degraded"]
-    down: list[Part]
 
 
 @checks.get("/healthz")

@@ -6,15 +6,14 @@ from typing import Annotated, Any, BinaryIO
 
 from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import Field
 
 from likelens.app import limits
 from likelens.app.api.guard import router, runtime_of
 from likelens.app.api.parameters import COLLECTION, KeyCursor, Limit, PathId, json_field
+from likelens.app.schemas.images import Deleted, DuplicateList, Edit, Ids, ImageDetail, ImageInfo, ImageList
+from likelens.app.schemas.inputs import Name
 from likelens.app.services.images import duplicates, pictures
 from likelens.app.services.images import management as images
-from likelens.app.services.images.management import Deleted, ImageDetail, ImageInfo, ImageList
-from likelens.app.services.inputs import Id, Input, Name
 
 reading = router("search", "images")
 writing = router("write", "images", body_bytes=limits.BATCH_BODY_BYTES)
@@ -26,14 +25,6 @@ _PICTURE: dict[int | str, dict[str, Any]] = {
     200: {"content": {"image/*": {}}},
     304: {"description": "Unchanged."},
 }
-
-
-class Ids(Input):
-    ids: list[Id] = Field(max_length=limits.ITEMS_A_BATCH)
-
-
-class Edit(Input):
-    metadata: dict[str, Any] = Field(description="Fields to set. One that is null is removed; others stay.")
 
 
 @reading.get(COLLECTION + "/images")
@@ -93,7 +84,7 @@ def delete_images(request: Request, name: Name, chosen: Ids) -> Deleted:
 @reading.get(COLLECTION + "/duplicates")
 def list_duplicates(
     request: Request, name: Name, limit: Limit = 50, cursor: KeyCursor = "0"
-) -> duplicates.DuplicateList:
+) -> DuplicateList:
     return duplicates.list_duplicates(runtime_of(request), name, limit, int(cursor))
 
 

@@ -3,44 +3,23 @@
 from typing import Annotated
 
 from fastapi import Form, Request, UploadFile
-from pydantic import BaseModel, Field
 
 from likelens.app import limits
 from likelens.app.api.guard import key_of, router, runtime_of
 from likelens.app.api.parameters import ADMIN, COLLECTION, Limit
+from likelens.app.schemas.collections import FeatureChange
+from likelens.app.schemas.inputs import Label, Name
+from likelens.app.schemas.jobs import ImportRequest, Job, JobList, Started
+from likelens.app.schemas.lenses import LensInfo, LensList, Retraining, Rollback
 from likelens.app.services import jobs
 from likelens.app.services.collections import reembedding
 from likelens.app.services.imports import import_jobs
-from likelens.app.services.inputs import Input, Label, Name
 from likelens.app.services.lenses import management as lenses
-from likelens.app.services.lenses.management import LensInfo, Retraining
 
 reading = router("search", "lenses")
 managing = router("admin", "lenses and jobs")
 with_pairs = router("admin", "lenses and jobs", body_bytes=limits.BATCH_BODY_BYTES)
 ROUTERS = (reading, managing, with_pairs)
-
-
-class Started(BaseModel):
-    job_id: str
-
-
-class LensList(BaseModel):
-    items: list[LensInfo]
-
-
-class JobList(BaseModel):
-    items: list[jobs.Job]
-
-
-class Rollback(Input):
-    version: int | None = Field(
-        default=None, description="By default the one before the live one; 0 is untrained."
-    )
-
-
-class FeatureChange(Input):
-    features: Label
 
 
 @reading.get(COLLECTION + "/lenses")
@@ -76,7 +55,7 @@ def delete_lens(request: Request, name: Name, lens: Name) -> None:
 
 
 @managing.post(ADMIN + "/import", status_code=202)
-def import_folder(request: Request, name: Name, wanted: import_jobs.ImportRequest) -> Started:
+def import_folder(request: Request, name: Name, wanted: ImportRequest) -> Started:
     return Started(job_id=import_jobs.start_import(runtime_of(request), name, wanted))
 
 
@@ -92,5 +71,5 @@ def list_jobs(request: Request, limit: Limit = 50) -> JobList:
 
 
 @managing.get("/v1/jobs/{id}")
-def get_job(request: Request, id: Label) -> jobs.Job:
+def get_job(request: Request, id: Label) -> Job:
     return jobs.get_job(runtime_of(request), id, key_of(request).collections)

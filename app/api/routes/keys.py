@@ -1,20 +1,15 @@
 """Keys."""
 
 from fastapi import Request
-from pydantic import BaseModel
 
 from likelens.app.api.guard import key_of, router, runtime_of
+from likelens.app.schemas.inputs import Label
+from likelens.app.schemas.keys import IssuedKey, Key, KeyList, NewKey
 from likelens.app.services.auth import keys
-from likelens.app.services.auth.keys import IssuedKey, Key, NewKey
-from likelens.app.services.inputs import Label
 
 own = router("search", "keys")
 managing = router("admin", "keys", service_wide=True)
 ROUTERS = (own, managing)
-
-
-class KeyList(BaseModel):
-    items: list[Key]
 
 
 @own.get("/v1/me")

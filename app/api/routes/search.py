@@ -4,7 +4,6 @@ from typing import Annotated, Any
 
 from fastapi import Form, Query, Request, Response, UploadFile
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, Field
 from starlette.concurrency import run_in_threadpool
 
 from likelens.app import limits
@@ -12,10 +11,11 @@ from likelens.app.api.guard import key_of, router, runtime_of
 from likelens.app.api.parameters import COLLECTION, json_field
 from likelens.app.api.responses import Json
 from likelens.app.errors import Forbidden, NotFound
-from likelens.app.services.inputs import Label, Name
+from likelens.app.schemas.inputs import Label, Name
+from likelens.app.schemas.marks import MarkList, MarkListing, MarksDeleted, MarkSelection
+from likelens.app.schemas.search import Feedback, Page, SearchInfo
+from likelens.app.schemas.search import Query as SearchQuery
 from likelens.app.services.search import marks, queries, searching
-from likelens.app.services.search.marks import MarkList, MarkSelection, SearchInfo
-from likelens.app.services.search.searching import Feedback, Page
 from likelens.app.services.search.store import find_search
 
 searches = router("search", "search", only_reads=True)
@@ -24,17 +24,8 @@ with_files = router("search", "search", body_bytes=limits.FILE_BYTES)
 ROUTERS = (searches, marking, with_files)
 
 
-class MarkListing(MarkSelection):
-    limit: int = Field(default=100, ge=1, le=limits.RESULTS)
-    cursor: Label | None = None
-
-
-class MarksDeleted(BaseModel):
-    deleted: int
-
-
 @searches.post(COLLECTION + "/search", response_model=Page)
-async def search(request: Request, name: Name, query: queries.Query) -> Response:
+async def search(request: Request, name: Name, query: SearchQuery) -> Response:
     """By stored images, a text or a vector; or the next page of any search, by its cursor."""
     together = request.app.state.plain_searches
     if searching.is_plain(query) and (page := await together((name, query.lens), query)):
@@ -49,7 +40,7 @@ def search_by_upload(
     file: UploadFile,
     options: Annotated[str | None, Form(description="The body of a search, as JSON.")] = None,
 ) -> Response:
-    query = queries.Query.model_validate(json_field(options, "options"))
+    query = SearchQuery.model_validate(json_field(options, "options"))
     return Json(searching.search(runtime_of(request), name, query, file.file))
 
 

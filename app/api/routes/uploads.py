@@ -1,50 +1,26 @@
 """Adding and replacing images."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from fastapi import File, Form, Request, Response, UploadFile
-from pydantic import BaseModel, Field, SkipValidation, TypeAdapter
+from pydantic import Field, SkipValidation, TypeAdapter
 
 from likelens.app import limits
 from likelens.app.api.guard import router, runtime_of
 from likelens.app.api.parameters import COLLECTION, json_field
 from likelens.app.api.problems import status_of
+from likelens.app.schemas.images import BatchResult, FileItem, FileResult, Stored
+from likelens.app.schemas.inputs import Id, Name
+from likelens.app.schemas.vectors import Vectors, Written
 from likelens.app.services.images import uploads
-from likelens.app.services.images.uploads import Stored, Upload, Written
-from likelens.app.services.inputs import Id, Input, Name, Numbers, check_dimensions
+from likelens.app.services.images.uploads import Upload
+from likelens.app.services.inputs import check_dimensions
 from likelens.core.errors import BadInput
 
 with_files = router("write", "images", body_bytes=limits.FILE_BYTES)
 with_vectors = router("write", "images", body_bytes=limits.BATCH_BODY_BYTES)
 ROUTERS = (with_files, with_vectors)
-
-
-class FileItem(Input):
-    id: Id | None = None
-    metadata: dict[str, Any] | None = None
-
-
-class FileResult(BaseModel):
-    filename: str | None
-    status: int
-    """As if the file had been sent alone."""
-    id: str | None
-    error: str | None = None
-
-
-class BatchResult(BaseModel):
-    results: list[FileResult]
-
-
-class VectorItem(Input):
-    id: Id
-    vector: Numbers
-    metadata: dict[str, Any] | None = None
-
-
-class Vectors(Input):
-    items: list[VectorItem] = Field(max_length=limits.ITEMS_A_BATCH, fail_fast=True)
 
 
 _FILE_ITEMS = TypeAdapter[list[FileItem]](

@@ -6,58 +6,21 @@ import os
 import secrets
 import time
 from pathlib import Path
-from typing import Literal, TypeAlias, get_args
 
 import orjson
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
 
-from likelens.app.errors import Conflict, Forbidden, NotFound, Unauthenticated
+from likelens.app.errors import Conflict, NotFound, Unauthenticated
 from likelens.app.runtime import Runtime
-from likelens.app.services.inputs import Input, Label, Name
+from likelens.app.schemas.keys import IssuedKey, Key, NewKey
 from likelens.app.storage.statements import Statement
 from likelens.app.storage.tables import keys
 
-Role: TypeAlias = Literal["search", "write", "admin"]
-"""Each may do all that the one before it may. `search` includes giving feedback."""
-
-_ROLES = get_args(Role)
 _ACTIVE = Statement(
     sa.select(keys.c.id, keys.c.name, keys.c.role, keys.c.collections, keys.c.created).where(
         keys.c.sha256 == sa.bindparam("sha256"), keys.c.revoked.is_(None)
     )
 )
-
-
-class NewKey(Input):
-    name: Label = "unnamed"
-    role: Role = "search"
-    collections: list[Name] | None = Field(
-        default=None, min_length=1, max_length=1_000, description="Null for all."
-    )
-
-
-class Key(BaseModel):
-    id: str
-    name: str
-    role: Role
-    collections: list[str] | None = None
-    created: float | None = None
-    revoked: float | None = None
-
-    def reaches(self, collection: str) -> bool:
-        return self.collections is None or collection in self.collections
-
-    def require(self, role: Role, collection: str | None = None) -> None:
-        if _ROLES.index(self.role) < _ROLES.index(role):
-            raise Forbidden(f"This call needs a key with the role {role!r}; this key has {self.role!r}.")
-        if collection is not None and not self.reaches(collection):
-            raise Forbidden(f"This key is not for the collection {collection!r}.")
-
-
-class IssuedKey(Key):
-    key: str
-    """Shown this once."""
 
 
 _CONFIGURED = Key(id="configured", name="LIKELENS_ADMIN_KEY", role="admin")

@@ -11,6 +11,7 @@ import orjson
 from pydantic import ValidationError
 
 from likelens.app import limits
+from likelens.app.schemas.inputs import describe_faults
 from likelens.app.services.backup.archive_file import Damaged, members, verify
 from likelens.app.services.backup.archive_records import (
     FORMAT,
@@ -22,7 +23,6 @@ from likelens.app.services.backup.archive_records import (
     Manifest,
 )
 from likelens.app.services.images.pictures import hash_of
-from likelens.app.services.inputs import describe_faults
 from likelens.app.services.validation import is_valid_lens, is_valid_transform, is_valid_vector
 from likelens.app.storage.files.blobs import Kind
 from likelens.app.storage.queries.collections import DEFAULT_LENS

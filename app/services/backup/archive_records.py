@@ -6,9 +6,11 @@ import orjson
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
 
 from likelens.app import limits
-from likelens.app.services.auth.keys import NewKey
-from likelens.app.services.inputs import Id, Label, Name, Words, check_metadata
-from likelens.app.services.search.queries import PageOptions, Region
+from likelens.app.schemas.inputs import Id, Label, Name, Words
+from likelens.app.schemas.keys import NewKey
+from likelens.app.schemas.search import PageOptions, Region
+from likelens.app.services.inputs import check_metadata
+from likelens.app.services.search.queries import check_options
 from likelens.core.images.fingerprint import SIZE as FINGERPRINT_BYTES
 from likelens.core.layout import Layout
 
@@ -48,8 +50,10 @@ def _usable_layout(layout: Layout) -> Layout:
 
 
 def _usable_options(options: dict[str, Any]) -> dict[str, Any]:
-    PageOptions.model_validate(
-        {n: v for n, v in options.items() if n not in ("crop", "uploaded")}, strict=True
+    check_options(
+        PageOptions.model_validate(
+            {n: v for n, v in options.items() if n not in ("crop", "uploaded")}, strict=True
+        )
     )
     if "crop" in options:
         Region.model_validate(options["crop"])

@@ -4,41 +4,15 @@ import secrets
 import time
 
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
 
-from likelens.app import limits
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.runtime import Runtime
-from likelens.app.services.inputs import Input, Label, Name
+from likelens.app.schemas.collections import CollectionInfo, NewCollection
 from likelens.app.storage.queries.collections import DEFAULT_LENS, HIDDEN, Collection, find_collection
 from likelens.app.storage.tables import collections, lenses
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import layout_of, reads_text
 from likelens.core.layout import Layout, own_vectors
-
-
-class NewCollection(Input):
-    name: Name
-    features: Label | None = Field(
-        default=None, description="dinov2, siglip, classic, shape, vectors or onnx:NAME."
-    )
-    dimensions: int | None = Field(
-        default=None, ge=1, le=limits.DIMENSIONS, description="For `vectors` only."
-    )
-    normalise: bool = Field(
-        default=True, description="For `vectors`: compare by cosine, or else by Euclidean distance."
-    )
-
-
-class CollectionInfo(BaseModel):
-    name: str
-    count: int
-    features: str
-    space: str
-    dimensions: int
-    groups: dict[str, int]
-    reads_text: bool
-    created: float
 
 
 def describe(collection: Collection) -> CollectionInfo:

@@ -5,29 +5,15 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 import sqlalchemy as sa
-from pydantic import BaseModel
 
 from likelens.app.runtime import Runtime
+from likelens.app.schemas.images import DuplicateGroup, DuplicateList, ImageInfo
 from likelens.app.services.images.copies import current_groups, groups_among
-from likelens.app.services.images.management import ImageInfo
 from likelens.app.storage.database import Row
 from likelens.app.storage.queries.collections import find_collection
 from likelens.app.storage.queries.images import keys_of, rows_of
 from likelens.app.storage.tables import dismissals, images
 from likelens.core.errors import BadInput
-
-
-class DuplicateGroup(BaseModel):
-    exact: bool
-    """Whether all have the same bytes."""
-    images: list[ImageInfo]
-    """The one with the most pixels first."""
-
-
-class DuplicateList(BaseModel):
-    groups: list[DuplicateGroup]
-    total: int
-    next_cursor: str | None
 
 
 def list_duplicates(runtime: Runtime, name: str, limit: int, after: int = 0) -> DuplicateList:

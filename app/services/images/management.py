@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
 
 from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
+from likelens.app.schemas.images import Deleted, ImageDetail, ImageInfo, ImageList
 from likelens.app.services.garbage import sweep_after_write
 from likelens.app.services.images.pictures import LOCATED
 from likelens.app.services.inputs import check_metadata
@@ -22,28 +22,6 @@ from likelens.app.storage.queries.images import (
     vectors_of,
 )
 from likelens.app.storage.tables import images
-
-
-class ImageInfo(BaseModel):
-    id: str
-    metadata: dict[str, Any]
-    file: dict[str, Any] | None
-    """What the file says of itself; null for an image that was given as a vector."""
-
-
-class ImageDetail(ImageInfo):
-    features: dict[str, list[float]] | None = None
-
-
-class ImageList(BaseModel):
-    items: list[ImageInfo]
-    total: int
-    next_cursor: str | None
-
-
-class Deleted(BaseModel):
-    deleted: int
-    unknown: list[str]
 
 
 def get_image(runtime: Runtime, name: str, id: str, *, with_vector: bool = False) -> ImageDetail:

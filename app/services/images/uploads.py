@@ -10,10 +10,11 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
-from pydantic import BaseModel
 
 from likelens.app.errors import Conflict, DiskFull
 from likelens.app.runtime import Runtime
+from likelens.app.schemas.images import Stored
+from likelens.app.schemas.vectors import Written
 from likelens.app.services.garbage import announce_blobs, remove_unused, sweep_after_write
 from likelens.app.services.images.pictures import Reading, read_picture
 from likelens.app.services.inputs import check_metadata, check_vectors
@@ -29,18 +30,6 @@ class Upload:
     source: BinaryIO
     id: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
-
-
-class Stored(BaseModel):
-    id: str
-    metadata: dict[str, Any]
-    file: dict[str, Any]
-    replaced: bool
-
-
-class Written(BaseModel):
-    added: int
-    replaced: int
 
 
 def new_id() -> str:

@@ -3,23 +3,14 @@
 from dataclasses import asdict
 from pathlib import Path
 
-from pydantic import Field
-
 from likelens.app.errors import Forbidden, NotFound
 from likelens.app.runtime import Runtime
+from likelens.app.schemas.jobs import ImportRequest
 from likelens.app.services.imports.importing import ImportOptions, import_folder
-from likelens.app.services.inputs import Input, Label
 from likelens.app.services.jobs import Lease, enqueue
 from likelens.app.storage.queries.collections import find_collection
 
 _SKIPPED_LISTED = 1_000
-
-
-class ImportRequest(Input):
-    folder: Label = Field(description="Within one of LIKELENS_IMPORT_ROOTS; if relative, then to the first.")
-    exclude: list[Label] | None = Field(default=None, max_length=100)
-    prune: bool = False
-    retry: bool = False
 
 
 def start_import(runtime: Runtime, name: str, request: ImportRequest) -> str:

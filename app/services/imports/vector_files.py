@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 from pydantic import TypeAdapter, ValidationError
 
 from likelens.app.runtime import Runtime
-from likelens.app.services.collections.management import NewCollection, ensure_collection
+from likelens.app.schemas.collections import NewCollection
+from likelens.app.schemas.inputs import Id
+from likelens.app.services.collections.management import ensure_collection
 from likelens.app.services.images.uploads import put_vectors
 from likelens.app.services.imports.importing import Report
-from likelens.app.services.inputs import Id, check_dimensions, check_metadata, check_vectors
+from likelens.app.services.inputs import check_dimensions, check_metadata, check_vectors
 from likelens.app.services.search.store import is_being_searched
 from likelens.core.arrays import Matrix
 from likelens.core.errors import BadInput

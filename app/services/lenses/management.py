@@ -1,14 +1,11 @@
 """Lenses: making them, listing their versions, rolling back, and what they learn from."""
 
-from typing import Any, Literal
-
 import sqlalchemy as sa
-from pydantic import BaseModel, Field
 
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
-from likelens.app.services.inputs import Input, Label, Name
+from likelens.app.schemas.lenses import LensInfo, LensVersion, Retraining
 from likelens.app.services.jobs import enqueue
 from likelens.app.services.lenses.pair_files import read_pairs
 from likelens.app.services.search.store import forget_searches
@@ -19,32 +16,6 @@ from likelens.app.storage.tables import lens_versions, lenses, marks, pairs, sea
 from likelens.core.errors import BadInput
 
 _ADD_PAIRS = Insert(pairs)
-
-
-class Retraining(Input):
-    lens: Name | None = Field(default=None, description="`default` if left out. A new name makes a new lens.")
-    field: Label | Literal[""] | None = Field(
-        default=None,
-        description="From now on also learn that images with the same value of this field are alike. "
-        "An empty name ends that.",
-    )
-
-
-class LensVersion(BaseModel):
-    version: int
-    space: str
-    report: dict[str, Any]
-    created: float
-
-
-class LensInfo(BaseModel):
-    name: str
-    live: int
-    """0 is the untrained distance."""
-    field: str | None
-    marks: int
-    pairs: int
-    versions: list[LensVersion]
 
 
 def list_lenses(runtime: Runtime, name: str) -> list[LensInfo]:

@@ -8,18 +8,18 @@ import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Generic, Literal, TypeAlias, TypeVar
+from typing import Generic, TypeVar
 
 from likelens.app import limits
 from likelens.app.errors import explained
 from likelens.app.runtime import Runtime
+from likelens.app.schemas.health import Part
 from likelens.app.services.collections.management import list_collections
 from likelens.app.storage.migrate import require_current
 from likelens.core.errors import Unavailable
 
 log = logging.getLogger(__name__)
 
-Part: TypeAlias = Literal["models", "storage", "qdrant"]
 Answer = TypeVar("Answer")
 
 PARTS_SECONDS = 10

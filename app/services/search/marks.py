@@ -5,14 +5,13 @@ import io
 import time
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
-from typing import Any
 
 import sqlalchemy as sa
-from pydantic import BaseModel
 
 from likelens.app import limits
 from likelens.app.runtime import Runtime
-from likelens.app.services.inputs import Id, Input, Label, Name
+from likelens.app.schemas.marks import Mark, MarkList, MarkSelection
+from likelens.app.schemas.search import SearchInfo
 from likelens.app.services.search.store import Search, find_search
 from likelens.app.storage.database import Select
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
@@ -27,45 +26,6 @@ _OF_SEARCH = Statement(
     .where(marks.c.search_id == sa.bindparam("search"))
     .order_by(marks.c.created, marks.c.image_key)
 )
-
-
-class MarkSelection(Input):
-    """All of these must hold."""
-
-    lens: Name | None = None
-    search_id: Label | None = None
-    image_id: Id | None = None
-    key_id: Label | None = None
-
-    def require_some(self) -> None:
-        if not self.model_dump(exclude_none=True):
-            raise BadInput("Say which marks to delete: by lens, search, image or key.")
-
-
-class Mark(BaseModel):
-    search_id: str
-    lens: str
-    image_id: str
-    relevant: bool
-    key_id: str
-    created: float
-
-
-class MarkList(BaseModel):
-    items: list[Mark]
-    next_cursor: str | None
-
-
-class SearchInfo(BaseModel):
-    search_id: str
-    lens: str
-    like: list[str]
-    unlike: list[str]
-    text: str | None
-    has_picture: bool
-    options: dict[str, Any]
-    relevant: list[str]
-    irrelevant: list[str]
 
 
 def marks_of(connection: sa.Connection, search_id: str) -> dict[int, bool]:

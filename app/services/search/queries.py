@@ -6,27 +6,17 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, BinaryIO, Literal, Self
+from typing import BinaryIO
 
 import numpy as np
-from pydantic import Field, model_validator
 
-from likelens.app import limits
 from likelens.app.errors import NotFound
 from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
+from likelens.app.schemas.search import PageOptions, Query
 from likelens.app.services.images.management import locate
 from likelens.app.services.images.pictures import LOCATED, open_original
-from likelens.app.services.inputs import (
-    Id,
-    Input,
-    Label,
-    Name,
-    Numbers,
-    Words,
-    check_dimensions,
-    check_vectors,
-)
+from likelens.app.services.inputs import check_dimensions, check_vectors
 from likelens.app.services.search.store import Search, new_search_id
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.queries.images import keys_in, known_keys, to_bytes
@@ -39,83 +29,11 @@ from likelens.core.layout import EMBEDDING, Group
 from likelens.core.measures.table import get_measure
 
 
-class PageOptions(Input):
-    """What a later call leaves out, or sends as null, stays as the search had it."""
-
-    k: int | None = Field(default=None, ge=1, le=limits.RESULTS, description="Results a page; 20 by default.")
-    filter: dict[str, Any] | None = None
-    method: Literal["boosted", "paper"] | None = Field(
-        default=None, description="The learner; `boosted` by default."
-    )
-    measure: Label | None = Field(
-        default=None, description="Rank by a fixed measure, such as `l1`, instead of a learner."
-    )
-    group_by: Label | None = Field(
-        default=None, description="Show only the best image for each value of this field."
-    )
-    collapse_copies: bool | None = Field(
-        default=None, description="Show only the best of a picture's near copies."
-    )
-    min_score: float | None = None
-    explain: bool | None = Field(default=None, description="Say what made each score.")
-    suggest: int | None = Field(
-        default=None, ge=0, le=100, description="Also offer this many images whose marks would teach most."
-    )
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_blanks(cls, given: Any) -> Any:
-        """Typed clients send null, "" or [] for what they leave out."""
-        if not isinstance(given, dict):
-            return given
-        return {name: value for name, value in given.items() if value not in (None, "", [])}
-
-    @model_validator(mode="after")
-    def _usable(self) -> Self:
-        parse_filter(self.filter)
-        if self.measure is not None:
-            get_measure(self.measure)
-            if self.method is not None:
-                raise BadInput("Give `method` or `measure`, not both.")
-        return self
-
-    def over(self, earlier: dict[str, Any]) -> dict[str, Any]:
-        """These options on top of stored ones."""
-        given = {name: value for name in _PAGE_OPTIONS if (value := getattr(self, name)) is not None}
-        return {**earlier, "measure": None, **given} if self.method else earlier | given
-
-
-_PAGE_OPTIONS = tuple(PageOptions.model_fields)
-
-
-class Region(Input):
-    """In fractions of the upright picture, from its top left corner."""
-
-    x: float
-    y: float
-    width: float
-    height: float
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_list(cls, given: Any) -> Any:
-        if isinstance(given, list) and len(given) != 4:
-            raise ValueError("it takes four fractions: x, y, width and height")
-        return dict(zip(cls.model_fields, given, strict=True)) if isinstance(given, list) else given
-
-
-class Query(PageOptions):
-    like: list[Id] | None = Field(default=None, max_length=limits.EXAMPLES)
-    unlike: list[Id] | None = Field(default=None, max_length=limits.EXAMPLES)
-    text: Words | None = None
-    vector: Numbers | None = None
-    crop: Region | None = Field(
-        default=None, description="Of the uploaded picture, or of the one image in `like`."
-    )
-    lens: Name | None = None
-    cursor: Label | None = Field(
-        default=None, description="A page's `next_cursor`. It stands for the query too."
-    )
+def check_options(options: PageOptions) -> None:
+    """Reject a malformed filter or an unknown measure, before anything is stored."""
+    parse_filter(options.filter)
+    if options.measure is not None:
+        get_measure(options.measure)
 
 
 def look_up(

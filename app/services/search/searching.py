@@ -12,16 +12,13 @@ from dataclasses import replace
 from typing import Any, BinaryIO
 
 import numpy as np
-from pydantic import Field
-from typing_extensions import NotRequired, TypedDict  # noqa: UP035  (pydantic needs these before Python 3.12)
 
-from likelens.app import limits
 from likelens.app.index.searchable import Hit, records_of
 from likelens.app.index.transforms import changed_meanwhile
 from likelens.app.runtime import Runtime
-from likelens.app.services.inputs import Id, Label
+from likelens.app.schemas.search import Feedback, Page, PageOptions, Query, Result
 from likelens.app.services.search.marks import marks_of, store_marks
-from likelens.app.services.search.queries import PageOptions, Query, in_space, look_up, new_search
+from likelens.app.services.search.queries import check_options, in_space, look_up, new_search
 from likelens.app.services.search.ranking import (
     NothingLiked,
     Ranking,
@@ -52,31 +49,8 @@ DEFAULT_K = 20
 _PLAIN_FIELDS = {"like", "vector", "k", "lens", "min_score"}
 
 
-class Feedback(PageOptions):
-    search_id: Label
-    relevant: list[Id] = Field(default=[], max_length=limits.MARKS_A_SEARCH)
-    irrelevant: list[Id] = Field(default=[], max_length=limits.MARKS_A_SEARCH)
-    unmark: list[Id] = Field(
-        default=[], max_length=limits.MARKS_A_SEARCH, description="Take these marks back."
-    )
-
-
-class Result(TypedDict):
-    id: str
-    score: float
-    metadata: dict[str, Any]
-    explanation: NotRequired[dict[str, Any]]
-
-
-class Page(TypedDict):
-    search_id: str
-    results: list[Result]
-    next_cursor: str | None
-    suggestions: NotRequired[list[Result]]
-    learned: NotRequired[dict[str, Any]]
-
-
 def search(runtime: Runtime, name: str, query: Query, upload: BinaryIO | None = None) -> Page:
+    check_options(query)
     if query.cursor is not None:
         return _continue(runtime, name, query.cursor, query)
     collection, known = look_up(runtime, name, query.lens, [query])
@@ -117,6 +91,7 @@ def search_batched(
 
 def give_feedback(runtime: Runtime, name: str, feedback: Feedback, key_id: str) -> Page:
     """Store the marks, and rank again with all that the search has."""
+    check_options(feedback)
     collection, stored = find_search(runtime, name, feedback.search_id)
     # Marks put the scores on another scale, so a cut-off does not carry over.
     options = feedback.over({name: value for name, value in stored.options.items() if name != "min_score"})

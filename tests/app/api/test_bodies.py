@@ -12,7 +12,7 @@ from pydantic_core import from_json
 
 from likelens.app import limits
 from likelens.app.api import large_json
-from likelens.app.api.routes.uploads import Vectors
+from likelens.app.schemas.vectors import Vectors
 from tests.app.api.test_sessions import OWN, browser_of, sign_in
 from tests.support.library import fill, listed
 from tests.support.pictures import jpeg

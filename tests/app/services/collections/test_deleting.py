@@ -5,9 +5,10 @@ import threading
 import pytest
 
 from likelens.app.errors import DatabaseDown, NotFound
+from likelens.app.schemas.collections import NewCollection
 from likelens.app.services.check.checking import check
 from likelens.app.services.collections import deleting
-from likelens.app.services.collections.management import NewCollection, create_collection
+from likelens.app.services.collections.management import create_collection
 from likelens.app.services.images import pictures
 from likelens.app.storage.queries.images import edit_images, keys_of
 from likelens.app.worker import Worker

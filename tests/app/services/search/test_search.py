@@ -8,8 +8,8 @@ import sqlalchemy as sa
 from PIL import Image
 
 from likelens.app.runtime import Runtime
+from likelens.app.schemas.search import Query
 from likelens.app.services.search import ranking
-from likelens.app.services.search.queries import Query
 from likelens.app.services.search.searching import search_batched
 from likelens.app.storage import recent_searches as recent_database
 from tests.support.library import spy
