@@ -29,7 +29,7 @@ from likelens.core.learning.lens.model import Lens
 from likelens.core.learning.lens.table import gather_table
 from likelens.core.learning.lens.training import LabelledSearch, searches_from_labels, searches_from_pairs
 from likelens.core.learning.space.search_space import SearchSpace
-from likelens.core.measures.spaces import principal_axes
+from likelens.core.linalg import pca
 
 LABELS = ["object", "style", "fine", "coarse", "articleType", "baseColour", "articleType+baseColour"]
 HARDER = "mAP under other conditions"
@@ -46,7 +46,7 @@ def metric_learn(python: str, study: Study, rng: np.random.Generator) -> Iterato
     ):
         concepts[concept.members] = number
     for name, features in study.feature_sets().items():
-        rows = (features @ principal_axes(features[half])[1][:256].T).astype(np.float64)
+        rows = (features @ pca(features[half]).axes[:, :256]).astype(np.float64)
         ends = np.column_stack([pairs.candidates, pairs.queries])
         apart = np.square(rows[ends[:, 0]] - rows[ends[:, 1]]).sum(axis=1) > 1e-9
         with tempfile.TemporaryDirectory() as folder:

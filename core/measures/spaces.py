@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from likelens.core.arrays import Matrix, Vector
+from likelens.core.linalg import pca
 
 MARGIN = 1 / 255
 """The share of its range that a column keeps above zero, so pixels of 0 to 255 become 1 to 256."""
@@ -79,14 +80,5 @@ def unit_variance(rows: Matrix) -> Whitening:
 def unit_covariance(rows: Matrix) -> Whitening:
     """Make the covariance the identity. A direction that the rows do not span is left unstretched."""
     scales = unit_variance(rows).scales
-    variances, axes = principal_axes((rows - rows.mean(axis=0, dtype=np.float64)) / scales)
-    return Whitening(scales, axes, 1 / np.sqrt(variances))
-
-
-def principal_axes(centred: Matrix) -> tuple[Vector, Matrix]:
-    """The non-zero mean squares (count,), largest first, and their orthonormal axes (count, columns)."""
-    wide = centred.shape[1] > len(centred)
-    values, vectors = np.linalg.eigh(centred @ centred.T if wide else centred.T @ centred)
-    kept = np.flatnonzero(values > max(values[-1] * 1e-9, 1e-20))[::-1]
-    values, axes = values[kept], vectors[:, kept].T
-    return values / len(centred), (axes / np.sqrt(values)[:, None]) @ centred if wide else axes
+    variances, axes = pca((rows - rows.mean(axis=0, dtype=np.float64)) / scales)
+    return Whitening(scales, axes.T, 1 / np.sqrt(variances))

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likelens.core.arrays import Indices, Matrix, Vector
+from likelens.core.linalg import closeness, half_squared_norms, pca
 from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.partition import fit_partition
 from likelens.core.threads import on_all_cores
@@ -45,7 +46,7 @@ class IvfIndex:
 
     def in_order(self, probe: Vector) -> Indices:
         """All lists, the most promising first."""
-        return np.argsort(self._half_lengths - self.centres @ probe)
+        return np.argsort(-closeness(probe, self.centres, self._half_norms))
 
     def search(
         self, probe: Vector, count: int, scanned: int, allowed: Allowed | None = None, regions: int = 0
@@ -81,9 +82,9 @@ class IvfIndex:
         return np.bincount(self.list_ids, minlength=len(self.centres))
 
     @cached_property
-    def _half_lengths(self) -> Vector:
+    def _half_norms(self) -> Vector:
         by_distance = self.index.metric_type == faiss.METRIC_L1
-        return np.asarray(np.square(self.centres).sum(axis=1) / 2 * by_distance, np.float32)
+        return np.asarray(half_squared_norms(self.centres) * by_distance, np.float32)
 
     @cached_property
     def _directory(self) -> Any:
@@ -162,5 +163,5 @@ def _projection(sample: Matrix, weights: Vector, width: int, rng: np.random.Gene
     """To the leading principal axes, turned at random: L1 follows L2 only when no axis is special."""
     scale = np.sqrt(weights / (weights.max() or 1), dtype=np.float32)
     centred = (sample - sample.mean(axis=0)) * scale
-    axes = scale[:, None] * np.linalg.eigh(centred.T @ centred)[1][:, ::-1][:, :width]
+    axes = scale[:, None] * pca(centred, width).axes
     return np.asarray(axes @ np.linalg.qr(rng.standard_normal((axes.shape[1],) * 2))[0], np.float32)

@@ -11,6 +11,7 @@ import faiss
 import numpy as np
 
 from likelens.core.arrays import Indices, Matrix
+from likelens.core.linalg import closeness
 from likelens.core.threads import on_all_cores
 
 
@@ -57,6 +58,4 @@ def _k_means(points: Matrix, count: int, rounds: int) -> Matrix:
 
 
 def _nearest(points: Matrix, means: Matrix) -> Indices:
-    closeness = points @ means.T
-    closeness -= np.square(means).sum(axis=1) / 2
-    return np.asarray(closeness.argmax(axis=1))
+    return np.asarray(closeness(points, means).argmax(axis=1))

@@ -9,6 +9,7 @@ import numpy as np
 from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.learning.feedback.learner import Ranker
 from likelens.core.learning.space.search_space import SearchSpace
+from likelens.core.linalg import closeness
 from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.ivf import IvfIndex, build_ivf
 from likelens.core.retrieval.scan import nearest_rows
@@ -103,7 +104,7 @@ def _try_out(rows: Matrix, prior: Vector, near: IvfIndex, rng: np.random.Generat
     for probe, truth in trials:
         lists, list_ids = near.in_order(probe), near.list_ids[truth]
         rows_before.append(near.sizes[lists].cumsum()[lists.argsort()[list_ids]])
-        regions = np.square(near.regions - probe).sum(axis=1).argsort()
+        regions = np.argsort(-closeness(probe, near.regions))
         regions_before.append(regions.argsort()[near.region_of[list_ids]])
     scanned = math.ceil(np.quantile(rows_before, _TRIAL_SHARE))
     deepest, ranks = min(max(len(rows) // 20, 200), 20_000), []

@@ -6,6 +6,7 @@ import numpy as np
 
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
 from likelens.core.learning.feedback.learner import Ranker
+from likelens.core.linalg import closeness, half_squared_norms
 from likelens.core.threads import on_all_cores
 
 _ROWS_A_BATCH = 1_024
@@ -42,25 +43,19 @@ def scan(rows: Matrix, scorer: Scorer, chosen: Indices | None) -> tuple[Indices,
     return chosen, scores
 
 
-def half_lengths(rows: Matrix, weights: Vector) -> Vector:
-    """Half of sum(weights * row ** 2), for each row."""
-    batches = (rows[start : start + _ROWS_A_BATCH] for start in range(0, len(rows), _ROWS_A_BATCH))
-    return np.concatenate([np.square(batch) @ (weights / 2) for batch in batches])
-
-
 def scan_plain(
     rows: Matrix, halves: Vector, ranker: Ranker, mask: Mask | None, wanted: int
 ) -> tuple[Indices, Vector]:
     """The allowed rows that may be among the best `wanted` of a plain search, and their scores.
 
-    One matrix product finds them, given the rows' `half_lengths`. It rounds badly, so they are scored again.
+    One matrix product finds them, given the rows' `half_squared_norms`. It rounds badly, so they are scored again.
     """
     pull = ranker.examples[0] * ranker.column_weights
-    closeness = rows @ pull - halves
+    scores = closeness(pull, rows, halves)
     if mask is not None:
-        closeness[~mask] = -np.inf
-    last = best_of(closeness, wanted)[-1]
-    contenders = closeness >= closeness[last] - 1e-5 * (halves[last] + pull @ ranker.examples[0])
+        scores[~mask] = -np.inf
+    last = best_of(scores, wanted)[-1]
+    contenders = scores >= scores[last] - 1e-5 * (halves[last] + pull @ ranker.examples[0])
     return scan(rows, ranker, np.flatnonzero(contenders if mask is None else contenders & mask))
 
 
@@ -68,14 +63,14 @@ def nearest_rows(rows: Matrix, queries: Matrix, weights: Vector, count: int) -> 
     """Shape (queries, count): the nearest rows by sum(weights * difference ** 2), in no order."""
     pulls = queries * weights
 
-    def best_in(closeness: Matrix) -> Indices:
-        return np.argpartition(closeness, -min(count, closeness.shape[1]), axis=1)[:, -count:]
+    def best_in(scores: Matrix) -> Indices:
+        return np.argpartition(scores, -min(count, scores.shape[1]), axis=1)[:, -count:]
 
     def look(start: int) -> tuple[Indices, Matrix]:
         batch = rows[start : start + 16 * _ROWS_A_BATCH]
-        closeness = pulls @ batch.T - half_lengths(batch, weights)
-        kept = best_in(closeness)
-        return start + kept, np.take_along_axis(closeness, kept, axis=1)
+        scores = closeness(pulls, batch, half_squared_norms(batch, weights))
+        kept = best_in(scores)
+        return start + kept, np.take_along_axis(scores, kept, axis=1)
 
-    found, closeness = zip(*on_all_cores(look, range(0, len(rows), 16 * _ROWS_A_BATCH)), strict=True)
-    return np.take_along_axis(np.hstack(found), best_in(np.hstack(closeness)), axis=1)
+    found, scores = zip(*on_all_cores(look, range(0, len(rows), 16 * _ROWS_A_BATCH)), strict=True)
+    return np.take_along_axis(np.hstack(found), best_in(np.hstack(scores)), axis=1)

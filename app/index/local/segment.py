@@ -14,9 +14,10 @@ from likelens.app.cache import LruCache
 from likelens.app.index.filters import Column, Condition, Filter, group_of
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
 from likelens.core.learning.feedback.learner import Ranker
+from likelens.core.linalg import half_squared_norms
 from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.prefilter import Prefilter
-from likelens.core.retrieval.scan import Scorer, half_lengths, is_plain, scan, scan_plain
+from likelens.core.retrieval.scan import Scorer, is_plain, scan, scan_plain
 
 
 class Record(NamedTuple):
@@ -106,7 +107,7 @@ class Segment:
             if len(rows) >= wanted:
                 return rows, scores
         if is_plain(scorer) and available > len(self) / 8:
-            halves = self._halves.get(None, lambda: half_lengths(self.rows, scorer.column_weights))
+            halves = self._halves.get(None, lambda: half_squared_norms(self.rows, scorer.column_weights))
             return scan_plain(self.rows, halves, scorer, allowed.mask if allowed else None, wanted)
         return scan(self.rows, scorer, allowed.rows if allowed else None)
 

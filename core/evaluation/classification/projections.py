@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from likelens.core.arrays import Indices, Matrix
-from likelens.core.measures.spaces import principal_axes
+from likelens.core.linalg import pca
 
 NEIGHBOURS = 3
 
@@ -17,18 +17,18 @@ def projections(rows: Matrix, labels: Indices) -> dict[str, Matrix]:
     from sklearn.covariance import ledoit_wolf
 
     centred = rows - rows.mean(axis=0)
-    span = principal_axes(centred)[1].T
+    span = pca(centred).axes
     points = centred @ span
     means = np.array([points[labels == label].mean(axis=0) for label in range(labels.max() + 1)])[labels]
-    variances, axes = principal_axes(points - means)
-    plain = axes.T / np.sqrt(variances)
+    variances, axes = pca(points - means)
+    plain = axes / np.sqrt(variances)
     variances, axes = np.linalg.eigh(ledoit_wolf(points - means, assume_centered=True)[0])
     shrunk = axes / np.sqrt(np.maximum(variances, 1e-12))
     return {
         "pca": span,
-        "lda": span @ plain @ principal_axes(means @ plain)[1].T,
-        "lda-shrunk": span @ shrunk @ principal_axes(means @ shrunk)[1].T,
-        "nda": span @ shrunk @ principal_axes(_boundary_normals(points @ shrunk, labels))[1].T,
+        "lda": span @ plain @ pca(means @ plain).axes,
+        "lda-shrunk": span @ shrunk @ pca(means @ shrunk).axes,
+        "nda": span @ shrunk @ pca(_boundary_normals(points @ shrunk, labels)).axes,
     }
 
 

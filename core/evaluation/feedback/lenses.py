@@ -26,7 +26,7 @@ from likelens.core.learning.lens.training import LabelledSearch, Outcome, train_
 from likelens.core.learning.pairs import Pairs
 from likelens.core.learning.paper.learner import train_paper
 from likelens.core.learning.space.search_space import SearchSpace, fit_transform
-from likelens.core.measures.spaces import principal_axes
+from likelens.core.linalg import pca
 
 SEARCHES = 100
 MARKING = Marking(pages=2)
@@ -175,11 +175,11 @@ def _stumps(
 def _shrunk_rca(study: Study, rows: Matrix, pairs: Pairs) -> Iterator[tuple[str, Scorer]]:
     """Whiten the similar pairs' differences, drawn towards no change, then compare by cosine."""
     gaps = pair_gaps(rows, pairs.take(pairs.similar))
-    values, axes = principal_axes(gaps if gaps.any() else rows)
-    along = rows @ axes.T
+    values, axes = pca(gaps if gaps.any() else rows)
+    along = rows @ axes
     for shrinkage in (0.03, 0.1, 0.3, 1, 3, 10):
         kept = (1 + values * rows.shape[1] / (shrinkage * values.sum())) ** -0.5
-        yield f"shrinkage {shrinkage}", study.nearest(unit_rows(rows - (along * (1 - kept)) @ axes))
+        yield f"shrinkage {shrinkage}", study.nearest(unit_rows(rows - (along * (1 - kept)) @ axes.T))
 
 
 def _feedback(study: Study, method: str, space: SearchSpace, rng: np.random.Generator) -> list[Result]:

@@ -9,7 +9,7 @@ from likelens.core.learning.lens.boosting import boost_directions, boost_groups,
 from likelens.core.learning.lens.concepts import Concept, concept_similarity, indicator
 from likelens.core.learning.lens.model import Embedder, nearness
 from likelens.core.learning.lens.table import CHUNK, Table
-from likelens.core.measures.spaces import principal_axes
+from likelens.core.linalg import pca
 
 WIDTH = 128
 """The most columns that a lens has."""
@@ -115,10 +115,10 @@ class Learner:
 
 def _leading_axes(rows: Matrix, count: int) -> Matrix:
     """Shape (columns, 1 to count): the axes through the origin along which the rows reach furthest."""
-    values, axes = principal_axes(rows)
+    values, axes = pca(rows)
     if not len(values):
         return np.eye(rows.shape[1], 1, dtype=np.float32)
-    return np.asarray(axes[values > 1e-6 * values[0]][:count].T)
+    return np.asarray(axes[:, values > 1e-6 * values[0]][:, :count])
 
 
 def _anchors(places: Matrix, rng: np.random.Generator) -> Matrix:

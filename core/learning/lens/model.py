@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from likelens.core.arrays import Indices, Matrix, Vector, pack, unit_rows, unpack
 from likelens.core.errors import BadInput
+from likelens.core.linalg import standardise
 
 _SHARPNESS = 2.0
 """How fast an anchor's pull fades as the cosine to it falls."""
@@ -30,11 +31,7 @@ class Scaling:
     spread: Vector
 
     def apply(self, raw: Matrix) -> Matrix:
-        rows = directed(raw, self.unit_runs)
-        with np.errstate(over="ignore"):
-            rows -= self.centre
-            rows /= self.spread
-        return np.clip(rows, -_LARGEST, _LARGEST, out=rows)
+        return standardise(directed(raw, self.unit_runs), self.centre, self.spread, _LARGEST)
 
 
 def directed(raw: Matrix, unit_runs: Indices) -> Matrix:

@@ -11,7 +11,7 @@ from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.layout import Layout
 from likelens.core.learning.lens.model import Embedder, Scaling, directed
 from likelens.core.learning.lens.searches import LabelledSearch, digest_of
-from likelens.core.measures.spaces import principal_axes
+from likelens.core.linalg import fit_standardiser, pca
 
 Fetch: TypeAlias = Callable[[Indices], Matrix]
 """Gives the raw features of images, in the order of their keys."""
@@ -73,7 +73,7 @@ def gather_table(
     scaling = _fit_scaling(raw, layout)
     scaled, raw_groups = scaling.apply(raw), list(layout.columns.values())
     bases = tuple(
-        principal_axes(scaled[:, columns])[1][:_WIDEST_GROUP].T if group.size > _WIDEST_GROUP else None
+        pca(scaled[:, columns]).axes[:, :_WIDEST_GROUP] if group.size > _WIDEST_GROUP else None
         for group, columns in zip(layout.groups, raw_groups, strict=True)
     )
     sizes = [
@@ -99,14 +99,9 @@ def gather_table(
 def _fit_scaling(raw: Matrix, layout: Layout) -> Scaling:
     runs = [layout.columns[group.name] for group in layout.groups if group.normalise]
     unit_runs = np.array([(run.start, run.stop) for run in runs], dtype=np.int64).reshape(-1, 2)
-    values = directed(raw, unit_runs).astype(np.float64)
-    centre, variances = values.mean(axis=0), values.var(axis=0)
-    # Beside other groups, one that hardly varies (colour among grey scans) must not have its noise blown up.
-    floor = 1e-3 if len(layout.groups) > 1 else 0
-    spreads = [
-        np.sqrt(max(variances[columns].sum(), floor * centre[columns] @ centre[columns])) or 1
-        for columns in layout.columns.values()
-    ]
+    values, floor = directed(raw, unit_runs), len(layout.groups) > 1
+    fits = [fit_standardiser(values[:, columns], floor=floor) for columns in layout.columns.values()]
+    centre, spreads = np.concatenate([mean for mean, _ in fits]), [scale for _, scale in fits]
     spread = np.repeat(spreads, [group.size for group in layout.groups])
     limits = np.finfo(np.float32)
     return Scaling(

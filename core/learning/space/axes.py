@@ -6,6 +6,7 @@ import numpy as np
 
 from likelens.core.arrays import Matrix, Vector
 from likelens.core.layout import Group
+from likelens.core.linalg import fit_standardiser, pca, standardise
 
 _PRINCIPAL_AXES = 128
 """How many of a group's leading columns are principal components."""
@@ -30,10 +31,7 @@ class Axes:
 
     def apply(self, raw: Matrix, group: Group) -> Matrix:
         """The group's raw columns (rows, size) as prepared columns of the same shape."""
-        values = _values(raw, group)
-        values -= self.mean
-        values *= 1 / self.scale[0]
-        scaled = (values if group.normalise else values.clip(-_LARGEST, _LARGEST)).astype(np.float32)
+        scaled = standardise(_values(raw, group), self.mean, self.scale, _LARGEST).astype(np.float32)
         scaled -= scaled @ self.mirrors.T @ self.mixed
         return scaled
 
@@ -42,33 +40,16 @@ class Axes:
         return float(self.scale[0]) ** 2 if group.normalise else 1.0
 
 
-def fit_axes(raw: Matrix, group: Group, alone: bool, rng: np.random.Generator) -> Axes:
+def fit_axes(raw: Matrix, group: Group, alone: bool) -> Axes:
     """`alone` says that the layout has no other group."""
     values = _values(raw, group)
-    count = len(values)
-    mean = values.sum(axis=0) / max(count, 1)
-    values -= mean
-    spread = np.vdot(values, values) / max(count - 1, 1)
-    if group.normalise or not alone:
-        # The floor keeps the noise in a group that hardly varies (colour among grey scans) small.
-        spread = max(spread, (mean @ mean) * (0.002 + 0.5 / max(count, 1) ** 2))
-    scale = np.sqrt([spread or mean @ mean or 1.0])
-    centred = (values / scale).astype(np.float32)
+    mean, scale = fit_standardiser(values, floor=group.normalise or not alone)
+    centred = ((values - mean) / scale).astype(np.float32)
 
-    mirrors, mixed = _turn_to(principal_axes(centred, _PRINCIPAL_AXES, rng))
+    mirrors, mixed = _turn_to(pca(centred, _PRINCIPAL_AXES).axes)
     turned = centred - centred @ mirrors.T @ mixed
     variances = np.einsum("ij,ij->j", turned, turned) + _DOUBT / group.size
-    return Axes(mean, scale, mirrors, mixed, variances / variances.sum())
-
-
-def principal_axes(centred: Matrix, count: int, rng: np.random.Generator) -> Matrix:
-    """Shape (size, up to count), widest first, by subspace iteration: linear in the rows and the size."""
-    size = centred.shape[1]
-    basis = rng.standard_normal((size, min(size, count + 16)), dtype=np.float32)
-    for _ in range(3):
-        basis = np.linalg.qr(centred.T @ (centred @ basis)).Q
-    projected = centred @ basis
-    return np.asarray(basis @ np.linalg.eigh(projected.T @ projected).eigenvectors[:, ::-1][:, :count])
+    return Axes(mean, np.array([scale]), mirrors, mixed, variances / variances.sum())
 
 
 def _values(raw: Matrix, group: Group) -> Matrix:

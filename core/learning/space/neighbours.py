@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from likelens.core.arrays import Indices, Matrix, Vector, unit_rows
-from likelens.core.learning.space.axes import principal_axes
+from likelens.core.linalg import pca
 
 FEWEST_ROWS = 100
 """A smaller collection gets no graph."""
@@ -52,7 +52,7 @@ class Neighbours:
 
 def fit_neighbours(rows: Matrix, view: Matrix, reach: Reach, rng: np.random.Generator) -> Neighbours:
     """`rows` are centred and in random order; `view` maps them to the aspect that counts."""
-    view = _steadied(rows, view, reach.sketch, rng)
+    view = _steadied(rows, view, reach.sketch)
     sketches = _sketch(rows, view)
     nearest = _nearest(sketches, len(rows), min(reach.links, len(rows) // 20))
     members = np.column_stack([np.arange(len(rows)), nearest[:, :2]])[: reach.anchors]
@@ -68,14 +68,14 @@ def no_neighbours(reach: Reach) -> Neighbours:
     return Neighbours(nothing, nothing, nothing, zeros, zeros)
 
 
-def _steadied(rows: Matrix, view: Matrix, size: int, rng: np.random.Generator) -> Matrix:
+def _steadied(rows: Matrix, view: Matrix, size: int) -> Matrix:
     """The view with the directions shrunk in which near neighbours differ, cut to its `size` widest axes."""
     seen = rows @ view
     nearest = _nearest(unit_rows(seen), 1024, 4)
     differences = (seen[: len(nearest), None] - seen[nearest]).reshape(-1, seen.shape[1])
     noise, axes = np.linalg.eigh(differences.T @ differences)
     view = view @ (axes / np.sqrt(np.abs(noise) + (0.3 * noise.mean() or 1)))
-    view = view @ principal_axes(rows @ view, size, rng)
+    view = view @ pca(rows @ view, size).axes
     return np.asarray(view / (np.linalg.norm(rows @ view) / np.sqrt(len(rows)) or 1), dtype=np.float32)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from likelens.core.arrays import Matrix, Vector, pack, unpack
 from likelens.core.errors import BadInput
 from likelens.core.layout import EMBEDDING, Layout
-from likelens.core.learning.space.axes import Axes, fit_axes, principal_axes
+from likelens.core.learning.space.axes import Axes, fit_axes
 from likelens.core.learning.space.neighbours import (
     FEWEST_ROWS,
     Neighbours,
@@ -16,6 +16,7 @@ from likelens.core.learning.space.neighbours import (
     fit_neighbours,
     no_neighbours,
 )
+from likelens.core.linalg import pca
 
 NEIGHBOURS = "neighbours"
 """Clusters by all the groups together."""
@@ -61,9 +62,7 @@ class FeatureTransform:
 def fit_transform(raw: Matrix, layout: Layout, rng: np.random.Generator) -> FeatureTransform:
     """Measure a collection from a sample of its raw rows (0 or more, layout.width)."""
     alone = len(layout.groups) == 1
-    axes = {
-        group.name: fit_axes(raw[:, layout.columns[group.name]], group, alone, rng) for group in layout.groups
-    }
+    axes = {group.name: fit_axes(raw[:, layout.columns[group.name]], group, alone) for group in layout.groups}
     names = list(_REACHES) if EMBEDDING in layout.columns and not alone else [NEIGHBOURS]
     if len(raw) < FEWEST_ROWS:
         return FeatureTransform(layout, axes, {name: no_neighbours(_REACHES[name]) for name in names})
@@ -73,15 +72,15 @@ def fit_transform(raw: Matrix, layout: Layout, rng: np.random.Generator) -> Feat
         [axes[group.name].apply(sample[:, layout.columns[group.name]], group) for group in layout.groups]
     )
     scales = _column_scales(layout, axes)
-    views = {NEIGHBOURS: scales[:, None] * principal_axes(rows * scales, 192, rng)}
+    views = {NEIGHBOURS: scales[:, None] * pca(rows * scales, 192).axes}
     if SUBJECT in names:
         columns = layout.columns[EMBEDDING]
         embedding = np.eye(layout.width, min(96, columns.stop - columns.start), -columns.start, np.float32)
         scales[columns] = 0
-        others = scales[:, None] * principal_axes(rows * scales, 96, rng)
+        others = scales[:, None] * pca(rows * scales, 96).axes
         for name, kept, removed in ((SUBJECT, embedding, others[:, :4]), (LOOK, others, embedding[:, :48])):
             view = _unexplained(rows, kept, removed)
-            views[name] = view @ principal_axes(rows @ view, _REACHES[name].sketch, rng)
+            views[name] = view @ pca(rows @ view, _REACHES[name].sketch).axes
     return FeatureTransform(
         layout, axes, {name: fit_neighbours(rows, views[name], _REACHES[name], rng) for name in names}
     )

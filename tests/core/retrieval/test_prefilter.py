@@ -7,6 +7,7 @@ from likelens.core.arrays import unit_rows
 from likelens.core.layout import EMBEDDING, Group, Layout
 from likelens.core.learning.feedback.learner import BACKGROUND_ROWS, Evidence, learn
 from likelens.core.learning.space.search_space import SearchSpace, fit_transform
+from likelens.core.linalg import half_squared_norms
 from likelens.core.retrieval import scan
 from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.prefilter import build_prefilter
@@ -55,7 +56,7 @@ def test_the_quick_plain_scan_keeps_the_best_of_the_full_one(collection, query, 
     ranker = learn(space, Evidence(rows[[query]], rows[:0], rows[:0], rows[:0]))
     mask = np.arange(len(rows)) % every == 0
     everything, scores = scan.scan(rows, ranker, np.flatnonzero(mask))
-    found, _ = scan.scan_plain(rows, scan.half_lengths(rows, space.prior), ranker, mask, wanted)
+    found, _ = scan.scan_plain(rows, half_squared_norms(rows, space.prior), ranker, mask, wanted)
     assert set(everything[scan.best_of(scores, wanted)]) <= set(found) <= set(everything)
 
 
