@@ -90,7 +90,7 @@ def test_a_query_unlike_all_rows_gets_a_longer_shortlist():
     spread = np.arange(1, 401) ** -0.5
     raw = (rng.normal(size=(20, 400))[rng.integers(20, size=8_000)] + rng.normal(size=(8_000, 400))) * spread
     space = SearchSpace(fit_transform(raw.astype(np.float32), layout, rng))
-    rows, strangers = space.prepare(raw), space.prepare(rng.normal(size=(10, 400)))
+    rows, strangers = space.prepare(raw), space.prepare(rng.normal(size=(100, 400)))
     prefilter, shares = build_prefilter(rows, space, rng), []
     for query, best in zip(strangers, scan.nearest_rows(rows, strangers, space.prior, 20), strict=True):
         ranker = learn(space, Evidence(query[None], rows[:0], rows[:0], rows[:0]))
