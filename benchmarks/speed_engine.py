@@ -18,7 +18,7 @@ from likelens.app.services.search.marks import marks_of
 from likelens.app.services.search.ranking import learn_ranking
 from likelens.app.services.search.store import find_search
 from likelens.core.learning.feedback.learner import Evidence, learn
-from likelens.core.retrieval.scan import best_of, scan
+from likelens.core.retrieval.scan import scan, top_indices
 
 
 def cli(data_dir, *arguments, settings=None, **options):
@@ -161,19 +161,19 @@ def exact_ids(runtime, page):
     ranking = learn_ranking(runtime, collection, stored, marks, {})
     [part] = ranking.view.parts
     _, scores = scan(part.segment.rows, ranking.scorer, None)
-    rows = [row for row in best_of(scores, K + len(marks)) if part.segment.keys[row] not in marks]
+    rows = [row for row in top_indices(scores, K + len(marks)) if part.segment.keys[row] not in marks]
     return [part.segment.records(row, row + 1)[0].id for row in rows[:K]]
 
 
 def _svm_round(kernel, examples, liked, vectors):
     model = SVC(kernel=kernel, gamma=1.0).fit(examples, liked)
     if kernel == "linear":
-        return best_of(vectors @ model.coef_[0].astype(np.float32), K)
+        return top_indices(vectors @ model.coef_[0].astype(np.float32), K)
     support, weights = (
         (2 * model.support_vectors_.T).astype(np.float32),
         model.dual_coef_[0].astype(np.float32),
     )
     batches = (vectors[start : start + 4_096] for start in range(0, len(vectors), 4_096))
-    return best_of(
+    return top_indices(
         np.concatenate([np.exp(batch @ support) @ weights for batch in batches]), K
     )  # rows have length 1

@@ -15,7 +15,7 @@ from likelens.core.learning.feedback.learner import BACKGROUND_ROWS, Evidence, l
 from likelens.core.learning.space.search_space import SearchSpace
 from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.prefilter import build_prefilter
-from likelens.core.retrieval.scan import best_of
+from likelens.core.retrieval.scan import top_indices
 
 QUERIES, PAGES, K = 30, 3, 20
 
@@ -32,7 +32,7 @@ def agreement(task, space, rng):
             ranker = learn(
                 space, Evidence(rows[[query]], rows[marked[alike]], rows[marked[~alike]], background)
             )
-            best = best_of(np.where(unmarked, ranker.score(rows), -np.inf), K)
+            best = top_indices(np.where(unmarked, ranker.score(rows), -np.inf), K)
             shares.append(
                 np.isin(best, prefilter.shortlist(rows, ranker, Allowed(unmarked), len(rows) // 20)[0]).mean()
             )

@@ -26,7 +26,7 @@ _FREQUENCIES = 4
 _KEY_REACH = 0.6
 
 
-def search_keys(fingerprints: NDArray[np.uint8]) -> tuple[Matrix, Vector]:
+def descriptors(fingerprints: NDArray[np.uint8]) -> tuple[Matrix, Vector]:
     """Short rows that quarter turns and mirrors leave unchanged, and how far from each a copy's can lie.
 
     Mirroring changes only the signs of a cosine transform, and turning also transposes it.

@@ -1,1 +1,1 @@
-"""Finding the best rows without scoring them all."""
+"""Approximate and exact retrieval: finding the best rows without scoring them all."""

@@ -1,4 +1,4 @@
-"""Which rows a search may return. Each form of that is worked out once, and shared by the searches."""
+"""The rows that a search may return, as a mask and its cached forms."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -10,6 +10,8 @@ from likelens.core.arrays import Indices, Mask
 
 @dataclass(frozen=True, eq=False)
 class Allowed:
+    """A mask of rows. Each other form of it is computed once, and shared between searches."""
+
     mask: Mask
     _counts: dict[int, Indices] = field(default_factory=dict)
 
@@ -23,11 +25,11 @@ class Allowed:
 
     @cached_property
     def bits(self) -> Indices:
-        """As FAISS takes a mask."""
+        """The mask as the bitmap that FAISS takes."""
         return np.packbits(self.mask, bitorder="little")
 
-    def by_list(self, list_ids: Indices, sizes: Indices) -> Indices:
-        """How many are allowed in each of a sketch's lists, given each row's list and the lists' sizes."""
+    def counts_per_list(self, list_ids: Indices, sizes: Indices) -> Indices:
+        """Count the allowed rows in each list of an IVF index, given each row's list and the lists' sizes."""
         if id(list_ids) not in self._counts:
             are_few = 2 * self.count < len(self.mask)
             fewer = np.bincount(list_ids[self.mask if are_few else ~self.mask], minlength=len(sizes))

@@ -1,4 +1,4 @@
-"""Groups of pictures that are copies of one another, found without comparing all pairs."""
+"""Near-duplicate detection: groups of copies, found with a k-d tree instead of comparing all pairs."""
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
@@ -7,57 +7,61 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
-from likelens.core.images.likeness import are_copies, search_keys
+from likelens.core.images.likeness import are_copies, descriptors
 from likelens.core.threads import Item, Result, on_all_cores, usable_cores
 
 _NEIGHBOURS = 3
-_SLACK = 2.0
+_EPSILON = 2.0
 """A neighbour may be 1 + this many times as far as the true one. A copy is far nearer than anything else."""
 _BATCH = 1024
 
 
 def copy_groups(fingerprints: NDArray[np.uint8]) -> list[Indices]:
-    """Row numbers of each group of two or more copies, ascending, from shape (n, fingerprint.SIZE).
+    """Group the rows that are copies, given fingerprints of shape (n, fingerprint.SIZE).
 
-    A copy of a copy joins the group. Groups come in the order of their first rows.
+    Each group has two or more row numbers, ascending. A copy of a copy joins the group. Groups come in the order
+    of their first rows.
     """
     if len(fingerprints) < 2:
         return []
-    keys, reach = keys_of_all(fingerprints)
-    leaders = _first_equal_rows(fingerprints)
-    asking = np.unique(leaders)
-    # A big group fills its members' few neighbours, so its parts ask again, each through its leader alone.
-    while len(asking):
-        first, second = _candidates(keys, reach, asking, among=np.unique(leaders))
+    points, radii = describe_all(fingerprints)
+    roots = _first_equal_rows(fingerprints)
+    queries = np.unique(roots)
+    # A large group crowds out its members' other neighbours, so repeat with one root row for each group.
+    while len(queries):
+        first, second = _candidate_pairs(points, radii, queries, indexed=np.unique(roots))
         same = _are_copies(fingerprints, first, second)
-        leaders = _first_linked_rows(first[same], second[same], len(leaders))[leaders]
-        asking = np.unique(leaders[first[same]])
+        roots = _first_linked_rows(first[same], second[same], len(roots))[roots]
+        queries = np.unique(roots[first[same]])
 
-    members = np.flatnonzero(np.bincount(leaders)[leaders] > 1)
-    members = members[np.argsort(leaders[members], kind="stable")]
-    return list(np.split(members, np.flatnonzero(np.diff(leaders[members])) + 1)) if len(members) else []
-
-
-def keys_of_all(fingerprints: NDArray[np.uint8]) -> tuple[Matrix, Vector]:
-    """The `search_keys` of any number of fingerprints."""
-    parts = _spread(search_keys, np.array_split(fingerprints, 1 + len(fingerprints) // _BATCH))
-    keys, reach = map(np.concatenate, zip(*parts, strict=True))
-    return keys, reach
+    members = np.flatnonzero(np.bincount(roots)[roots] > 1)
+    members = members[np.argsort(roots[members], kind="stable")]
+    return list(np.split(members, np.flatnonzero(np.diff(roots[members])) + 1)) if len(members) else []
 
 
-def suspects(keys: Matrix, reach: Vector, new: Indices) -> Indices:
-    """The rows that may be copies of the `new` ones, which must not fill each other's few neighbours."""
-    return np.unique(_candidates(keys, reach, new, among=np.delete(np.arange(len(keys)), new)))
+def describe_all(fingerprints: NDArray[np.uint8]) -> tuple[Matrix, Vector]:
+    """Compute the `descriptors` and search radii of any number of fingerprints, in parallel batches."""
+    parts = _parallel_map(descriptors, np.array_split(fingerprints, 1 + len(fingerprints) // _BATCH))
+    points, radii = map(np.concatenate, zip(*parts, strict=True))
+    return points, radii
+
+
+def copy_candidates(points: Matrix, radii: Vector, new: Indices) -> Indices:
+    """Find the rows that may be copies of the `new` ones.
+
+    The new rows are not indexed, so that they cannot crowd out each other's few neighbours.
+    """
+    return np.unique(_candidate_pairs(points, radii, new, indexed=np.delete(np.arange(len(points)), new)))
 
 
 def _are_copies(fingerprints: NDArray[np.uint8], first: Indices, second: Indices) -> Mask:
     def compare(start: int) -> Mask:
         return are_copies(*(fingerprints[rows[start : start + _BATCH]] for rows in (first, second)))
 
-    return np.concatenate([np.empty(0, bool), *_spread(compare, range(0, len(first), _BATCH))])
+    return np.concatenate([np.empty(0, bool), *_parallel_map(compare, range(0, len(first), _BATCH))])
 
 
-def _spread(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+def _parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     return on_all_cores(work, items, 2) if len(items) > 1 else map(work, items)
 
 
@@ -79,17 +83,22 @@ def _first_with_label(labels: NDArray[np.generic]) -> Indices:
     return firsts[which]
 
 
-def _candidates(keys: Matrix, reach: Vector, asking: Indices, among: Indices) -> tuple[Indices, Indices]:
-    """Distinct pairs of rows: each asking row with its nearest keys, where those are within its reach."""
+def _candidate_pairs(
+    points: Matrix, radii: Vector, queries: Indices, indexed: Indices
+) -> tuple[Indices, Indices]:
+    """Pair each query row with its nearest indexed rows that lie within its radius. Pairs are distinct."""
     from scipy.spatial import KDTree
 
-    tree = KDTree(keys[among], leafsize=32, balanced_tree=False)
-    in_tree_order = among[tree.indices]  # Neighbouring questions visit the same leaves, which stay in cache.
-    inside = in_tree_order[np.isin(in_tree_order, asking)]
-    asking = np.concatenate([inside, asking[~np.isin(asking, inside)]])
-    gaps, found = tree.query(
-        keys[asking], k=_NEIGHBOURS + 1, eps=_SLACK, workers=min(usable_cores(), 1 + len(asking) // _BATCH)
+    tree = KDTree(points[indexed], leafsize=32, balanced_tree=False)
+    in_tree_order = indexed[tree.indices]  # Neighbouring queries visit the same leaves, which stay in cache.
+    inside = in_tree_order[np.isin(in_tree_order, queries)]
+    queries = np.concatenate([inside, queries[~np.isin(queries, inside)]])
+    distances, found = tree.query(
+        points[queries],
+        k=_NEIGHBOURS + 1,
+        eps=_EPSILON,
+        workers=min(usable_cores(), 1 + len(queries) // _BATCH),
     )
-    rows, columns = np.nonzero(gaps <= reach[asking, None])
-    low, high = np.sort([asking[rows], among[found[rows, columns]]], axis=0)
-    return np.divmod(np.unique((low * len(keys) + high)[low < high]), len(keys))
+    rows, columns = np.nonzero(distances <= radii[queries, None])
+    low, high = np.sort([queries[rows], indexed[found[rows, columns]]], axis=0)
+    return np.divmod(np.unique((low * len(points) + high)[low < high]), len(points))

@@ -1,6 +1,6 @@
-"""Dividing points into lists of similar ones, by k-means in two levels: a few regions, each cut into lists.
+"""Two-level k-means: a few regions, each split into the lists of an IVF index.
 
-Placing a point takes a comparison with each region and with that region's lists, so lists can be short.
+Assigning a point takes a comparison with each region and with that region's lists, so lists can be short.
 """
 
 import math
@@ -17,6 +17,8 @@ from likelens.core.threads import on_all_cores
 
 @dataclass(frozen=True)
 class Partition:
+    """The centres of the regions and of their lists."""
+
     regions: Matrix
     """The mean of each region."""
     means: tuple[Matrix, ...]
@@ -28,7 +30,7 @@ class Partition:
         return np.repeat(np.arange(len(self.means)), [len(means) for means in self.means])
 
     def list_ids(self, points: Matrix) -> Indices:
-        """The list of each point."""
+        """Assign each point to a list."""
         regions, list_ids, first = _nearest(points, self.regions), np.empty(len(points), np.int64), 0
         for region, means in enumerate(self.means):
             inside = np.flatnonzero(regions == region)
@@ -38,21 +40,21 @@ class Partition:
 
 
 def fit_partition(sample: Matrix, lists: int) -> Partition:
-    """Into about so many lists."""
-    regions = _k_means(sample, math.isqrt(lists), rounds=8)
+    """Cluster the sample into about `lists` lists."""
+    regions = _k_means(sample, math.isqrt(lists), iterations=8)
     found = _nearest(sample, regions)
     used, sizes = np.unique(found, return_counts=True)
-    # Copies of one picture crowd into one region, and no number of lists would part them.
+    # Copies of one picture crowd into one region, and no number of lists would separate them.
     shares = np.clip(np.rint(sizes * lists / len(sample)), 1, 8 * len(regions)).astype(int).tolist()
 
-    def cut(place: int) -> Matrix:
-        return _k_means(sample[found == used[place]], shares[place], rounds=4)
+    def split(region: int) -> Matrix:
+        return _k_means(sample[found == used[region]], shares[region], iterations=4)
 
-    return Partition(regions[used], tuple(on_all_cores(cut, range(len(used)))))
+    return Partition(regions[used], tuple(on_all_cores(split, range(len(used)))))
 
 
-def _k_means(points: Matrix, count: int, rounds: int) -> Matrix:
-    means = faiss.Kmeans(points.shape[1], count, niter=rounds, seed=1, min_points_per_centroid=1)
+def _k_means(points: Matrix, count: int, iterations: int) -> Matrix:
+    means = faiss.Kmeans(points.shape[1], count, niter=iterations, seed=1, min_points_per_centroid=1)
     means.train(points)
     return np.asarray(means.centroids)
 

@@ -1,7 +1,7 @@
-"""Choosing which rows a ranker scores, when there are too many to score them all.
+"""Shortlisting: choosing which rows a ranker scores, when there are too many to score them all.
 
-With no marks, the shortlist is the query's nearest rows by L1. With marks, the best rows are not those near
-any example but those far along what parts liked from disliked, so the shortlist also follows the score's slope.
+With no marks, the shortlist is the query's nearest rows by L1. With marks, the best rows are not those near any
+example but those far along the direction from irrelevant to relevant, so it also follows the score's gradient.
 """
 
 import math
@@ -14,47 +14,48 @@ from numpy.typing import NDArray
 
 from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.learning.feedback.learner import Ranker
-from likelens.core.retrieval.scan import best_of, is_plain
+from likelens.core.retrieval.scan import is_single_query, top_indices
 
 NEIGHBOURS = 40
 """The number of nearest rows that `Projections.depth` is measured for."""
-FILTERED = 2
-"""A filter may take the query's own cluster away, and sketches tell far rows apart less well."""
-_FOR_A_TEXT = 3
-"""Much of a text's direction lies outside the sketch, which is fitted to pictures."""
+FILTER_FACTOR = 2
+"""A filter may remove the query's own cluster, and projections order distant rows less well."""
+_TEXT_FACTOR = 3
+"""Much of a text's direction lies outside the projection, which is fitted to images."""
 _WIDENINGS = ((1, 0.1), (4, 0.04), (16, 1))
-"""Multiples of a plain shortlist's size, and the share of the best rows that may lie in its second half."""
-_LOOKS = (("average", 0.5), ("leaders", 0.7), ("learned", 0.85), ("plain", 1.0))
-"""After the first look along the slope, each of these fills the shortlist up to a share of its size: along the
-slope at the average row, and where the best rows so far lie; and, as the score also has peaks that no one slope
-shows, round single rows under the learned distance and under the plain one."""
+"""Multiples of a single query's shortlist size, each with the share of the best rows that may lie in its second
+half."""
+_PASSES = (("average", 0.5), ("top", 0.7), ("learned", 0.85), ("default", 1.0))
+"""After a first pass along the gradient, each of these fills the shortlist up to a share of its size: along the
+gradient at the average row, and at the top rows so far; then, as the score also has peaks that no one gradient
+shows, around single rows under the learned distance and under the default one."""
 
 
 class ProjectedRows(Protocol):
-    """Stored sketches of the rows that a search may return. Ids come best first, and may repeat."""
+    """An index of the projected rows that a search may return. Ids come best first, and may repeat."""
 
     def nearest(self, probes: Matrix, count: int) -> Indices:
-        """The `count` near sketches closest by L1 to each probe, rank by rank."""
+        """Find the `count` rows nearest each probe by L1 in the near projection, interleaved by rank."""
 
     def farthest(self, directions: Matrix, count: int) -> Indices:
-        """The `count` wide sketches with the largest inner product with each direction, rank by rank."""
+        """Find the `count` rows farthest along each direction in the wide projection, interleaved by rank."""
 
     def gather(self, ids: Indices) -> tuple[Indices, Matrix]:
-        """Those of the ids that still exist, and their whole rows."""
+        """Fetch the ids that still exist, and their full rows."""
 
 
 @dataclass(frozen=True)
 class Projections:
-    """Two projections (row width, sketch width) from rows to short sketches."""
+    """Two projections of rows to few columns, each of shape (row width, projected width)."""
 
     near: Matrix
-    """Under the no-marks distance."""
+    """Preserves the default distance, for nearest-neighbour search."""
     wide: Matrix
-    """With a say for every feature group, as any of them may turn out to be what the user means."""
+    """Gives weight to every feature group, as any of them may turn out to be what the user means."""
     steps: Matrix
-    """For each of the wide sketch's axes, a small step along it as a change of a row."""
+    """For each axis of the wide projection, a small step along it as a change of a row."""
     depth: int
-    """How many of the nearest sketches it takes to hold the truly nearest rows."""
+    """How many of the nearest projected rows it takes to include the true nearest neighbours."""
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         return {name: np.asarray(value) for name, value in vars(self).items()}
@@ -64,35 +65,34 @@ class Projections:
         return cls(arrays["near"], arrays["wide"], arrays["steps"], int(arrays["depth"]))
 
     def size_for(self, ranker: Ranker, wanted: int, *, filtered: bool) -> int:
-        """The length of a shortlist that should hold the best `wanted` rows."""
-        plain = math.ceil(self.depth * math.pow(max(0.5, wanted / NEIGHBOURS), 0.75)) + 2 * wanted
-        if is_plain(ranker):
-            return FILTERED * plain if filtered else plain
-        return (400 + 3 * plain) * (_FOR_A_TEXT if ("direction", None) in ranker.sources else 1)
+        """Estimate the length of a shortlist that holds the best `wanted` rows."""
+        base = math.ceil(self.depth * math.pow(max(0.5, wanted / NEIGHBOURS), 0.75)) + 2 * wanted
+        if is_single_query(ranker):
+            return FILTER_FACTOR * base if filtered else base
+        return (400 + 3 * base) * (_TEXT_FACTOR if ("direction", None) in ranker.sources else 1)
 
     def shortlist(
         self, stored: ProjectedRows, ranker: Ranker, size: int, wanted: int = 0
     ) -> tuple[Indices, Vector]:
-        """Up to `size` ids, and their scores; more, where a plain search's best `wanted` seem to lie deeper."""
-        if is_plain(ranker):
+        """Choose up to `size` ids and score them; more, if a single query's best `wanted` seem to lie deeper."""
+        if is_single_query(ranker):
             return self._nearest(stored, ranker, size, wanted)
 
-        liked = ranker.examples[[kind in ("query", "relevant") for kind, _ in ranker.sources]]
-        halfway = liked.sum(axis=0) / max(
-            2 * len(liked), 1
-        )  # from the average row; the score levels off beyond
-        found, rows = stored.gather(stored.farthest(self._slope(ranker, halfway), size * 3 // 10))
-        scores, best_liked = ranker.score(rows), liked[best_of(ranker.score(liked), 3)]
-        for look, share in _LOOKS if len(found) else ():
-            leaders, length = stored.gather(found[best_of(scores, 20)])[1], int(share * size)
-            peaks = np.concatenate([leaders[::4], best_liked])
-            if look == "learned":
+        relevant = ranker.examples[[kind in ("query", "relevant") for kind, _ in ranker.sources]]
+        # Halfway from the average row to the relevant ones: the score levels off beyond.
+        halfway = relevant.sum(axis=0) / max(2 * len(relevant), 1)
+        found, rows = stored.gather(stored.farthest(self._gradient(ranker, halfway), size * 3 // 10))
+        scores, best_relevant = ranker.score(rows), relevant[top_indices(ranker.score(relevant), 3)]
+        for name, share in _PASSES if len(found) else ():
+            top_rows, length = stored.gather(found[top_indices(scores, 20)])[1], int(share * size)
+            peaks = np.concatenate([top_rows[::4], best_relevant])
+            if name == "learned":
                 more = stored.farthest((peaks * ranker.column_weights) @ self.steps.T, size // 4)
-            elif look == "plain":
+            elif name == "default":
                 more = stored.nearest(peaks @ self.near, size // 8 + 1)
             else:
-                point = leaders.mean(axis=0) if look == "leaders" else np.zeros_like(halfway)
-                more = stored.farthest(self._slope(ranker, point), length)
+                point = top_rows.mean(axis=0) if name == "top" else np.zeros_like(halfway)
+                more = stored.farthest(self._gradient(ranker, point), length)
             known = set(found.tolist())
             fresh = [id for id in dict.fromkeys(more.tolist()) if id not in known][: length - len(found)]
             more, rows = stored.gather(np.array(fresh, np.int64))
@@ -102,18 +102,21 @@ class Projections:
     def _nearest(
         self, stored: ProjectedRows, ranker: Ranker, size: int, wanted: int
     ) -> tuple[Indices, Vector]:
-        """A query that is unlike all rows finds many about as near. Its best then keep coming up to the end."""
+        """Shortlist for a single query, widening while its best rows keep coming up near the end.
+
+        That happens to an outlying query, for which many rows are about equally near.
+        """
         probes = ranker.examples @ self.near
-        for times, late in _WIDENINGS:
-            found, rows = stored.gather(stored.nearest(probes, times * size))
+        for factor, late_share in _WIDENINGS:
+            found, rows = stored.gather(stored.nearest(probes, factor * size))
             scores = ranker.score(rows)
-            if not 0 < wanted < times * size / 2 < len(found):
+            if not 0 < wanted < factor * size / 2 < len(found):
                 break
-            if np.count_nonzero(scores.argsort()[-wanted:] >= len(found) / 2) <= late * wanted:
+            if np.count_nonzero(scores.argsort()[-wanted:] >= len(found) / 2) <= late_share * wanted:
                 break
         return found, scores
 
-    def _slope(self, ranker: Ranker, point: Vector) -> Matrix:
-        """How the score rises from `point` along each axis of the wide sketch."""
+    def _gradient(self, ranker: Ranker, point: Vector) -> Matrix:
+        """Estimate the score's gradient at `point` along each axis of the wide projection."""
         scores = ranker.score(np.vstack([point, point + self.steps]).astype(np.float32, copy=False))
         return np.asarray(scores[None, 1:] - scores[0], np.float32)

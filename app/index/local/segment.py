@@ -17,7 +17,7 @@ from likelens.core.learning.feedback.learner import Ranker
 from likelens.core.linalg import half_squared_norms
 from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.prefilter import Prefilter
-from likelens.core.retrieval.scan import Scorer, is_plain, scan, scan_plain
+from likelens.core.retrieval.scan import Scorer, is_single_query, scan, scan_single_query
 
 
 class Record(NamedTuple):
@@ -106,9 +106,9 @@ class Segment:
             rows, scores = self.prefilter.shortlist(self.rows, scorer, allowed, size, wanted)
             if len(rows) >= wanted:
                 return rows, scores
-        if is_plain(scorer) and available > len(self) / 8:
+        if is_single_query(scorer) and available > len(self) / 8:
             halves = self._halves.get(None, lambda: half_squared_norms(self.rows, scorer.column_weights))
-            return scan_plain(self.rows, halves, scorer, allowed.mask if allowed else None, wanted)
+            return scan_single_query(self.rows, halves, scorer, allowed.mask if allowed else None, wanted)
         return scan(self.rows, scorer, allowed.rows if allowed else None)
 
     def passing(self, conditions: Filter) -> Allowed:

@@ -21,7 +21,7 @@ from likelens.app.storage.queries.collections import Collection
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.feedback.learner import BACKGROUND_ROWS, Ranker
 from likelens.core.learning.space.search_space import SearchSpace
-from likelens.core.retrieval.scan import Scorer, best_of
+from likelens.core.retrieval.scan import Scorer, top_indices
 from likelens.core.retrieval.shortlist import Projections
 
 _GROWTH = 2
@@ -73,7 +73,7 @@ class QdrantSnapshot:
         size = _GROWTH * needed
         while True:
             keys, scores = self.projections.shortlist(stored, scorer, size, wanted)
-            chosen = keys[best_of(scores, 2 * wanted)] if is_exact(conditions) else keys
+            chosen = keys[top_indices(scores, 2 * wanted)] if is_exact(conditions) else keys
             hits = self._fetched(chosen).best(scorer, conditions, left_out, count)
             if (len(hits) == count and is_exact(conditions)) or 4 * len(keys) < size or size > 2 * self.size:
                 return hits

@@ -19,7 +19,7 @@ from likelens.app.storage.queries.images import rows_of
 from likelens.app.storage.tables import images
 from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.images.fingerprint import SIZE
-from likelens.core.retrieval.copies import copy_groups, keys_of_all, suspects
+from likelens.core.retrieval.copies import copy_candidates, copy_groups, describe_all
 
 Groups = list[list[int]]
 """Of keys; sorted, within and between the groups."""
@@ -30,7 +30,7 @@ class _Prints(NamedTuple):
 
     keys: Indices
     sums: Indices
-    search_keys: Matrix
+    descriptors: Matrix
     reach: Vector
 
 
@@ -79,7 +79,7 @@ def _brought_up(connection: sa.Connection, collection: Collection, found: _Found
     )
     keys, fingerprints = _gathered(connection.execute(written.execution_options(yield_per=4_096)))
     sums = np.fromiter(map(zlib.crc32, fingerprints), np.uint32, len(keys))
-    new = _Prints(keys, sums, *keys_of_all(fingerprints))
+    new = _Prints(keys, sums, *describe_all(fingerprints))
     if found is None:
         return _Found(collection, new, _grouped(keys, fingerprints))
 
@@ -90,8 +90,8 @@ def _brought_up(connection: sa.Connection, collection: Collection, found: _Found
     )
     touched = set(outdated.tolist())
     if len(keys):
-        near = suspects(
-            prints.search_keys, prints.reach, np.arange(len(prints.keys) - len(keys), len(prints.keys))
+        near = copy_candidates(
+            prints.descriptors, prints.reach, np.arange(len(prints.keys) - len(keys), len(prints.keys))
         )
         touched.update(prints.keys[near].tolist(), prints.keys[np.isin(prints.sums, sums)].tolist())
     untouched = [group for group in found.groups if touched.isdisjoint(group)]

@@ -26,12 +26,12 @@ def resaved(picture, scale=1, quality=60):
 
 
 @given(st.integers(0, 1000), st.sampled_from(Image.Transpose), st.floats(0.3, 2), st.integers(30, 95))
-def test_a_turned_resized_recompressed_copy_is_found(seed, turn, scale, quality):
+def test_a_rotated_resized_recompressed_copy_is_found(seed, turn, scale, quality):
     copy = resaved(scene(seed).transpose(turn), scale, quality)
     assert groups([scene(seed + 1), scene(seed), scene(seed + 2), copy]) == [[1, 3]]
 
 
-def test_a_slight_tilt_or_trim_is_a_copy_and_a_detail_is_not():
+def test_a_slight_tilt_or_crop_is_a_copy_and_a_detail_is_not():
     photo = scene(7)
     changed = [
         photo.rotate(2, Image.Resampling.BICUBIC),

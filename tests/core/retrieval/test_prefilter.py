@@ -41,7 +41,7 @@ def test_a_twentieth_of_the_rows_holds_the_best_for_what_was_learned(collection,
                 rows[[query]], rows[marked[alike]], rows[marked[~alike]], rows[-BACKGROUND_ROWS:]
             )
             ranker = learn(space, evidence)
-            best = scan.best_of(np.where(unmarked, ranker.score(rows), -np.inf), 20)
+            best = scan.top_indices(np.where(unmarked, ranker.score(rows), -np.inf), 20)
             found, scores = prefilter.shortlist(rows, ranker, Allowed(unmarked), 200)
             assert len(set(found)) == len(found) <= 200 and unmarked[found].all()
             np.testing.assert_allclose(scores, ranker.score(rows[found]), atol=1e-3)
@@ -51,13 +51,13 @@ def test_a_twentieth_of_the_rows_holds_the_best_for_what_was_learned(collection,
 
 
 @given(st.integers(0, 3_999), st.integers(1, 50), st.sampled_from([1, 2, 7]))
-def test_the_quick_plain_scan_keeps_the_best_of_the_full_one(collection, query, wanted, every):
+def test_the_single_query_scan_keeps_the_best_of_the_full_one(collection, query, wanted, every):
     space, rows, *_ = collection
     ranker = learn(space, Evidence(rows[[query]], rows[:0], rows[:0], rows[:0]))
     mask = np.arange(len(rows)) % every == 0
     everything, scores = scan.scan(rows, ranker, np.flatnonzero(mask))
-    found, _ = scan.scan_plain(rows, half_squared_norms(rows, space.prior), ranker, mask, wanted)
-    assert set(everything[scan.best_of(scores, wanted)]) <= set(found) <= set(everything)
+    found, _ = scan.scan_single_query(rows, half_squared_norms(rows, space.prior), ranker, mask, wanted)
+    assert set(everything[scan.top_indices(scores, wanted)]) <= set(found) <= set(everything)
 
 
 def test_nearest_rows_agrees_with_sorting_across_batches():
@@ -67,7 +67,7 @@ def test_nearest_rows_agrees_with_sorting_across_batches():
     np.testing.assert_array_equal(np.sort(scan.nearest_rows(rows, queries, weights, 10)), np.sort(expected))
 
 
-def test_the_shortlist_follows_a_text_though_pictures_crowd_far_from_it():
+def test_the_shortlist_follows_a_text_though_images_cluster_far_from_it():
     rng = np.random.default_rng(0)
     spread = np.arange(1, 201) ** -0.5
     raw = np.hstack([rng.normal(size=(20_000, 200)) * spread, rng.normal(size=(20_000, 12))])
@@ -80,7 +80,7 @@ def test_the_shortlist_follows_a_text_though_pictures_crowd_far_from_it():
         scores = ranker.score(rows)
         np.testing.assert_allclose(scores, unit_rows(raw[:, :200]) @ unit_rows(text), atol=1e-4)
         shares.append(
-            np.isin(scan.best_of(scores, 20), prefilter.shortlist(rows, ranker, None, 600)[0]).mean()
+            np.isin(scan.top_indices(scores, 20), prefilter.shortlist(rows, ranker, None, 600)[0]).mean()
         )
     assert np.mean(shares) >= 0.96
 
@@ -90,9 +90,9 @@ def test_a_query_unlike_all_rows_gets_a_longer_shortlist():
     spread = np.arange(1, 401) ** -0.5
     raw = (rng.normal(size=(20, 400))[rng.integers(20, size=8_000)] + rng.normal(size=(8_000, 400))) * spread
     space = SearchSpace(fit_transform(raw.astype(np.float32), layout, rng))
-    rows, strangers = space.prepare(raw), space.prepare(rng.normal(size=(100, 400)))
+    rows, outliers = space.prepare(raw), space.prepare(rng.normal(size=(100, 400)))
     prefilter, shares = build_prefilter(rows, space, rng), []
-    for query, best in zip(strangers, scan.nearest_rows(rows, strangers, space.prior, 20), strict=True):
+    for query, best in zip(outliers, scan.nearest_rows(rows, outliers, space.prior, 20), strict=True):
         ranker = learn(space, Evidence(query[None], rows[:0], rows[:0], rows[:0]))
         shares.append(
             [np.isin(best, prefilter.shortlist(rows, ranker, None, 80, k)[0]).mean() for k in (0, 20)]
