@@ -58,7 +58,7 @@ def search(runtime, vector, **options):
 
 
 def found_rows(page):
-    return [int(result["id"]) for result in page["results"]]
+    return [int(result.id) for result in page["results"]]
 
 
 def plain_search(million, runtime, shard):

@@ -9,25 +9,14 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
 from likelens.app.api.responses import Json
-from likelens.app.errors import Conflict, DiskFull, Forbidden, NotFound, Unauthenticated, explained
+from likelens.app.errors import explained
 from likelens.app.logs import describe
 from likelens.app.schemas.inputs import describe_faults
-from likelens.app.schemas.problems import Problem
-from likelens.core.errors import BadInput, LikelensError, TooLarge, Unavailable
+from likelens.app.schemas.problems import Problem, status_of
+from likelens.core.errors import LikelensError, Unavailable
 
 MEDIA_TYPE = "application/problem+json"
 
-_STATUSES: dict[type, int] = {
-    Unauthenticated: 401,
-    Forbidden: 403,
-    NotFound: 404,
-    Conflict: 409,
-    TooLarge: 413,
-    BadInput: 422,
-    DiskFull: 507,
-    Unavailable: 503,
-    LikelensError: 500,
-}
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
@@ -38,10 +27,6 @@ DOCUMENTED: dict[int | str, dict[str, Any]] = {
         ("5XX", "The service cannot do it now."),
     )
 }
-
-
-def status_of(error: LikelensError) -> int:
-    return next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)
 
 
 def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> Json:

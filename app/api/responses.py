@@ -12,4 +12,9 @@ class Json(Response):
     media_type = "application/json"
 
     def render(self, content: Any) -> bytes:
-        return orjson.dumps(content)
+        return orjson.dumps(content, default=_present_fields)
+
+
+def _present_fields(model: object) -> dict[str, Any]:
+    """Return a model's fields, without those that are None."""
+    return {name: value for name, value in vars(model).items() if value is not None}

@@ -73,9 +73,7 @@ def search(
         page = searching.search(runtime, collection, Query(**options), upload)
     if as_json:
         return print_json(page)
-    rows = [
-        (f"{each['score']:.4f}", each["id"], each["metadata"].get("path", "")) for each in page["results"]
-    ]
+    rows = [(f"{each.score:.4f}", each.id, each.metadata.get("path", "")) for each in page["results"]]
     return print_table(("score", "id", "path"), rows)
 
 

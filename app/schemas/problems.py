@@ -2,9 +2,29 @@
 
 from pydantic import BaseModel
 
+from likelens.app.errors import Conflict, DiskFull, Forbidden, NotFound, Unauthenticated
+from likelens.core.errors import BadInput, LikelensError, TooLarge, Unavailable
+
+_STATUSES: dict[type, int] = {
+    Unauthenticated: 401,
+    Forbidden: 403,
+    NotFound: 404,
+    Conflict: 409,
+    TooLarge: 413,
+    BadInput: 422,
+    DiskFull: 507,
+    Unavailable: 503,
+    LikelensError: 500,
+}
+
 
 class Problem(BaseModel):
     type: str = "about:blank"
     title: str
     status: int
     detail: str
+
+
+def status_of(error: LikelensError) -> int:
+    """Return the HTTP status of an error. The Python API reports the same one without a server."""
+    return next(_STATUSES[kind] for kind in type(error).__mro__ if kind in _STATUSES)

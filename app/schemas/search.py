@@ -95,11 +95,16 @@ class Feedback(PageOptions):
     )
 
 
-class Result(TypedDict):
+class Result(BaseModel):
     id: str
     score: float
     metadata: dict[str, Any]
-    explanation: NotRequired[dict[str, Any]]
+    source: str | None = Field(
+        default=None,
+        description="The file that an imported image is read from. Only admin keys are told.",
+        examples=["/photos/2024/IMG_1.jpg"],
+    )
+    explanation: dict[str, Any] | None = Field(default=None, repr=False)
 
 
 class Page(TypedDict):

@@ -9,9 +9,9 @@ from pydantic import Field, SkipValidation, TypeAdapter
 from likelens.app import limits
 from likelens.app.api.guard import router, runtime_of
 from likelens.app.api.parameters import COLLECTION, json_field
-from likelens.app.api.problems import status_of
 from likelens.app.schemas.images import BatchResult, FileItem, FileResult, Stored
 from likelens.app.schemas.inputs import Id, Name
+from likelens.app.schemas.problems import status_of
 from likelens.app.schemas.vectors import Vectors, Written
 from likelens.app.services.images import uploads
 from likelens.app.services.images.uploads import Upload

@@ -152,7 +152,7 @@ def _rank(
     }
     if options.get("explain"):
         for result, explanation in zip(results, ranking.explain(hits), strict=True):
-            result["explanation"] = explanation
+            result.explanation = explanation
     if options.get("suggest"):
         page["suggestions"] = _results(most_instructive(ranking, options, hidden))
     if tell_learned or options.get("explain"):
@@ -183,6 +183,6 @@ def _ranking(
 
 def _results(hits: list[Hit]) -> list[Result]:
     return [
-        {"id": record.id, "score": hit.score, "metadata": record.metadata}
+        Result(id=record.id, score=hit.score, metadata=record.metadata)
         for hit, record in zip(hits, records_of(hits), strict=True)
     ]

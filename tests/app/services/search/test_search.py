@@ -111,7 +111,8 @@ def test_searches_together_each_get_their_own_page_or_error(service):
         if "detail" in expected:
             assert str(answer) == expected["detail"]
         else:
-            assert answer["results"] == expected["results"] == service.feedback(answer)["results"]
+            results = [result.model_dump(exclude_none=True) for result in answer["results"]]
+            assert results == expected["results"] == service.feedback(answer)["results"]
     assert ["detail" in each for each in alone] == [False, True, False, True, False]
 
 
