@@ -37,7 +37,15 @@ _JOBS_AT_ONCE = 2
 class Worker:
     """Works from entering its `with` block until leaving it. `only` limits it to one collection's jobs."""
 
-    def __init__(self, runtime: Runtime, only: str | None = None, *, runs_jobs: bool = True) -> None:
+    def __init__(
+        self,
+        runtime: Runtime,
+        only: str | None = None,
+        *,
+        runs_jobs: bool = True,
+        cleans_storage: bool = True,
+    ) -> None:
+        self._cleans_storage = cleans_storage
         self._jobs_at_once = _JOBS_AT_ONCE if runs_jobs else 0
         self._runtime = runtime
         self._only = only
@@ -130,8 +138,9 @@ class Worker:
         with ExitStack() as chores:  # the last comes first
             chores.callback(return_freed_memory)
             chores.callback(lambda: self._runtime.indexes.prune())
-            for chore in (sweep_blobs, purge_deleted, prune_changes, prune_jobs, expire_searches):
-                chores.callback(chore, self._runtime)
+            if self._cleans_storage:
+                for chore in (sweep_blobs, purge_deleted, prune_changes, prune_jobs, expire_searches):
+                    chores.callback(chore, self._runtime)
 
 
 def run_job(lease: Lease) -> None:

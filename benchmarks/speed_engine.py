@@ -64,7 +64,7 @@ def found_rows(page):
 def plain_search(million, runtime, shard):
     """Gives each side's (recall, seconds) at several settings, for the plot."""
     queries, truth = million.queries.tolist(), million.truth()
-    space, view = runtime.indexes.view(runtime.collection("default"))
+    space, view = runtime.indexes.snapshot(runtime.collection("default"))
     nothing = np.empty(0, np.int64)
 
     def index_alone(vector):

@@ -76,7 +76,7 @@ def fill(folder, count, work, data_dir):
             ]
             with runtime.database.write() as connection:
                 put_images(connection, collection, rows, blends)
-        runtime.indexes.keep_up(runtime.collection("default"))
+        runtime.indexes.update(runtime.collection("default"))
 
 
 def agreement(data_dir, strangers):

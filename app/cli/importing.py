@@ -115,7 +115,7 @@ def _index(runtime: "Runtime", collection: str, written: int) -> None:
     """After a large write, so that the first search need not do it."""
     if written > _INDEXED_AT_ONCE:
         say("Building the index.")
-        runtime.indexes.keep_up(runtime.collection(collection))
+        runtime.indexes.update(runtime.collection(collection))
 
 
 def _print_some(lines: list[str]) -> None:

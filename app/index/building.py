@@ -15,7 +15,7 @@ from likelens.app.storage.database import Row
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.images import to_matrix
 from likelens.app.storage.statements import in_list
-from likelens.app.storage.tables import changes, features, images
+from likelens.app.storage.tables import features, images
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.space.search_space import SearchSpace
 from likelens.core.threads import on_all_cores
@@ -31,20 +31,6 @@ _IMAGES = sa.select(
 _WRITTEN = _IMAGES.where(
     images.c.collection_id == sa.bindparam("collection"), images.c.change > sa.bindparam("after")
 ).execution_options(yield_per=1_024)
-_SINCE = (changes.c.collection_id == sa.bindparam("collection")) & (changes.c.number > sa.bindparam("after"))
-_REMOVED = sa.select(changes.c.removed).where(_SINCE)
-_BACKLOG = sa.select(sa.func.coalesce(sa.func.sum(changes.c.size), 0)).where(_SINCE)
-
-
-def backlog(connection: sa.Connection, collection: Collection, after: int) -> int:
-    """How many images, at most, have been written or removed since a change."""
-    return int(connection.execute(_BACKLOG, {"collection": collection.id, "after": after}).scalar_one())
-
-
-def removed_keys(connection: sa.Connection, collection: Collection, after: int) -> Indices:
-    """None are needed by an index that starts from nothing."""
-    removed = connection.scalars(_REMOVED, {"collection": collection.id, "after": after}) if after else ()
-    return np.frombuffer(b"".join(removed), "<i8")
 
 
 def written_batches(connection: sa.Connection, collection: Collection, after: int) -> Iterator[Sequence[Row]]:

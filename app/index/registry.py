@@ -41,44 +41,44 @@ class Indexes:
         self._fitted: dict[int | None, tuple[int, int]] = {}
         self._fitting: dict[int, threading.Lock] = defaultdict(threading.Lock)
         self._background = BackgroundTasks()
-        self.build_apart: Callable[[str, str], int | None] | None = None
-        """Has another process `keep_up` a collection's lens, by their names. This one then finds the files ready.
+        self.build_in_subprocess: Callable[[str, str], int | None] | None = None
+        """Has another process `update` a collection's lens, by their names. This one then finds the files ready.
 
         It gives that process's exit code, or None when the service is stopping.
         """
 
-    def view(self, collection: Collection) -> tuple[SearchSpace, Searchable]:
+    def snapshot(self, collection: Collection) -> tuple[SearchSpace, Searchable]:
         """The collection under its lens, with every change up to `collection.change`."""
         collection = self.with_transform(collection)
         index = self._indexes.get(_place(collection))
         if index is None or (isinstance(index, Index) and self._goes_to_qdrant(collection)):
-            index = self._add(collection, self.space(collection))
+            index = self._add(collection, self.search_space(collection))
         assert index.space is not None
         return index.space, self._current(index, collection, _place(collection))
 
-    def raw_view(self, collection: Collection) -> Searchable:
+    def raw_snapshot(self, collection: Collection) -> Searchable:
         """The vectors as they are stored, for the measures and the paper's algorithm."""
         place = collection.uid, _raw_name(collection.layout.space)
         index = Index(self._database, collection, None, self._folder.joinpath(*place))
         return self._current(self._indexes.setdefault(place, index), collection, place)
 
-    def held(self, collection: Collection) -> Searchable | None:
+    def loaded(self, collection: Collection) -> Searchable | None:
         """What this process has of the collection under its lens, without loading or catching up."""
         index = self._indexes.get(_place(collection))
         return index.held if index else None
 
-    def is_quick(self, collection: Collection) -> bool:
+    def is_fast(self, collection: Collection) -> bool:
         """Whether a plain search would take a millisecond or so, and wait for nothing."""
-        held = self.held(collection)
+        held = self.loaded(collection)
         is_current = held is not None and held.change >= collection.change and held.is_quick
         return is_current and self._usable_fit(collection) is not None
 
     def folders(self, collection: Collection) -> tuple[Path, Path]:
-        """Where `view` and `raw_view` keep their large segments."""
+        """Where `view` and `raw_snapshot` keep their large segments."""
         under_lens = self._folder.joinpath(*_place(collection))
         return under_lens, under_lens.with_name(_raw_name(collection.layout.space))
 
-    def space(self, collection: Collection) -> SearchSpace:
+    def search_space(self, collection: Collection) -> SearchSpace:
         """Of a collection that `framed` gave."""
         return transforms.load_space(self._database, collection)
 
@@ -123,7 +123,7 @@ class Indexes:
         if self._qdrant:
             self._qdrant.prune(lambda place, age: place in used or age < _GRACE_SECONDS)
 
-    def forget(self, collection: Collection) -> None:
+    def drop(self, collection: Collection) -> None:
         """Drop all of a collection's indexes. The next search builds what it needs."""
         for place in list(self._indexes):
             if place[0] == collection.uid:
@@ -132,17 +132,17 @@ class Indexes:
         if self._qdrant:
             self._qdrant.prune(lambda place, age: place[0] != collection.uid)
 
-    def keep_up(self, collection: Collection) -> None:
+    def update(self, collection: Collection) -> None:
         """Do now all that searches would set going."""
         self.with_transform(collection)
-        self.settle()
+        self.wait()
         with self._database.read() as connection:
             collection = find_collection(connection, collection.name, collection.lens)
-        self.view(collection)
-        self.settle()
+        self.snapshot(collection)
+        self.wait()
         self._background.require_success()
 
-    def settle(self) -> None:
+    def wait(self) -> None:
         """Wait for the work in the background."""
         self._background.wait()
 
@@ -190,7 +190,7 @@ class Indexes:
 
     def _prepared_apart(self, collection: Collection) -> bool:
         """Whether to go on. What ended the other process, such as a lack of memory, must not end this one."""
-        code = self.build_apart(collection.name, collection.lens) if self.build_apart else 0
+        code = self.build_in_subprocess(collection.name, collection.lens) if self.build_in_subprocess else 0
         if code:
             raise Unavailable(
                 f"The process that builds the index ended with code {code}. Check its log, and the memory."
@@ -207,7 +207,7 @@ class Indexes:
                 fitted = self.fit(now)
                 try:
                     if prebuild:
-                        self.view(fitted)
+                        self.snapshot(fitted)
                 except Exception:
                     shutil.rmtree(self.folders(fitted)[0], ignore_errors=True)
                     transforms.drop_transform(self._database, fitted.transform_id)

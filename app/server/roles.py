@@ -53,7 +53,7 @@ def answer(
             await super().shutdown(sockets)
 
     _settle_in(runtime)
-    runtime.indexes.build_apart = lambda name, lens: children.run(
+    runtime.indexes.build_in_subprocess = lambda name, lens: children.run(
         partial(_keep_up_index, name, lens), in_background=True
     )
     app = create_app(runtime)
@@ -128,7 +128,7 @@ def _keep_up_index(name: str, lens: str) -> None:
     with _runtime_when_there() as runtime:
         _settle_in(runtime)
         with suppress(NotFound):  # deleted meanwhile
-            runtime.indexes.keep_up(runtime.collection(name, lens))
+            runtime.indexes.update(runtime.collection(name, lens))
             log.info("index rebuilt", extra={"fields": {"collection": name, "lens": lens}})
 
 

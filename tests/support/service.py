@@ -92,7 +92,7 @@ class Service(Calls):
 
     def stop(self):
         self.http.__exit__(None, None, None)
-        self.runtime.indexes.settle()
+        self.runtime.indexes.wait()
         self.runtime.close()
 
     def restart(self):

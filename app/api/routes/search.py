@@ -28,7 +28,7 @@ ROUTERS = (searches, marking, with_files)
 async def search(request: Request, name: Name, query: SearchQuery) -> Response:
     """By stored images, a text or a vector; or the next page of any search, by its cursor."""
     together = request.app.state.plain_searches
-    if searching.is_plain(query) and (page := await together((name, query.lens), query)):
+    if searching.is_batchable(query) and (page := await together((name, query.lens), query)):
         return Json(page)
     return await run_in_threadpool(lambda: Json(searching.search(runtime_of(request), name, query)))
 

@@ -14,12 +14,13 @@ import numpy as np
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
-from likelens.app.index.building import backlog, copy_images, in_memory, removed_keys, written_batches
+from likelens.app.index.building import copy_images, in_memory, written_batches
 from likelens.app.index.local import files
 from likelens.app.index.local.segment import Segment
 from likelens.app.index.local.snapshot import Snapshot
 from likelens.app.storage.database import Database
-from likelens.app.storage.queries.collections import Collection, is_logged, latest_change, resumable
+from likelens.app.storage.queries.changes import backlog, is_logged, latest_change, removed_keys, resumable
+from likelens.app.storage.queries.collections import Collection
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.space.search_space import SearchSpace
 from likelens.core.retrieval.prefilter import Prefilter, build_prefilter

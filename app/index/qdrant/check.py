@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import sqlalchemy as sa
 
-from likelens.app.index.building import removed_keys
 from likelens.app.index.local.segment import Record
 from likelens.app.index.qdrant.filters import payload_of
 from likelens.app.index.qdrant.follower import Qdrant
-from likelens.app.storage.queries.collections import Collection, is_logged
+from likelens.app.storage.queries.changes import is_logged, removed_keys
+from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.images import rows_of
 from likelens.app.storage.tables import images, remote_indexes
 

@@ -14,7 +14,7 @@ import numpy as np
 import sqlalchemy as sa
 from qdrant_client import QdrantClient, models
 
-from likelens.app.index.building import in_memory, removed_keys, segment_of, written_batches
+from likelens.app.index.building import in_memory, segment_of, written_batches
 from likelens.app.index.local.segment import Segment
 from likelens.app.index.qdrant.filters import PAYLOAD_INDEXES, payload_of
 from likelens.app.index.qdrant.retries import with_retries
@@ -22,7 +22,8 @@ from likelens.app.index.qdrant.snapshot import QdrantSnapshot
 from likelens.app.index.transforms import sample_vectors
 from likelens.app.settings import Settings
 from likelens.app.storage.database import Database, chunks
-from likelens.app.storage.queries.collections import Collection, latest_change, resumable
+from likelens.app.storage.queries.changes import latest_change, removed_keys, resumable
+from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.statements import Insert
 from likelens.app.storage.tables import collections, remote_indexes
 from likelens.core.arrays import pack, unpack

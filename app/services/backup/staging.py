@@ -14,7 +14,8 @@ from likelens.app.services.backup.archive_reading import Rows
 from likelens.app.services.backup.archive_records import IMAGE_KEYS, Manifest
 from likelens.app.services.collections.deleting import delete_collection, names_starting
 from likelens.app.services.collections.management import insert_collection
-from likelens.app.storage.queries.collections import DEFAULT_LENS, HIDDEN, Collection, log_change
+from likelens.app.storage.queries.changes import log_change
+from likelens.app.storage.queries.collections import DEFAULT_LENS, HIDDEN, Collection
 from likelens.app.storage.queries.images import put_vectors, soft_deleted_in, to_matrix
 from likelens.app.storage.statements import Insert, as_json, in_list
 from likelens.app.storage.tables import collections, images, lenses, schema, transforms
@@ -129,5 +130,5 @@ def make_ready(runtime: Runtime, staged: Staged) -> None:
     history = {name: staged.record[name] for name in ("vector_writes", "created")}
     with runtime.database.write() as connection:
         connection.execute(collections.update().filter_by(id=staged.collection.id).values(history))
-    runtime.indexes.view(runtime.collection(staged.collection.name))
-    runtime.indexes.settle()
+    runtime.indexes.snapshot(runtime.collection(staged.collection.name))
+    runtime.indexes.wait()

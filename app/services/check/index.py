@@ -14,7 +14,8 @@ from likelens.app.index.local.segment import Segment
 from likelens.app.runtime import Runtime
 from likelens.app.services.check.findings import Fault, Finding
 from likelens.app.services.validation import is_valid_vector
-from likelens.app.storage.queries.collections import Collection, find_collection, is_logged
+from likelens.app.storage.queries.changes import is_logged
+from likelens.app.storage.queries.collections import Collection, find_collection
 from likelens.app.storage.queries.images import to_matrix
 from likelens.app.storage.tables import changes, features, images, lenses
 from likelens.core.errors import BadInput, Unavailable
@@ -34,7 +35,7 @@ def index_findings(runtime: Runtime, name: str) -> Iterator[Finding]:
         if not (spans := _widest_spans(folder)):
             continue
         try:
-            space = None if folder == raw else runtime.indexes.space(seen)
+            space = None if folder == raw else runtime.indexes.search_space(seen)
         except (BadInput, Conflict):
             continue  # the frame or the lens is at fault, or has just been replaced
         for span in spans:
@@ -50,7 +51,7 @@ def _qdrant_findings(runtime: Runtime, collection: Collection, place: tuple[str,
     from likelens.app.index.qdrant.follower import name_of
 
     def rewrite() -> None:
-        qdrant.follower(collection, runtime.indexes.space(collection), place).rewrite(wrong)
+        qdrant.follower(collection, runtime.indexes.search_space(collection), place).rewrite(wrong)
 
     try:
         if wrong := wrong_points(qdrant, collection, name_of(place)):
@@ -121,4 +122,4 @@ def _rebuild(
     with FileLock(folder / "lock"):
         files.discard(folder, *span)
     if not is_raw:  # which few searches need
-        runtime.indexes.view(runtime.collection(collection.name, collection.lens))
+        runtime.indexes.snapshot(runtime.collection(collection.name, collection.lens))

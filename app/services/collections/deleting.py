@@ -55,7 +55,7 @@ def _purge(runtime: Runtime, name: str) -> None:
     """Several processes may be at it at once."""
     with suppress(NotFound):
         collection = runtime.collection(name)
-        runtime.indexes.forget(collection)
+        runtime.indexes.drop(collection)
         forget_searches(runtime, collection)
         _remove_rows(runtime, collection)
         sweep_after_write(runtime)

@@ -56,7 +56,7 @@ def change_features(lease: Lease) -> None:
     future = replace(live, features=wanted, layout=layout, lens_version=0)
     _extract_missing(lease, future)
     future = runtime.indexes.fit(future)
-    runtime.indexes.view(future)
+    runtime.indexes.snapshot(future)
     while True:
         try:
             with lease.finishing(result) as connection:

@@ -12,9 +12,9 @@ import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from likelens.app.cache import LruCache
-from likelens.app.index.building import backlog, removed_keys
 from likelens.app.runtime import Runtime
-from likelens.app.storage.queries.collections import Collection, find_collection, resumable
+from likelens.app.storage.queries.changes import backlog, removed_keys, resumable
+from likelens.app.storage.queries.collections import Collection, find_collection
 from likelens.app.storage.queries.images import rows_of
 from likelens.app.storage.tables import images
 from likelens.core.arrays import Indices, Matrix, Vector

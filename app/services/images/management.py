@@ -50,7 +50,7 @@ def list_images(
 ) -> ImageList:
     """In the order in which they were first added, from the cursor `after` on."""
     conditions = parse_filter(filter)
-    _, view = runtime.indexes.view(runtime.collection(name))
+    _, view = runtime.indexes.snapshot(runtime.collection(name))
     keys, total = view.listing(conditions, after, limit + 1)
     records = view.records(keys[:limit])
     return ImageList(

@@ -76,7 +76,7 @@ def delete_lens(runtime: Runtime, name: str, lens: str) -> None:
 
 
 def _require_field(runtime: Runtime, name: str, field: str) -> None:
-    _, view = runtime.indexes.view(runtime.collection(name))
+    _, view = runtime.indexes.snapshot(runtime.collection(name))
     if not view.listing(parse_filter({field: {"not_in": [None]}}), 0, 0)[1]:
         raise BadInput(f"No image of {name!r} has the field {field!r}. Letter case counts.")
 

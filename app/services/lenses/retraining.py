@@ -33,7 +33,7 @@ def retrain(lease: Lease) -> None:
     collection = runtime.indexes.with_transform(
         runtime.collection(lease.collection, lease.parameters["lens"])
     )
-    live = runtime.indexes.space(collection)
+    live = runtime.indexes.search_space(collection)
     with runtime.database.snapshot() as connection:
         if find_collection(connection, collection.name).layout != collection.layout:
             return retrain(lease)

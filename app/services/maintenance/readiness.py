@@ -73,7 +73,7 @@ class Readiness:
             for collection in list_collections(self._runtime):
                 try:
                     if collection.size:
-                        self._runtime.indexes.view(collection)
+                        self._runtime.indexes.snapshot(collection)
                 except Exception as error:
                     _complain("An index could not be loaded", error, collection=collection.name)
 

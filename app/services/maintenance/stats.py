@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import sqlalchemy as sa
 
-from likelens.app.index.building import backlog
 from likelens.app.runtime import Runtime
 from likelens.app.services.maintenance.readiness import free_bytes
+from likelens.app.storage.queries.changes import backlog
 from likelens.app.storage.queries.collections import HIDDEN, Collection, find_collection
 from likelens.app.storage.tables import collections, jobs, lenses, marks, searches
 
@@ -53,7 +53,7 @@ def collect_stats(runtime: Runtime) -> Stats:
 
 
 def _index_state(runtime: Runtime, connection: sa.Connection, collection: Collection) -> IndexState:
-    view = runtime.indexes.held(collection)
+    view = runtime.indexes.loaded(collection)
     if view is None:
         return IndexState(0, collection.size)
     return IndexState(view.size, backlog(connection, collection, view.change))

@@ -67,7 +67,7 @@ def learn_ranking(
     is_boosted = check_method(search, options)
     with Stage("index"):
         indexes = runtime.indexes
-        space, view = indexes.view(collection) if is_boosted else (None, indexes.raw_view(collection))
+        space, view = indexes.snapshot(collection) if is_boosted else (None, indexes.raw_snapshot(collection))
     with Stage("learn"):
         return _learn(space, view, search, marks, options.get("measure"))
 

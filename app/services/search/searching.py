@@ -58,7 +58,7 @@ def search(runtime: Runtime, name: str, query: Query, upload: BinaryIO | None = 
     return _recorded(runtime, *_rank(runtime, collection, new, {}, new.options))
 
 
-def is_plain(query: Query) -> bool:
+def is_batchable(query: Query) -> bool:
     examples = len(query.like or ()) + (query.vector is not None)
     return examples == 1 and query.model_fields_set <= _PLAIN_FIELDS and (query.k or 0) <= 100
 
@@ -71,7 +71,7 @@ def search_batched(
     That takes less than threads that share the interpreter, unless the index needs time: then each gets None.
     """
     collection, known = look_up(runtime, *place, queries)
-    if not runtime.indexes.is_quick(collection):
+    if not runtime.indexes.is_fast(collection):
         return [None] * len(queries)
     answers: list[Page | Exception] = []
     uses = []

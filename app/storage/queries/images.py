@@ -9,7 +9,8 @@ import numpy as np
 import sqlalchemy as sa
 
 from likelens.app.errors import Conflict, NotFound
-from likelens.app.storage.queries.collections import Collection, find_again, log_change
+from likelens.app.storage.queries.changes import log_change
+from likelens.app.storage.queries.collections import Collection, find_again
 from likelens.app.storage.statements import Insert, as_json, in_list
 from likelens.app.storage.tables import features, folders, garbage_candidates, images, skipped_files
 from likelens.core.arrays import Indices, Matrix, Vector

@@ -104,7 +104,9 @@ def test_a_failure_shows_no_path_to_the_caller_or_the_log(
 def test_a_process_is_ready_only_once_its_indexes_are_loaded(sqlite_service, monkeypatch):
     fill(sqlite_service, 3)
     http, indexes, release = sqlite_service.http, sqlite_service.runtime.indexes, threading.Event()
-    monkeypatch.setattr(indexes, "view", lambda each, view=indexes.view: release.wait() and view(each))
+    monkeypatch.setattr(
+        indexes, "snapshot", lambda each, view=indexes.snapshot: release.wait() and view(each)
+    )
     http.app.state.readiness.warm_up()
     refused(http.get("/readyz"), 503, "still being loaded")
     ok(http.get("/healthz"))

@@ -58,7 +58,7 @@ def recall(service, vectors, queries, in_list=slice(None), **options):
 
 
 def parts(service):
-    return service.runtime.indexes.view(service.runtime.collection("c"))[1].parts
+    return service.runtime.indexes.snapshot(service.runtime.collection("c"))[1].parts
 
 
 def index_files(service):
@@ -151,9 +151,9 @@ def test_growth_is_merged_and_refitted_while_searches_stay_right(service):
         put(service, vectors[start : start + 300], start)
         for _ in range(2):  # the second runs beside the merging that the first began
             assert ids(service.search(vector=vectors[start].tolist(), k=1)) == [str(start)]
-        service.runtime.indexes.settle()  # so that the segments are the same on every run
+        service.runtime.indexes.wait()  # so that the segments are the same on every run
     for _ in range(2):
-        service.runtime.indexes.settle()
+        service.runtime.indexes.wait()
         assert recall(service, vectors, clustered(10, 2)) >= 0.97
     assert len(parts(service)) <= 3
     assert sum(part.size for part in parts(service)) == COUNT
@@ -186,11 +186,11 @@ def test_a_build_that_ended_its_own_process_is_not_done_in_the_serving_one(sqlit
     fill(service, vectors[:1_500])
     service.search(like=["0"])
     transform = service.runtime.collection("c").transform_id
-    indexes.build_apart = lambda *_: code
+    indexes.build_in_subprocess = lambda *_: code
     put(service, vectors[1_500:], 1_500)
     assert ids(service.search(vector=vectors[-1].tolist(), k=1)) == ["3999"]
-    indexes.settle()
-    assert indexes.held(service.runtime.collection("c")).parts[0].size == 1_500
+    indexes.wait()
+    assert indexes.loaded(service.runtime.collection("c")).parts[0].size == 1_500
     assert service.runtime.collection("c").transform_id == transform
 
 
@@ -208,7 +208,7 @@ def test_processes_that_see_the_same_drift_fit_and_build_once(sqlite_service, mo
     for indexes in several:
         indexes.with_transform(drifted)
     for indexes in several:
-        indexes.settle()
+        indexes.wait()
     assert [each.transform_id for each in fitted] == [runtime.collection("c").transform_id]
 
 
@@ -227,12 +227,12 @@ def test_a_refit_that_finds_no_room_leaves_nothing_and_rests(sqlite_service, mon
         patch.setattr(files, "store", full)
         for now in range(20):  # noqa: B007
             indexes.with_transform(before)
-            indexes.settle()
+            indexes.wait()
     assert tries == [0, 5, 15]
     assert sql(service, "SELECT id FROM transforms") == [(before.transform_id,)]
     assert len(list(service.runtime.data_dir.glob("index/*/*"))) == 1
     with pytest.raises(Unavailable, match="disk is full"):
-        indexes.keep_up(before)
+        indexes.update(before)
     now = 35
-    indexes.keep_up(before)
+    indexes.update(before)
     assert service.runtime.collection("c").transform_id != before.transform_id

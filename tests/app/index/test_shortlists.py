@@ -54,7 +54,7 @@ def filled(request, tmp_path, monkeypatch):
     service.vectors = unit_rows(np.c_[kinds, rng.normal(size=(COUNT, 12))])
     service.create("vectors", dimensions=16)
     service.put({str(n): vector for n, vector in enumerate(service.vectors)}, metadata)
-    _, view = service.runtime.indexes.view(service.runtime.collection("c"))
+    _, view = service.runtime.indexes.snapshot(service.runtime.collection("c"))
     assert view.parts[0].segment.prefilter if request.param == "faiss" else not isinstance(view, Snapshot)
     yield service
     service.http.delete(C)
@@ -141,7 +141,7 @@ def test_feedback_and_lenses_turn_the_shortlist(filled):
 @pytest.mark.parametrize("filled", ["qdrant"], indirect=True)
 def test_qdrant_is_rebuilt_when_it_has_lost_its_collection_and_emptied_with_ours(filled):
     before, client = ids(filled.search(like=["7"])), filled.runtime.qdrant.client
-    name = filled.runtime.indexes.held(filled.runtime.collection("c")).name
+    name = filled.runtime.indexes.loaded(filled.runtime.collection("c")).name
     client.delete_collection(name)
     filled.put({"9999": -filled.vectors[7]}, metadata)
     assert ids(filled.search(like=["7"])) == before
@@ -168,7 +168,7 @@ def test_check_finds_and_mends_wrong_points_in_qdrant_but_minds_no_lag(filled):
         return [(fault.detail, fault.repaired) for fault in check(filled.runtime, repair).faults]
 
     client = filled.runtime.qdrant.client
-    name = filled.runtime.indexes.held(filled.runtime.collection("c")).name
+    name = filled.runtime.indexes.loaded(filled.runtime.collection("c")).name
     ok(filled.http.delete(f"{C}/images/1000"), 204)
     ok(filled.http.patch(f"{C}/images/1001", json={"metadata": {"n": -1}}))
     filled.put({"9999": -filled.vectors[7]}, metadata)
