@@ -1,4 +1,4 @@
-"""Work on the indexes that goes on beside the searches."""
+"""Background tasks on the indexes, such as compaction, with exponential backoff."""
 
 import logging
 import threading
@@ -22,7 +22,7 @@ class _Failure(NamedTuple):
 
 
 class BackgroundTasks:
-    """A task runs once at a time. One that keeps failing rests ever longer, as each try may fill the disk."""
+    """Named tasks, each in at most one thread. A failing one backs off, as each attempt may fill the disk."""
 
     def __init__(self) -> None:
         self._running: dict[Hashable, threading.Thread] = {}
@@ -30,6 +30,7 @@ class BackgroundTasks:
         self._starting = threading.Lock()
 
     def start(self, task: Hashable, work: Callable[[], object]) -> None:
+        """Run `work` in a thread, unless the task is running or backing off."""
         with self._starting:
             failure = self._failures.get(task)
             if task not in self._running and not (failure and time.monotonic() < failure.until):
@@ -38,10 +39,12 @@ class BackgroundTasks:
                 self._running[task] = thread
 
     def wait(self) -> None:
+        """Wait for the tasks that are running."""
         for thread in list(self._running.values()):
             thread.join()
 
     def require_success(self) -> None:
+        """Raise `Unavailable` if the last attempt at any task failed."""
         if failures := list(self._failures.values()):
             raise Unavailable(f"The index could not be brought up to date. {failures[0].cause}")
 
@@ -50,7 +53,7 @@ class BackgroundTasks:
             work()
             self._failures.pop(task, None)
         except Exception as error:
-            log.exception("Upkeep of the index failed; searches go on with the index as it is")
+            log.exception("Maintenance of the index failed; searches go on with the index as it is")
             last = self._failures.get(task)
             pause = min(2 * last.pause, _LONGEST_PAUSE) if last else _FIRST_PAUSE
             cause = str(explained(error) or "The log has the cause.")

@@ -8,48 +8,29 @@ from typing import BinaryIO
 
 import numpy as np
 import orjson
-import sqlalchemy as sa
 
-from likelens.app.index.local.segment import Segment
-from likelens.app.storage.database import Row
+from likelens.app.index.segment import Segment
+from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.images import to_matrix
-from likelens.app.storage.statements import in_list
-from likelens.app.storage.tables import features, images
+from likelens.app.storage.queries.indexes import IndexRow, batches_of
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.space.search_space import SearchSpace
 from likelens.core.threads import on_all_cores
 
-_IMAGES = sa.select(
-    images.c.key,
-    images.c.change,
-    images.c.id,
-    sa.type_coerce(images.c.metadata, sa.Text),
-    sa.func.coalesce(sa.type_coerce(images.c.file_info, sa.Text), "null"),
-    features.c.vector,
-).join(features, (features.c.image_key == images.c.key) & (features.c.space == sa.bindparam("space")))
-_WRITTEN = _IMAGES.where(
-    images.c.collection_id == sa.bindparam("collection"), images.c.change > sa.bindparam("after")
-).execution_options(yield_per=1_024)
-
-
-def written_batches(connection: sa.Connection, collection: Collection, after: int) -> Iterator[Sequence[Row]]:
-    span = {"collection": collection.id, "after": after, "space": collection.layout.space}
-    return connection.execute(_WRITTEN, span).partitions()
-
 
 def copy_images(
-    batches: Iterable[Sequence[Row]],
-    space: SearchSpace | None,
+    batches: Iterable[Sequence[IndexRow]],
+    search_space: SearchSpace | None,
     rows: BinaryIO,
     text: BinaryIO,
     *,
     in_parallel: bool = False,
 ) -> dict[str, Indices]:
-    """Write a segment's two large arrays to `rows` and `text`, and give its small ones."""
+    """Write a segment's two large arrays to `rows` and `text`, and return its small ones."""
     keys, numbers, sample_hash, lengths = array("q"), array("q"), array("I"), array("q", [0])
 
-    def take_apart(batch: Sequence[Row]) -> Matrix:
+    def unpack_batch(batch: Sequence[IndexRow]) -> Matrix:
         batch_keys, batch_numbers, ids, metadata, file_info, vectors = zip(*batch, strict=True)
         quoted = list(map(orjson.dumps, ids))
         records = [
@@ -63,9 +44,13 @@ def copy_images(
         text.write(b"".join(records))
         return to_matrix(vectors, len(vectors[0]) // 4)
 
-    blocks: Iterator[Matrix] = map(take_apart, filter(None, batches))
-    if space:
-        blocks = on_all_cores(space.prepare, blocks, 2) if in_parallel else map(space.prepare, blocks)
+    blocks: Iterator[Matrix] = map(unpack_batch, filter(None, batches))
+    if search_space:
+        blocks = (
+            on_all_cores(search_space.prepare, blocks, 2)
+            if in_parallel
+            else map(search_space.prepare, blocks)
+        )
     for block in blocks:
         rows.write(block.data)
     mixed = np.asarray(sample_hash) * np.uint32(2654435761)  # a CRC alone keeps patterns of numbered ids
@@ -77,10 +62,10 @@ def copy_images(
     }
 
 
-def in_memory(batches: Iterable[Sequence[Row]], space: SearchSpace | None, width: int) -> Segment:
-    """A segment that stands for no span of changes yet."""
+def in_memory(batches: Iterable[Sequence[IndexRow]], search_space: SearchSpace | None, width: int) -> Segment:
+    """Build a segment in memory. The caller sets its span of changes."""
     rows, text = io.BytesIO(), io.BytesIO()
-    small = copy_images(batches, space, rows, text)
+    small = copy_images(batches, search_space, rows, text)
     matrix = np.frombuffer(rows.getbuffer(), np.float32).reshape(-1, width)
     records = np.frombuffer(text.getbuffer(), np.uint8)
     keys, numbers, sample_hash, offsets = (
@@ -90,8 +75,7 @@ def in_memory(batches: Iterable[Sequence[Row]], space: SearchSpace | None, width
 
 
 def segment_of(
-    connection: sa.Connection, collection: Collection, keys: Sequence[int], space: SearchSpace
+    connection: Connection, collection: Collection, keys: Sequence[int], search_space: SearchSpace
 ) -> Segment:
-    chosen = _IMAGES.where(in_list(images.c.key, keys))
-    batches = connection.execute(chosen, {"space": collection.layout.space}).partitions(1_024)
-    return in_memory(batches, space, space.width)
+    """Build a segment of the images with these keys."""
+    return in_memory(batches_of(connection, collection, keys), search_space, search_space.width)

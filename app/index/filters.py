@@ -29,6 +29,8 @@ _DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
 
 @dataclass(frozen=True)
 class Condition:
+    """One test of one metadata field."""
+
     field: str
     operator: str
     operand: Any
@@ -38,15 +40,16 @@ class Condition:
 
 
 Filter: TypeAlias = tuple[Condition, ...]
+"""Conditions that must all hold."""
 
 
 def identity(value: Scalar) -> Hashable:
-    """Equal for equal JSON values: 1 is 1.0, but not true."""
+    """Return a hashable that compares as JSON values do: 1 equals 1.0, but not true."""
     return (value,) if isinstance(value, bool) else value
 
 
 def group_of(value: Any) -> Hashable:
-    """Equal for images that a field's whole value puts together."""
+    """Return a hashable for a field's whole value, by which images are grouped."""
     return (
         orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
         if isinstance(value, list | dict)
@@ -55,6 +58,7 @@ def group_of(value: Any) -> Hashable:
 
 
 def parse_filter(given: Mapping[str, Any] | None) -> Filter:
+    """Validate a filter as the API takes it, and turn it into conditions."""
     if len(given or {}) > limits.FILTER_FIELDS:
         raise TooLarge(f"A filter may name up to {limits.FILTER_FIELDS} fields.")
     conditions = []
@@ -95,12 +99,12 @@ def _is_number(value: object) -> bool:
 
 
 def fits_float(bound: object) -> bool:
-    """Whether it is a number with which others still compare rightly as floats. A time in nanoseconds is not."""
+    """Tell whether a bound is a number that compares exactly as a float. A time in nanoseconds does not."""
     return isinstance(bound, int | float) and abs(bound) < 2**53
 
 
 class Column:
-    """One field of many images. A list counts as each of its values; a missing field is null."""
+    """One field of many images, dictionary-encoded. A list counts as each of its values; a missing field is null."""
 
     def __init__(self, values: Iterable[Any]) -> None:
         self._codes: dict[Hashable, int] = {}
@@ -115,12 +119,13 @@ class Column:
         self._rows, self._entries = np.array(rows, np.int32), np.array(codes, np.int32)
 
     def passing(self, condition: Condition) -> Mask:
+        """Return a mask of the images that meet the condition."""
         found = np.zeros(self._size, bool)
         found[self._rows[self._accepted(condition).take(self._entries)]] = True
         return ~found if condition.operator == "not_in" else found
 
     def _accepted(self, condition: Condition) -> Mask:
-        """One flag for each distinct value."""
+        """Test each distinct value."""
         operand = condition.operand
         if isinstance(operand, frozenset):
             accepted = np.zeros(len(self._codes), bool)

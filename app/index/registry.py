@@ -1,4 +1,4 @@
-"""The indexes of one process: which there are, where they lie, and when their frames are fitted again."""
+"""The indexes of one process: opening and pruning them, and refitting their feature transforms."""
 
 import shutil
 import threading
@@ -9,17 +9,21 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import sqlalchemy as sa
 from filelock import FileLock
 
 from likelens.app.index import transforms
 from likelens.app.index.background import BackgroundTasks
 from likelens.app.index.local import follower
-from likelens.app.index.local.follower import Index
-from likelens.app.index.searchable import Follower, Searchable
+from likelens.app.index.local.follower import LocalIndex
+from likelens.app.index.searchable import Follower, IndexId, Searchable
 from likelens.app.storage.database import Database
-from likelens.app.storage.queries.collections import Collection, find_collection
-from likelens.app.storage.tables import collections, lenses
+from likelens.app.storage.queries.collections import Collection, find_collection, with_each_lens
+from likelens.app.storage.queries.indexes import (
+    FittedAt,
+    activate_transform,
+    delete_transform,
+    transform_fitted_at,
+)
 from likelens.core.errors import Unavailable
 from likelens.core.learning.space.search_space import SearchSpace
 
@@ -27,93 +31,92 @@ if TYPE_CHECKING:
     from likelens.app.index.qdrant.follower import Qdrant
 
 _FORMAT = 2
-"""Raise it when the index's files, or the rows that a geometry prepares, change."""
+"""Raise it when the index's files, or the rows that a search space prepares, change."""
 _GRACE_SECONDS = 300
-"""An unused index this young may be about to go live."""
+"""An unused index this young is not pruned, as it may be about to go live."""
 
 
 class Indexes:
+    """The registry of a process's indexes: one for each collection, feature transform and lens version."""
+
     def __init__(self, database: Database, folder: Path, qdrant: "Qdrant | None" = None) -> None:
         self._database = database
         self._folder = folder
         self._qdrant = qdrant
-        self._indexes: dict[tuple[str, str], Follower] = {}
-        self._fitted: dict[int | None, tuple[int, int]] = {}
+        self._indexes: dict[IndexId, Follower] = {}
+        self._fitted_at: dict[int | None, FittedAt] = {}
         self._fitting: dict[int, threading.Lock] = defaultdict(threading.Lock)
         self._background = BackgroundTasks()
         self.build_in_subprocess: Callable[[str, str], int | None] | None = None
-        """Has another process `update` a collection's lens, by their names. This one then finds the files ready.
+        """Runs `update` in another process, for a collection's and a lens's name, so that the files are ready.
 
-        It gives that process's exit code, or None when the service is stopping.
+        It returns that process's exit code, or None when the service is stopping.
         """
 
     def snapshot(self, collection: Collection) -> tuple[SearchSpace, Searchable]:
-        """The collection under its lens, with every change up to `collection.change`."""
+        """Return the collection's index under its lens, with every change up to `collection.change`."""
         collection = self.with_transform(collection)
-        index = self._indexes.get(_place(collection))
-        if index is None or (isinstance(index, Index) and self._goes_to_qdrant(collection)):
-            index = self._add(collection, self.search_space(collection))
-        assert index.space is not None
-        return index.space, self._current(index, collection, _place(collection))
+        index = self._indexes.get(_index_id(collection))
+        if index is None or (isinstance(index, LocalIndex) and self._belongs_in_qdrant(collection)):
+            index = self._open(collection, self.search_space(collection))
+        assert index.search_space is not None
+        return index.search_space, self._catch_up(index, collection, _index_id(collection))
 
     def raw_snapshot(self, collection: Collection) -> Searchable:
-        """The vectors as they are stored, for the measures and the paper's algorithm."""
-        place = collection.uid, _raw_name(collection.layout.space)
-        index = Index(self._database, collection, None, self._folder.joinpath(*place))
-        return self._current(self._indexes.setdefault(place, index), collection, place)
+        """Return an index of the untransformed vectors, for the fixed measures and the paper's algorithm."""
+        id = _raw_index_id(collection)
+        index = LocalIndex(self._database, collection, None, self._folder.joinpath(*id))
+        return self._catch_up(self._indexes.setdefault(id, index), collection, id)
 
     def loaded(self, collection: Collection) -> Searchable | None:
-        """What this process has of the collection under its lens, without loading or catching up."""
-        index = self._indexes.get(_place(collection))
-        return index.held if index else None
+        """Return the snapshot that this process has, if any, without loading or catching up."""
+        index = self._indexes.get(_index_id(collection))
+        return index.loaded if index else None
 
     def is_fast(self, collection: Collection) -> bool:
-        """Whether a plain search would take a millisecond or so, and wait for nothing."""
-        held = self.loaded(collection)
-        is_current = held is not None and held.change >= collection.change and held.is_quick
+        """Tell whether a plain search would take a millisecond or so, and wait for nothing."""
+        loaded = self.loaded(collection)
+        is_current = loaded is not None and loaded.change >= collection.change and loaded.is_fast
         return is_current and self._usable_fit(collection) is not None
 
     def folders(self, collection: Collection) -> tuple[Path, Path]:
-        """Where `view` and `raw_snapshot` keep their large segments."""
-        under_lens = self._folder.joinpath(*_place(collection))
-        return under_lens, under_lens.with_name(_raw_name(collection.layout.space))
+        """Return the folders in which `snapshot` and `raw_snapshot` keep their large segments."""
+        return self._folder.joinpath(*_index_id(collection)), self._folder.joinpath(
+            *_raw_index_id(collection)
+        )
 
     def search_space(self, collection: Collection) -> SearchSpace:
-        """Of a collection that `framed` gave."""
-        return transforms.load_space(self._database, collection)
+        """Load the search space of a collection that `with_transform` returned."""
+        return transforms.load_search_space(self._database, collection)
 
     def fit(self, collection: Collection) -> Collection:
+        """Fit a new transform without activating it, and return the collection as it would be with it."""
         return transforms.store_transform(self._database, collection)
 
-    def prebuild(self, collection: Collection, space: SearchSpace) -> None:
+    def prebuild(self, collection: Collection, search_space: SearchSpace) -> None:
         """Index the collection under a lens version that is not stored yet."""
-        self._add(collection, space).view(collection.change)
+        self._open(collection, search_space).snapshot(collection.change)
 
     def with_transform(self, collection: Collection) -> Collection:
-        """With a frame that fits: refitted at once while that is quick, and in the background when large."""
+        """Return the collection with a usable feature transform.
+
+        An outdated one is refitted at once while the collection is small, and otherwise in the background.
+        """
         if (fitted := self._usable_fit(collection)) is None:
             return self._refit(collection, prebuild=False)
-        size, vector_writes = fitted
-        if collection.vector_writes - vector_writes > size:
+        if collection.vector_writes - fitted.vector_writes > fitted.size:
             self._background.start(collection.id, lambda: self._refit_large(collection))
         return collection
 
     def prune(self) -> None:
         """Free the memory and the disk of indexes that no lens uses any more."""
-        held, stored = set(self._indexes), list(self._folder.glob("*/*"))
-        columns = (
-            collections.c.uid,
-            collections.c.layout,
-            collections.c.transform_id,
-            lenses.c.id,
-            lenses.c.live,
-        )
+        loaded, stored = set(self._indexes), list(self._folder.glob("*/*"))
         with self._database.read() as connection:
-            rows = connection.execute(sa.select(*columns).join(lenses)).all()
-        used = {(row.uid, name) for row in rows for name in (_name(*row[2:]), _raw_name(row.layout["space"]))}
-        self._fitted.clear()
-        for place in held - used:
-            self._indexes.pop(place, None)
+            live = with_each_lens(connection)
+        used = {*map(_index_id, live), *map(_raw_index_id, live)}
+        self._fitted_at.clear()
+        for id in loaded - used:
+            self._indexes.pop(id, None)
         for folder in stored:
             with suppress(OSError):  # such as another process building there
                 is_old = folder.stat().st_mtime < time.time() - _GRACE_SECONDS
@@ -121,75 +124,77 @@ class Indexes:
                     with FileLock(folder / "lock", timeout=0):
                         shutil.rmtree(folder)
         if self._qdrant:
-            self._qdrant.prune(lambda place, age: place in used or age < _GRACE_SECONDS)
+            self._qdrant.prune(lambda id, age: id in used or age < _GRACE_SECONDS)
 
     def drop(self, collection: Collection) -> None:
         """Drop all of a collection's indexes. The next search builds what it needs."""
-        for place in list(self._indexes):
-            if place[0] == collection.uid:
-                self._indexes.pop(place, None)
+        for id in list(self._indexes):
+            if id[0] == collection.uid:
+                self._indexes.pop(id, None)
         shutil.rmtree(self._folder / collection.uid, ignore_errors=True)
         if self._qdrant:
-            self._qdrant.prune(lambda place, age: place[0] != collection.uid)
+            self._qdrant.prune(lambda id, age: id[0] != collection.uid)
 
     def update(self, collection: Collection) -> None:
-        """Do now all that searches would set going."""
+        """Refit, catch up and compact now, as searches would in the background, and wait for it."""
         self.with_transform(collection)
         self.wait()
-        with self._database.read() as connection:
-            collection = find_collection(connection, collection.name, collection.lens)
-        self.snapshot(collection)
+        self.snapshot(self._reread(collection))
         self.wait()
         self._background.require_success()
 
     def wait(self) -> None:
-        """Wait for the work in the background."""
+        """Wait for the background tasks."""
         self._background.wait()
 
-    def _usable_fit(self, collection: Collection) -> tuple[int, int] | None:
-        """As `frames.fitted_at`; None too if the frame must be fitted again before a search."""
-        if (fitted := self._fitted.get(collection.transform_id)) is None:
-            if (fitted := transforms.fitted_at(self._database, collection.transform_id)) is None:
-                return None
-            self._fitted[collection.transform_id] = fitted
-        size, vector_writes = fitted
-        return (
-            None
-            if size < transforms.SAMPLE and collection.vector_writes - vector_writes > size / 4
-            else fitted
-        )
+    def _reread(self, collection: Collection) -> Collection:
+        with self._database.read() as connection:
+            return find_collection(connection, collection.name, collection.lens)
 
-    def _goes_to_qdrant(self, collection: Collection) -> bool:
+    def _usable_fit(self, collection: Collection) -> FittedAt | None:
+        """Return when the transform was fitted, or None if it must be fitted again before a search."""
+        if (fitted := self._fitted_at.get(collection.transform_id)) is None:
+            with self._database.read() as connection:
+                if (fitted := transform_fitted_at(connection, collection.transform_id)) is None:
+                    return None
+            self._fitted_at[collection.transform_id] = fitted
+        has_drifted = collection.vector_writes - fitted.vector_writes > fitted.size / 4
+        return None if fitted.size < transforms.SAMPLE and has_drifted else fitted
+
+    def _belongs_in_qdrant(self, collection: Collection) -> bool:
         return self._qdrant is not None and collection.size > follower.EXACT_ROWS
 
-    def _add(self, collection: Collection, space: SearchSpace) -> Follower:
-        place = _place(collection)
-        if self._qdrant and self._goes_to_qdrant(collection):
-            self._indexes[place] = index = self._qdrant.follower(collection, space, place)
+    def _open(self, collection: Collection, search_space: SearchSpace) -> Follower:
+        id = _index_id(collection)
+        if self._qdrant and self._belongs_in_qdrant(collection):
+            self._indexes[id] = index = self._qdrant.follower(collection, search_space, id)
             return index
-        local = Index(self._database, collection, space, self._folder.joinpath(*place))
-        return self._indexes.setdefault(place, local)
+        local = LocalIndex(self._database, collection, search_space, self._folder.joinpath(*id))
+        return self._indexes.setdefault(id, local)
 
-    def _current(self, index: Follower, collection: Collection, place: tuple[str, str]) -> Searchable:
-        view = index.view(collection.change)
-        if isinstance(index, Index) and index.outgrown() is not None:
-            self._background.start(place, lambda: self._compact(index, collection))
-        return view
+    def _catch_up(self, index: Follower, collection: Collection, id: IndexId) -> Searchable:
+        snapshot = index.snapshot(collection.change)
+        if isinstance(index, LocalIndex) and index.compaction_start() is not None:
+            self._background.start(id, lambda: self._compact(index, collection))
+        return snapshot
 
-    def _compact(self, index: Index, collection: Collection) -> None:
-        is_large = index.space and index.rows_to_merge() > follower.EXACT_ROWS
-        if not is_large or self._prepared_apart(collection):
+    def _compact(self, index: LocalIndex, collection: Collection) -> None:
+        is_large = index.search_space and index.rows_to_compact() > follower.EXACT_ROWS
+        if not is_large or self._delegate_build(collection):
             index.compact()
 
     def _refit_large(self, collection: Collection) -> None:
-        if self._prepared_apart(collection):
+        if self._delegate_build(collection):
             # Every process sees the drift at once. One builds, and the others find that done.
             self._folder.mkdir(exist_ok=True)
             with FileLock(self._folder / "refitting"):
                 self._refit(collection, prebuild=True)
 
-    def _prepared_apart(self, collection: Collection) -> bool:
-        """Whether to go on. What ended the other process, such as a lack of memory, must not end this one."""
+    def _delegate_build(self, collection: Collection) -> bool:
+        """Run `build_in_subprocess`, if it is set, and tell whether to go on in this process.
+
+        What killed the other process, such as a lack of memory, must not kill this one.
+        """
         code = self.build_in_subprocess(collection.name, collection.lens) if self.build_in_subprocess else 0
         if code:
             raise Unavailable(
@@ -198,35 +203,30 @@ class Indexes:
         return code == 0
 
     def _refit(self, collection: Collection, *, prebuild: bool) -> Collection:
-        def as_it_is() -> Collection:
-            with self._database.read() as connection:
-                return find_collection(connection, collection.name, collection.lens)
-
         with self._fitting[collection.id]:
-            if (now := as_it_is()).transform_id == collection.transform_id:
+            if (now := self._reread(collection)).transform_id == collection.transform_id:
                 fitted = self.fit(now)
                 try:
                     if prebuild:
                         self.snapshot(fitted)
                 except Exception:
                     shutil.rmtree(self.folders(fitted)[0], ignore_errors=True)
-                    transforms.drop_transform(self._database, fitted.transform_id)
+                    with self._database.write() as connection:
+                        delete_transform(connection, fitted.transform_id)
                     raise
-                transforms.adopt_transform(self._database, now, fitted.transform_id)
-                now = as_it_is()
+                with self._database.write() as connection:
+                    activate_transform(connection, now, fitted.transform_id)
+                now = self._reread(collection)
                 self.prune()
         if (now.id, now.layout) != (collection.id, collection.layout):
             raise transforms.changed_meanwhile(collection)
         return now
 
 
-def _place(collection: Collection) -> tuple[str, str]:
-    return collection.uid, _name(collection.transform_id, collection.lens_id, collection.lens_version)
+def _index_id(collection: Collection) -> IndexId:
+    lens = f"-lens{collection.lens_id}.{collection.lens_version}" if collection.lens_version else ""
+    return collection.uid, f"v{_FORMAT}-transform{collection.transform_id}{lens}"
 
 
-def _name(transform_id: int | None, lens_id: int, version: int) -> str:
-    return f"v{_FORMAT}-frame{transform_id}" + (f"-lens{lens_id}.{version}" if version else "")
-
-
-def _raw_name(space: str) -> str:
-    return f"v{_FORMAT}-raw-{space.encode().hex()[-64:]}"
+def _raw_index_id(collection: Collection) -> IndexId:
+    return collection.uid, f"v{_FORMAT}-raw-{collection.layout.space.encode().hex()[-64:]}"

@@ -1,20 +1,25 @@
-"""What the services need of an index, be it FAISS in this process or Qdrant."""
+"""The interface of an index, which FAISS in this process and Qdrant both implement."""
 
 from collections.abc import Iterable
 from itertools import pairwise
 from operator import attrgetter
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
 from likelens.app.index.filters import Filter
-from likelens.app.index.local.segment import Record, Segment, parse_records
+from likelens.app.index.segment import Record, Segment, parse_records
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.space.search_space import SearchSpace
 from likelens.core.retrieval.scan import Scorer
 
+IndexId: TypeAlias = tuple[str, str]
+"""A collection's uid and the name of one of its indexes. Together they are the path of the index's folder."""
+
 
 class Hit(NamedTuple):
+    """A scored image, and where its row is."""
+
     key: int
     score: float
     segment: Segment
@@ -22,7 +27,7 @@ class Hit(NamedTuple):
 
 
 class Searchable(Protocol):
-    """A collection, with at least the changes up to `change`."""
+    """A searchable snapshot of a collection, with at least the changes up to `change`."""
 
     @property
     def change(self) -> int: ...
@@ -31,11 +36,11 @@ class Searchable(Protocol):
     def size(self) -> int: ...
 
     @property
-    def is_quick(self) -> bool:
+    def is_fast(self) -> bool:
         """Whether a plain search takes a millisecond or so, and waits for nothing."""
 
     @property
-    def knows_groups(self) -> bool:
+    def can_filter_groups(self) -> bool:
         """Whether it takes conditions `on_groups`."""
 
     @property
@@ -43,36 +48,42 @@ class Searchable(Protocol):
         """Random rows, drawn by the images' ids alone, so that every process draws the same."""
 
     def rows(self, keys: Indices) -> tuple[Indices, Matrix]:
-        """Those of `keys` that exist, in the order given, and their rows."""
+        """Return those of `keys` that exist, in the order given, and their rows."""
 
     def records(self, keys: Indices) -> dict[int, Record]:
-        """Of those keys that exist."""
+        """Return the record of each key that exists."""
 
     def listing(self, conditions: Filter, after: int, count: int) -> tuple[Indices, int]:
-        """The lowest `count` keys above `after` that pass, and how many pass in all."""
+        """Return the lowest `count` keys above `after` that pass, and how many pass in all."""
 
     def best(self, scorer: Scorer, conditions: Filter, left_out: Indices, count: int) -> list[Hit]:
-        """The best `count` images that pass, or all if there are fewer. Equal scores go by key."""
+        """Return the best `count` images that pass, or all if there are fewer. Equal scores go by key."""
 
 
 class Follower(Protocol):
-    @property
-    def space(self) -> SearchSpace | None: ...
+    """An index that follows the change log."""
 
     @property
-    def held(self) -> Searchable:
-        """As it is, without catching up."""
+    def search_space(self) -> SearchSpace | None: ...
 
-    def view(self, change: int) -> Searchable:
-        """After catching up to at least the given change."""
+    @property
+    def loaded(self) -> Searchable:
+        """The latest snapshot, without catching up."""
+
+    def snapshot(self, change: int) -> Searchable:
+        """Catch up to at least the given change, and return a snapshot."""
 
 
 def records_of(hits: Iterable[Hit]) -> list[Record]:
+    """Return each hit's id, metadata and file info."""
     return parse_records(b"".join([hit.segment.text_of(hit.row, hit.row + 1) for hit in hits]))
 
 
 def ranked(hits: list[Hit]) -> list[Hit]:
-    """Best first, then by key. BLAS rounds a row by its place in a batch, so copies are made to tie first."""
+    """Sort hits best first, then by key.
+
+    BLAS rounds a row differently by its place in a batch, so copies are first given equal scores.
+    """
     _sort(hits)
     near_ties = [at for at, (a, b) in enumerate(pairwise(hits)) if a.score - b.score < 1e-5]
     for at in near_ties:

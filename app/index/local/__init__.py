@@ -1,1 +1,1 @@
-"""The index in this process: segments of rows, with FAISS as their prefilter."""
+"""The index in this process: segments in memory and on disk, with FAISS as their prefilter."""

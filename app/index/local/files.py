@@ -13,7 +13,7 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from likelens.app.index.local.segment import Segment
+from likelens.app.index.segment import Segment
 from likelens.core.arrays import Indices, Matrix, pack, unpack
 from likelens.core.errors import BadInput
 from likelens.core.retrieval.ivf import IvfIndex
@@ -29,13 +29,14 @@ spend less on translating addresses."""
 
 
 def stored_spans(folder: Path) -> Iterator[tuple[int, int]]:
+    """List the `after` and `until` of each segment in an index's folder."""
     for manifest in folder.glob(f"*-*/{_MANIFEST}"):
         after, until = manifest.parent.name.split("-")
         yield int(after), int(until)
 
 
 def discard(folder: Path, after: int, until: int) -> None:
-    """Whoever has the segment mapped keeps it."""
+    """Delete a segment's files. A process that has them mapped can go on using them."""
     shutil.rmtree(folder / f"{after}-{until}", ignore_errors=True)
 
 
@@ -48,7 +49,7 @@ def store(
     prefilter: Callable[[Matrix], Prefilter | None],
 ) -> Segment:
     """Build a segment from what `copy` writes. The caller holds the folder's lock."""
-    building, place = folder / "building", folder / f"{after}-{until}"
+    building, path = folder / "building", folder / f"{after}-{until}"
     shutil.rmtree(building, ignore_errors=True)  # left by a process that was killed
     building.mkdir(parents=True)
     try:
@@ -60,59 +61,59 @@ def store(
         rows_written = _mapped(building / "rows").view(np.float32).reshape(-1, width)
         if (built := prefilter(rows_written)) is not None:
             arrays |= built.projections.to_arrays() | {"reach": np.array([built.scanned, built.regions])}
-            for name, sketch in (("near", built.near), ("wide", built.wide)):
-                arrays |= sketch.to_arrays(name)
+            for name, ivf in (("near", built.near), ("wide", built.wide)):
+                arrays |= ivf.to_arrays(name)
                 with (building / name).open("wb", _WRITE_BYTES) as file:
-                    faiss.write_index(sketch.index, faiss.PyCallbackIOWriter(file.write))
+                    faiss.write_index(ivf.index, faiss.PyCallbackIOWriter(file.write))
         (building / "arrays").write_bytes(pack(arrays))
-        manifest = {"width": width, "checksums": {path.name: _checksum(path) for path in building.iterdir()}}
+        manifest = {"width": width, "checksums": {each.name: _checksum(each) for each in building.iterdir()}}
         (building / _MANIFEST).write_bytes(orjson.dumps(manifest))
         discard(folder, after, until)
-        building.rename(place)
+        building.rename(path)
     finally:
         shutil.rmtree(building, ignore_errors=True)
-    return _open(place, after, until)
+    return _open(path, after, until)
 
 
 def read(folder: Path, after: int, until: int) -> Segment | None:
-    """None when the files are not whole."""
-    place = folder / f"{after}-{until}"
+    """Open a stored segment. None if its files are damaged or missing."""
+    path = folder / f"{after}-{until}"
     try:
-        sums = orjson.loads((place / _MANIFEST).read_bytes())["checksums"]
-        if all(_checksum(place / name) == expected for name, expected in sums.items()):
-            return _open(place, after, until)
+        sums = orjson.loads((path / _MANIFEST).read_bytes())["checksums"]
+        if all(_checksum(path / name) == expected for name, expected in sums.items()):
+            return _open(path, after, until)
     except (OSError, ValueError, KeyError, RuntimeError, BadInput):
         pass
     return None
 
 
 def load(folder: Path, after: int, until: int) -> Segment | None:
-    """Like `read`, and discards files that are not whole."""
+    """Open a stored segment like `read`, and delete it if it is damaged."""
     if (segment := read(folder, after, until)) is None:
         log.warning("A part of the index is damaged or missing, and is built again")
         discard(folder, after, until)
     return segment
 
 
-def _open(place: Path, after: int, until: int) -> Segment:
-    width = orjson.loads((place / _MANIFEST).read_bytes())["width"]
-    arrays = unpack((place / "arrays").read_bytes())
+def _open(path: Path, after: int, until: int) -> Segment:
+    width = orjson.loads((path / _MANIFEST).read_bytes())["width"]
+    arrays = unpack((path / "arrays").read_bytes())
 
-    def sketch(name: str) -> IvfIndex:
-        index = faiss.read_index(str(place / name), faiss.IO_FLAG_MMAP_IFC)
+    def ivf(name: str) -> IvfIndex:
+        index = faiss.read_index(str(path / name), faiss.IO_FLAG_MMAP_IFC)
         return IvfIndex.from_arrays(index, name, arrays)
 
     prefilter = None
     if "steps" in arrays:
         prefilter = Prefilter(
-            Projections.from_arrays(arrays), sketch("near"), sketch("wide"), *arrays["reach"].tolist()
+            Projections.from_arrays(arrays), ivf("near"), ivf("wide"), *arrays["reach"].tolist()
         )
     keys, changes, removed, sample_hash, offsets = (
         arrays[name] for name in ("keys", "changes", "removed", "sample_hash", "offsets")
     )
-    rows = _mapped(place / "rows").view(np.float32).reshape(len(keys), width)
+    rows = _mapped(path / "rows").view(np.float32).reshape(len(keys), width)
     return Segment(
-        after, until, keys, changes, removed, sample_hash, rows, _mapped(place / "text"), offsets, prefilter
+        after, until, keys, changes, removed, sample_hash, rows, _mapped(path / "text"), offsets, prefilter
     )
 
 
@@ -128,7 +129,7 @@ def _mapped(path: Path, *, to_read_whole: bool = False) -> NDArray[np.uint8]:
 
 
 def _checksum(path: Path) -> list[int]:
-    """The length and the sum of the words: it runs at the speed of memory, and warms the page cache."""
+    """Return a file's length and the sum of its words. That runs at the speed of memory, and warms the page cache."""
     data = _mapped(path, to_read_whole=True)
     whole = len(data) - len(data) % 8
     return [len(data), int(data[:whole].view(np.uint64).sum()), int(data[whole:].sum())]

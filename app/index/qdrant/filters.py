@@ -11,7 +11,7 @@ import orjson
 from qdrant_client import models
 
 from likelens.app.index.filters import Condition, Filter, Scalar, fits_float
-from likelens.app.index.local.segment import Record
+from likelens.app.index.segment import Record
 
 PAYLOAD_INDEXES = {
     "is": models.PayloadSchemaType.KEYWORD,
@@ -22,6 +22,7 @@ _TEXT_BYTES = 6
 
 
 def payload_of(record: Record, sample_hash: int) -> dict[str, Any]:
+    """Encode an image's fields as a point's payload."""
     payload: dict[str, Any] = {"is": [], "sample_hash": sample_hash}
     for field, value in ((record.file_info or {}) | record.metadata).items():
         items = value if isinstance(value, list) else [value]
@@ -38,16 +39,17 @@ def payload_of(record: Record, sample_hash: int) -> dict[str, Any]:
 
 
 def translate(conditions: Filter) -> models.Filter | None:
-    """It passes all that the filter passes; and nothing else, if the filter `is_exact`."""
+    """Translate a filter for Qdrant. Unless it `is_exact`, the result also passes some other images."""
     return models.Filter(must=[_translated(each) for each in conditions]) if conditions else None
 
 
 def is_exact(conditions: Filter) -> bool:
+    """Tell whether Qdrant can evaluate a filter exactly."""
     return all(isinstance(each.operand, frozenset) or fits_float(each.operand) for each in conditions)
 
 
 def range_key(condition: Condition) -> str | None:
-    """The payload's key that a range is on, which needs an index of its own."""
+    """Return the payload key that a range condition tests, which needs a payload index of its own."""
     if isinstance(condition.operand, frozenset):
         return None
     return ("t" if isinstance(condition.operand, str) else "n") + _digest(condition.field)

@@ -1,7 +1,7 @@
-"""Sketches kept in Qdrant, which follow the database's log of changes.
+"""An index of projected vectors in Qdrant, which follows the change log.
 
-One process at a time writes, under a lock, and notes in the table `remote_indexes` how far it has come. Every
-write to Qdrant can be repeated, so a process that dies halfway leaves nothing to undo.
+One process at a time writes, under a lock, and records its progress in the table `remote_indexes`. Every
+write to Qdrant is idempotent, so a process that dies halfway leaves nothing to undo.
 """
 
 import time
@@ -11,123 +11,123 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import sqlalchemy as sa
 from qdrant_client import QdrantClient, models
 
-from likelens.app.index.building import in_memory, segment_of, written_batches
-from likelens.app.index.local.segment import Segment
+from likelens.app.index.building import in_memory, segment_of
 from likelens.app.index.qdrant.filters import PAYLOAD_INDEXES, payload_of
 from likelens.app.index.qdrant.retries import with_retries
 from likelens.app.index.qdrant.snapshot import QdrantSnapshot
+from likelens.app.index.searchable import IndexId
+from likelens.app.index.segment import Segment
 from likelens.app.index.transforms import sample_vectors
 from likelens.app.settings import Settings
 from likelens.app.storage.database import Database, chunks
+from likelens.app.storage.queries import indexes
 from likelens.app.storage.queries.changes import latest_change, removed_keys, resumable
-from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.statements import Insert
-from likelens.app.storage.tables import collections, remote_indexes
+from likelens.app.storage.queries.collections import Collection, collection_size
 from likelens.core.arrays import pack, unpack
 from likelens.core.learning.space.search_space import SearchSpace
 from likelens.core.retrieval.prefilter import build_prefilter
 from likelens.core.retrieval.shortlist import Projections
 
-_POINTS_A_CALL = 256
+_POINTS_PER_CALL = 256
 _IN_ORDER: dict[str, Any] = {"wait": True, "ordering": models.WriteOrdering.MEDIUM}
 
 
-def name_of(place: tuple[str, str]) -> str:
-    """Of an index's collection in Qdrant."""
-    return "likelens_{}_{}".format(*place)
+def name_of(id: IndexId) -> str:
+    """Return the name of an index's collection in Qdrant."""
+    return "likelens_{}_{}".format(*id)
 
 
 class Qdrant:
+    """The connection to a Qdrant server, and the indexes that likelens keeps there."""
+
     def __init__(
         self, settings: Settings, database: Database, lock: Callable[[str], AbstractContextManager[None]]
     ):
-        key = settings.qdrant_api_key.get_secret_value() if settings.qdrant_api_key else None
+        api_key = settings.qdrant_api_key.get_secret_value() if settings.qdrant_api_key else None
         self.client = with_retries(
-            QdrantClient(settings.qdrant_url, api_key=key, timeout=30, check_compatibility=False)
+            QdrantClient(settings.qdrant_url, api_key=api_key, timeout=30, check_compatibility=False)
         )
         self.settings = settings
         self.database = database
         self.lock = lock
 
     def require_answer(self) -> None:
+        """Raise `Unavailable` unless Qdrant answers."""
         self.client.collection_exists("likelens")
 
-    def follower(self, collection: Collection, space: SearchSpace, place: tuple[str, str]) -> "QdrantIndex":
-        return QdrantIndex(self, collection, space, name_of(place))
+    def follower(self, collection: Collection, search_space: SearchSpace, id: IndexId) -> "QdrantIndex":
+        """Open an index, and build it or catch it up."""
+        return QdrantIndex(self, collection, search_space, name_of(id))
 
-    def prune(self, is_kept: Callable[[tuple[str, str], float], bool]) -> None:
-        """`is_kept` is given an index's place, and the seconds since it was last written."""
+    def prune(self, is_kept: Callable[[IndexId, float], bool]) -> None:
+        """Delete the indexes that `is_kept` rejects. It gets an index's id and the seconds since its last write."""
         with self.database.read() as connection:
-            known = connection.execute(sa.select(remote_indexes.c.name, remote_indexes.c.written)).all()
-        for name, written in known:
+            known = indexes.remote_write_times(connection)
+        for name, written in known.items():
             _, uid, version = name.split("_")
             if not is_kept((uid, version), time.time() - written):
                 self.client.delete_collection(name)
                 with self.database.write() as connection:
-                    connection.execute(remote_indexes.delete().filter_by(name=name))
+                    indexes.delete_remote(connection, name)
 
 
 class QdrantIndex:
-    def __init__(self, qdrant: Qdrant, collection: Collection, space: SearchSpace, name: str) -> None:
-        self.space = space
+    """The index of one collection in one search space."""
+
+    def __init__(self, qdrant: Qdrant, collection: Collection, search_space: SearchSpace, name: str) -> None:
+        self.search_space = search_space
         self._qdrant = qdrant
         self._collection = collection
         self._name = name
-        self.held = self._caught_up(verify=True)
+        self.loaded = self._caught_up(verify=True)
 
-    def view(self, change: int) -> QdrantSnapshot:
-        if self.held.change < change or self.held.failed:
-            self.held = self._caught_up(verify=self.held.failed)
-        return self.held
+    def snapshot(self, change: int) -> QdrantSnapshot:
+        """Catch up to at least the given change, and return a snapshot."""
+        if self.loaded.change < change or self.loaded.failed:
+            self.loaded = self._caught_up(verify=self.loaded.failed)
+        return self.loaded
 
     def rewrite(self, keys: Sequence[int]) -> None:
         """Make these points what the database says, or delete them."""
         with self._qdrant.lock(self._name):
-            for chunk in chunks(keys, _POINTS_A_CALL):
+            for chunk in chunks(keys, _POINTS_PER_CALL):
                 with self._qdrant.database.read() as connection:
-                    segment = segment_of(connection, self._collection, chunk, self.space)
+                    segment = segment_of(connection, self._collection, chunk, self.search_space)
                 self._put(segment)
                 self._delete(sorted(set(chunk) - set(segment.keys.tolist())))
 
     def _caught_up(self, *, verify: bool) -> QdrantSnapshot:
-        """With `verify`, it also makes sure that Qdrant still has all that it was given."""
+        """Copy the new changes. With `verify`, also make sure that Qdrant still has all that it was given."""
         qdrant, client = self._qdrant, self._qdrant.client
         with qdrant.lock(self._name):
             with qdrant.database.read() as connection:
-                change = connection.scalar(sa.select(remote_indexes.c.change).filter_by(name=self._name))
+                change = indexes.remote_change(connection, self._name)
             if not change or not client.collection_exists(self._name):
-                change = self._start_anew()
+                change = self._recreate()
             until, size = self._copy(change)
             if verify and change and client.count(self._name, exact=True).count != size:
-                until, size = self._copy(self._start_anew())
-        seen = (client, qdrant.database, self._collection, self.space)
+                until, size = self._copy(self._recreate())
+        seen = (client, qdrant.database, self._collection, self.search_space)
         return QdrantSnapshot(*seen, self._name, self._projections, until, size)
 
     @cached_property
     def _projections(self) -> Projections:
-        """It outlives a rebuilding, so that all processes always sketch alike."""
+        """The projections. They outlive a rebuild, so that all processes always project alike."""
         database, rng = self._qdrant.database, np.random.default_rng(0)
         with database.read() as connection:
-            stored = connection.scalar(sa.select(remote_indexes.c.projections).filter_by(name=self._name))
+            stored = indexes.remote_projections(connection, self._name)
         if stored:
             return Projections.from_arrays(unpack(stored))
-        sample = self.space.prepare(sample_vectors(database, self._collection, rng))
-        return build_prefilter(sample, self.space, rng).projections
+        sample = self.search_space.prepare(sample_vectors(database, self._collection, rng))
+        return build_prefilter(sample, self.search_space, rng).projections
 
-    def _start_anew(self) -> int:
-        """Leave an empty collection in Qdrant, and give the change that it stands at."""
+    def _recreate(self) -> int:
+        """Recreate the collection in Qdrant empty, and return the change that it stands at: 0."""
         client, settings, projections = self._qdrant.client, self._qdrant.settings, self._projections
-        row = {
-            "name": self._name,
-            "change": 0,
-            "written": time.time(),
-            "projections": pack(projections.to_arrays()),
-        }
         with self._qdrant.database.write() as connection:
-            Insert(remote_indexes, ["name"]).run(connection, [row])
+            indexes.reset_remote(connection, self._name, pack(projections.to_arrays()))
         client.delete_collection(self._name)
         client.create_collection(
             self._name,
@@ -147,37 +147,32 @@ class QdrantIndex:
         return 0
 
     def _copy(self, after: int) -> tuple[int, int]:
-        """Gives the change that it reached, and the collection's size there."""
+        """Copy the changes since `after`, and return the last one and the collection's size there."""
         collection, database = self._collection, self._qdrant.database
         with database.snapshot() as connection:
             if after != resumable(connection, collection, after):
-                after = self._start_anew()
+                after = self._recreate()
             until = latest_change(connection, collection)
-            size = connection.execute(sa.select(collections.c.size).filter_by(id=collection.id)).scalar_one()
+            size = collection_size(connection, collection)
             # Deletes come first, since a key that was removed may have been written again.
             self._delete(removed_keys(connection, collection, after).tolist())
-            for batch in written_batches(connection, collection, after):
-                for images in chunks(batch, _POINTS_A_CALL):
-                    self._put(in_memory([images], self.space, self.space.width))
+            for batch in indexes.written_batches(connection, collection, after):
+                for images in chunks(batch, _POINTS_PER_CALL):
+                    self._put(in_memory([images], self.search_space, self.search_space.width))
         if until > after:
             with database.write() as connection:
-                done = (
-                    remote_indexes.update()
-                    .filter_by(name=self._name)
-                    .values(change=until, written=time.time())
-                )
-                connection.execute(done)
+                indexes.advance_remote(connection, self._name, until)
         return until, size
 
     def _put(self, segment: Segment) -> None:
         if not len(segment):
             return
         records = zip(segment.records(0, len(segment)), segment.sample_hash.tolist(), strict=True)
-        sketches = {
+        projected = {
             name: (segment.rows @ getattr(self._projections, name)).tolist() for name in ("near", "wide")
         }
         payloads: list[Any] = [payload_of(*each) for each in records]
-        batch = models.Batch(ids=segment.keys.tolist(), vectors=sketches, payloads=payloads)
+        batch = models.Batch(ids=segment.keys.tolist(), vectors=projected, payloads=payloads)
         self._qdrant.client.upsert(self._name, batch, **_IN_ORDER)
 
     def _delete(self, keys: Sequence[int]) -> None:

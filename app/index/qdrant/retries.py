@@ -1,4 +1,4 @@
-"""Calling Qdrant: what may pass is tried again, and what does not pass is `Unavailable`."""
+"""Retries for calls to Qdrant. An error that persists becomes `Unavailable`."""
 
 import time
 from collections.abc import Callable
@@ -12,14 +12,14 @@ from qdrant_client.http.exceptions import ApiException
 from likelens.core.errors import Unavailable
 
 _PAUSES = (0.1, 0.5)
-_PASSING = (429, 500, 502, 503, 504)
+_TRANSIENT_STATUSES = (429, 500, 502, 503, 504)
 """A cluster gives these while a node is away or overloaded."""
-_QUICK_SECONDS = 10
+_RETRY_WITHIN_SECONDS = 10
 """A call that took longer to fail is not tried again, since its caller would wait several times as long."""
 
 
 def with_retries(client: QdrantClient) -> QdrantClient:
-    """The client, with each of its calls made so. All that likelens sends can be sent twice."""
+    """Wrap a client so that transient errors are retried. All calls that likelens makes are idempotent."""
     return cast(QdrantClient, _Retrying(client))
 
 
@@ -32,15 +32,15 @@ class _Retrying:
 
 
 def _call(method: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    pauses, deadline = iter(_PAUSES), time.monotonic() + _QUICK_SECONDS
+    pauses, deadline = iter(_PAUSES), time.monotonic() + _RETRY_WITHIN_SECONDS
     while True:
         try:
             return method(*arguments, **options)
         except (ApiException, QdrantException) as error:
             status = 429 if isinstance(error, QdrantException) else getattr(error, "status_code", None)
             pause = next(pauses, None)
-            if pause is None or status not in (None, *_PASSING) or time.monotonic() > deadline:
-                said = f"answers with status {status}" if status else "does not answer"
-                way_out = "Check LIKELENS_QDRANT_API_KEY." if status in (401, 403) else "Try again shortly."
-                raise Unavailable(f"Qdrant {said}. {way_out}") from error
+            if pause is None or status not in (None, *_TRANSIENT_STATUSES) or time.monotonic() > deadline:
+                symptom = f"answers with status {status}" if status else "does not answer"
+                advice = "Check LIKELENS_QDRANT_API_KEY." if status in (401, 403) else "Try again shortly."
+                raise Unavailable(f"Qdrant {symptom}. {advice}") from error
             time.sleep(pause)

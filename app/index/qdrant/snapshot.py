@@ -12,10 +12,10 @@ from qdrant_client import QdrantClient, models
 
 from likelens.app.index.building import segment_of
 from likelens.app.index.filters import Filter
-from likelens.app.index.local.segment import Record
-from likelens.app.index.local.snapshot import Part, Snapshot
 from likelens.app.index.qdrant.filters import is_exact, range_key, translate
 from likelens.app.index.searchable import Hit
+from likelens.app.index.segment import Record
+from likelens.app.index.snapshot import Part, Snapshot
 from likelens.app.storage.database import Database
 from likelens.app.storage.queries.collections import Collection
 from likelens.core.arrays import Indices, Matrix
@@ -25,22 +25,24 @@ from likelens.core.retrieval.scan import Scorer, top_indices
 from likelens.core.retrieval.shortlist import Projections
 
 _GROWTH = 2
-"""The sketches' depth was measured on a sample; the whole collection is denser."""
-_KEYS_A_CALL = 2_000
+"""The shortlist's depth was measured on a sample; the whole collection is denser."""
+_KEYS_PER_CALL = 2_000
 
 
 @dataclass(eq=False)
 class QdrantSnapshot:
+    """A `Searchable` over one collection in Qdrant."""
+
     qdrant: QdrantClient
     database: Database
     collection: Collection
-    space: SearchSpace
+    search_space: SearchSpace
     name: str
     projections: Projections
     change: int
     size: int
-    is_quick = False
-    knows_groups = False
+    is_fast = False
+    can_filter_groups = False
     failed: bool = False
     """A call went wrong, so the next one first checks that the index is still there."""
     _indexed: set[str] = field(default_factory=set)
@@ -77,13 +79,14 @@ class QdrantSnapshot:
             hits = self._fetched(chosen).best(scorer, conditions, left_out, count)
             if (len(hits) == count and is_exact(conditions)) or 4 * len(keys) < size or size > 2 * self.size:
                 return hits
-            # A loose filter: go on until as many of the shortlist pass as would under an exact one.
+            # An inexact filter: go on until as many of the shortlist pass as would under an exact one.
             if self._fetched(keys).listing(conditions, 0, 0)[1] >= needed:
                 return hits
             size *= 4
 
     @contextmanager
     def client(self) -> Iterator[QdrantClient]:
+        """Lend the client, and set `failed` if a call raises."""
         try:
             yield self.qdrant
         except Exception:
@@ -92,10 +95,10 @@ class QdrantSnapshot:
 
     def _fetched(self, keys: Indices) -> Snapshot:
         if not len(keys):
-            return Snapshot(self.space.width)
+            return Snapshot(self.search_space.width)
         with self.database.read() as connection:
-            segment = segment_of(connection, self.collection, np.unique(keys).tolist(), self.space)
-        return Snapshot(self.space.width, (Part(segment),))
+            segment = segment_of(connection, self.collection, np.unique(keys).tolist(), self.search_space)
+        return Snapshot(self.search_space.width, (Part(segment),))
 
     def _filter(self, conditions: Filter) -> models.Filter | None:
         for key in {key for each in conditions if (key := range_key(each))} - self._indexed:
@@ -109,14 +112,16 @@ class QdrantSnapshot:
         while start is not None:
             with self.client() as client:
                 options: dict[str, Any] = {"offset": start, "with_payload": False}
-                points, start = client.scroll(self.name, self._filter(conditions), _KEYS_A_CALL, **options)
+                points, start = client.scroll(self.name, self._filter(conditions), _KEYS_PER_CALL, **options)
             keys = np.array([point.id for point in points], np.int64)
             yield from (keys if is_exact(conditions) else self._fetched(keys).keys(conditions)).tolist()
 
 
 @dataclass(frozen=True)
 class _Lookup:
-    view: QdrantSnapshot
+    """Qdrant as the source of a shortlist."""
+
+    snapshot: QdrantSnapshot
     filter: models.Filter | None
 
     def nearest(self, probes: Matrix, count: int) -> Indices:
@@ -126,17 +131,17 @@ class _Lookup:
         return self._query("wide", directions, count)
 
     def gather(self, ids: Indices) -> tuple[Indices, Matrix]:
-        return self.view.rows(ids)
+        return self.snapshot.rows(ids)
 
-    def _query(self, sketch: str, probes: Matrix, count: int) -> Indices:
+    def _query(self, projection: str, probes: Matrix, count: int) -> Indices:
         common: dict[str, Any] = {
-            "using": sketch,
+            "using": projection,
             "filter": self.filter,
             "limit": count,
             "params": models.SearchParams(hnsw_ef=count),
         }
         requests = [models.QueryRequest(query=probe, **common) for probe in probes.tolist()]
-        with self.view.client() as client:
-            answers = client.query_batch_points(self.view.name, requests)
+        with self.snapshot.client() as client:
+            answers = client.query_batch_points(self.snapshot.name, requests)
         ranks = zip_longest(*(answer.points for answer in answers))
         return np.array([point.id for rank in ranks for point in rank if point], np.int64)

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from likelens.app.errors import Conflict
 from likelens.app.index.local import files
-from likelens.app.index.local.segment import Segment
+from likelens.app.index.segment import Segment
 from likelens.app.runtime import Runtime
 from likelens.app.services.check.findings import Fault, Finding
 from likelens.app.services.validation import is_valid_vector

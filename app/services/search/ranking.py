@@ -172,7 +172,7 @@ def _best_of_groups(
                 seen |= {group} - {None}
         if len(found) < wanted or len(hits) >= count or found[-1].score < options.get("min_score", -math.inf):
             return ranked(hits)[:count]
-        if wanted < 16 * count or not view.knows_groups:
+        if wanted < 16 * count or not view.can_filter_groups:
             wanted *= 4
         else:  # the groups are large, and looking ever deeper would read the whole collection
             narrowed = (*conditions, Condition(field, "not_in", frozenset(seen), on_groups=True))

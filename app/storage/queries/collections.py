@@ -1,26 +1,29 @@
-"""A collection as one of its lenses sees it, read in one query, and the log of its changes."""
+"""The table of collections."""
 
+import secrets
+import time
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 import orjson
 import sqlalchemy as sa
 
 from likelens.app.errors import Conflict, NotFound
-from likelens.app.storage.statements import Statement
-from likelens.app.storage.tables import collections, lenses
+from likelens.app.storage.database import Connection, Row
+from likelens.app.storage.tables import collections, installation, jobs, lenses, searches
 from likelens.core.layout import Layout
 
 DEFAULT_LENS = "default"
 HIDDEN = "~"
-"""Starts the name of a collection that a restore is building, or that is deleted. No call can give such a name."""
+"""The prefix of a collection that is being restored or deleted. No request can contain such a name."""
 DELETED = "~~"
-"""Starts the name of one whose rows are still to be removed."""
+"""The prefix of a deleted collection whose rows are still to be removed."""
 
 
 @dataclass(frozen=True)
 class Collection:
+    """A collection's row, together with one of its lenses."""
+
     id: int
     name: str
     uid: str
@@ -37,52 +40,140 @@ class Collection:
 
     @property
     def holds_pictures(self) -> bool:
+        """Whether its vectors are extracted from pictures, rather than given by the user."""
         return self.features != "vectors"
 
     def require_pictures(self) -> None:
+        """Raise `Conflict` for a collection of the user's own vectors."""
         if not self.holds_pictures:
             raise Conflict(
                 f"The collection {self.name!r} holds your own vectors, so it takes and has no pictures."
             )
 
 
-_FIND = Statement(
-    sa.select(collections, lenses.c.name, lenses.c.id, lenses.c.live)
-    .outerjoin(lenses, (lenses.c.collection_id == collections.c.id) & (lenses.c.name == sa.bindparam("lens")))
-    .where(collections.c.name == sa.bindparam("name"))
+_COLUMNS = sa.select(
+    *(sa.type_coerce(each, sa.Text) if each.name == "layout" else each for each in collections.c),
+    lenses.c.name,
+    lenses.c.id,
+    lenses.c.live,
 )
+_WITH_EACH_LENS = _COLUMNS.join_from(collections, lenses).order_by(lenses.c.id)
+_FIND = _COLUMNS.outerjoin_from(
+    collections,
+    lenses,
+    (lenses.c.collection_id == collections.c.id) & (lenses.c.name == sa.bindparam("lens")),
+).where(collections.c.name == sa.bindparam("name"))
 
 
-def find_collection(connection: sa.Connection, name: str, lens: str = DEFAULT_LENS) -> Collection:
-    row = next(iter(_FIND.run(connection, {"name": name, "lens": lens})), None)
+def find_collection(connection: Connection, name: str, lens: str = DEFAULT_LENS) -> Collection:
+    """Read a collection and one of its lenses in one query. Raises `NotFound` for either."""
+    row = connection.execute(_FIND, {"name": name, "lens": lens}).first()
     if row is None:
         raise NotFound(f"There is no collection {name!r}. Import a folder into it, or create it first.")
     if row[-1] is None:
-        known = connection.scalars(sa.select(lenses.c.name).where(lenses.c.collection_id == row[0]))
+        known = sorted(each.lens for each in with_each_lens(connection, name))
         raise NotFound(
-            f"The collection {name!r} has no lens {lens!r}; it has {', '.join(sorted(known))}. "
+            f"The collection {name!r} has no lens {lens!r}; it has {', '.join(known)}. "
             "An admin makes a new lens by retraining under its name."
         )
     return _collection(row)
 
 
-def find_again(connection: sa.Connection, collection: Collection) -> Collection:
-    """As it is now. Another that has taken its name will not do."""
+def find_again(connection: Connection, collection: Collection) -> Collection:
+    """Read a collection's current state. Raises `NotFound` if another has taken its name."""
     now = find_collection(connection, collection.name, collection.lens)
     if now.id != collection.id:
         raise deleted_error(collection)
     return now
 
 
+def with_each_lens(connection: Connection, name: str | None = None) -> list[Collection]:
+    """Read a collection once for each of its lenses, oldest first. By default all, hidden ones too."""
+    select = _WITH_EACH_LENS if name is None else _WITH_EACH_LENS.where(collections.c.name == name)
+    return [_collection(row) for row in connection.execute(select)]
+
+
+def collection_exists(connection: Connection, name: str) -> bool:
+    """Tell whether a collection has this name."""
+    return connection.scalar(sa.select(collections.c.id).filter_by(name=name)) is not None
+
+
+def names_starting(connection: Connection, prefix: str) -> list[str]:
+    """List the names of the collections that start with `prefix`, sorted."""
+    return sorted(
+        connection.scalars(sa.select(collections.c.name).where(collections.c.name.startswith(prefix)))
+    )
+
+
+def collection_size(connection: Connection, collection: Collection) -> int:
+    """Read how many images a collection has now."""
+    return int(connection.execute(sa.select(collections.c.size).filter_by(id=collection.id)).scalar_one())
+
+
+def insert_collection(connection: Connection, name: str, features: str, layout: Layout) -> Collection:
+    """Create an empty collection with its default lens. Raises `Conflict` if the name is taken."""
+    if collection_exists(connection, name):
+        raise Conflict(f"There is already a collection {name!r}.")
+    empty = {"change": 0, "size": 0, "vector_writes": 0, "uid": secrets.token_hex(8), "created": time.time()}
+    insert = collections.insert().values(name=name, features=features, layout=layout.to_dict(), **empty)
+    id = connection.scalar(insert.returning(collections.c.id))
+    connection.execute(lenses.insert().values(collection_id=id, name=DEFAULT_LENS, live=0, latest=0))
+    return find_collection(connection, name)
+
+
+def rename_collection(connection: Connection, collection_id: int, name: str) -> None:
+    """Give a collection a name that is free."""
+    connection.execute(collections.update().filter_by(id=collection_id).values(name=name))
+
+
+def rename_features(connection: Connection, collection: Collection, features: str) -> None:
+    """Record another name for the model that gives a collection's present feature space."""
+    connection.execute(collections.update().filter_by(id=collection.id).values(features=features))
+
+
+def switch_features(connection: Connection, target: Collection) -> None:
+    """Store `target`'s features, layout and transform as those of its collection."""
+    update = collections.update().filter_by(id=target.id)
+    connection.execute(
+        update.values(
+            features=target.features, layout=target.layout.to_dict(), transform_id=target.transform_id
+        )
+    )
+
+
+def mark_deleted(connection: Connection, collection_id: int) -> str:
+    """Hide a collection, delete its searches and jobs, and return its hidden name.
+
+    That frees its name and its searches' ids at once. The other rows are removed later.
+    """
+    own_lenses = sa.select(lenses.c.id).filter_by(collection_id=collection_id)
+    connection.execute(searches.delete().where(searches.c.lens_id.in_(own_lenses)))
+    connection.execute(jobs.delete().filter_by(collection_id=collection_id))
+    hidden = DELETED + secrets.token_hex(8)
+    rename_collection(connection, collection_id, hidden)
+    return hidden
+
+
+def purge_collection(connection: Connection, collection: Collection) -> None:
+    """Delete a collection's row, and with it all rows that refer to it."""
+    connection.execute(collections.delete().filter_by(id=collection.id))
+
+
+def installation_id(connection: Connection) -> str:
+    """Read the random id that tells this database from others."""
+    return str(connection.execute(sa.select(installation.c.id)).scalar_one())
+
+
 def deleted_error(collection: Collection) -> NotFound:
+    """Make the error for a collection that was deleted during a call."""
     return NotFound(f"The collection {collection.name!r} has been deleted.")
 
 
-@lru_cache(256)
-def _collection(row: tuple[Any, ...]) -> Collection:
-    return Collection(row[0], row[1], row[2], row[3], _layout(row[4]), *row[5:])
+def _collection(row: Row) -> Collection:
+    id, name, uid, features, layout, *rest = row
+    return Collection(id, name, uid, features, _parse_layout(layout), *rest)
 
 
 @lru_cache(256)
-def _layout(stored: str) -> Layout:
+def _parse_layout(stored: str) -> Layout:
     return Layout.from_dict(orjson.loads(stored))

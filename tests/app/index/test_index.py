@@ -47,10 +47,10 @@ def fill(service, vectors):
     return vectors
 
 
-def recall(service, vectors, queries, in_list=slice(None), **options):
-    numbers, shares = np.arange(len(vectors))[in_list], []
+def recall(service, vectors, queries, allowed=slice(None), **options):
+    numbers, shares = np.arange(len(vectors))[allowed], []
     for query in queries:
-        best = numbers[np.argsort(-vectors[in_list] @ query)[:20]]
+        best = numbers[np.argsort(-vectors[allowed] @ query)[:20]]
         found = list(map(int, ids(service.search(vector=query.tolist(), **options))))
         assert len(set(found)) == len(best) and set(found) <= set(numbers)
         shares.append(np.isin(best, found).mean())
@@ -73,7 +73,7 @@ def test_the_prefilter_finds_the_nearest_with_and_without_filters(service):
     assert recall(service, vectors, queries, np.s_[::500], filter={"rare": 0}) == 1
 
 
-def test_data_that_no_sketch_can_hold_is_still_searched_well(sqlite_service):
+def test_data_that_no_projection_can_capture_is_still_searched_well(sqlite_service):
     rng = np.random.default_rng(0)
     vectors = fill(sqlite_service, unit_rows(rng.normal(size=(COUNT, WIDTH))))
     assert recall(sqlite_service, vectors, rng.normal(size=(15, WIDTH))) >= 0.97
@@ -181,7 +181,7 @@ def test_a_load_takes_small_steps_only_while_the_collection_is_searched(
 
 
 @pytest.mark.parametrize("code", [-9, None])
-def test_a_build_that_ended_its_own_process_is_not_done_in_the_serving_one(sqlite_service, code):
+def test_a_build_that_killed_its_subprocess_is_not_repeated_in_the_serving_one(sqlite_service, code):
     service, vectors, indexes = sqlite_service, clustered(4_000, 1), sqlite_service.runtime.indexes
     fill(service, vectors[:1_500])
     service.search(like=["0"])
@@ -212,7 +212,7 @@ def test_processes_that_see_the_same_drift_fit_and_build_once(sqlite_service, mo
     assert [each.transform_id for each in fitted] == [runtime.collection("c").transform_id]
 
 
-def test_a_refit_that_finds_no_room_leaves_nothing_and_rests(sqlite_service, monkeypatch):
+def test_a_refit_that_finds_no_room_leaves_nothing_and_backs_off(sqlite_service, monkeypatch):
     def full(*_):
         tries.append(now)
         raise OSError(errno.ENOSPC, "No space left on device")

@@ -16,8 +16,8 @@ from qdrant_client import models
 
 from likelens.app.index import transforms
 from likelens.app.index.local import follower
-from likelens.app.index.local.snapshot import Snapshot
 from likelens.app.index.qdrant import retries
+from likelens.app.index.snapshot import Snapshot
 from likelens.app.runtime import Runtime
 from likelens.app.services.check.checking import check
 from likelens.app.settings import Settings
@@ -54,8 +54,12 @@ def filled(request, tmp_path, monkeypatch):
     service.vectors = unit_rows(np.c_[kinds, rng.normal(size=(COUNT, 12))])
     service.create("vectors", dimensions=16)
     service.put({str(n): vector for n, vector in enumerate(service.vectors)}, metadata)
-    _, view = service.runtime.indexes.snapshot(service.runtime.collection("c"))
-    assert view.parts[0].segment.prefilter if request.param == "faiss" else not isinstance(view, Snapshot)
+    _, snapshot = service.runtime.indexes.snapshot(service.runtime.collection("c"))
+    assert (
+        snapshot.parts[0].segment.prefilter
+        if request.param == "faiss"
+        else not isinstance(snapshot, Snapshot)
+    )
     yield service
     service.http.delete(C)
     service.stop()
@@ -125,7 +129,7 @@ def test_pages_reach_every_image_once(filled):
     assert (sorted(ids(first) + ids(rest)), rest["next_cursor"]) == (sorted(nearest(filled, 7)), None)
 
 
-def test_feedback_and_lenses_turn_the_shortlist(filled):
+def test_feedback_and_lenses_steer_the_shortlist(filled):
     def right(page):
         return sum(int(id) % 4 == 3 for id in ids(page))
 
@@ -163,7 +167,7 @@ def test_a_qdrant_that_does_not_answer_is_a_503_and_loses_no_write(tmp_path, mon
 
 
 @pytest.mark.parametrize("filled", ["qdrant"], indirect=True)
-def test_check_finds_and_mends_wrong_points_in_qdrant_but_minds_no_lag(filled):
+def test_check_finds_and_repairs_wrong_points_in_qdrant_but_ignores_lag(filled):
     def faults(repair=False):
         return [(fault.detail, fault.repaired) for fault in check(filled.runtime, repair).faults]
 
@@ -184,7 +188,7 @@ def test_check_finds_and_mends_wrong_points_in_qdrant_but_minds_no_lag(filled):
 
 
 @pytest.mark.parametrize(
-    ("script", "complaint"),
+    ("script", "message"),
     [
         (["drop", 503, 200], None),
         ([429, 200], None),
@@ -192,7 +196,7 @@ def test_check_finds_and_mends_wrong_points_in_qdrant_but_minds_no_lag(filled):
         ([403], "LIKELENS_QDRANT_API_KEY"),
     ],
 )
-def test_a_call_to_qdrant_is_tried_again_while_that_may_help(tmp_path, monkeypatch, script, complaint):
+def test_a_call_to_qdrant_is_retried_only_after_transient_errors(tmp_path, monkeypatch, script, message):
     left = list(script)
 
     class Handler(BaseHTTPRequestHandler):
@@ -208,8 +212,8 @@ def test_a_call_to_qdrant_is_tried_again_while_that_may_help(tmp_path, monkeypat
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
         with Runtime(Settings(data_dir=tmp_path, qdrant_url=url)) as runtime:
-            if complaint:
-                with pytest.raises(Unavailable, match=complaint):
+            if message:
+                with pytest.raises(Unavailable, match=message):
                     runtime.qdrant.require_answer()
             else:
                 assert runtime.qdrant.client.collection_exists("any") is True

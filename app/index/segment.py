@@ -1,4 +1,4 @@
-"""A segment: the images that one span of changes wrote, ready to be searched. It never changes."""
+"""Segments: the immutable pieces that an index is made of."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -21,27 +21,32 @@ from likelens.core.retrieval.scan import Scorer, is_single_query, scan, scan_sin
 
 
 class Record(NamedTuple):
+    """What an index holds of an image besides its row."""
+
     id: str
     metadata: dict[str, Any]
     file_info: dict[str, Any] | None
 
     def get(self, name: str) -> Any:
-        """A field as filters see it: the metadata's, or else what the file says of itself."""
+        """Look up a field as filters do: in the metadata, or else in the file info."""
         return self.metadata[name] if name in self.metadata else (self.file_info or {}).get(name)
 
 
 def parse_records(text: bytes) -> list[Record]:
+    """Parse whole records from `Segment.text`."""
     return list(map(Record._make, orjson.loads(b"[%b]" % text[:-1])))
 
 
 @dataclass(frozen=True, eq=False)
 class Segment:
+    """The images that one span of changes wrote, and the keys that it removed."""
+
     after: int
     until: int
     """It holds the changes numbered above `after`, up to and including `until`."""
     keys: Indices
     changes: Indices
-    """The one that wrote each row."""
+    """The change that wrote each row."""
     removed: Indices
     sample_hash: Indices
     """A hash of each image's id. The lowest are a random sample on which every process agrees."""
@@ -50,7 +55,7 @@ class Segment:
     """Each row's `Record` as JSON and a comma; row i is text[offsets[i] : offsets[i + 1]]."""
     offsets: Indices
     prefilter: Prefilter | None = None
-    _halves: LruCache[Vector] = field(default_factory=lambda: LruCache(1))
+    _half_lengths: LruCache[Vector] = field(default_factory=lambda: LruCache(1))
     _columns: LruCache[Column] = field(default_factory=lambda: LruCache(limits.FILTER_FIELDS + 1))
     _masks: LruCache[Allowed] = field(default_factory=lambda: LruCache(16))
 
@@ -66,35 +71,37 @@ class Segment:
         return np.argsort(self.sample_hash).astype(np.int32)
 
     def find(self, keys: Indices) -> Indices:
-        """The row of each key, or -1."""
+        """Return the row of each key, or -1."""
         if not len(self):
             return np.full(len(keys), -1)
         rows = self.by_key.take(self.keys.searchsorted(keys, sorter=self.by_key), mode="clip")
         return np.where(self.keys[rows] == keys, rows, -1)
 
     def since(self, change: int) -> "Segment":
-        """The rest of its span, for one that has the changes up to `change` already."""
+        """Return the part of this segment that comes after `change`."""
         if change == self.after:
             return self
         rest = joined([(self, self.changes > change)])
         return replace(rest, after=change, removed=np.setdiff1d(self.removed, self.keys))
 
     def text_of(self, start: int, stop: int) -> memoryview:
+        """Return the JSON of a range of rows."""
         text, offsets = self._buffers
         return text[offsets[start] : offsets[stop]]
 
     @cached_property
     def _buffers(self) -> tuple[memoryview, memoryview]:
-        """Several times quicker to index than the arrays."""
+        """The text and its offsets as memoryviews, which are several times faster to index."""
         return self.text.data, self.offsets.data
 
     def records(self, start: int, stop: int) -> list[Record]:
+        """Parse the records of a range of rows."""
         return parse_records(bytes(self.text_of(start, stop)))
 
     def candidates(
         self, scorer: Scorer, allowed: Allowed | None, wanted: int, *, filtered: bool
     ) -> tuple[Indices, Vector]:
-        """Allowed rows with their scores: at least `wanted` if there are that many, found the cheapest way."""
+        """Score the most promising allowed rows, by shortlist or by scan: at least `wanted`, if there are as many."""
         available = len(self) if allowed is None else allowed.count
         if not isinstance(scorer, Ranker) or available <= max(wanted, 100):
             return scan(self.rows, scorer, allowed.rows if allowed else None)
@@ -107,11 +114,15 @@ class Segment:
             if len(rows) >= wanted:
                 return rows, scores
         if is_single_query(scorer) and available > len(self) / 8:
-            halves = self._halves.get(None, lambda: half_squared_norms(self.rows, scorer.column_weights))
+            halves = self._half_lengths.get(
+                None, lambda: half_squared_norms(self.rows, scorer.column_weights)
+            )
             return scan_single_query(self.rows, halves, scorer, allowed.mask if allowed else None, wanted)
         return scan(self.rows, scorer, allowed.rows if allowed else None)
 
     def passing(self, conditions: Filter) -> Allowed:
+        """Return the rows that pass a filter."""
+
         def compute() -> Allowed:
             return Allowed(np.logical_and.reduce([self._column(c).passing(c) for c in conditions]))
 
@@ -127,7 +138,7 @@ class Segment:
 
 
 def joined(pieces: Sequence[tuple[Segment, Mask | None]]) -> Segment:
-    """Successive segments as one in memory, with the rows of each that its mask allows."""
+    """Concatenate successive segments in memory, keeping the rows of each that its mask allows."""
     texts, lengths = [], [np.zeros(1, np.int64)]
     for segment, mask in pieces:
         own = np.diff(segment.offsets)

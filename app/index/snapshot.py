@@ -1,4 +1,4 @@
-"""A collection at one change: its segments, and which of their rows still count. It never changes."""
+"""Snapshots: a collection's segments at one change, and which of their rows are still alive."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -8,18 +8,21 @@ import numpy as np
 
 from likelens.app.cache import LruCache
 from likelens.app.index.filters import Filter
-from likelens.app.index.local.segment import Record, Segment, joined
 from likelens.app.index.searchable import Hit, ranked, records_of
+from likelens.app.index.segment import Record, Segment, joined
 from likelens.core.arrays import Indices, Mask, Matrix
 from likelens.core.learning.feedback.learner import BACKGROUND_ROWS
 from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.scan import Scorer
 
-_QUICK_NUMBERS = 8_000_000
+_FAST_SCAN_FLOATS = 8_000_000
+"""A search that reads no more than this counts as fast."""
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
+    """A segment as one snapshot sees it."""
+
     segment: Segment
     alive: Mask | None = None
     """None while no later change has replaced or removed any of the segment's images."""
@@ -30,10 +33,12 @@ class Part:
         return len(self.segment) if self.alive is None else int(np.count_nonzero(self.alive))
 
     def find(self, keys: Indices) -> Indices:
+        """Return the live row of each key, or -1."""
         rows = self.segment.find(keys)
         return rows if self.alive is None else np.where(self.alive[rows], rows, -1)
 
     def without(self, keys: Indices) -> "Part":
+        """Return this part with the rows of these keys masked out."""
         rows = self.find(keys)
         if not (rows >= 0).any():
             return self
@@ -42,6 +47,7 @@ class Part:
         return Part(self.segment, alive)
 
     def allowed(self, conditions: Filter) -> Allowed | None:
+        """Return the live rows that pass a filter. None stands for all rows."""
         if (alive := self.alive) is None:
             return self.segment.passing(conditions) if conditions else None
         return self._allowed.get(
@@ -52,11 +58,11 @@ class Part:
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
-    """A `Searchable`."""
+    """An immutable `Searchable` made of segments."""
 
     width: int
     parts: tuple[Part, ...] = ()
-    knows_groups = True
+    can_filter_groups = True
     _listed: LruCache[Indices] = field(default_factory=lambda: LruCache(2))
 
     @property
@@ -68,31 +74,31 @@ class Snapshot:
         return sum(part.size for part in self.parts)
 
     @cached_property
-    def is_quick(self) -> bool:
+    def is_fast(self) -> bool:
         segments = (part.segment for part in self.parts)
         looked_at = (
             8 * each.prefilter.projections.depth if each.prefilter else len(each) for each in segments
         )
-        return sum(looked_at) * self.width <= _QUICK_NUMBERS
+        return sum(looked_at) * self.width <= _FAST_SCAN_FLOATS
 
     def extended(self, segment: Segment) -> "Snapshot":
-        """With `segment` in place of the parts that it covers."""
+        """Return a snapshot with `segment` in place of the parts that it covers."""
         outdated = np.concatenate([segment.keys, segment.removed])
         earlier = (part.without(outdated) for part in self.parts if part.segment.until <= segment.after)
         return Snapshot(self.width, (*earlier, Part(segment)))
 
     def followed_by(self, other: "Snapshot") -> "Snapshot":
-        """With the changes that only `other` has."""
+        """Return a snapshot that adds the changes which only `other` has."""
         if other.parts and other.parts[0].segment.until > self.change:
             return other  # a first segment lists no removals
-        view = self
+        snapshot = self
         for part in other.parts:
-            if part.segment.until > view.change:
-                view = view.extended(part.segment.since(view.change))
-        return view
+            if part.segment.until > snapshot.change:
+                snapshot = snapshot.extended(part.segment.since(snapshot.change))
+        return snapshot
 
-    def tidied(self, most_rows: int) -> "Snapshot":
-        """With the latest segments joined, as long as each is not much larger than those after it."""
+    def with_tail_joined(self, most_rows: int) -> "Snapshot":
+        """Return a snapshot with the latest segments joined, as long as each is not much larger than those after it."""
         count = rows = 0
         for part in reversed(self.parts):
             weight = len(part.segment) + len(part.segment.removed)
@@ -139,7 +145,7 @@ class Snapshot:
         return self.rows(np.array([key for _, key in sorted(drawn)[:BACKGROUND_ROWS]], np.int64))[1]
 
     def keys(self, conditions: Filter = ()) -> Indices:
-        """Of the images that pass, rising."""
+        """Return the sorted keys of the images that pass."""
         found: list[Indices] = [np.empty(0, np.int64)]
         for part in self.parts:
             allowed = part.allowed(conditions)
