@@ -12,7 +12,7 @@ from likelens.app.cli import backup, collections, importing, keys, lenses, searc
 from likelens.app.cli.evaluation import commands as evaluate
 from likelens.app.cli.terminal import say
 from likelens.app.errors import DiskFull, explained
-from likelens.app.server.ending import whole_process
+from likelens.app.server.exiting import safe_exit
 from likelens.core.errors import LikelensError, Unavailable
 
 app = typer.Typer(
@@ -53,7 +53,7 @@ def _options(
 
 
 def main() -> None:
-    with whole_process():
+    with safe_exit():
         run_command()
 
 

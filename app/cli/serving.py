@@ -1,4 +1,4 @@
-"""`serve`, `worker` and `download`."""
+"""The commands `serve`, `worker` and `download`."""
 
 import shlex
 from contextlib import ExitStack
@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from likelens.app.cli.importing import Exclude, Features
-from likelens.app.cli.terminal import open_runtime, say
+from likelens.app.cli.importing import Exclude, Features, summary_line
+from likelens.app.cli.terminal import counting, open_runtime, say
 from likelens.app.server.listening import listen
 
 if TYPE_CHECKING:
     from likelens.app.runtime import Runtime
+    from likelens.app.services.imports.importing import ImportSummary
 
 
 def serve(
@@ -26,46 +27,46 @@ def serve(
     exclude: Exclude = None,
     with_worker: Annotated[bool, typer.Option("--worker/--no-worker", help="Also run jobs.")] = True,
     processes: Annotated[
-        int, typer.Option(min=1, max=256, help="How many answer calls. One keeps about one core busy.")
+        int, typer.Option(min=1, max=256, help="Processes that answer requests. Each uses about one core.")
     ] = 1,
 ) -> None:
     """Run the API, the web page and a worker."""
     from likelens.app.schemas.collections import NewCollection
-    from likelens.app.server import roles
-    from likelens.app.server.children import Children
+    from likelens.app.server import processes as server
+    from likelens.app.server.children import Supervisor
     from likelens.app.services.collections.management import ensure_collection
     from likelens.app.services.imports.importing import require_folder
 
-    with open_runtime() as runtime, ExitStack() as running:
-        listener = running.enter_context(listen(host, port))  # which fails if another service has the port
+    with open_runtime() as runtime, ExitStack() as stack:
+        listener = stack.enter_context(listen(host, port))  # exclusive: fails if another service has the port
         port = listener.getsockname()[1]
         if folder:
-            if not runtime.has_collection("default"):  # later, a drive that is away must not stop searches
+            if not runtime.has_collection("default"):  # later, an unmounted drive must not stop searches
                 require_folder(folder)
             runtime.extractor(ensure_collection(runtime, NewCollection(name="default", features=features)))
         if processes > 1:
             listener.close()
-            listener = running.enter_context(listen(host, port, shared=True))
-            running.enter_context(roles.shared_metrics())
-        children = running.enter_context(Children(roles.GRACE_SECONDS + 5))
+            listener = stack.enter_context(listen(host, port, reuse_port=True))
+            stack.enter_context(server.multiprocess_metrics())
+        supervisor = stack.enter_context(Supervisor(server.GRACE_SECONDS + 5))
 
-        def start_others() -> None:
-            _greet(runtime, host, port)
+        def start_children() -> None:
+            _print_greeting(runtime, host, port)
             if with_worker or folder:
-                work = partial(roles.work_beside, folder, exclude, runs_jobs=with_worker)
-                children.keep("worker", work, in_background=True)
+                work = partial(_work_in_child, folder, exclude, runs_jobs=with_worker)
+                supervisor.keep_running("worker", work, low_priority=True)
             for _ in range(processes - 1):
-                children.keep("api", partial(roles.answer_beside, host, port), in_background=False)
+                supervisor.keep_running("api", partial(server.serve_http_in_child, host, port))
 
-        roles.answer(runtime, listener, children, start_others)
+        server.serve_http(runtime, listener, supervisor, start_children)
 
 
 def worker() -> None:
     """Run jobs (retraining, imports, changes of features) without serving."""
-    from likelens.app.server import roles
+    from likelens.app.server.processes import worker_until_sigterm
 
-    with open_runtime() as runtime:
-        roles.work(runtime, starting=lambda: say("Waiting for jobs."))
+    with open_runtime() as runtime, worker_until_sigterm(runtime):
+        say("Waiting for jobs.")
 
 
 def download(
@@ -83,7 +84,35 @@ def download(
     say(f"The {name} features are ready.")
 
 
-def _greet(runtime: "Runtime", host: str, port: int) -> None:
+def _work_in_child(folder: Path | None, exclude: list[str] | None, *, runs_jobs: bool) -> None:
+    """Run jobs and follow the folder: the worker process of `serve`."""
+    from likelens.app.server.processes import wait_for_runtime, worker_until_sigterm
+    from likelens.app.services.imports.importing import ImportOptions
+
+    with (
+        wait_for_runtime() as runtime,
+        counting("Importing") as report,
+        worker_until_sigterm(runtime, runs_jobs=runs_jobs) as running,
+    ):
+        if folder:
+            running.follow("default", folder, ImportOptions(exclude), report, _SummaryPrinter())
+
+
+class _SummaryPrinter:
+    """A callback that prints the summary of the first import, and of later ones that found something new."""
+
+    def __init__(self) -> None:
+        self._problems: tuple[int, int] | None = None
+
+    def __call__(self, summary: "ImportSummary") -> None:
+        problems = (len(summary.skipped), summary.missing)
+        if summary.added or summary.updated or summary.moved or summary.removed or problems != self._problems:
+            hint = " `likelens import` lists the skipped files." if summary.skipped else ""
+            say(summary_line(summary) + hint)
+        self._problems = problems
+
+
+def _print_greeting(runtime: "Runtime", host: str, port: int) -> None:
     from likelens.app.services.auth.keys import admin_key, admin_key_file
     from likelens.app.services.auth.tickets import SECONDS, issue
 

@@ -101,7 +101,7 @@ def run_python(code, **options):
     return ended.returncode, ended.stdout, ended.stderr
 
 
-RUN_A_CHILD = "with Children(1) as all: print(all.run(functools.partial(print, 'ran'), in_background=False))"
+RUN_A_CHILD = "with Supervisor(1) as all: print(all.run(functools.partial(print, 'ran')))"
 
 
 @pytest.mark.parametrize("before", ["", "os.mkdir('gone'); os.chdir('gone'); os.rmdir('../gone')\n"])
@@ -122,7 +122,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def test_a_process_ends_with_its_own_code_while_a_thread_is_inside_faiss():
     busy = """
-with whole_process():
+with safe_exit():
     import faiss, numpy
     index, rows, began = faiss.IndexFlatL2(8), numpy.ones((300, 8), "f4"), threading.Event()
     index.add(rows)
@@ -140,10 +140,10 @@ with whole_process():
 
 def test_a_child_that_ends_just_before_its_parent_stops_is_no_error():
     together = """
-with Children(1) as all:
+with Supervisor(1) as all:
     seen = threading.Event()
     time.sleep = lambda _: (seen.wait(), all.stop())
-    all.keep("worker", int, in_background=False)
+    all.keep_running("worker", int)
     [watcher] = set(threading.enumerate()) - {threading.current_thread()}
     seen.set()
     watcher.join()
