@@ -15,7 +15,7 @@ from PIL import Image
 
 from likelens.app.settings import Settings
 from likelens.core.features.models import dinov2
-from likelens.core.features.models.sessions import built_session
+from likelens.core.features.models.sessions import cached_session
 from likelens.core.features.models.weights import read_weights
 
 SIDE, RESIZED_SIDE = 224, 256
@@ -45,7 +45,7 @@ def with_onnx(paths):
         class_token = model.graph.output[0].name
         return onnx.utils.Extractor(model).extract_model(["pixels"], [class_token]).SerializeToString()
 
-    session = built_session("benchmark-peer", build, options)
+    session = cached_session("benchmark-peer", build, options)
 
     def embed(path):
         return session.run(None, {"pixels": np.asarray(centre(path))})[0].ravel()

@@ -47,7 +47,7 @@ def main():
     model.set_attn_implementation("eager")  # The only kind that gives out its attention.
     for name, picture in pictures.items():
         given = processor(
-            images=dinov2.view(picture), do_resize=False, do_center_crop=False, return_tensors="pt"
+            images=dinov2.model_input(picture), do_resize=False, do_center_crop=False, return_tensors="pt"
         )
         groups = dinov2_groups(model, given["pixel_values"])
         vectors |= {f"dinov2/{group}/{name}": vector for group, vector in groups.items()}

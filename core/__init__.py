@@ -1,1 +1,1 @@
-"""Arrays and pixels. Nothing here knows HTTP, SQL or settings."""
+"""The algorithms, on arrays and pixels. Nothing here knows HTTP, SQL or settings."""

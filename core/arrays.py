@@ -1,4 +1,4 @@
-"""Names for the arrays that pass between modules, and how sets of them are stored."""
+"""Type aliases for the arrays that pass between modules, and their serialisation."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
@@ -13,15 +13,15 @@ from likelens.core.errors import BadInput
 Vector: TypeAlias = NDArray[np.floating[Any]]
 """Shape (size,)."""
 Matrix: TypeAlias = NDArray[np.floating[Any]]
-"""Shape (rows, columns); a row an item."""
+"""Shape (rows, columns), with one row for each item."""
 Indices: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Progress: TypeAlias = Callable[[float], None]
-"""Told the share of a job that is done, from 0 to 1."""
+"""A callback that gets the share of a job that is done, from 0 to 1."""
 
 
 def no_progress(share: float) -> None:
-    """The `Progress` of a caller who is not watching."""
+    """Ignore progress; the default `Progress`."""
 
 
 def unit_rows(rows: Matrix) -> Matrix:
@@ -31,11 +31,12 @@ def unit_rows(rows: Matrix) -> Matrix:
 
 
 def pack(arrays: Mapping[str, NDArray[Any]]) -> bytes:
-    """Named arrays as safetensors, a format that holds no code."""
+    """Serialise named arrays as safetensors, a format that holds no code."""
     return safetensors.numpy.save({name: np.array(array, order="C") for name, array in arrays.items()})
 
 
 def unpack(data: bytes) -> dict[str, NDArray[Any]]:
+    """Read the arrays that `pack` wrote."""
     try:
         return safetensors.numpy.load(data)
     except safetensors.SafetensorError as error:

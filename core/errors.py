@@ -6,7 +6,7 @@ class LikelensError(Exception):
 
 
 class BadInput(LikelensError):
-    """What was handed in cannot be used."""
+    """The input cannot be used."""
 
 
 class UnreadableImage(BadInput):
@@ -14,7 +14,7 @@ class UnreadableImage(BadInput):
 
 
 class TooLarge(BadInput):
-    """What was handed in is past a stated limit."""
+    """The input exceeds a stated limit."""
 
 
 class Unavailable(LikelensError):

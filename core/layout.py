@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 EMBEDDING = "embedding"
-"""The group that a model's main output, or the user's own vector, goes by."""
+"""The name of the group that holds a model's main output, or the user's own vector."""
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class Group:
     parts: tuple[int, ...] = ()
     """Sizes of the runs inside the group that measure different things; empty for one run."""
     weight: float = 1.0
-    """The group's say in a ranking before any marks, relative to the other groups."""
+    """The group's weight in a ranking before any marks, relative to the other groups."""
     normalise: bool = False
     """Whether only the direction counts, as with an embedding that is compared by cosine."""
 
@@ -27,7 +27,8 @@ class Layout:
     """A feature space. Vectors are comparable only when their `space` is the same."""
 
     space: str
-    """For example "dinov2/1". It changes whenever decoding or extraction would give other numbers."""
+    """The versioned name, such as "dinov2/1". It changes whenever decoding or extraction would give other
+    numbers."""
     groups: tuple[Group, ...]
 
     @cached_property
@@ -44,14 +45,16 @@ class Layout:
         return found
 
     def to_dict(self) -> dict[str, Any]:
+        """Give the layout as JSON data."""
         return asdict(self)
 
     @classmethod
     def from_dict(cls, stored: dict[str, Any]) -> "Layout":
+        """Read the result of `to_dict`."""
         groups = (Group(**{**group, "parts": tuple(group["parts"])}) for group in stored["groups"])
         return cls(stored["space"], tuple(groups))
 
 
 def own_vectors(dimensions: int, *, normalise: bool = True) -> Layout:
-    """The space of vectors that the user computes."""
+    """Make the layout of vectors that the user computes."""
     return Layout(f"vectors/{dimensions}", (Group(EMBEDDING, dimensions, normalise=normalise),))

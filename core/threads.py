@@ -1,4 +1,4 @@
-"""Spreading work that releases the GIL over the cores."""
+"""A thread pool for work that releases the GIL."""
 
 import os
 from collections import deque
@@ -11,11 +11,12 @@ Result = TypeVar("Result")
 
 
 def usable_cores() -> int:
+    """Count the cores that this process may run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 16) -> Iterator[Result]:
-    """Like `map`, on threads, and at most `ahead` items a core ahead of its reader."""
+    """Map `work` over `items` on threads, in order, and at most `ahead` items per core ahead of the reader."""
     cores = usable_cores()
     pool = ThreadPoolExecutor(cores + 1)  # one more, for the time spent waiting on a drive
     try:

@@ -18,14 +18,16 @@ FULL_SIZE = 1 << 16
 
 
 @dataclass(frozen=True)
-class Classes:
+class LabelledImages:
+    """Image files, with the class of each."""
+
     name: str
     files: tuple[Path, ...]
     labels: Indices
 
 
 def children(folder: Path) -> list[Path]:
-    """What is in the folder and not hidden, with 2 before 10."""
+    """List a folder's entries that are not hidden, in natural order: 2 before 10."""
 
     def natural(path: Path) -> list[str]:
         return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", path.name)]
@@ -35,11 +37,12 @@ def children(folder: Path) -> list[Path]:
 
 
 def pictures_in(folder: Path) -> list[Path]:
+    """List the image files directly in a folder."""
     return [path for path in children(folder) if path.suffix.lower() in SUFFIXES and path.is_file()]
 
 
 def find_sets(folder: Path, is_set: Callable[[Path], bool], wanted: str) -> list[Path]:
-    """The folder itself if it is a set, or else the sets directly inside it."""
+    """Find the datasets: the folder itself if it is one, or else those directly inside it."""
     folder = folder.resolve()
     found = [folder] if is_set(folder) else [path for path in children(folder) if is_set(path)]
     if not found:
@@ -47,21 +50,24 @@ def find_sets(folder: Path, is_set: Callable[[Path], bool], wanted: str) -> list
     return found
 
 
-def find_classes(folder: Path) -> list[Classes]:
-    def by_class(place: Path) -> list[list[Path]]:
-        return [files for path in children(place) if (files := pictures_in(path))]
+def find_classes(folder: Path) -> list[LabelledImages]:
+    """Find the datasets that have a folder of images for each class."""
+
+    def by_class(directory: Path) -> list[list[Path]]:
+        return [files for path in children(directory) if (files := pictures_in(path))]
 
     sets = []
-    for place in find_sets(
+    for directory in find_sets(
         folder, lambda path: len(by_class(path)) > 1, "a folder of pictures for each class"
     ):
-        groups = by_class(place)
+        groups = by_class(directory)
         labels = np.repeat(np.arange(len(groups)), [len(files) for files in groups])
-        sets.append(Classes(place.name, tuple(file for files in groups for file in files), labels))
+        sets.append(LabelledImages(directory.name, tuple(file for files in groups for file in files), labels))
     return sets
 
 
 def read_picture(path: Path, side: int = FULL_SIZE) -> Image.Image:
+    """Decode an image file, naming it in any error."""
     try:
         with path.open("rb") as source:
             return decode(source, side).pixels
@@ -71,10 +77,10 @@ def read_picture(path: Path, side: int = FULL_SIZE) -> Image.Image:
 
 
 def read_pixels(path: Path, colour: bool) -> NDArray[np.uint8]:
-    """(height, width, channels) at full size, with three channels or one."""
+    """Read (height, width, channels) at full size, with three channels or one."""
     return np.atleast_3d(np.asarray(read_picture(path).convert("RGB" if colour else "L")))
 
 
 def named(folder: Path, stem: str) -> Path | None:
-    """The file with this name, whatever its ending and letter case."""
+    """Find the file with this stem, whatever its suffix and letter case."""
     return next((path for path in children(folder) if path.stem.lower() == stem and path.is_file()), None)

@@ -16,7 +16,7 @@ _MARKERS = "os^vD<>PX"
 
 
 def curves(experiment: str, results: Sequence[Result], *, log_x: bool = False) -> dict[str, bytes]:
-    """For each dataset, a plot of every method's curve. A curve of one point is drawn as a level."""
+    """Plot every method's curve, for each dataset. A curve of one point is drawn as a horizontal line."""
     pictures = {}
     for dataset in dict.fromkeys(result.dataset for result in results if result.curve):
         figure = _figure(9, 5)
@@ -39,7 +39,7 @@ def curves(experiment: str, results: Sequence[Result], *, log_x: bool = False) -
 
 
 def dots(results: Sequence[Result], metric: str) -> bytes:
-    """A row for each dataset, with a dot for each method."""
+    """Plot a row for each dataset, with a dot for each method."""
     shown = [result for result in results if result.metric == metric]
     datasets = list(dict.fromkeys(result.dataset for result in shown))
     methods = list(dict.fromkeys(result.method for result in shown))
@@ -58,7 +58,7 @@ def dots(results: Sequence[Result], metric: str) -> bytes:
 
 
 def histograms(dataset: str, fits: Sequence[Fit]) -> bytes:
-    """Figures 3 and 5: the true and the estimated differences, for L1, L2, Cauchy and the best other fit."""
+    """Plot Figures 3 and 5: the true and the estimated differences, for L1, L2, Cauchy and the best other fit."""
     usual = [fit for fit in fits if fit.measure.name in ("l1", "l2", "cauchy")]
     others = [fit for fit in fits if fit.measure.name not in ("l1", "l2", "cauchy")]
     figure = _figure(9, 6)
@@ -78,6 +78,7 @@ def histograms(dataset: str, fits: Sequence[Fit]) -> bytes:
 
 
 def disparities(left: NDArray[np.uint8], truth: Matrix, found: Matrix) -> bytes:
+    """Plot the left image beside its true and its estimated disparities."""
     figure = _figure(15, 4.5)
     panels = figure.subplots(1, 3)
     panels[0].imshow(left.squeeze(), cmap="gray")
@@ -89,12 +90,12 @@ def disparities(left: NDArray[np.uint8], truth: Matrix, found: Matrix) -> bytes:
     return _png(figure)
 
 
-def tracks(transform: NDArray[np.uint8], truth: Matrix, found: Mapping[str, Matrix]) -> bytes:
-    """A panel a method. Tracks are (frames, points, 2), and `frame` is the last one."""
+def tracks(frame: NDArray[np.uint8], truth: Matrix, found: Mapping[str, Matrix]) -> bytes:
+    """Plot each method's tracks (frames, points, 2) over `frame`, the last one."""
     figure = _figure(5 * len(found), 5)
     low, high = truth.min(axis=(0, 1)) - 15, truth.max(axis=(0, 1)) + 15
     for axes, (method, track) in zip(figure.subplots(1, len(found)), found.items(), strict=True):
-        axes.imshow(transform.squeeze(), cmap="gray")
+        axes.imshow(frame.squeeze(), cmap="gray")
         for path, colour, label in ((truth, "lime", "true"), (track, "red", "tracked")):
             axes.plot(path[..., 0], path[..., 1], color=colour, linewidth=0.8)
             axes.plot(*path[-1].T, "o", color=colour, markersize=3, label=label)

@@ -25,6 +25,8 @@ class Curve:
 
 @dataclass(frozen=True)
 class Result:
+    """One figure: a method's value of a metric on a dataset."""
+
     dataset: str
     method: str
     metric: str
@@ -41,13 +43,15 @@ class Result:
 
 @dataclass(frozen=True)
 class Report:
+    """An experiment's figures and plots."""
+
     results: list[Result]
     pictures: dict[str, bytes]
-    """PNG files, by name without the ending."""
+    """PNG files, by name without the suffix."""
 
 
 def averaged(dataset: str, method: str, metric: str, values: Iterable[float]) -> Result:
-    """The mean of repeated measurements, with Student's interval when there are several."""
+    """Average repeated measurements, with Student's interval when there are several."""
     from scipy.special import stdtrit
 
     found = [float(value) for value in values]
@@ -59,7 +63,7 @@ def averaged(dataset: str, method: str, metric: str, values: Iterable[float]) ->
 
 
 def with_means(results: Sequence[Result]) -> list[Result]:
-    """The results, then each method's mean for every metric that it has on all of several datasets."""
+    """Append each method's mean for every metric that it has on all of several datasets."""
     datasets = {result.dataset for result in results}
     values: dict[tuple[str, str], list[float]] = {}
     for result in results:

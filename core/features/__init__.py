@@ -1,1 +1,1 @@
-"""From pixels to named groups of numbers."""
+"""Feature extraction: from pixels to vectors made of named groups."""

@@ -1,4 +1,4 @@
-"""The groups that need no model. They make up `classic`, and most of them stand beside every embedding."""
+"""Colour and texture features, which need no model. They make up `classic`, and most follow every embedding."""
 
 from collections.abc import Mapping
 
@@ -33,35 +33,39 @@ LAYOUT = Layout(
 )
 
 
-def companions(say: float) -> tuple[Group, ...]:
-    """The groups that follow an embedding of weight 1. They count for little until marks give them more.
+def auxiliary_groups(weight: float) -> tuple[Group, ...]:
+    """Make the groups that follow an embedding of weight 1; `weight` is that of the first.
 
-    `say` is the weight of the first of them.
+    They count for little until marks give them more weight.
     """
     return _groups(
-        subject_colour=say,
-        colour=0.3 * say,
-        colour_moments=0.1 * say,
-        colour_layout=0.1 * say,
-        gradients=0.2 * say,
-        wavelet=0.04 * say,
+        subject_colour=weight,
+        colour=0.3 * weight,
+        colour_moments=0.1 * weight,
+        colour_layout=0.1 * weight,
+        gradients=0.2 * weight,
+        wavelet=0.04 * weight,
     )
 
 
 def describe(pixels: Image.Image, attention: Matrix | None = None) -> dict[str, Vector]:
-    """Each group of `LAYOUT`, by name.
+    """Compute each group of `LAYOUT`, by name.
 
     The subject is what lies near the middle, is unlike the border and, if a model's `attention` is given
-    (colour.SIDE square, above 0), is looked at.
+    (colour.SIDE square, above 0), is attended to.
     """
     lab, grey = colour.to_lab(pixels), texture.to_grey(pixels)
     shares = colour.memberships(lab)
-    subject = colour.centre() * colour.unlike_border(lab) * (1 if attention is None else attention.ravel())
+    subject = (
+        colour.centre_weights()
+        * colour.border_contrast(lab)
+        * (1 if attention is None else attention.ravel())
+    )
     subject /= subject.sum()
     gradients, edges = texture.gradients(grey)
     return {
         "subject_colour": colour.histogram(shares, subject),
-        "colour": colour.histogram(shares, colour.everywhere()),
+        "colour": colour.histogram(shares, colour.uniform_weights()),
         "colour_moments": colour.moments(lab, subject),
         "colour_layout": colour.layout(lab),
         "gradients": gradients,
@@ -71,9 +75,10 @@ def describe(pixels: Image.Image, attention: Matrix | None = None) -> dict[str, 
 
 
 def extract(pixels: Image.Image) -> Vector:
+    """Compute the `classic` vector of RGB pixels."""
     return assemble(LAYOUT, describe(pixels))
 
 
 def assemble(layout: Layout, groups: Mapping[str, Vector]) -> Vector:
-    """One float32 vector from the groups that the layout names."""
+    """Concatenate the groups that the layout names into one float32 vector."""
     return np.concatenate([groups[group.name].ravel() for group in layout.groups], dtype=np.float32)

@@ -21,7 +21,7 @@ _GREY_CHROMA, _MUTED_CHROMA, _VIVID_CHROMA = 3, 16, 50
 
 
 def to_lab(pixels: Image.Image) -> Matrix:
-    """Shape (3, SIDE * SIDE): L from 0 to 100, then a and b, row by row."""
+    """Convert to CIELAB, shape (3, SIDE * SIDE): L from 0 to 100, then a and b, row by row."""
     rgb = np.asarray(pixels.resize((SIDE, SIDE), Image.Resampling.BOX)).reshape(-1, 3)
     xyz = _SRGB_TO_WHITE_SCALED_XYZ @ _linear_light()[rgb.T]
     x, y, z = np.where(xyz > 0.008856, np.cbrt(xyz), 7.787 * xyz + 16 / 116)
@@ -29,7 +29,7 @@ def to_lab(pixels: Image.Image) -> Matrix:
 
 
 def memberships(lab: Matrix) -> Matrix:
-    """Each pixel's share in each bin, shape (bins, pixels); a column sums to 1.
+    """Assign each pixel softly to colour bins, shape (bins, pixels); a column sums to 1.
 
     The bins are 8 greys, then 12 hues in 3 lightnesses, muted and vivid. A pixel is shared between
     its neighbouring bins, so a slight change of colour makes only a slight change in the histogram.
@@ -45,12 +45,13 @@ def memberships(lab: Matrix) -> Matrix:
 
 
 def histogram(shares: Matrix, weights: Vector) -> Vector:
-    """Roots of the bins' shares, so that Euclidean distance is Hellinger's. `weights` sums to 1."""
+    """Compute the weighted histogram, as square roots so that L2 is the Hellinger distance. `weights` sums to 1."""
     return np.sqrt(shares @ weights)
 
 
 def moments(lab: Matrix, weights: Vector) -> Vector:
-    """Mean, deviation and cube root of the third moment of L, a and b (Stricker and Orengo), over 100."""
+    """Compute Stricker and Orengo's moments of L, a and b, over 100: mean, deviation, cube root of the third
+    moment."""
     mean = lab @ weights
     centred = lab - mean[:, None]
     squares = centred * centred
@@ -59,39 +60,39 @@ def moments(lab: Matrix, weights: Vector) -> Vector:
 
 
 def layout(lab: Matrix) -> Vector:
-    """Mean L in each cell of a 4 x 4 grid, then a and b, over 100."""
+    """Average L in each cell of a 4 x 4 grid, then a and b, over 100."""
     return np.asarray(lab.reshape(3, 4, SIDE // 4, 4, SIDE // 4).mean(axis=(2, 4)).ravel() / 100)
 
 
 @cache
-def everywhere() -> Vector:
-    """The weights that count all pixels alike."""
+def uniform_weights() -> Vector:
+    """Weight all pixels equally."""
     return np.full(SIDE * SIDE, 1 / SIDE**2, np.float32)
 
 
 @cache
-def centre() -> Vector:
-    """Weights that fall off from the middle."""
+def centre_weights() -> Vector:
+    """Weight pixels by a Gaussian around the middle."""
     bell = np.exp(-0.5 * (np.linspace(-0.5, 0.5, SIDE, dtype=np.float32) / 0.2) ** 2)
     return np.asarray(np.outer(bell, bell).ravel() / bell.sum() ** 2)
 
 
-def unlike_border(lab: Matrix) -> Vector:
-    """From near 0 for a pixel of the border's median colour to 1 for one far from it."""
+def border_contrast(lab: Matrix) -> Vector:
+    """Weight pixels from near 0, for the border's median colour, to 1, for one far from it."""
     square = lab.reshape(3, SIDE, SIDE)
     border = np.concatenate([square[:, 0], square[:, -1], square[:, :, 0], square[:, :, -1]], axis=1)
-    gaps = lab - np.sort(border, axis=1)[:, 2 * SIDE, None]
-    return np.asarray(1.01 - np.exp(np.einsum("ij,ij->j", gaps, gaps) / -100))
+    offsets = lab - np.sort(border, axis=1)[:, 2 * SIDE, None]
+    return np.asarray(1.01 - np.exp(np.einsum("ij,ij->j", offsets, offsets) / -100))
 
 
 def soft_bins(position: Vector, count: int) -> Matrix:
-    """Shape (count, len(position)): each position shared between the two nearest of 0 to count - 1."""
-    gaps = position.clip(0, count - 1) - np.arange(count, dtype=np.float32)[:, None]
-    return np.asarray(np.maximum(1 - np.abs(gaps), 0))
+    """Share each position between the two nearest of the bins 0 to count - 1: (count, len(position))."""
+    offsets = position.clip(0, count - 1) - np.arange(count, dtype=np.float32)[:, None]
+    return np.asarray(np.maximum(1 - np.abs(offsets), 0))
 
 
 def circular_bins(turns: Vector, count: int) -> Matrix:
-    """Like `soft_bins` for angles, given in whole turns; bin 0 lies at angle 0."""
+    """Bin angles, given in whole turns, as `soft_bins` does; bin 0 lies at angle 0."""
     shares = soft_bins((turns - np.floor(turns)) * count, count + 1)
     shares[0] += shares[count]
     return shares[:count]

@@ -1,4 +1,4 @@
-"""What every feature set offers, and what it may be told."""
+"""The interface of every feature set, and the options for opening models."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ CPU = "CPUExecutionProvider"
 
 @dataclass(frozen=True)
 class ModelOptions:
+    """Where models are found and kept, and what runs them."""
+
     cache_dir: Path
     """Where built models are kept."""
     folder: Path | None = None
@@ -24,8 +26,10 @@ class ModelOptions:
 
 @dataclass(frozen=True)
 class Extractor:
+    """An opened feature set."""
+
     layout: Layout
     side: int
-    """What to hand to `decode`."""
+    """The size in pixels to pass to `decode`."""
     extract: Callable[[Image.Image], Vector]
     """From RGB pixels to float32 of shape (layout.width,). Threads may share it; a call uses one core."""

@@ -1,6 +1,6 @@
-"""Zhang and Lu's two descriptors, for logos and silhouettes on a plain ground.
+"""Zhang and Lu's two shape descriptors, for logos and silhouettes on a plain background.
 
-Neither depends on position, scale or rotation, nor on whether the figure is lighter than its ground.
+Neither depends on position, scale or rotation, nor on whether the figure is lighter than its background.
 """
 
 import numpy as np
@@ -19,7 +19,7 @@ _RINGS, _SPOKES = 96, 256
 
 
 def extract(pixels: Image.Image) -> Vector:
-    """The Fourier descriptor, then the generic one, as float32. A blank picture gives zeros."""
+    """Compute the Fourier descriptor, then the generic one, as float32. A blank picture gives zeros."""
     from likelens.core.features.silhouette import figure_of
 
     figure = figure_of(pixels)
@@ -29,7 +29,7 @@ def extract(pixels: Image.Image) -> Vector:
 
 
 def fourier_descriptor(figure: Mask) -> Vector:
-    """The first harmonics of the outline's distance from its centre, over its mean distance."""
+    """Compute the first harmonics of the outline's distance from its centre, over its mean distance."""
     from likelens.core.features.silhouette import outline_of
 
     outline = outline_of(figure)
@@ -38,18 +38,18 @@ def fourier_descriptor(figure: Mask) -> Vector:
 
 
 def generic_fourier_descriptor(figure: Mask) -> Vector:
-    """The low frequencies of the figure in polar coordinates, radial by angular, over the constant term.
+    """Compute the figure's low polar frequencies, radial by angular, over the constant term.
 
-    In the constant term's own place stands the share of the polar raster that the figure fills.
+    The constant term itself is replaced by the share of the polar raster that the figure fills.
     """
     from scipy.ndimage import map_coordinates
 
     rows, columns = np.nonzero(figure)
     centre = rows.mean(), columns.mean()
-    reach = np.sqrt(((rows - centre[0]) ** 2 + (columns - centre[1]) ** 2).max()) + 0.5
-    radii = (np.arange(_RINGS) + 0.5) * reach / _RINGS
+    radius = np.sqrt(((rows - centre[0]) ** 2 + (columns - centre[1]) ** 2).max()) + 0.5
+    radii = (np.arange(_RINGS) + 0.5) * radius / _RINGS
     angles = np.arange(_SPOKES) * 2 * np.pi / _SPOKES
-    places = [centre[0] + np.outer(radii, np.sin(angles)), centre[1] + np.outer(radii, np.cos(angles))]
-    polar = map_coordinates(figure.astype(np.float64), places, order=1, mode="grid-constant")
+    coordinates = [centre[0] + np.outer(radii, np.sin(angles)), centre[1] + np.outer(radii, np.cos(angles))]
+    polar = map_coordinates(figure.astype(np.float64), coordinates, order=1, mode="grid-constant")
     spectrum = np.abs(np.fft.fft(np.fft.rfft(polar)[:, :ANGULAR_FREQUENCIES], axis=0))[:RADIAL_FREQUENCIES]
     return np.asarray(np.r_[polar.mean(), spectrum.ravel()[1:] / max(spectrum[0, 0], 1e-6)])

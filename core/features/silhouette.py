@@ -1,4 +1,4 @@
-"""Finding the figure on a plain ground, and its outline."""
+"""Segmenting a figure from a plain background, and tracing its outline."""
 
 import numpy as np
 from PIL import Image
@@ -12,18 +12,18 @@ _NEIGHBOURS = ((0, 1), (1, 1), (1, 0), (1, -1), (0, -1), (-1, -1), (-1, 0), (-1,
 
 
 def figure_of(pixels: Image.Image) -> Mask:
-    """The pixels that stand out from the ground, whether lighter, darker or only of another colour."""
+    """Mask the pixels that differ from the background, whether lighter, darker or only of another colour."""
     colours = np.asarray(pixels.convert("RGB"), dtype=np.int16)
     border = np.concatenate([colours[0], colours[-1], colours[:, 0], colours[:, -1]])
-    # A tightly cropped figure can hold most of the border, but seldom the corners: they get half the say.
+    # A tightly cropped figure can hold most of the border, but seldom the corners: they get half the weight.
     corners = colours[[0, 0, -1, -1], [0, -1, 0, -1]].repeat(len(border) // 4, axis=0)
-    gaps = np.abs(colours - np.median(np.concatenate([border, corners]), axis=0).astype(np.int16))
-    contrast = np.maximum(np.maximum(gaps[..., 0], gaps[..., 1]), gaps[..., 2])
-    return np.asarray(contrast > _parting_level(np.bincount(contrast.ravel())))
+    differences = np.abs(colours - np.median(np.concatenate([border, corners]), axis=0).astype(np.int16))
+    contrast = np.maximum(np.maximum(differences[..., 0], differences[..., 1]), differences[..., 2])
+    return np.asarray(contrast > _otsu_threshold(np.bincount(contrast.ravel())))
 
 
 def outline_of(figure: Mask) -> Matrix:
-    """The outer edge of the largest part, as (OUTLINE_POINTS, 2) points at equal steps along it."""
+    """Trace the outer edge of the largest component, as (OUTLINE_POINTS, 2) points at equal steps along it."""
     parts, _ = ndimage.label(np.pad(figure, 1), structure=np.ones((3, 3)))
     edge = _trace(parts == np.bincount(parts.ravel())[1:].argmax() + 1)
     # A staircase of pixels is longer than the slanted line that it draws, which would change with rotation.
@@ -34,8 +34,8 @@ def outline_of(figure: Mask) -> Matrix:
     return np.column_stack([np.interp(steps, along, axis) for axis in closed.T])
 
 
-def _parting_level(counts: Indices) -> float:
-    """Otsu's threshold. Where several levels part the histogram equally well, the middle one."""
+def _otsu_threshold(counts: Indices) -> float:
+    """Of several levels that split the histogram equally well, take the middle one."""
     below = counts.cumsum() / counts.sum()
     moment = (counts * np.arange(len(counts))).cumsum() / counts.sum()
     spread = (moment[-1] * below - moment) ** 2 / np.maximum(below * (1 - below), 1e-12)
@@ -43,7 +43,7 @@ def _parting_level(counts: Indices) -> float:
 
 
 def _trace(part: Mask) -> Matrix:
-    """Moore's walk around one connected part that does not touch the border."""
+    """Moore-neighbour tracing of one connected component that does not touch the border."""
     width, inside = part.shape[1], part.tobytes()
     offsets = [down * width + across for down, across in _NEIGHBOURS]
     here, heading = inside.index(1), 7

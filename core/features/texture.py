@@ -13,17 +13,21 @@ EDGES = _CELLS * _CELLS * _DIRECTIONS
 
 
 def to_grey(pixels: Image.Image) -> Matrix:
-    """Shape (SIDE, SIDE), from 0 to 1."""
+    """Convert to grey, shape (SIDE, SIDE), from 0 to 1."""
     return np.asarray(pixels.convert("L").resize((SIDE, SIDE), Image.Resampling.BILINEAR), np.float32) / 255
 
 
 def wavelet(grey: Matrix) -> Vector:
-    """Roots of the mean size and of the root mean square of each Haar band, finest level first."""
+    """Compute the square roots of each Haar band's mean magnitude and RMS, finest level first."""
     found = []
     for _ in range(_LEVELS):
-        sums, gaps = grey[0::2] + grey[1::2], grey[0::2] - grey[1::2]
+        sums, differences = grey[0::2] + grey[1::2], grey[0::2] - grey[1::2]
         bands = np.stack(
-            [sums[:, 0::2] - sums[:, 1::2], gaps[:, 0::2] + gaps[:, 1::2], gaps[:, 0::2] - gaps[:, 1::2]]
+            [
+                sums[:, 0::2] - sums[:, 1::2],
+                differences[:, 0::2] + differences[:, 1::2],
+                differences[:, 0::2] - differences[:, 1::2],
+            ]
         ).reshape(3, -1)
         found += [np.abs(bands).mean(axis=1), np.sqrt((bands * bands).mean(axis=1))]
         grey = (sums[:, 0::2] + sums[:, 1::2]) / 4
@@ -31,7 +35,7 @@ def wavelet(grey: Matrix) -> Vector:
 
 
 def gradients(grey: Matrix) -> tuple[Vector, Vector]:
-    """Two descriptions, both as roots of shares.
+    """Compute two histograms of gradients, both as square roots of shares.
 
     The first has, for each of three scales, how the gradient is spread over 8 directions and over 8
     strengths. The second has the middle scale's directions in each cell of a 4 x 4 grid.

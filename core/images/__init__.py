@@ -1,1 +1,1 @@
-"""From a file's bytes to upright sRGB pixels."""
+"""Image decoding to upright sRGB pixels, and fingerprints for finding copies."""

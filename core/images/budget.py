@@ -8,7 +8,7 @@ _SMALL_SHARE = 1 / 64
 
 
 class Budget:
-    """Jobs start in turn, each once its bytes fit. One that exceeds the whole budget runs alone.
+    """A semaphore of bytes: jobs start in order, each once it fits. One that exceeds the total runs alone.
 
     Small jobs are not counted, so that a query never queues behind an import of huge scans.
     """
@@ -21,6 +21,7 @@ class Budget:
 
     @contextmanager
     def take(self, size_bytes: int) -> Iterator[None]:
+        """Wait until the bytes fit, and hold them for the length of the block."""
         if size_bytes <= _SMALL_SHARE * self._total:
             yield
             return

@@ -1,4 +1,4 @@
-"""The one path from a file's bytes to upright sRGB pixels, for indexing and querying alike."""
+"""Image decoding: the one path from a file's bytes to upright sRGB pixels, for indexing and querying alike."""
 
 import io
 import math
@@ -24,10 +24,10 @@ MAX_JPEG_PIXELS = 260_000_000
 MAX_PIXELS = 120_000_000
 THUMBNAIL_SIDE = 384
 
-_LONGEST_IN_SIDES = 4
+_MAX_ASPECT_RATIO = 4
 _MAX_DRAFT_PIXELS = 64_000_000
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
-_PEAK_BYTES_A_PIXEL = {"JPEG": 4, "WEBP": 16, "AVIF": 12, "HEIF": 12}
+_PEAK_BYTES_PER_PIXEL = {"JPEG": 4, "WEBP": 16, "AVIF": 12, "HEIF": 12}
 _MEMORY = Budget(512 * 2**20)
 
 Box = tuple[int, int, int, int]
@@ -44,7 +44,7 @@ class Crop:
 
     def __post_init__(self) -> None:
         spans = ((self.x, self.width), (self.y, self.height))
-        # The slack forgives fractions that a client has rounded.
+        # The tolerance allows for fractions that a client has rounded.
         if not all(0 <= start < 1 and length > 0 and start + length <= 1.001 for start, length in spans):
             raise BadInput(
                 f"The crop (x {self.x}, y {self.y}, width {self.width}, height {self.height}) is empty or "
@@ -54,6 +54,8 @@ class Crop:
 
 @dataclass(frozen=True)
 class Picture:
+    """A decoded image, with what its file says about it."""
+
     pixels: Image.Image
     """Upright 8-bit sRGB, shrunk, with no metadata."""
     width: int
@@ -70,7 +72,7 @@ def decode(source: BinaryIO, side: int, crop: Crop | None = None) -> Picture:
     """Read the first image of a file, shrunk until its shorter side is `side` or its longer four times that.
 
     A JPEG may come out up to an eighth smaller, where that lets its decoder do all the shrinking.
-    The content decides the format. Threads may call this at once: big pictures take turns.
+    The content decides the format. Threads may call this at once: large images wait for memory.
     """
     formats = _set_up_pillow()
     try:
@@ -89,7 +91,7 @@ def decode(source: BinaryIO, side: int, crop: Crop | None = None) -> Picture:
 
 
 def thumbnail(picture: Picture) -> bytes:
-    """A JPEG of at most `THUMBNAIL_SIDE` pixels a side, with no metadata."""
+    """Encode a JPEG of at most `THUMBNAIL_SIDE` pixels a side, with no metadata."""
     pixels = picture.pixels
     if max(pixels.size) > THUMBNAIL_SIDE:
         pixels = pixels.resize(
@@ -102,7 +104,7 @@ def thumbnail(picture: Picture) -> bytes:
 
 @cache
 def _set_up_pillow() -> tuple[str, ...]:
-    """Returns the formats to allow. Others stay out: EPS, for one, would run Ghostscript."""
+    """Configure Pillow and return the allowed formats. Others stay out: EPS, for one, would run Ghostscript."""
     Image.MAX_IMAGE_PIXELS = MAX_JPEG_PIXELS
     # Blocks this big go back to the system when freed; glibc would keep smaller ones for each thread.
     Image.core.set_block_size(64 * 2**20)  # type: ignore[attr-defined]
@@ -128,17 +130,19 @@ def _read(image: Image.Image, side: int, crop: Crop) -> Picture:
     exif = read_exif(image) if kind == "JPEG" else None
     if exif:
         _draft(image, side * 7 // 8, _stored_box(crop, exif, image.size))
-    with _MEMORY.take(coefficient_bytes + _PEAK_BYTES_A_PIXEL.get(kind, 8) * image.width * image.height):
+    with _MEMORY.take(coefficient_bytes + _PEAK_BYTES_PER_PIXEL.get(kind, 8) * image.width * image.height):
         try:
             image.load()
             if not exif:
                 exif, (width, height) = read_exif(image), image.size
             small = _shrink(image, side, _stored_box(crop, exif, image.size))
         finally:
-            Image.Image.close(image)  # Frees the pixels within the turn, and leaves the caller's file open.
+            Image.Image.close(
+                image
+            )  # Frees the pixels while the budget is held, and leaves the caller's file open.
     pixels = to_srgb(small, profile)
-    if exif.turn is not None:
-        pixels = pixels.transpose(exif.turn)
+    if exif.transpose is not None:
+        pixels = pixels.transpose(exif.transpose)
     pixels.info = {}
     if exif.sideways:
         width, height = height, width
@@ -166,7 +170,7 @@ def _pixel_span(start: float, stop: float, length: int) -> tuple[int, int]:
 
 def _scale_for(box: Box, side: int) -> float:
     shorter, longer = sorted((box[2] - box[0], box[3] - box[1]))
-    return min(1.0, side / shorter, _LONGEST_IN_SIDES * side / longer)
+    return min(1.0, side / shorter, _MAX_ASPECT_RATIO * side / longer)
 
 
 def _scaled(size: tuple[int, int], scale: float) -> tuple[int, int]:
@@ -181,7 +185,7 @@ def _draft(image: Image.Image, side: int, box: Box) -> None:
 
 
 def _shrink(image: Image.Image, side: int, box: Box) -> Image.Image:
-    """Always a new image, in a mode that `to_srgb` takes."""
+    """Crop and resize, always into a new image, in a mode that `to_srgb` takes."""
     region = resizable(image)
     if box != (0, 0, *image.size):
         region = region.crop(box)

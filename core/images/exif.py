@@ -1,4 +1,4 @@
-"""The three things read from EXIF: orientation, time and camera. Positions are never read."""
+"""Reading orientation, time and camera from EXIF. GPS positions are never read."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -8,7 +8,7 @@ from PIL.ExifTags import IFD, Base
 
 Span = tuple[float, float]
 
-_TURNS = {
+_TRANSPOSES = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
     4: Image.Transpose.FLIP_TOP_BOTTOM,
@@ -22,21 +22,23 @@ _MAX_TEXT = 100
 
 @dataclass(frozen=True)
 class Exif:
+    """The EXIF fields that likelens uses."""
+
     orientation: int = 1
     taken: str | None = None
     camera: str | None = None
 
     @property
-    def turn(self) -> Image.Transpose | None:
-        """What sets the stored picture upright."""
-        return _TURNS.get(self.orientation)
+    def transpose(self) -> Image.Transpose | None:
+        """The operation that sets the stored picture upright."""
+        return _TRANSPOSES.get(self.orientation)
 
     @property
     def sideways(self) -> bool:
         return self.orientation >= 5
 
     def stored_spans(self, across: Span, down: Span) -> tuple[Span, Span]:
-        """Where a region of the upright picture lies in the stored one, all in fractions."""
+        """Map a region of the upright picture to the stored one, all in fractions."""
         if self.orientation in (2, 3, 6, 7):
             across = (1 - across[1], 1 - across[0])
         if self.orientation in (3, 4, 7, 8):
@@ -45,11 +47,11 @@ class Exif:
 
 
 def read_exif(image: Image.Image) -> Exif:
-    """As much as can be read: damaged tags never cost the picture."""
+    """Read as many of the fields as possible; damaged tags never fail the image."""
     orientation, taken, camera = 1, None, None
     try:
         tags = image.getexif()
-        if tags.get(Base.Orientation) in _TURNS:
+        if tags.get(Base.Orientation) in _TRANSPOSES:
             orientation = int(tags[Base.Orientation])
         camera = _camera(_text(tags.get(Base.Make)), _text(tags.get(Base.Model)))
         details = tags.get_ifd(IFD.Exif)
@@ -66,7 +68,7 @@ def _text(tag: object) -> str:
 
 
 def _camera(make: str, model: str) -> str | None:
-    """Many makers repeat their name in the model: "NIKON CORPORATION" and "NIKON D70"."""
+    """Join make and model. Many makers repeat their name in the model: "NIKON CORPORATION" and "NIKON D70"."""
     brand = make.partition(" ")[0].lower()
     return (model if model.lower().startswith(brand) else f"{make} {model}".strip()) or None
 

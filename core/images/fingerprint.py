@@ -1,4 +1,4 @@
-"""A tiny version of a picture, which stays nearly the same when the picture is resized or saved again."""
+"""A perceptual fingerprint: a tiny version of a picture, nearly unchanged by resizing or recompression."""
 
 import math
 
@@ -23,7 +23,7 @@ Planes = NDArray[np.float32]
 
 
 def fingerprint(pixels: Image.Image) -> bytes:
-    """`SIZE` bytes from RGB pixels."""
+    """Compute the `SIZE` bytes of a fingerprint from RGB pixels."""
     luma = np.asarray(pixels.convert("L").convert("F").resize((LUMA_SIDE,) * 2, Image.Resampling.BILINEAR))
     luma = luma.round(3)
     darkest = math.floor(luma.min())
@@ -40,7 +40,7 @@ def fingerprint(pixels: Image.Image) -> bytes:
 
 
 def planes(fingerprints: NDArray[np.uint8]) -> tuple[Planes, Planes]:
-    """From (n, SIZE) to luma (n, 16, 16) and chroma (n, 2, 6, 6), both in 8-bit levels."""
+    """Unpack fingerprints (n, SIZE) into luma (n, 16, 16) and chroma (n, 2, 6, 6), both in 8-bit levels."""
     records = np.ascontiguousarray(fingerprints).view(_FIELDS)[:, 0]
     luma = records["luma"] * (records["span"] / np.float32(255))[:, None, None]
     luma += records["darkest"][:, None, None]

@@ -1,4 +1,4 @@
-"""From whatever a file's pixels mean to 8-bit sRGB over white."""
+"""Colour conversion from any mode and ICC profile to 8-bit sRGB over white."""
 
 import io
 from functools import lru_cache
@@ -11,9 +11,9 @@ _NEARLY_WHITE = 240
 
 
 def resizable(image: Image.Image) -> Image.Image:
-    """The picture in a mode that can be averaged: L, RGB, CMYK, LAB, or La and RGBa with transparency."""
+    """Convert to a mode that can be resampled: L, RGB, CMYK, LAB, or La and RGBa with transparency."""
     if image.mode.startswith(("I", "F")):
-        return _grey_from_numbers(image)
+        return _deep_grey_to_8_bits(image)
     grey = image.mode in ("1", "L", "LA")
     if image.has_transparency_data:
         straight, premultiplied = ("LA", "La") if grey else ("RGBA", "RGBa")
@@ -24,7 +24,7 @@ def resizable(image: Image.Image) -> Image.Image:
 
 
 def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
-    """Finish a picture from `resizable`. A profile that is broken or does not fit the mode is ignored."""
+    """Convert a result of `resizable` to sRGB. A profile that is broken or does not fit the mode is ignored."""
     alpha = None
     if image.mode in ("La", "RGBa"):
         straight = image.convert(image.mode.upper())
@@ -40,14 +40,14 @@ def to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
 
 
 def _flatten(image: Image.Image, alpha: Image.Image) -> Image.Image:
-    """Over white, unless that would leave nothing to see, as with a white logo: then over black."""
+    """Composite over white; or over black if that would leave nothing to see, as with a white logo."""
     over_white = Image.composite(image, Image.new("RGB", image.size, "white"), alpha)
     if np.asarray(over_white).min() >= _NEARLY_WHITE and alpha.getbbox():
         return Image.composite(image, Image.new("RGB", image.size, "black"), alpha)
     return over_white
 
 
-def _grey_from_numbers(image: Image.Image) -> Image.Image:
+def _deep_grey_to_8_bits(image: Image.Image) -> Image.Image:
     """16-bit grey spans its whole range. Other numbers span 0 to 1 if they fit, or else their own range."""
     values = np.array(image, dtype=np.float32)
     low, high = 0.0, float(_SIXTEEN_BIT)
@@ -66,7 +66,7 @@ def _grey_from_numbers(image: Image.Image) -> Image.Image:
 
 @lru_cache(maxsize=8)
 def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
-    """Cached, since building one takes longer than applying it and a camera embeds the same one each time."""
+    """Build an ICC transform. Cached: building takes longer than applying, and a camera reuses its profile."""
     try:
         return ImageCms.buildTransform(
             ImageCms.ImageCmsProfile(io.BytesIO(profile)),

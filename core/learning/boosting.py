@@ -19,26 +19,28 @@ Loss: TypeAlias = Literal["exponential", "logistic"]
 
 @dataclass(frozen=True)
 class Round:
-    """What a weak learner is shown. Each array has one value a pair."""
+    """The state of a boosting round, given to each weak learner. Each array has one value per pair."""
 
     signs: Vector
     """+1 for a similar pair, -1 for a dissimilar one."""
     scores: Vector
     weights: Vector
-    """The size of the loss's slope at each pair; they sum to 1."""
+    """The magnitude of the loss's gradient at each pair; they sum to 1."""
     curvatures: Vector
     """The loss's second derivative, on the scale of `weights`: a Newton step is their ratio."""
 
 
 @dataclass(frozen=True)
 class Proposal(Generic[Step]):
+    """A weak learner's step, with its effect on the scores."""
+
     step: Step
     change: Vector
     """What taking the step adds to each pair's score."""
 
 
 WeakLearner: TypeAlias = Callable[[Round], Proposal[Step] | None]
-"""Offers its best step for the round, or None when it has none left."""
+"""Returns its best step for the round, or None when it has none left."""
 
 
 def boost(
@@ -59,12 +61,14 @@ def boost(
     scores = np.zeros(len(signs)) if start is None else start
 
     def loss_after(proposal: Proposal[Step]) -> float:
-        wrongness = -signs * (scores + proposal.change)
-        return float(prior @ (np.exp(wrongness) if loss == "exponential" else np.logaddexp(0, wrongness)))
+        negative_margins = -signs * (scores + proposal.change)
+        return float(
+            prior @ (np.exp(negative_margins) if loss == "exponential" else np.logaddexp(0, negative_margins))
+        )
 
     for _ in range(rounds if len(signs) else 0):
-        shown = _weigh(signs, scores, prior, loss)
-        proposals = [proposal for learner in learners if (proposal := learner(shown)) is not None]
+        state = _weigh(signs, scores, prior, loss)
+        proposals = [proposal for learner in learners if (proposal := learner(state)) is not None]
         if not proposals:
             return
         best = proposals[0] if len(proposals) == 1 else min(proposals, key=loss_after)
@@ -73,7 +77,7 @@ def boost(
 
 
 def balanced(similar: Mask) -> Vector:
-    """An `importance` under which the similar and the dissimilar pairs weigh the same in all."""
+    """Make an `importance` under which the similar and the dissimilar pairs weigh the same in total."""
     count = int(similar.sum())
     return np.where(similar, 0.5 / max(count, 1), 0.5 / max(len(similar) - count, 1))
 
@@ -84,7 +88,7 @@ def _weigh(signs: Vector, scores: Vector, prior: Vector, loss: Loss) -> Round:
         weights = prior * np.exp(margins.min() - margins)
         weights /= weights.sum()
         return Round(signs, scores, weights, weights)
-    wrong = 1 / (1 + np.exp(np.clip(margins, -30, 30)))
-    weights = prior * wrong
+    error_probability = 1 / (1 + np.exp(np.clip(margins, -30, 30)))
+    weights = prior * error_probability
     weights /= weights.sum()
-    return Round(signs, scores, weights, weights * (1 - wrong))
+    return Round(signs, scores, weights, weights * (1 - error_probability))

@@ -9,6 +9,8 @@ from likelens.core.arrays import Indices, Mask
 
 @dataclass(frozen=True)
 class Pairs:
+    """Ordered pairs of row numbers, each labelled similar or not."""
+
     candidates: Indices
     queries: Indices
     similar: Mask
@@ -21,9 +23,10 @@ class Pairs:
 
 
 def pairs_of_classes(labels: Indices, limit: int, rng: np.random.Generator) -> Pairs:
-    """Up to `limit` ordered pairs of different rows, half of them from within a class.
+    """Sample up to `limit` ordered pairs of different rows, half of them from within a class.
 
-    A kind of which there are too few is given whole. Time and memory do not grow with the square of the rows.
+    If there are too few similar or dissimilar pairs, all of those are given. Time and memory do not grow with the
+    square of the rows.
     """
     order = np.argsort(labels, kind="stable")
     starts = np.searchsorted(labels[order], labels[order], side="left")
@@ -36,8 +39,12 @@ def pairs_of_classes(labels: Indices, limit: int, rng: np.random.Generator) -> P
         first = np.searchsorted(ends, drawn, side="right")
         return first, drawn - ends[first] + partners[first]
 
-    alike, within = draw(sizes - 1)
-    within = within + starts[alike]
-    unlike, outside = draw(len(labels) - sizes)
-    candidates = np.r_[within + (within >= alike), outside + sizes[unlike] * (outside >= starts[unlike])]
-    return Pairs(order[candidates], order[np.r_[alike, unlike]], np.arange(len(candidates)) < len(alike))
+    similar, within = draw(sizes - 1)
+    within = within + starts[similar]
+    dissimilar, outside = draw(len(labels) - sizes)
+    candidates = np.r_[
+        within + (within >= similar), outside + sizes[dissimilar] * (outside >= starts[dissimilar])
+    ]
+    return Pairs(
+        order[candidates], order[np.r_[similar, dissimilar]], np.arange(len(candidates)) < len(similar)
+    )

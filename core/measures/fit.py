@@ -18,6 +18,8 @@ BINS = 233
 
 @dataclass(frozen=True)
 class Fit:
+    """How well a measure fits matched pairs."""
+
     measure: Measure
     """With the parameter that fitted best."""
     chi_square: float
@@ -38,10 +40,10 @@ def fit_measure(
     matches, queries = np.asarray(matches, dtype=np.float64), np.asarray(queries, dtype=np.float64)
     if matches.shape != queries.shape or matches.ndim != 2 or not matches.size:
         raise BadInput(f"Give a match for each query, in matrices: not {matches.shape} and {queries.shape}.")
-    reach = float(np.abs(matches - queries).max()) or 1.0
+    limit = float(np.abs(matches - queries).max()) or 1.0
 
     def histogram(found: Matrix) -> Vector:
-        counts, _ = np.histogram(np.clip(found - queries, -reach, reach), BINS, (-reach, reach))
+        counts, _ = np.histogram(np.clip(found - queries, -limit, limit), BINS, (-limit, limit))
         return np.asarray(counts / counts.sum())
 
     def nearest(trial: Measure) -> Matrix:
@@ -49,7 +51,7 @@ def fit_measure(
         parts = np.array_split(queries, len(queries) // 256 + 1)
         return np.vstack([matches[distance.pairwise(matches, part).argmin(axis=1)] for part in parts])
 
-    true, centres = histogram(matches), (np.arange(BINS) - BINS // 2) * 2 * reach / BINS
+    true, centres = histogram(matches), (np.arange(BINS) - BINS // 2) * 2 * limit / BINS
 
     def tried(trial: Measure) -> Fit:
         estimated = histogram((find or nearest)(trial))
@@ -67,6 +69,6 @@ def choose_measure(
     queries: Matrix,
     find: Callable[[Measure], Matrix] | None = None,
 ) -> list[Fit]:
-    """`fit_measure` for each of the measures, the best first."""
+    """Run `fit_measure` for each of the measures, and sort the fits, the best first."""
     fits = (fit_measure(measure, matches, queries, find) for measure in measures)
     return sorted(fits, key=lambda fit: fit.chi_square)

@@ -1,4 +1,4 @@
-"""What a measure is, and the distance that it becomes once it has seen training rows."""
+"""The definition of a measure, and the distance that it becomes once fitted on training rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -20,6 +20,8 @@ BLOCK_CELLS = 1 << 16
 
 @dataclass(frozen=True)
 class Parameter:
+    """A measure's one parameter, with its current value and allowed range."""
+
     symbol: str
     value: float
     low: float
@@ -52,7 +54,7 @@ class Measure:
         return f"{self.name}:{self.parameter.value:g}" if self.parameter else self.name
 
     def at(self, value: float) -> "Measure":
-        """This measure with another value of its parameter."""
+        """Copy this measure with another value of its parameter."""
         known = self.parameter
         if known is None:
             raise BadInput(f"The measure {self.name} takes no parameter; leave out ':{value:g}'.")
@@ -80,37 +82,37 @@ class Distance:
     space: Space
 
     def elements(self, candidates: Matrix, queries: Matrix) -> Matrix:
-        """f(x, m) for each element. The arguments (..., columns) broadcast."""
+        """Compute f(x, m) for each element. The arguments (..., columns) broadcast."""
         if not self.measure.elementwise:
             raise BadInput(f"{self.measure.name} compares whole vectors, so it has no value for an element.")
         return self._call(self.measure.formula, self.space.forward(candidates), self.space.forward(queries))
 
     def cost(self, candidates: Matrix, queries: Matrix) -> Vector:
-        """The distance before its root is taken: what `mean` minimises."""
+        """Compute the distance before its root is taken, which `mean` minimises."""
         return self._cost(self.space.forward(candidates), self.space.forward(queries))
 
     def between(self, candidates: Matrix, queries: Matrix) -> Vector:
-        """One distance for each pair of vectors. The arguments (..., columns) broadcast."""
+        """Compute one distance for each pair of vectors. The arguments (..., columns) broadcast."""
         return self._root(self.cost(candidates, queries))
 
     def pairwise(self, candidates: Matrix, queries: Matrix) -> Matrix:
-        """Every query's distance to every candidate, (queries, candidates), worked out in small blocks."""
+        """Compute every query's distance to every candidate, (queries, candidates), in small blocks."""
         from scipy.spatial.distance import cdist
 
         targets, compiled = self.space.forward(queries), self.measure.scipy_name
         costs = np.empty((len(queries), len(candidates)))
-        across = max(1, min(len(candidates), BLOCK_CELLS // targets.shape[-1]))
-        down = max(1, BLOCK_CELLS // (across * (1 if compiled else targets.shape[-1])))
-        for left in range(0, len(candidates), across):
-            block = self.space.forward(candidates[left : left + across])
-            for top in range(0, len(targets), down):
-                some = targets[top : top + down]
+        block_candidates = max(1, min(len(candidates), BLOCK_CELLS // targets.shape[-1]))
+        block_queries = max(1, BLOCK_CELLS // (block_candidates * (1 if compiled else targets.shape[-1])))
+        for left in range(0, len(candidates), block_candidates):
+            block = self.space.forward(candidates[left : left + block_candidates])
+            for top in range(0, len(targets), block_queries):
+                some = targets[top : top + block_queries]
                 found = cdist(some, block, compiled) if compiled else self._cost(block, some[:, None])
-                costs[top : top + down, left : left + across] = found
+                costs[top : top + block_queries, left : left + block_candidates] = found
         return self._root(costs)
 
     def mean(self, samples: Matrix) -> Vector:
-        """The query (columns,) with the least summed `cost` to the samples (count, columns)."""
+        """Find the query (columns,) with the least summed `cost` to the samples (count, columns)."""
         mapped, measure = self.space.forward(samples), self.measure
         if measure.estimator is not None:
             best = self._call(measure.estimator, mapped)

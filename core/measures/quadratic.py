@@ -1,4 +1,4 @@
-"""The inner sums of Zhang and Lu's quadratic form. They are apart so that only this measure loads Numba."""
+"""The inner sums of Zhang and Lu's quadratic form, in their own module so that only this measure loads Numba."""
 
 import numpy as np
 from numba import njit

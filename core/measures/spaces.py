@@ -13,8 +13,10 @@ MARGIN = 1 / 255
 
 
 class Space(Protocol):
+    """An invertible mapping of rows."""
+
     def forward(self, rows: Matrix) -> Matrix:
-        """Rows (..., columns) in this space, as float64."""
+        """Map rows (..., columns) into this space, as float64."""
 
     def back(self, rows: Matrix) -> Matrix: ...
 
@@ -53,6 +55,7 @@ class Whitening:
 
 
 def unchanged(rows: Matrix) -> Shift:
+    """Leave the rows as they are."""
     return Shift()
 
 

@@ -82,16 +82,17 @@ BUILT_IN = (
         parameter=_exponent("r", 1.5),
     ),
     Measure("correlation", whole.correlation, elementwise=False, estimator=whole.correlation_mean),
-    Measure("census", whole.stats, elementwise=False, estimator=whole.census_mean),
+    Measure("census", whole.census, elementwise=False, estimator=whole.census_mean),
 )
 
 
 def measure_names() -> list[str]:
+    """List the names of all measures."""
     return list(_table())
 
 
 def get_measure(label: str) -> Measure:
-    """The measure for a name such as "l1", or a name and a parameter such as "minkowski:3"."""
+    """Look up a measure by a name such as "l1", or a name and a parameter such as "minkowski:3"."""
     name, colon, value = (part.strip() for part in label.lower().partition(":"))
     if name not in _table():
         raise BadInput(f"There is no measure {name!r}. Choose from: {', '.join(measure_names())}.")

@@ -50,7 +50,7 @@ def correlation_mean(samples: Matrix) -> Vector:
     return cosine_mean(_centred(samples))
 
 
-def stats(x: Matrix, m: Matrix) -> Vector:
+def census(x: Matrix, m: Matrix) -> Vector:
     """The number of elements that are below the middle element in just one of the two vectors."""
     return np.asarray((_below_middle(x) != _below_middle(m)).sum(axis=-1), dtype=np.float64)
 
@@ -68,14 +68,14 @@ def intersection(x: Matrix, m: Matrix) -> Vector:
 
 
 def intersection_mean(samples: Matrix) -> Vector:
-    """The envelope, which holds every histogram whole; or nothing, when most of them are empty."""
+    """The elementwise maximum, which contains every histogram; or zeros, when most of them are empty."""
     return np.asarray(samples.max(axis=0) * (samples.any(axis=1).mean() >= 0.5))
 
 
 def quadratic(x: Matrix, m: Matrix) -> Vector:
-    """The size of d'Ad, where d = m - x and a_ij = 1 - |m_i - x_j| / the largest such gap.
+    """The absolute value of d'Ad, where d = m - x and a_ij = 1 - |m_i - x_j| / the largest such difference.
 
-    A is not positive definite, hence the size. Time grows with the square of the width.
+    A is not positive definite, hence the absolute value. Time grows with the square of the width.
     """
     from likelens.core.measures.quadratic import weighted_gaps
 

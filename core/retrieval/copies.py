@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
-from likelens.core.images.likeness import are_copies, descriptors
+from likelens.core.images.copy_detection import are_copies, descriptors
 from likelens.core.threads import Item, Result, on_all_cores, usable_cores
 
 _NEIGHBOURS = 3

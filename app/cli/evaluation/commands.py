@@ -12,7 +12,7 @@ from likelens.app.cli.terminal import AsJson
 from likelens.core.errors import BadInput
 
 if TYPE_CHECKING:
-    from likelens.core.evaluation.classification.tabular import Tabular
+    from likelens.core.evaluation.classification.tabular import LabelledTable
 
 app = typer.Typer(help="Run an experiment on your own files.", no_args_is_help=True)
 
@@ -122,7 +122,7 @@ def small_sample(
     sets = find_classes(folder)
     run_experiment(
         "Classifying",
-        lambda tell: run_small_sample(sets, train, splits, seed, tell),
+        lambda progress: run_small_sample(sets, train, splits, seed, progress),
         plots,
         as_json,
         curves=True,
@@ -144,8 +144,8 @@ app.command()(feedback)
 
 def _read_tables(
     files: list[Path], label: str | None, ignored: list[str], against_rest: str | None, exact_text: bool
-) -> list["Tabular"]:
-    from likelens.core.evaluation.classification.tabular import tabular_of
+) -> list["LabelledTable"]:
+    from likelens.core.evaluation.classification.tabular import read_labelled_table
     from likelens.core.tabular.tables import read_table
 
     for name, count in Counter(file.stem for file in files).items():
@@ -158,7 +158,7 @@ def _read_tables(
     for title in ignored:
         if all(table.find(title) is None for table in tables.values()):
             raise BadInput(f"No table has the column {title!r} that --ignore names.")
-    sets = [tabular_of(name, table, label, ignored, exact_text) for name, table in tables.items()]
+    sets = [read_labelled_table(name, table, label, ignored, exact_text) for name, table in tables.items()]
     if against_rest is None:
         return sets
     if all(against_rest not in data.classes for data in sets):

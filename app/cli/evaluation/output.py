@@ -26,6 +26,7 @@ Seed = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
 
 
 def require_extra() -> None:
+    """Fail with advice unless the evaluation extra is installed."""
     if not (find_spec("sklearn") and find_spec("matplotlib")):
         raise Unavailable("The experiments need an extra: install likelens[evaluation].")
 
@@ -38,6 +39,7 @@ def run_experiment(
     *,
     curves: bool = False,
 ) -> None:
+    """Run an experiment with a progress bar, print its results and save its plots."""
     from threadpoolctl import threadpool_limits
 
     require_extra()
@@ -59,7 +61,7 @@ def run_experiment(
 
 
 def print_results(results: Sequence["Result"], as_json: bool) -> None:
-    """JSON, or a table a metric with a row for each method and a column for each dataset."""
+    """Print JSON, or a table for each metric with a row for each method and a column for each dataset."""
     if as_json:
         typer.echo(json.dumps({"results": [result.to_dict() for result in results]}, allow_nan=False))
         return
@@ -68,7 +70,7 @@ def print_results(results: Sequence["Result"], as_json: bool) -> None:
 
 
 def print_curves(results: Sequence["Result"]) -> None:
-    """A table a dataset, with a row for each method that has a curve and a column for each x."""
+    """Print a table for each dataset, with a row for each method that has a curve and a column for each x."""
     for dataset in dict.fromkeys(result.dataset for result in results):
         curves = {r.method: r.curve for r in results if r.dataset == dataset and r.curve}
         cells = {
@@ -81,7 +83,7 @@ def print_curves(results: Sequence["Result"]) -> None:
 
 
 def _print_cells(metric: str, cells: dict[tuple[str, str], str]) -> None:
-    """In as many tables as it takes for no line to wrap."""
+    """Print the cells in as many tables as it takes for no line to wrap."""
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 240
     methods = list(dict.fromkeys(method for method, _ in cells))
     room = width - max(map(len, [metric, *methods]))

@@ -10,9 +10,10 @@ NEIGHBOURS = 3
 
 
 def projections(rows: Matrix, labels: Indices) -> dict[str, Matrix]:
-    """With fewer rows than columns the scatter within classes is singular.
+    """Fit PCA, two kinds of LDA, and NDA.
 
-    "lda" takes its pseudo-inverse; "lda-shrunk" and "nda" take Ledoit and Wolf's estimate of it.
+    With fewer rows than columns the within-class scatter is singular. "lda" takes its pseudo-inverse;
+    "lda-shrunk" and "nda" take Ledoit and Wolf's estimate of it.
     """
     from sklearn.covariance import ledoit_wolf
 
@@ -33,14 +34,14 @@ def projections(rows: Matrix, labels: Indices) -> dict[str, Matrix]:
 
 
 def _boundary_normals(points: Matrix, labels: Indices) -> Matrix:
-    """Fukunaga and Mantock: each point less the mean of its nearest strangers, weighted by nearness."""
-    apart = cdist(points, points)
-    np.fill_diagonal(apart, np.inf)
+    """Fukunaga and Mantock: each point less the mean of its neighbours in other classes, weighted by nearness."""
+    distances = cdist(points, points)
+    np.fill_diagonal(distances, np.inf)
     same = labels[:, None] == labels
     count = min(NEIGHBOURS, int((~same).sum(axis=1).min()))
-    strangers = np.argsort(np.where(same, np.inf, apart), axis=1)[:, :count]
-    outside = np.take_along_axis(apart, strangers[:, -1:], axis=1)[:, 0]
-    inside = np.sort(np.where(same, apart, np.inf), axis=1)[:, count - 1]
+    outsiders = np.argsort(np.where(same, np.inf, distances), axis=1)[:, :count]
+    outside = np.take_along_axis(distances, outsiders[:, -1:], axis=1)[:, 0]
+    inside = np.sort(np.where(same, distances, np.inf), axis=1)[:, count - 1]
     inside = np.where(np.isfinite(inside), inside, outside)
     weights = np.minimum(inside, outside) / np.maximum(inside + outside, 1e-12)
-    return np.asarray((points - points[strangers].mean(axis=1)) * np.sqrt(weights)[:, None])
+    return np.asarray((points - points[outsiders].mean(axis=1)) * np.sqrt(weights)[:, None])

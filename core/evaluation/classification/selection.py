@@ -11,13 +11,13 @@ import numpy as np
 
 from likelens.core.arrays import Indices, Matrix, Progress, no_progress
 from likelens.core.evaluation import plots
-from likelens.core.evaluation.classification.tabular import Encoded, Tabular, encode
+from likelens.core.evaluation.classification.tabular import Encoded, LabelledTable, encode
 from likelens.core.evaluation.classify import (
     PAPER_PAIRS,
-    by_default_learner,
-    by_measure,
-    by_nearest,
     error_percent,
+    predict_boosted,
+    predict_by_measure,
+    predict_nearest,
     split_classes,
     vote_of_nearest,
 )
@@ -28,17 +28,17 @@ from likelens.core.learning.similarity.forest import grow_forest
 from likelens.core.measures.table import get_measure
 
 TRAINING_SHARE = 2 / 3
-MOST_FEATURES = 16
-MOST_SUBSETS = 10_000
+MAX_FEATURES = 16
+MAX_SUBSETS = 10_000
 """Exhaustive selection stops at the size up to which there are this many subsets."""
-JUDGED_ROWS = 300
-"""A subset is judged by leave-one-out nearest neighbour among at most this many training rows."""
+SCORING_ROWS = 300
+"""A subset is scored by leave-one-out nearest neighbour among at most this many training rows."""
 
 
 def run_selection(
-    tables: Sequence[Tabular], splits: int, seed: int, progress: Progress = no_progress
+    tables: Sequence[LabelledTable], splits: int, seed: int, progress: Progress = no_progress
 ) -> Report:
-    """Each method's figure is its mean error over the sizes that every method reached."""
+    """Measure each method's mean error over the numbers of features that every method reached."""
     results = []
     for number, data in enumerate(tables):
         errors: dict[str, list[list[float]]] = defaultdict(list)
@@ -61,11 +61,11 @@ def run_selection(
 
 
 class Subsets:
-    """Judges subsets of the features by their leave-one-out error on training rows."""
+    """A search among subsets of the features, scored by their leave-one-out error on training rows."""
 
     def __init__(self, name: str, rows: Matrix, sources: Indices, labels: Indices) -> None:
         self._features, self._labels = np.unique(sources).tolist(), labels
-        self._alone = np.diag(np.full(len(rows), -np.inf, dtype=np.float32))
+        self._exclude_self = np.diag(np.full(len(rows), -np.inf, dtype=np.float32))
 
         @lru_cache(maxsize=64)
         def costs(feature: int) -> Matrix:
@@ -75,28 +75,30 @@ class Subsets:
         self._costs = costs
 
     def greedy(self) -> list[list[int]]:
-        """For each size, the features that are best on their own."""
-        ranked = sorted(self._features, key=lambda feature: self._error(self._alone - self._costs(feature)))
-        return [ranked[: size + 1] for size in range(min(len(ranked), MOST_FEATURES))]
+        """Choose, for each size, the features that are best on their own."""
+        ranked = sorted(
+            self._features, key=lambda feature: self._error(self._exclude_self - self._costs(feature))
+        )
+        return [ranked[: size + 1] for size in range(min(len(ranked), MAX_FEATURES))]
 
     def exhaustive(self) -> list[list[int]]:
-        """For each size, the best of all subsets."""
+        """Choose, for each size, the best of all subsets."""
         count = len(self._features)
-        totals = accumulate(comb(count, size) for size in range(1, min(count, MOST_FEATURES) + 1))
-        best: list[tuple[float, list[int]]] = [(np.inf, [])] * max(1, sum(n <= MOST_SUBSETS for n in totals))
+        totals = accumulate(comb(count, size) for size in range(1, min(count, MAX_FEATURES) + 1))
+        best: list[tuple[float, list[int]]] = [(np.inf, [])] * max(1, sum(n <= MAX_SUBSETS for n in totals))
 
-        def extend(chosen: list[int], closeness: Matrix, first: int) -> None:
+        def extend(chosen: list[int], similarities: Matrix, first: int) -> None:
             for position in range(first, count if len(chosen) < len(best) else 0):
                 subset = [*chosen, self._features[position]]
-                with_it = closeness - self._costs(subset[-1])
+                with_it = similarities - self._costs(subset[-1])
                 best[len(chosen)] = min(best[len(chosen)], (self._error(with_it), subset))
                 extend(subset, with_it, position + 1)
 
-        extend([], self._alone, 0)
+        extend([], self._exclude_self, 0)
         return [subset for _, subset in best]
 
-    def _error(self, closeness: Matrix) -> float:
-        return error_percent(vote_of_nearest(closeness, self._labels), self._labels)
+    def _error(self, similarities: Matrix) -> float:
+        return error_percent(vote_of_nearest(similarities, self._labels), self._labels)
 
 
 def _predictions(
@@ -108,20 +110,23 @@ def _predictions(
         kept = np.isin(rows.sources, features)
         return rows.train[:, kept], labels, rows.test[:, kept]
 
-    sizes = range(1, min(len(set(rows.sources)), MOST_FEATURES) + 1)
-    judged = rng.permutation(len(labels))[:JUDGED_ROWS]
+    sizes = range(1, min(len(set(rows.sources)), MAX_FEATURES) + 1)
+    sample = rng.permutation(len(labels))[:SCORING_ROWS]
     for name in ("l1", "l2"):
-        subsets = Subsets(name, rows.train[judged], rows.sources, labels[judged])
-        yield f"greedy-{name}", [by_measure(name, *only(subset)) for subset in subsets.greedy()]
-        yield f"exhaustive-{name}", [by_measure(name, *only(subset)) for subset in subsets.exhaustive()]
-        yield name, [by_measure(name, rows.train, labels, rows.test)] * len(sizes)
+        subsets = Subsets(name, rows.train[sample], rows.sources, labels[sample])
+        yield f"greedy-{name}", [predict_by_measure(name, *only(subset)) for subset in subsets.greedy()]
+        yield (
+            f"exhaustive-{name}",
+            [predict_by_measure(name, *only(subset)) for subset in subsets.exhaustive()],
+        )
+        yield name, [predict_by_measure(name, rows.train, labels, rows.test)] * len(sizes)
 
     model = train_paper(rows.train, pairs_of_classes(labels, PAPER_PAIRS, rng))
     used = [rows.sources[vote.stump.column] for vote in model.votes]
     counts = [len(set(used[: rounds + 1])) for rounds in range(len(used))]
     early = (model.first(sum(count <= size for count in counts)) for size in sizes)
-    yield "paper", [by_nearest(part.similarity, rows.train, labels, rows.test) for part in early]
+    yield "paper", [predict_nearest(part.similarity, rows.train, labels, rows.test) for part in early]
 
     relevance = np.bincount(rows.sources, grow_forest(rows.train, labels, rng)[0].relevance)
     ranked = np.argsort(-relevance).tolist()
-    yield "boosted", [by_default_learner(*only(ranked[:size]), rng) for size in sizes]
+    yield "boosted", [predict_boosted(*only(ranked[:size]), rng) for size in sizes]

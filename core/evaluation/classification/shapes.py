@@ -10,8 +10,8 @@ import numpy as np
 from likelens.core.arrays import Indices, Mask, Matrix, Progress, Vector, no_progress
 from likelens.core.errors import BadInput
 from likelens.core.evaluation import plots
-from likelens.core.evaluation.classify import PAPER_PAIRS, Compare, closeness, split_classes
-from likelens.core.evaluation.folders import Classes, read_picture
+from likelens.core.evaluation.classify import PAPER_PAIRS, Compare, measure_similarity, split_classes
+from likelens.core.evaluation.folders import LabelledImages, read_picture
 from likelens.core.evaluation.results import Curve, Report, Result
 from likelens.core.features import shape
 from likelens.core.learning.pairs import pairs_of_classes
@@ -21,13 +21,13 @@ from likelens.core.learning.similarity.learner import CLASS_PAIRS, learn_from_cl
 MEASURES = ("l1", "l2", "linf", "cosine", "chi-square", "intersection", "quadratic", "mahalanobis")
 DESCRIPTORS = {"fd": shape.LAYOUT.columns["contour"], "gfd": shape.LAYOUT.columns["region"]}
 RECALLS = np.arange(10, 101, 10)
-LEAST_TO_HALVE = 4
+MIN_TO_HALVE = 4
 _QUERY_BLOCK = 512
 
 
 @dataclass(frozen=True)
 class Retrieval:
-    """Each array has a row for every query that has a classmate."""
+    """The scores of a retrieval run, with a row for every query whose class has another shape."""
 
     bullseye: Vector
     """The share of the class among twice as many results as it has shapes. The query counts, by custom."""
@@ -37,8 +37,8 @@ class Retrieval:
     seconds: float
 
 
-def run_shapes(sets: Sequence[Classes], seed: int, progress: Progress = no_progress) -> Report:
-    """Per set and descriptor: all shapes; then halves, trained on other shapes or other classes."""
+def run_shapes(sets: Sequence[LabelledImages], seed: int, progress: Progress = no_progress) -> Report:
+    """Score retrieval for each set and descriptor: on all shapes, then on halves with the other half to train."""
     results, done, work = [], 0, len(DESCRIPTORS) * sum(len(classes.files) for classes in sets)
     for classes in sets:
         if np.bincount(classes.labels).max() < 2:
@@ -52,7 +52,7 @@ def run_shapes(sets: Sequence[Classes], seed: int, progress: Progress = no_progr
         for descriptor, columns in DESCRIPTORS.items():
             rows, dataset = features[:, columns], f"{classes.name}/{descriptor}"
             for name in MEASURES:
-                results += _results(dataset, name, [retrieve(closeness(name, rows), rows, labels)])
+                results += _results(dataset, name, [retrieve(measure_similarity(name, rows), rows, labels)])
             for protocol, half in halves.items():
                 runs = defaultdict(list)
                 for train in (half, ~half):
@@ -86,16 +86,16 @@ def retrieve(compare: Compare, rows: Matrix, labels: Indices) -> Retrieval:
 
 def _halves(labels: Indices, rng: np.random.Generator) -> Iterator[tuple[str, Mask]]:
     sizes = np.bincount(labels)
-    if sizes.max() >= LEAST_TO_HALVE:
+    if sizes.max() >= MIN_TO_HALVE:
         yield "held-out", split_classes(labels, 0.5, rng)
-    if (sizes > 1).sum() >= LEAST_TO_HALVE:
+    if (sizes > 1).sum() >= MIN_TO_HALVE:
         yield "new-classes", np.isin(labels, rng.permutation(np.flatnonzero(sizes > 1))[::2])
 
 
 def _methods(
     train: Matrix, labels: Indices, same_classes: bool, rng: np.random.Generator
 ) -> Iterator[tuple[str, Compare]]:
-    yield from ((name, closeness(name, train)) for name in MEASURES)
+    yield from ((name, measure_similarity(name, train)) for name in MEASURES)
     yield "paper", train_paper(train, pairs_of_classes(labels, PAPER_PAIRS, rng)).similarity
     if same_classes:
         yield "boosted", learn_from_classes(train, labels, rng).similarity

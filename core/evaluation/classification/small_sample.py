@@ -13,14 +13,14 @@ from likelens.core.evaluation import plots
 from likelens.core.evaluation.classification.projections import projections
 from likelens.core.evaluation.classify import (
     PAPER_PAIRS,
-    by_default_learner,
-    by_measure,
-    by_nearest,
     error_percent,
     euclidean,
+    predict_boosted,
+    predict_by_measure,
+    predict_nearest,
     split_classes,
 )
-from likelens.core.evaluation.folders import Classes, read_picture
+from likelens.core.evaluation.folders import LabelledImages, read_picture
 from likelens.core.evaluation.results import Curve, Report, Result, averaged
 from likelens.core.learning.pairs import pairs_of_classes
 from likelens.core.learning.paper.learner import SIGNED_DIFFERENCE, train_paper
@@ -31,9 +31,12 @@ DIMENSIONS = (1, 2, 5, 10, 20, 40, 70, 100)
 
 
 def run_small_sample(
-    sets: Sequence[Classes], train_size: int, splits: int, seed: int, progress: Progress = no_progress
+    sets: Sequence[LabelledImages], train_size: int, splits: int, seed: int, progress: Progress = no_progress
 ) -> Report:
-    """At most half of a set trains. All but `boosted` are given at their best dimension in hindsight."""
+    """Measure each method's error by the number of dimensions. At most half of a set trains.
+
+    All but `boosted` are reported at their best dimension in hindsight.
+    """
     results = []
     for number, classes in enumerate(sets):
         small = (read_picture(file, 4 * SIDE).convert("L") for file in classes.files)
@@ -72,17 +75,17 @@ def _predictions(
     """A dimension is an axis for a projection, a round for the paper's learner, and a pixel for ours."""
     width = train.shape[1]
     for name in ("l1", "l2"):
-        yield name, width, by_measure(name, train, labels, test)
+        yield name, width, predict_by_measure(name, train, labels, test)
     for method, axes in projections(train, labels).items():
         known, new = train @ axes, test @ axes
         for size in {min(size, axes.shape[1]) for size in DIMENSIONS} - {0}:
-            yield method, size, by_nearest(euclidean, known[:, :size], labels, new[:, :size])
+            yield method, size, predict_nearest(euclidean, known[:, :size], labels, new[:, :size])
     pairs = pairs_of_classes(labels, PAPER_PAIRS, rng)
     for method, measures in (("b-l1", [SIGNED_DIFFERENCE]), ("paper", None)):
         model = train_paper(train, pairs, measures)
         for size in DIMENSIONS:
-            yield method, size, by_nearest(model.first(size).similarity, train, labels, test)
+            yield method, size, predict_nearest(model.first(size).similarity, train, labels, test)
     ranked = np.argsort(-grow_forest(train, labels, rng)[0].relevance)
     for size in (*DIMENSIONS, width):
         kept = np.sort(ranked[:size])
-        yield "boosted", size, by_default_learner(train[:, kept], labels, test[:, kept], rng)
+        yield "boosted", size, predict_boosted(train[:, kept], labels, test[:, kept], rng)

@@ -12,15 +12,17 @@ from likelens.core.errors import BadInput
 from likelens.core.tabular.numerals import is_missing, is_numeral
 from likelens.core.tabular.tables import Table
 
-MOST_CATEGORIES = 64
+MAX_CATEGORIES = 64
 """A column of text gets an indicator for each of this many of its commonest values."""
-LEAST_ROWS = 10
-FARTHEST = 1e6
-"""Standardised values are cut off here, so that a stray one cannot overflow."""
+MIN_ROWS = 10
+CLIP = 1e6
+"""Standardised values are cut off here, so that an outlier cannot overflow."""
 
 
 @dataclass(frozen=True)
-class Tabular:
+class LabelledTable:
+    """A table of features with a class for each row."""
+
     name: str
     values: Matrix
     """(rows, features): numbers, with NaN where missing, or else the numbers of categories."""
@@ -28,8 +30,8 @@ class Tabular:
     labels: Indices
     classes: tuple[str, ...]
 
-    def against_rest(self, chosen: str) -> "Tabular":
-        """Two classes: the chosen one, and all the others together. Without that class, no change."""
+    def against_rest(self, chosen: str) -> "LabelledTable":
+        """Merge all classes but the chosen one. A table without that class is unchanged."""
         if chosen not in self.classes or len(self.classes) == 2:
             return self
         labels = (self.labels != self.classes.index(chosen)).astype(np.int64)
@@ -38,27 +40,31 @@ class Tabular:
 
 @dataclass(frozen=True)
 class Encoded:
+    """Training and test rows as numbers."""
+
     train: Matrix
     test: Matrix
     sources: Indices
     """For each column, the feature that it came from."""
 
 
-def tabular_of(
+def read_labelled_table(
     name: str, table: Table, label: str | None = None, ignored: Sequence[str] = (), exact_text: bool = False
-) -> Tabular:
-    """The label is the column `label`, or else one called "class", or else the last.
+) -> LabelledTable:
+    """Parse a table whose label is the column `label`, or else one called "class", or else the last.
 
-    "Yes" beside "yes" may be a slip or another category, so it is refused unless `exact_text` is set.
+    "Yes" beside "yes" may be a typo or another category, so it is refused unless `exact_text` is set.
     """
-    if len(table.rows) < LEAST_ROWS:
-        raise BadInput(f"{table.name} has {len(table.rows)} rows; the experiment needs {LEAST_ROWS} or more.")
+    if len(table.rows) < MIN_ROWS:
+        raise BadInput(f"{table.name} has {len(table.rows)} rows; the experiment needs {MIN_ROWS} or more.")
     named = table.position(label) if label else table.find("class")
     target = len(table.header) - 1 if named is None else named
     skipped = {target, *(table.find(title) for title in ignored)}
     features = [at for at, title in enumerate(table.header) if title and at not in skipped]
     if not features:
-        raise BadInput(f"{table.name} has no column besides the label. Part columns by commas or semicolons.")
+        raise BadInput(
+            f"{table.name} has no column besides the label. Separate columns by commas or semicolons."
+        )
     texts = _categories(table, target, exact_text)
     if named is None and _looks_like_data(table, target):
         raise BadInput(f"{table.name} starts with data. Add a header row, with 'class' above the labels.")
@@ -81,13 +87,16 @@ def tabular_of(
         else np.array(table.numbers(at))
         for at, is_text in zip(features, categorical, strict=True)
     ]
-    return Tabular(name, np.array(columns, dtype=np.float64).T, categorical, labels, tuple(classes.tolist()))
+    return LabelledTable(
+        name, np.array(columns, dtype=np.float64).T, categorical, labels, tuple(classes.tolist())
+    )
 
 
-def encode(data: Tabular, train: Mask) -> Encoded:
-    """Numbers are standardised, with the median where missing; those with two values become 0 and 1.
+def encode(data: LabelledTable, train: Mask) -> Encoded:
+    """Encode the table as numbers, fitting on the training rows alone.
 
-    Categories become indicators, and missing is one of them. Columns that are constant in training go.
+    Numbers are standardised, with the median where missing; those with two values become 0 and 1. Categories are
+    one-hot encoded, and missing is one of them. Columns that are constant in training are dropped.
     """
     columns, sources = [], []
     for feature, values in enumerate(data.values.T):
@@ -96,13 +105,13 @@ def encode(data: Tabular, train: Mask) -> Encoded:
         if len(distinct) < 2:
             continue
         if data.categorical[feature]:
-            made = [values == category for category in distinct[np.argsort(-counts)[:MOST_CATEGORIES]]]
+            made = [values == category for category in distinct[np.argsort(-counts)[:MAX_CATEGORIES]]]
         else:
             filled = np.where(np.isnan(values), np.median(known), values)
             shift, scale = (
                 (distinct[0], np.ptp(distinct)) if len(distinct) == 2 else (known.mean(), known.std())
             )
-            made = [np.clip((filled - shift) / scale, -FARTHEST, FARTHEST)]
+            made = [np.clip((filled - shift) / scale, -CLIP, CLIP)]
         columns += made
         sources += [feature] * len(made)
     if not columns:

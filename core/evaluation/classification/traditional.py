@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
-from likelens.core.evaluation.classify import by_measure, by_nearest, euclidean
+from likelens.core.evaluation.classify import euclidean, predict_by_measure, predict_nearest
 from likelens.core.learning.boosting import Proposal, Round, boost
 from likelens.core.learning.paper.bins import bin_columns
 from likelens.core.learning.paper.learner import ROUNDS
@@ -21,22 +21,23 @@ TREE_DEPTH = 5
 
 
 def traditional_measures(train: Matrix, labels: Indices, test: Matrix) -> Iterator[tuple[str, Indices]]:
-    """Each measure's name, and the classes that the nearest neighbour under it gives the test rows."""
+    """Yield each measure's name, and the classes that the nearest neighbour under it predicts."""
     for name in ("l1", "l2"):
-        yield name, by_measure(name, train, labels, test)
+        yield name, predict_by_measure(name, train, labels, test)
     classes = [labels == label for label in range(labels.max() + 1)]
     within = train - np.array([train[members].mean(axis=0) for members in classes])[labels]
     for suffix, name in (("", "mahalanobis"), ("d", "mahalanobis-diagonal")):
         measure = get_measure(name)
         for method, fitted_on in (("rca", within), ("mah", train)):
             space = measure.fit(fitted_on).space
-            found = by_nearest(euclidean, space.forward(train), labels, space.forward(test))
+            found = predict_nearest(euclidean, space.forward(train), labels, space.forward(test))
             yield f"{method}-{suffix}".rstrip("-"), found
         spaces = [measure.fit(train[members]).space for members in classes]
-        yield f"mah-c{suffix}", by_nearest(partial(_by_own_class, classes, spaces), train, labels, test)
+        yield f"mah-c{suffix}", predict_nearest(partial(_by_own_class, classes, spaces), train, labels, test)
 
 
 def adaboost_stumps(train: Matrix, labels: Indices, test: Matrix) -> Indices:
+    """Classify by AdaBoost with stumps, one class against the rest."""
     binned = bin_columns(train)
 
     def margin(members: Mask) -> Vector:
@@ -47,21 +48,24 @@ def adaboost_stumps(train: Matrix, labels: Indices, test: Matrix) -> Indices:
 
 
 def adaboost_trees(train: Matrix, labels: Indices, test: Matrix, rng: np.random.Generator) -> Indices:
-    """Entropy trees, in place of C4.5. Each sees rows drawn by weight, or the first would fit them all."""
+    """Classify by AdaBoost with entropy trees, in place of C4.5.
+
+    Each tree sees rows drawn by weight, or the first would fit them all.
+    """
     from sklearn.tree import DecisionTreeClassifier
 
     train, test = train.astype(np.float32), test.astype(np.float32)
 
-    def learner(shown: Round) -> Proposal[tuple[Any, float]] | None:
+    def learner(state: Round) -> Proposal[tuple[Any, float]] | None:
         tree = DecisionTreeClassifier(
             criterion="entropy", max_depth=TREE_DEPTH, min_samples_leaf=2, random_state=rng.integers(2**31)
         )
-        draws = rng.multinomial(len(train), shown.weights)
-        said = tree.fit(train, shown.signs, draws).predict(train)
-        error = float(shown.weights @ (said != shown.signs))
+        draws = rng.multinomial(len(train), state.weights)
+        predicted = tree.fit(train, state.signs, draws).predict(train)
+        error = float(state.weights @ (predicted != state.signs))
         # A tree without errors still leaves room for others, so it is weighted as if it had half of one.
         weight = vote_weight(max(error, 0.5 / len(train))) / 2
-        return Proposal((tree, weight), weight * said) if error < 0.5 else None
+        return Proposal((tree, weight), weight * predicted) if error < 0.5 else None
 
     def margin(members: Mask) -> Vector:
         votes = (weight * tree.predict(test) for tree, weight in boost([learner], members, TREE_ROUNDS))

@@ -8,12 +8,12 @@ import numpy as np
 from likelens.core.arrays import Indices, Matrix, Progress, no_progress
 from likelens.core.evaluation import plots
 from likelens.core.evaluation.classification import traditional
-from likelens.core.evaluation.classification.tabular import Tabular, encode
+from likelens.core.evaluation.classification.tabular import LabelledTable, encode
 from likelens.core.evaluation.classify import (
     PAPER_PAIRS,
-    by_default_learner,
-    by_nearest,
     error_percent,
+    predict_boosted,
+    predict_nearest,
     split_classes,
 )
 from likelens.core.evaluation.results import Report, averaged, with_means
@@ -24,8 +24,13 @@ from likelens.core.measures.table import get_measure
 TRAINING_SHARE = 0.2
 
 
-def run_uci(tables: Sequence[Tabular], splits: int, seed: int, progress: Progress = no_progress) -> Report:
-    """Every method sees the same splits. A table's figures do not depend on which others come with it."""
+def run_uci(
+    tables: Sequence[LabelledTable], splits: int, seed: int, progress: Progress = no_progress
+) -> Report:
+    """Measure each method's error on each table.
+
+    Every method sees the same splits. A table's figures do not depend on which others come with it.
+    """
     results, done, work = [], 0, splits * sum(data.values.size for data in tables)
     for data in tables:
         errors = defaultdict(list)
@@ -45,12 +50,12 @@ def run_uci(tables: Sequence[Tabular], splits: int, seed: int, progress: Progres
 def _predictions(
     train: Matrix, labels: Indices, test: Matrix, rng: np.random.Generator
 ) -> Iterator[tuple[str, Indices]]:
-    boosted = by_default_learner(train, labels, test, rng)
+    boosted = predict_boosted(train, labels, test, rng)
     yield from traditional.traditional_measures(train, labels, test)
     yield "adaboost-stumps", traditional.adaboost_stumps(train, labels, test)
     yield "adaboost-trees", traditional.adaboost_trees(train, labels, test, rng)
     yield "random-forest", traditional.random_forest(train, labels, test, rng)
     pairs = pairs_of_classes(labels, PAPER_PAIRS, rng)
     for method, measures in (("b-l1", [SIGNED_DIFFERENCE]), ("b-l2", [get_measure("l2")]), ("paper", None)):
-        yield method, by_nearest(train_paper(train, pairs, measures).similarity, train, labels, test)
+        yield method, predict_nearest(train_paper(train, pairs, measures).similarity, train, labels, test)
     yield "boosted", boosted

@@ -13,7 +13,7 @@ from scipy.special import softmax
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
 from likelens.core.learning.boosting import Proposal, Round, boost
 from likelens.core.learning.pairs import Pairs
-from likelens.core.learning.paper.stumps import LEAST_ERROR, vote_weight
+from likelens.core.learning.paper.stumps import MIN_ERROR, vote_weight
 
 ROUNDS = 30
 COMPONENTS = 30
@@ -25,7 +25,7 @@ RIDGE = 1e-2
 
 @dataclass(frozen=True)
 class Mixture:
-    """Component k's log density is constants[k] - |row @ factors[:, k] - offsets[k]|² / 2."""
+    """A Gaussian mixture. Component k's log density is constants[k] - |row @ factors[:, k] - offsets[k]|² / 2."""
 
     factors: Matrix
     offsets: Matrix
@@ -38,17 +38,19 @@ class Mixture:
         return np.asarray(self.constants - np.einsum("ikj,ikj->ik", by_component, by_component) / 2)
 
     def assign(self, rows: Matrix) -> tuple[Indices, Vector]:
-        """Each row's likeliest component, and its posterior."""
+        """Find each row's likeliest component, and its posterior."""
         posteriors = softmax(self.log_densities(rows) + self.log_shares, axis=1)
         return posteriors.argmax(axis=1), posteriors.max(axis=1)
 
 
 @dataclass(frozen=True)
 class DistBoost:
+    """The boosted mixtures, each with its weight."""
+
     steps: tuple[tuple[Mixture, float], ...]
 
     def embed(self, rows: Matrix) -> Matrix:
-        """(rows, 2, steps): under each mixture, the component and its posterior."""
+        """Compute each row's component and posterior under each mixture: (rows, 2, steps)."""
         found = np.empty((len(rows), 2, len(self.steps)), dtype=np.float32)
         for start in range(0, len(rows), 1024):
             block = slice(start, start + 1024)
@@ -57,28 +59,30 @@ class DistBoost:
         return found
 
     def compare(self, candidates: Matrix, queries: Matrix) -> Matrix:
+        """Score embedded rows: (queries, candidates), higher is closer."""
         x, m = candidates[None], queries[:, None]
         weights = np.array([weight for _, weight in self.steps], dtype=np.float32)
-        return np.asarray(_verdict(x[:, :, 0], x[:, :, 1], m[:, :, 0], m[:, :, 1]) @ weights)
+        return np.asarray(_vote(x[:, :, 0], x[:, :, 1], m[:, :, 0], m[:, :, 1]) @ weights)
 
 
 def train_distboost(rows: Matrix, pairs: Pairs, rng: np.random.Generator) -> DistBoost:
+    """Boost mixtures on labelled pairs."""
     x, m = rows[pairs.candidates], rows[pairs.queries]
 
-    def learner(shown: Round) -> Proposal[tuple[Mixture, float]]:
-        drawn = rng.choice(len(pairs), DRAWN_PAIRS, p=shown.weights)
+    def learner(state: Round) -> Proposal[tuple[Mixture, float]]:
+        drawn = rng.choice(len(pairs), DRAWN_PAIRS, p=state.weights)
         mixture = fit_constrained(x[drawn], m[drawn], pairs.similar[drawn], rng)
-        verdicts = _verdict(*mixture.assign(x), *mixture.assign(m))
-        # A mixture that does no better than chance gets no say, and the next round draws again.
-        error = np.clip((1 - shown.weights @ (shown.signs * verdicts)) / 2, LEAST_ERROR, 0.5)
+        votes = _vote(*mixture.assign(x), *mixture.assign(m))
+        # A mixture that does no better than chance gets no weight, and the next round draws again.
+        error = np.clip((1 - state.weights @ (state.signs * votes)) / 2, MIN_ERROR, 0.5)
         weight = vote_weight(float(error)) / 2
-        return Proposal((mixture, weight), weight * verdicts)
+        return Proposal((mixture, weight), weight * votes)
 
     return DistBoost(tuple(step for step in boost([learner], pairs.similar, ROUNDS) if step[1] > 0))
 
 
 def fit_constrained(x: Matrix, m: Matrix, similar: Mask, rng: np.random.Generator) -> Mixture:
-    """Expectation-maximisation in which a similar pair shares a component and a dissimilar pair cannot."""
+    """Fit a mixture by EM, in which a similar pair shares a component and a dissimilar pair cannot."""
     points = np.vstack([x, m]).astype(np.float64)
     ridge = RIDGE * (points.var(axis=0).mean() or 1.0)
     seeds = points[rng.integers(len(points), size=COMPONENTS)]
@@ -88,8 +92,10 @@ def fit_constrained(x: Matrix, m: Matrix, similar: Mask, rng: np.random.Generato
         alone = (mixture.log_densities(points) + mixture.log_shares).reshape(2, len(x), COMPONENTS)
         # A similar pair chooses its component once, so the component's share counts once.
         together = alone.sum(axis=0) - mixture.log_shares
-        apart = alone + np.log(np.maximum(1 - softmax(alone[::-1], axis=-1), 1e-12))
-        memberships = softmax(np.where(similar[:, None], together, apart), axis=-1).reshape(len(points), -1)
+        separate = alone + np.log(np.maximum(1 - softmax(alone[::-1], axis=-1), 1e-12))
+        memberships = softmax(np.where(similar[:, None], together, separate), axis=-1).reshape(
+            len(points), -1
+        )
     return _maximise(points, memberships, ridge)
 
 
@@ -107,8 +113,8 @@ def _maximise(points: Matrix, memberships: Matrix, ridge: float) -> Mixture:
     )
 
 
-def _verdict(
-    x_component: Matrix | Indices, x_sure: Matrix, m_component: Matrix | Indices, m_sure: Matrix
+def _vote(
+    x_component: Matrix | Indices, x_posterior: Matrix, m_component: Matrix | Indices, m_posterior: Matrix
 ) -> Matrix:
-    sure = x_sure * m_sure
-    return np.where(x_component == m_component, sure, -sure)
+    confidence = x_posterior * m_posterior
+    return np.where(x_component == m_component, confidence, -confidence)

@@ -16,6 +16,8 @@ from likelens.core.tabular.tables import read_table
 
 @dataclass(frozen=True)
 class Scene:
+    """A stereo pair and its true disparities."""
+
     name: str
     left: Pixels
     """(height, width, channels), like `right`."""
@@ -25,13 +27,14 @@ class Scene:
 
 
 def find_scenes(folder: Path) -> list[Path]:
+    """Find the folders that hold a scene."""
     return find_sets(
         folder, lambda path: named(path, "left") is not None, "left.png, right.png and a disparity"
     )
 
 
 def read_scene(folder: Path, colour: bool) -> Scene:
-    """`scenes.csv`, in the folder or beside it, gives the scale of disparities stored as integers."""
+    """Read a scene. `scenes.csv`, in the folder or beside it, gives the scale of disparities stored as integers."""
     left, right = (read_pixels(_required(folder, side), colour) for side in ("left", "right"))
     file, scale, unknown = _description(folder)
     try:

@@ -12,7 +12,7 @@ from likelens.core.evaluation import plots
 from likelens.core.evaluation.matching.scenes import Scene, read_scene
 from likelens.core.evaluation.matching.templates import (
     RADIUS,
-    REACH,
+    SEARCH_RADIUS,
     Matcher,
     Searches,
     measure_matcher,
@@ -40,6 +40,7 @@ MAP_PAIRS = 4_000_000
 def run_stereo(
     folders: Sequence[Path], colour: bool, points: int, seed: int, progress: Progress = no_progress
 ) -> Report:
+    """Measure each method's hit rate on each scene, and draw the fits and a disparity map."""
     results: list[Result] = []
     pictures = {}
     for number, folder in enumerate(folders):
@@ -70,11 +71,11 @@ def run_stereo(
 
 
 def split_searches(scene: Scene, points: int, rng: np.random.Generator) -> tuple[Searches, Searches]:
-    """Training and test searches. A point's whole band lies in one stripe, so the two share no pixel."""
+    """Make training and test searches. A point's whole band lies in one stripe, so the two share no pixel."""
     height, width = scene.disparity.shape
     y, x = np.nonzero(np.isfinite(scene.disparity))
     target = x - scene.disparity[y, x]
-    margin, stripe = RADIUS + REACH, max(1, min(STRIPE, height // 3))
+    margin, stripe = RADIUS + SEARCH_RADIUS, max(1, min(STRIPE, height // 3))
     usable = ((y - margin) // stripe == (y + margin) // stripe) & (y + margin < height)
     usable &= (np.minimum(x, target) >= RADIUS) & (np.maximum(x, target) <= width - 1 - RADIUS)
     testing = y // stripe % 3 == rng.integers(3)
@@ -87,15 +88,15 @@ def split_searches(scene: Scene, points: int, rng: np.random.Generator) -> tuple
         )
     left, right = templates_of(scene.left), templates_of(scene.right)
     across = right.shape[1]
-    places = np.indices(right.shape[:2], dtype=np.int32)[::-1].reshape(2, -1).T + RADIUS
+    positions = np.indices(right.shape[:2], dtype=np.int32)[::-1].reshape(2, -1).T + RADIUS
 
     def searches(chosen: Indices) -> Searches:
         row = y[chosen] - RADIUS
         return Searches(
-            candidates=right.reshape(len(places), -1),
-            places=places,
+            candidates=right.reshape(len(positions), -1),
+            positions=positions,
             queries=left[row, x[chosen] - RADIUS],
-            spans=np.column_stack([row - REACH, row + REACH + 1]) * across,
+            spans=np.column_stack([row - SEARCH_RADIUS, row + SEARCH_RADIUS + 1]) * across,
             truths=np.column_stack([target[chosen], y[chosen]]),
             answers=row * across + np.rint(target[chosen]).astype(np.int64) - RADIUS,
         )
@@ -104,7 +105,7 @@ def split_searches(scene: Scene, points: int, rng: np.random.Generator) -> tuple
 
 
 def disparity_map(scene: Scene, model: Similarity) -> Matrix:
-    """Each template's best match in its own row, within the scene's range of disparities. Not smoothed."""
+    """Match each template in its own row, within the scene's range of disparities, without smoothing."""
     left, right = templates_of(scene.left), templates_of(scene.right)
     shifts = np.arange(np.floor(np.nanmin(scene.disparity)), np.ceil(np.nanmax(scene.disparity)) + 1).astype(
         int
@@ -112,10 +113,13 @@ def disparity_map(scene: Scene, model: Similarity) -> Matrix:
     step = int(np.ceil(np.sqrt(scene.disparity.size * len(shifts) / MAP_PAIRS)))
     columns = np.arange(0, left.shape[1], step)
     found = np.empty((len(left[::step]), len(columns)))
-    for row, (sought, offered) in enumerate(zip(left[::step], right[::step], strict=True)):
-        queries, candidates = model.embed(sought[columns].astype(float)), model.embed(offered.astype(float))
+    for row, (left_row, right_row) in enumerate(zip(left[::step], right[::step], strict=True)):
+        queries, candidates = (
+            model.embed(left_row[columns].astype(float)),
+            model.embed(right_row.astype(float)),
+        )
         for part in np.array_split(np.arange(len(columns)), -(-len(columns) // 8)):
-            wanted = np.clip(columns[part, None] - shifts, 0, len(offered) - 1)
+            wanted = np.clip(columns[part, None] - shifts, 0, len(right_row) - 1)
             scores = model.compare(candidates[wanted.min() : wanted.max() + 1], queries[part])
             found[row, part] = shifts[
                 np.take_along_axis(scores, wanted - wanted.min(), axis=1).argmax(axis=1)

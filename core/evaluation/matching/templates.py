@@ -18,7 +18,7 @@ Embed: TypeAlias = Callable[[Matrix], Matrix]
 
 RADIUS = 2
 """A template is 5 by 5."""
-REACH = 3
+SEARCH_RADIUS = 3
 """A search goes this many pixels up and down, and in tracking left and right too."""
 TOLERANCE = 1
 _LEVELS = np.arange(256.0)[:, None]
@@ -27,27 +27,27 @@ _EMBEDDED_AT_ONCE = 20_000
 
 @dataclass(frozen=True)
 class Searches:
-    """Templates to find, each among a run of the candidates. Places are (x, y)."""
+    """Templates to find, each in a contiguous run of the candidates. Positions are (x, y)."""
 
     candidates: Pixels
-    places: Indices
+    positions: Indices
     queries: Pixels
     spans: Indices
     """(queries, 2): where each query's run starts and stops."""
     truths: Matrix
     answers: Indices
-    """The candidate nearest each true place."""
+    """The candidate nearest each true position."""
 
     def take(self, which: Indices) -> "Searches":
         parts = ("queries", "spans", "truths", "answers")
         return replace(self, **{part: getattr(self, part)[which] for part in parts})
 
     def hits(self, found: Indices) -> Mask:
-        """Whether each query's candidate is within TOLERANCE of the true place, both across and down."""
-        return np.asarray((np.abs(self.places[found] - self.truths) <= TOLERANCE).all(axis=-1))
+        """Tell whether each query's candidate is within TOLERANCE of the true position, in both x and y."""
+        return np.asarray((np.abs(self.positions[found] - self.truths) <= TOLERANCE).all(axis=-1))
 
     def runs(self) -> Iterator[tuple[slice, Indices]]:
-        """Each distinct run in rising order, with the queries that search it."""
+        """Yield each distinct run in ascending order, with the queries that search it."""
         spans, at = np.unique(self.spans, axis=0, return_inverse=True)
         members = np.split(np.argsort(at.ravel(), kind="stable"), np.bincount(at.ravel()).cumsum()[:-1])
         return ((slice(start, stop), some) for (start, stop), some in zip(spans, members, strict=True))
@@ -58,35 +58,36 @@ Matcher: TypeAlias = Callable[[Searches], Indices]
 
 
 def templates_of(picture: Pixels) -> Pixels:
-    """From (height, width, channels), each whole template: (height - 4, width - 4, 25 * channels)."""
+    """Cut (height, width, channels) into all whole templates: (height - 4, width - 4, 25 * channels)."""
     windows = sliding_window_view(picture, (2 * RADIUS + 1,) * 2, axis=(0, 1))
     return np.moveaxis(windows, 2, -1).reshape(*windows.shape[:2], -1)
 
 
 def best_candidates(searches: Searches, compare: Compare, embed: Embed, count: int) -> Indices:
-    """The most similar candidates, (queries, count). Runs that touch are embedded together."""
+    """Find the most similar candidates, (queries, count). Runs that touch are embedded together."""
     found = np.empty((len(searches.queries), count), dtype=np.int64)
     queries, runs = embed(searches.queries.astype(float)), list(searches.runs())
-    first, held = 0, queries[:0]
+    first, embedded = 0, queries[:0]
     for number, (run, members) in enumerate(runs):
-        if run.stop > first + len(held):
+        if run.stop > first + len(embedded):
             first, stop = run.start, run.stop
             for later, _ in runs[number:]:
                 if later.start > stop or stop - first > _EMBEDDED_AT_ONCE:
                     break
                 stop = later.stop
-            held = embed(searches.candidates[first:stop].astype(float))
-        scores = compare(held[run.start - first : run.stop - first], queries[members])
+            embedded = embed(searches.candidates[first:stop].astype(float))
+        scores = compare(embedded[run.start - first : run.stop - first], queries[members])
         found[members] = run.start + np.argpartition(-scores, count - 1, axis=1)[:, :count]
     return found
 
 
 def similarity_matcher(compare: Compare, embed: Embed = np.asarray) -> Matcher:
+    """Make a matcher that picks the most similar candidate."""
     return lambda searches: best_candidates(searches, compare, embed, 1)[:, 0]
 
 
 def measure_matcher(measure: Measure, training: Pixels) -> Matcher:
-    """A measure of single elements is tabulated for the 256 levels. Others are fitted on `training`."""
+    """Make a matcher from a measure: an elementwise one is tabulated for 256 levels, others fitted on `training`."""
     if measure.elementwise:
         table = np.ascontiguousarray(measure.fit(_LEVELS).elements(_LEVELS.T, _LEVELS))
         return lambda s: np.asarray(_least_sums(table, s.candidates, s.queries, s.spans, s.answers))

@@ -14,7 +14,7 @@ from likelens.core.evaluation import plots
 from likelens.core.evaluation.matching.clips import Clip, read_clip
 from likelens.core.evaluation.matching.templates import (
     RADIUS,
-    REACH,
+    SEARCH_RADIUS,
     TOLERANCE,
     Matcher,
     Pixels,
@@ -40,7 +40,8 @@ NEARBY = 2
 def run_tracking(
     folders: Sequence[Path], colour: bool, seed: int, progress: Progress = no_progress
 ) -> Report:
-    """Each third of the points, by place, is tracked with what was fitted on the rest."""
+    """Measure each method's tracking error. Each third of the points, by position, is tracked after training on
+    the rest."""
     results: list[Result] = []
     pictures: dict[str, bytes] = {}
     for number, folder in enumerate(folders):
@@ -75,20 +76,21 @@ def run_tracking(
 
 
 def split_points(clip: Clip) -> Iterator[tuple[Mask, Mask]]:
-    """Points to train on and points to track, so far apart that their windows share no pixel."""
+    """Split into points to train on and points to track, so far apart that their windows share no pixel."""
     groups = cut_tree(linkage(clip.points[0], "ward"), min(FOLDS, clip.points.shape[1]))[:, 0]
-    apart = np.abs(clip.points[:, :, None] - clip.points[:, None]).max(axis=-1).min(axis=0)
+    distances = np.abs(clip.points[:, :, None] - clip.points[:, None]).max(axis=-1).min(axis=0)
     for group in np.unique(groups):
-        training = (apart[:, groups == group] > 2 * (RADIUS + REACH) + NEARBY).all(axis=1)
+        training = (distances[:, groups == group] > 2 * (RADIUS + SEARCH_RADIUS) + NEARBY).all(axis=1)
         if not training.any():
             raise BadInput(
                 f"{clip.name}: the points are too close to train on some and track others. Add points more "
-                f"than {2 * (RADIUS + REACH) + NEARBY} pixels from the rest."
+                f"than {2 * (RADIUS + SEARCH_RADIUS) + NEARBY} pixels from the rest."
             )
         yield training, groups == group
 
 
 def training_searches(clip: Clip, training: Mask, rng: np.random.Generator) -> Searches:
+    """Sample searches from one frame to the next, around the training points."""
     points = rng.choice(np.flatnonzero(training), TRAINING_SEARCHES)
     before = rng.integers(len(clip.frames) - 1, size=len(points))
     starts = np.rint(clip.points[before, points]).astype(np.int64) + rng.integers(
@@ -100,7 +102,7 @@ def training_searches(clip: Clip, training: Mask, rng: np.random.Generator) -> S
 
 
 def follow(clip: Clip, tracked: Mask, matcher: Matcher) -> Matrix:
-    """The tracks (frames, points, 2). Only the first frame's true places go into them."""
+    """Track points through the clip, (frames, points, 2), from their true positions in the first frame only."""
     track = [clip.points[0, tracked]]
     for frame in range(1, len(clip.frames)):
         track.append(_step(clip, frame, track[-1], matcher))
@@ -108,39 +110,39 @@ def follow(clip: Clip, tracked: Mask, matcher: Matcher) -> Matrix:
 
 
 def single_steps(clip: Clip, tracked: Mask, matcher: Matcher) -> Matrix:
-    """Like `follow`, but each step starts from the true places, so errors do not add up."""
+    """Track as `follow` does, but start each step from the true positions, so that errors do not add up."""
     truth = clip.points[:, tracked]
     return np.array(
-        [truth[0], *(_step(clip, at + 1, places, matcher) for at, places in enumerate(truth[:-1]))]
+        [truth[0], *(_step(clip, at + 1, positions, matcher) for at, positions in enumerate(truth[:-1]))]
     )
 
 
-def _step(clip: Clip, frame: int, places: Matrix, matcher: Matcher) -> Matrix:
-    starts, now = np.rint(places).astype(np.int64), np.full(len(places), frame)
-    searches = _searches(clip, _templates(clip, now - 1, starts), now, starts, places)
-    return np.asarray(places + searches.places[matcher(searches)] - starts)
+def _step(clip: Clip, frame: int, positions: Matrix, matcher: Matcher) -> Matrix:
+    starts, now = np.rint(positions).astype(np.int64), np.full(len(positions), frame)
+    searches = _searches(clip, _templates(clip, now - 1, starts), now, starts, positions)
+    return np.asarray(positions + searches.positions[matcher(searches)] - starts)
 
 
 def _searches(clip: Clip, queries: Pixels, frames: Indices, centres: Indices, truths: Matrix) -> Searches:
-    window = _square(REACH)
+    window = _square(SEARCH_RADIUS)
     # Nearest first, so that a tie leaves a point where it is.
-    places = centres[:, None] + window[np.argsort(np.square(window).sum(axis=1), kind="stable")]
+    positions = centres[:, None] + window[np.argsort(np.square(window).sum(axis=1), kind="stable")]
     starts = np.arange(len(queries)) * len(window)
     return Searches(
-        candidates=_templates(clip, frames.repeat(len(window)), places.reshape(-1, 2)),
-        places=places.reshape(-1, 2),
+        candidates=_templates(clip, frames.repeat(len(window)), positions.reshape(-1, 2)),
+        positions=positions.reshape(-1, 2),
         queries=queries,
         spans=np.column_stack([starts, starts + len(window)]),
         truths=truths,
-        answers=starts + np.square(places - truths[:, None]).sum(axis=-1).argmin(axis=1),
+        answers=starts + np.square(positions - truths[:, None]).sum(axis=-1).argmin(axis=1),
     )
 
 
-def _templates(clip: Clip, frames: Indices, places: Indices) -> Pixels:
-    """A template for each frame and place. Beyond the border, the last pixel repeats."""
+def _templates(clip: Clip, frames: Indices, positions: Indices) -> Pixels:
+    """A template for each frame and position. Beyond the border, the last pixel repeats."""
     height, width = clip.frames.shape[1:3]
-    x, y = np.moveaxis(np.clip(places[:, None] + _square(RADIUS), 0, (width - 1, height - 1)), -1, 0)
-    return np.asarray(clip.frames[frames[:, None], y, x].reshape(len(places), -1))
+    x, y = np.moveaxis(np.clip(positions[:, None] + _square(RADIUS), 0, (width - 1, height - 1)), -1, 0)
+    return np.asarray(clip.frames[frames[:, None], y, x].reshape(len(positions), -1))
 
 
 def _square(radius: int) -> Indices:

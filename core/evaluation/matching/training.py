@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from likelens.core.arrays import Indices, Matrix
-from likelens.core.evaluation.classify import closeness
+from likelens.core.evaluation.classify import measure_similarity
 from likelens.core.evaluation.matching.distboost import train_distboost
 from likelens.core.evaluation.matching.templates import (
     Matcher,
@@ -23,14 +23,14 @@ from likelens.core.measures.table import get_measure, measure_names
 
 FITTED_SEARCHES = 250
 PAPER_SEARCHES = 3000
-FIRST_RIVALS = 3
-BASELINES = 10
+FIRST_NEGATIVES = 3
+NEGATIVES = 10
 MINED_SEARCHES = (1000, 1000, 2000)
-"""How many searches are gone through for rivals, before each retraining."""
+"""How many searches are mined for hard negatives before each retraining."""
 
 
 def fit_measures(train: Searches) -> Iterator[Fit]:
-    """Every measure of the table, at the parameter with the least chi-square on some training searches."""
+    """Fit every measure's parameter by the least chi-square on some training searches."""
     some = train.take(np.arange(len(train.queries))[:: -(-len(train.queries) // FITTED_SEARCHES)])
     for name in measure_names():
         yield fit_measure(
@@ -42,51 +42,53 @@ def fit_measures(train: Searches) -> Iterator[Fit]:
 
 
 def chi_square_result(dataset: str, fits: Sequence[Fit]) -> Result:
-    """One measure's mean chi-square over its fits, with the parameter of each."""
+    """Report one measure's mean chi-square over its fits, with the parameter of each."""
     mean = float(np.mean([fit.chi_square for fit in fits]))
     return Result(dataset, fits[0].measure.name, "chi_square", mean, parameter=parameter_of(fits))
 
 
 def parameter_of(fits: Sequence[Fit]) -> str | None:
+    """Format the fitted parameters, such as "r=1.5, 2"."""
     found = [fit.measure.parameter for fit in fits if fit.measure.parameter]
     return f"{found[0].symbol}={', '.join(f'{one.value:g}' for one in found)}" if found else None
 
 
 def learn_boosted(train: Searches, rng: np.random.Generator) -> Similarity:
-    """Nearly all wrong candidates are easy, so the learner is retrained on those that it liked best."""
-    asked, rivals = _random_rivals(train, FIRST_RIVALS, rng)
+    """Train the boosted similarity with hard-negative mining, as nearly all wrong candidates are easy."""
+    queries, negatives = _random_negatives(train, FIRST_NEGATIVES, rng)
     unmined = rng.permutation(len(train.queries))
     for count in MINED_SEARCHES:
         mined, unmined = unmined[:count], np.roll(unmined, -count)
-        model = learn_from_pairs(*_pairs(train, asked, rivals), rng)
-        liked = best_candidates(train.take(mined), model.compare, model.embed, BASELINES)
-        asked, rivals = np.r_[asked, mined.repeat(BASELINES)], np.r_[rivals, liked.ravel()]
-    return learn_from_pairs(*_pairs(train, asked, rivals), rng)
+        model = learn_from_pairs(*_pairs(train, queries, negatives), rng)
+        hardest = best_candidates(train.take(mined), model.compare, model.embed, NEGATIVES)
+        queries, negatives = np.r_[queries, mined.repeat(NEGATIVES)], np.r_[negatives, hardest.ravel()]
+    return learn_from_pairs(*_pairs(train, queries, negatives), rng)
 
 
 def paper_matcher(train: Searches, rng: np.random.Generator) -> Matcher:
-    """L1 breaks the many ties in H. Rivals are random: on hard ones the stumps did worse."""
+    """Train the paper's stumps. L1 breaks the many ties in H. Negatives are random: hard ones did worse."""
     some = train.take(rng.permutation(len(train.queries))[:PAPER_SEARCHES])
-    model = train_paper(*_pairs(some, *_random_rivals(some, BASELINES, rng)))
-    tie_break = closeness("l1", some.queries.astype(float))
+    model = train_paper(*_pairs(some, *_random_negatives(some, NEGATIVES, rng)))
+    tie_break = measure_similarity("l1", some.queries.astype(float))
     return similarity_matcher(lambda x, m: model.similarity(x, m) + 1e-9 * tie_break(x, m))
 
 
 def distboost_matcher(train: Searches, rng: np.random.Generator) -> Matcher:
+    """Train DistBoost on random negatives."""
     some = train.take(rng.permutation(len(train.queries))[:PAPER_SEARCHES])
-    model = train_distboost(*_pairs(some, *_random_rivals(some, 1, rng)), rng)
+    model = train_distboost(*_pairs(some, *_random_negatives(some, 1, rng)), rng)
     return similarity_matcher(model.compare, model.embed)
 
 
-def _random_rivals(train: Searches, count: int, rng: np.random.Generator) -> tuple[Indices, Indices]:
+def _random_negatives(train: Searches, count: int, rng: np.random.Generator) -> tuple[Indices, Indices]:
     """Queries, each `count` times over, and a candidate from each one's own search."""
-    asked = np.arange(len(train.queries)).repeat(count)
-    return asked, rng.integers(train.spans[asked, 0], train.spans[asked, 1])
+    queries = np.arange(len(train.queries)).repeat(count)
+    return queries, rng.integers(train.spans[queries, 0], train.spans[queries, 1])
 
 
-def _pairs(train: Searches, asked: Indices, rivals: Indices) -> tuple[Matrix, Pairs]:
-    """Each query with its answer, and with those of its rivals that would be misses."""
-    wrong, count = ~train.take(asked).hits(rivals), len(train.queries)
-    named, at = np.unique(np.r_[train.answers, rivals[wrong]], return_inverse=True)
+def _pairs(train: Searches, queries: Indices, negatives: Indices) -> tuple[Matrix, Pairs]:
+    """Each query with its answer, and with those of its negatives that would be misses."""
+    wrong, count = ~train.take(queries).hits(negatives), len(train.queries)
+    named, at = np.unique(np.r_[train.answers, negatives[wrong]], return_inverse=True)
     rows = np.vstack([train.queries, train.candidates[named]]).astype(np.float32)
-    return rows, Pairs(count + at, np.r_[np.arange(count), asked[wrong]], np.arange(len(at)) < count)
+    return rows, Pairs(count + at, np.r_[np.arange(count), queries[wrong]], np.arange(len(at)) < count)

@@ -1,4 +1,4 @@
-"""The default features: DINOv2-small, with colour and texture beside it."""
+"""The default features: DINOv2-small, followed by colour and texture features."""
 
 import math
 
@@ -8,11 +8,11 @@ from PIL import Image
 from likelens.core.arrays import Mask, Matrix, Vector
 from likelens.core.features import classic, colour
 from likelens.core.features.extractor import Extractor, ModelOptions
-from likelens.core.features.models.sessions import built_session
-from likelens.core.features.models.weights import Published, read_weights
+from likelens.core.features.models.sessions import cached_session
+from likelens.core.features.models.weights import HubFile, read_weights
 from likelens.core.layout import EMBEDDING, Group, Layout
 
-WEIGHTS = Published(
+WEIGHTS = HubFile(
     "dinov2",
     "facebook/dinov2-small",
     "ed25f3a31f01632728cabb09d1542f84ab7b0056",
@@ -27,7 +27,7 @@ LAYOUT = Layout(
         Group(EMBEDDING, 384, normalise=True),
         Group("pattern", _INNER_SIZE, weight=0.2, normalise=True),
         Group("style", _INNER_SIZE, weight=0.1, normalise=True),
-        *classic.companions(0.05),
+        *classic.auxiliary_groups(0.05),
     ),
 )
 _GRID, _PATCH = 14, 14
@@ -35,6 +35,7 @@ _ZOOM = 0.875
 
 
 def open_extractor(options: ModelOptions) -> Extractor:
+    """Open the model, downloading and building it on first use."""
     kept = kept_patches()
 
     def build(int8: bool) -> bytes:
@@ -42,24 +43,24 @@ def open_extractor(options: ModelOptions) -> Extractor:
 
         return dinov2_graph.build(read_weights(WEIGHTS, options), kept, int8)
 
-    session = built_session(LAYOUT.space.replace("/", "-"), build, options)
+    session = cached_session(LAYOUT.space.replace("/", "-"), build, options)
 
     def extract(pixels: Image.Image) -> Vector:
-        embedding, pattern, style, attention = session.run(None, {"pixels": np.asarray(view(pixels))})
+        embedding, pattern, style, attention = session.run(None, {"pixels": np.asarray(model_input(pixels))})
         learned = {
             EMBEDDING: embedding,
             "pattern": pattern[..., :_INNER_SIZE],
             "style": style[..., :_INNER_SIZE],
         }
         return classic.assemble(
-            LAYOUT, learned | classic.describe(pixels, _spread(attention, kept, pixels.size))
+            LAYOUT, learned | classic.describe(pixels, _attention_map(attention, kept, pixels.size))
         )
 
     return Extractor(LAYOUT, classic.SIDE, extract)
 
 
 def kept_patches() -> Mask:
-    """Which patches of the grid the model is shown: all but six in each corner.
+    """Mask the patches of the grid that the model is shown: all but six in each corner.
 
     That costs as much as a 13 x 13 grid, and ranks as well as the whole 14 x 14 one.
     """
@@ -67,24 +68,24 @@ def kept_patches() -> Mask:
     return np.asarray(np.hypot(offsets[:, None], offsets) < (_GRID + 1) / 2)
 
 
-def view(pixels: Image.Image) -> Image.Image:
-    """The square that the model sees: the middle of the picture, its long side half cut and half squeezed."""
+def model_input(pixels: Image.Image) -> Image.Image:
+    """Crop and resize to the model's square: the picture's middle, its long side half cropped and half squeezed."""
     size = np.array(pixels.size)
-    margins = size * (1 - _shares_seen(pixels.size)) / 2
+    margins = size * (1 - _crop_shares(pixels.size)) / 2
     return pixels.resize((_GRID * _PATCH,) * 2, Image.Resampling.BICUBIC, (*margins, *(size - margins)))
 
 
-def _shares_seen(size: tuple[int, int]) -> Vector:
+def _crop_shares(size: tuple[int, int]) -> Vector:
     return np.array([_ZOOM * math.sqrt(min(size) / length) for length in size])
 
 
-def _spread(attention: Vector, kept: Mask, size: tuple[int, int]) -> Matrix:
-    """The kept patches' attention, laid over the whole picture at the resolution that colour is measured at."""
+def _attention_map(attention: Vector, kept: Mask, size: tuple[int, int]) -> Matrix:
+    """Resample the kept patches' attention over the whole picture, at the resolution of the colour features."""
     grid = np.zeros(kept.shape, np.float32)
     grid[kept] = attention.ravel()
     from_centre = (np.arange(colour.SIDE) + 0.5) / colour.SIDE - 0.5
     across, down = (
         colour.soft_bins((from_centre / share + 0.5) * _GRID - 0.5, _GRID) * (np.abs(from_centre) < share / 2)
-        for share in _shares_seen(size)
+        for share in _crop_shares(size)
     )
     return np.asarray(down.T @ grid @ across + 1e-9, np.float32)

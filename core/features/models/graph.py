@@ -26,67 +26,70 @@ class Affine:
 
     @classmethod
     def named(cls, weights: Weights, name: str) -> "Affine":
+        """Read a layer from the weights."""
         return cls(weights[f"{name}.weight"], weights[f"{name}.bias"])
 
     def times(self, gains: Vector) -> "Affine":
-        """The layer whose outputs are this one's, each multiplied by its gain."""
+        """Fold a gain for each output into the layer."""
         return Affine(self.weight * gains[:, None], self.bias * gains)
 
     def after(self, norm: "Affine") -> "Affine":
-        """The layer that also does the gain and shift of the norm before it."""
+        """Fold the gain and shift of the norm before the layer into it."""
         return Affine(self.weight * norm.weight, self.bias + self.weight @ norm.bias)
 
 
 @dataclass(frozen=True)
 class Block:
-    """Attention, then a two-layer perceptron, each normalised before and added to its input."""
+    """A pre-norm transformer block: attention, then a two-layer MLP, each with a residual connection."""
 
     attention_norm: Affine
     query: Affine
     key: Affine
     value: Affine
-    mix: Affine
-    perceptron_norm: Affine
-    widen: Affine
-    narrow: Affine
-    delicate: bool = False
-    """Whether the perceptron stays in float32, because rounding it does too much harm."""
+    out_proj: Affine
+    mlp_norm: Affine
+    fc1: Affine
+    fc2: Affine
+    float_mlp: bool = False
+    """Whether the MLP stays in float32, because quantising it does too much harm."""
 
 
 class Graph:
-    """A graph being written. Values go by name; tokens have shape (1, count, width)."""
+    """An ONNX graph builder. Values are passed by name; tokens have shape (1, count, width)."""
 
-    def __init__(self, *, int8: bool, heads: int, activation: str, spiky: bool = False) -> None:
-        """`spiky` is for models in which a few tokens dwarf the rest, and would set int8's range for all."""
-        self._int8, self._heads, self._activation, self._spiky = int8, heads, activation, spiky
+    def __init__(self, *, int8: bool, heads: int, activation: str, outlier_tokens: bool = False) -> None:
+        """Set `outlier_tokens` if a few tokens dwarf the rest, and would set int8's range for all."""
+        self._int8, self._heads, self._activation, self._spiky = int8, heads, activation, outlier_tokens
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
 
     def op(self, kind: str, *inputs: str | NDArray[Any], **attributes: Any) -> str:
+        """Add a node, with arrays as constants, and return its output's name."""
         names = [value if isinstance(value, str) else self._constant(value) for value in inputs]
         output = f"{kind}{len(self._nodes)}"
         domain = _RUNTIME_DOMAIN if kind in _RUNTIME_OPS else ""
         self._nodes.append(helper.make_node(kind, names, [output], domain=domain, **attributes))
         return output
 
-    def exact_linear(self, tokens: str, layer: Affine) -> str:
+    def float_linear(self, tokens: str, layer: Affine) -> str:
         return self.op("Add", self.op("MatMul", tokens, layer.weight.T), layer.bias)
 
     def linear(self, tokens: str, layer: Affine) -> str:
+        """Add a linear layer, dynamically quantised in an int8 graph."""
         if not self._int8:
-            return self.exact_linear(tokens, layer)
+            return self.float_linear(tokens, layer)
         return self.op("DynamicQuantizeMatMul", tokens, *quantise(layer.weight.T), "", layer.bias)
 
     def _unnormalised_linear(self, tokens: str, layer: Affine) -> str:
-        """`linear` for inputs that no norm has evened out."""
+        """Like `linear`, for inputs that no norm precedes: outlier tokens are each scaled first."""
         if not (self._int8 and self._spiky):
             return self.linear(tokens, layer)
         peaks = self.op("Add", self.op("ReduceMax", self.op("Abs", tokens), np.array([2])), np.array([1e-3]))
-        even = self.op("DynamicQuantizeMatMul", self.op("Div", tokens, peaks), *quantise(layer.weight.T))
-        return self.op("Add", self.op("Mul", even, peaks), layer.bias)
+        scaled = self.op("DynamicQuantizeMatMul", self.op("Div", tokens, peaks), *quantise(layer.weight.T))
+        return self.op("Add", self.op("Mul", scaled, peaks), layer.bias)
 
     def patches(self, pixels: str, grid: int, layer: Affine, mean: Vector, deviation: Vector) -> str:
-        """Tokens from uint8 pixels (side, side, 3), cut into grid x grid patches.
+        """Add the patch embedding of uint8 pixels (side, side, 3), cut into grid x grid patches.
 
         `layer.weight` is a convolution's, (width, 3, patch, patch); its bias may have a row for each patch.
         `mean` and `deviation` standardise each channel, on a scale of 0 to 1.
@@ -95,7 +98,7 @@ class Graph:
         standardise = Affine(np.tile(1 / (255 * deviation), patch**2), np.tile(-mean / deviation, patch**2))
         flat = Affine(layer.weight.transpose(0, 2, 3, 1).reshape(width, -1), layer.bias).after(standardise)
         cut = self.op("Transpose", self.reshape(pixels, grid, patch, grid, 3 * patch), perm=[0, 2, 1, 3])
-        return self.exact_linear(
+        return self.float_linear(
             self.op("Cast", self.reshape(cut, 1, grid**2, -1), to=onnx.TensorProto.FLOAT), flat
         )
 
@@ -111,23 +114,27 @@ class Graph:
     def attend(self, queries: str, keys: str, values: str) -> str:
         return self.op("MultiHeadAttention", queries, keys, values, num_heads=self._heads)
 
-    def perceptron(self, tokens: str, norm: Affine, widen: Affine, narrow: Affine, *, exact: bool) -> str:
-        first, second = (self.exact_linear,) * 2 if exact else (self.linear, self._unnormalised_linear)
-        wide = self.op(self._activation, first(self.norm(tokens, norm), widen))
-        return self.op("Add", tokens, second(wide, narrow))
+    def mlp(self, tokens: str, norm: Affine, fc1: Affine, fc2: Affine, *, in_float: bool) -> str:
+        first, second = (self.float_linear,) * 2 if in_float else (self.linear, self._unnormalised_linear)
+        hidden = self.op(self._activation, first(self.norm(tokens, norm), fc1))
+        return self.op("Add", tokens, second(hidden, fc2))
 
     def block(self, tokens: str, block: Block, only: int | None = None) -> str:
-        """With `only`, just that token comes out, which saves most of a last block's work."""
-        asking = seen = self.norm(tokens, block.attention_norm)
+        """Add a transformer block. With `only`, it outputs just that token, which saves most of a last block's
+        work."""
+        queries = normed = self.norm(tokens, block.attention_norm)
         if only is not None:
-            tokens, asking = self.take(tokens, only, only + 1), self.take(seen, only, only + 1)
-        heard = self.attend(
-            self.linear(asking, block.query), self.linear(seen, block.key), self.linear(seen, block.value)
+            tokens, queries = self.take(tokens, only, only + 1), self.take(normed, only, only + 1)
+        attended = self.attend(
+            self.linear(queries, block.query),
+            self.linear(normed, block.key),
+            self.linear(normed, block.value),
         )
-        tokens = self.op("Add", tokens, self._unnormalised_linear(heard, block.mix))
-        return self.perceptron(tokens, block.perceptron_norm, block.widen, block.narrow, exact=block.delicate)
+        tokens = self.op("Add", tokens, self._unnormalised_linear(attended, block.out_proj))
+        return self.mlp(tokens, block.mlp_norm, block.fc1, block.fc2, in_float=block.float_mlp)
 
     def finish(self, source: str, dtype: type, shape: Sequence[int], outputs: Sequence[str]) -> bytes:
+        """Serialise the model, whose one input is `source`."""
         given = helper.make_tensor_value_info(source, helper.np_dtype_to_tensor_dtype(np.dtype(dtype)), shape)
         results = [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, None) for name in outputs]
         graph = helper.make_graph(self._nodes, "likelens", [given], results, self._constants)
@@ -142,7 +149,7 @@ class Graph:
 
 
 def quantise(weight: Matrix) -> tuple[NDArray[np.int8], Vector]:
-    """An (inputs, outputs) matrix as int8, and each column's scale.
+    """Quantise an (inputs, outputs) matrix to int8, with a scale for each column.
 
     x86 processors without VNNI add the products of two neighbouring inputs in 16 bits, and saturate.
     Keeping each such pair's sum within 128 rules that out (255 x 128 < 2**15), so every machine

@@ -7,14 +7,17 @@ from typing import Any, TypeAlias
 
 from likelens.core.errors import Unavailable
 from likelens.core.features.extractor import CPU, ModelOptions
-from likelens.core.features.models.weights import digest
+from likelens.core.features.models.weights import sha256_of
 
 Session: TypeAlias = Any
 """An `onnxruntime.InferenceSession`. Threads may run it at once."""
 
 
 def open_session(path: Path, providers: tuple[str, ...]) -> Session:
-    """Each run stays on its caller's thread: pictures side by side use cores better than a shared picture."""
+    """Open a graph, with each run kept on its caller's thread.
+
+    Several images in parallel use the cores better than one image on several threads.
+    """
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()
@@ -28,7 +31,7 @@ def open_session(path: Path, providers: tuple[str, ...]) -> Session:
     return session
 
 
-def built_session(name: str, build: Callable[[bool], bytes], options: ModelOptions) -> Session:
+def cached_session(name: str, build: Callable[[bool], bytes], options: ModelOptions) -> Session:
     """Open the cached graph, first building it if it is missing or damaged.
 
     `build` is told whether to use int8, which only the CPU runs well. `name` must change with the graph.
@@ -38,16 +41,16 @@ def built_session(name: str, build: Callable[[bool], bytes], options: ModelOptio
     _require(options.providers, onnxruntime.get_available_providers())
     int8 = options.providers[:1] == (CPU,)
     path = options.cache_dir / f"{name}-{'int8' if int8 else 'float32'}.onnx"
-    if not _is_whole(path):
+    if not _is_intact(path):
         from filelock import FileLock
 
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with FileLock(path.with_suffix(".lock")):
-                if not _is_whole(path):
+                if not _is_intact(path):
                     unfinished = path.with_suffix(".part")
                     unfinished.write_bytes(build(int8))
-                    path.with_suffix(".sha256").write_text(digest(unfinished))
+                    path.with_suffix(".sha256").write_text(sha256_of(unfinished))
                     unfinished.replace(path)
         except OSError as error:
             raise Unavailable(
@@ -57,9 +60,9 @@ def built_session(name: str, build: Callable[[bool], bytes], options: ModelOptio
     return open_session(path, options.providers)
 
 
-def _is_whole(path: Path) -> bool:
+def _is_intact(path: Path) -> bool:
     with suppress(OSError):
-        return path.with_suffix(".sha256").read_bytes() == digest(path).encode()
+        return path.with_suffix(".sha256").read_bytes() == sha256_of(path).encode()
     return False
 
 

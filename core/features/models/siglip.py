@@ -1,4 +1,4 @@
-"""SigLIP, whose pictures and sentences share one space, with colour and texture beside it."""
+"""SigLIP, which embeds images and texts in one space, followed by colour and texture features."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,11 +10,11 @@ from likelens.core.arrays import Vector
 from likelens.core.errors import BadInput
 from likelens.core.features import classic
 from likelens.core.features.extractor import Extractor, ModelOptions
-from likelens.core.features.models.sessions import built_session
-from likelens.core.features.models.weights import Published, locate, read_weights
+from likelens.core.features.models.sessions import cached_session
+from likelens.core.features.models.weights import HubFile, locate, read_weights
 from likelens.core.layout import EMBEDDING, Group, Layout
 
-WEIGHTS = Published(
+WEIGHTS = HubFile(
     "siglip",
     "google/siglip-base-patch16-224",
     "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed",
@@ -24,7 +24,7 @@ WEIGHTS = Published(
 TOKENIZER = replace(
     WEIGHTS, file="tokenizer.json", sha256="c6e405cb7c670d56636a9402c81023a55bc6c3c53d89cf02b92f5c5005bfe920"
 )
-LAYOUT = Layout("siglip/1", (Group(EMBEDDING, 768, normalise=True), *classic.companions(0.025)))
+LAYOUT = Layout("siglip/1", (Group(EMBEDDING, 768, normalise=True), *classic.auxiliary_groups(0.025)))
 _INPUT_SIDE = 224
 _TEXT_LENGTH = 64
 _END = 1
@@ -32,13 +32,15 @@ _END = 1
 
 
 def open_extractor(options: ModelOptions) -> Extractor:
+    """Open the image tower, downloading and building it on first use."""
+
     def build(int8: bool) -> bytes:
         from likelens.core.features.models.siglip_graph import build_image_tower
 
         locate(TOKENIZER, options)  # Fetched now, so that the first text search needs no network.
         return build_image_tower(read_weights(WEIGHTS, options, "vision_model."), _INPUT_SIDE, int8)
 
-    session = built_session("siglip-image-1", build, options)
+    session = cached_session("siglip-image-1", build, options)
 
     def extract(pixels: Image.Image) -> Vector:
         square = pixels.resize((_INPUT_SIDE, _INPUT_SIDE), Image.Resampling.BICUBIC)
@@ -49,7 +51,7 @@ def open_extractor(options: ModelOptions) -> Extractor:
 
 
 def open_text_encoder(options: ModelOptions) -> Callable[[str], Vector]:
-    """The encoder reads a text's first 63 tokens, ignoring case and punctuation."""
+    """Open the text tower. It reads a text's first 63 tokens, ignoring case and punctuation."""
     from tokenizers import Tokenizer
 
     def build(int8: bool) -> bytes:
@@ -57,16 +59,16 @@ def open_text_encoder(options: ModelOptions) -> Callable[[str], Vector]:
 
         return build_text_tower(read_weights(WEIGHTS, options, "text_model."), _TEXT_LENGTH, int8)
 
-    session = built_session("siglip-text-1", build, options)
+    session = cached_session("siglip-text-1", build, options)
     tokenizer = Tokenizer.from_file(str(locate(TOKENIZER, options))).compile()
 
     def encode(text: str) -> Vector:
         whole_characters = text.encode(errors="ignore").decode()
-        words = tokenizer.encode(whole_characters, add_special_tokens=False).ids[: _TEXT_LENGTH - 1]
-        if not len(words):
+        tokens = tokenizer.encode(whole_characters, add_special_tokens=False).ids[: _TEXT_LENGTH - 1]
+        if not len(tokens):
             raise BadInput(f"The text {text[:50]!r} has no words. Describe what to look for.")
         padded = np.full((1, _TEXT_LENGTH), _END, np.int64)
-        padded[0, : len(words)] = words
+        padded[0, : len(tokens)] = tokens
         return np.ravel(session.run(None, {"words": padded})[0])
 
     return encode

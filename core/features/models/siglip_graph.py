@@ -10,16 +10,16 @@ _HALF = np.full(3, 0.5)
 
 
 def build_image_tower(weights: Weights, side: int, int8: bool) -> bytes:
-    """From uint8 "pixels" (side, side, 3) to the embedding."""
-    graph = Graph(int8=int8, heads=_HEADS, activation="FastGelu", spiky=True)
+    """Build the graph from uint8 "pixels" (side, side, 3) to the embedding."""
+    graph = Graph(int8=int8, heads=_HEADS, activation="FastGelu", outlier_tokens=True)
 
     def layer(name: str) -> Affine:
         return Affine.named(weights, f"vision_model.{name}")
 
     projection = layer("embeddings.patch_embedding")
     positions = weights["vision_model.embeddings.position_embedding.weight"]
-    placed = Affine(projection.weight, projection.bias + positions)
-    tokens = graph.patches("pixels", side // _PATCH, placed, _HALF, _HALF)
+    with_positions = Affine(projection.weight, projection.bias + positions)
+    tokens = graph.patches("pixels", side // _PATCH, with_positions, _HALF, _HALF)
     for number in range(_BLOCKS):
         tokens = graph.block(tokens, _block(weights, "vision_model", number))
     tokens = graph.norm(tokens, layer("post_layernorm"))
@@ -30,17 +30,19 @@ def build_image_tower(weights: Weights, side: int, int8: bool) -> bytes:
     )
     query, key, value = map(Affine, *joint)
     probe = weights["vision_model.head.probe"] @ query.weight.T + query.bias
-    heard = graph.attend(graph.op("Identity", probe), graph.linear(tokens, key), graph.linear(tokens, value))
-    pooled = graph.exact_linear(heard, layer("head.attention.out_proj"))
-    embedding = graph.perceptron(
-        pooled, layer("head.layernorm"), layer("head.mlp.fc1"), layer("head.mlp.fc2"), exact=True
+    attended = graph.attend(
+        graph.op("Identity", probe), graph.linear(tokens, key), graph.linear(tokens, value)
+    )
+    pooled = graph.float_linear(attended, layer("head.attention.out_proj"))
+    embedding = graph.mlp(
+        pooled, layer("head.layernorm"), layer("head.mlp.fc1"), layer("head.mlp.fc2"), in_float=True
     )
     return graph.finish("pixels", np.uint8, (side, side, 3), [embedding])
 
 
 def build_text_tower(weights: Weights, length: int, int8: bool) -> bytes:
-    """From int64 "words" (1, length), padded at the end, to the embedding."""
-    graph = Graph(int8=int8, heads=_HEADS, activation="FastGelu", spiky=True)
+    """Build the graph from int64 "words" (1, length), padded at the end, to the embedding."""
+    graph = Graph(int8=int8, heads=_HEADS, activation="FastGelu", outlier_tokens=True)
     table = weights["text_model.embeddings.token_embedding.weight"]
     tokens = graph.op("Gather", table, "words")
     tokens = graph.op("Add", tokens, weights["text_model.embeddings.position_embedding.weight"])
@@ -48,7 +50,7 @@ def build_text_tower(weights: Weights, length: int, int8: bool) -> bytes:
         block = _block(weights, "text_model", number)
         tokens = graph.block(tokens, block, only=length - 1 if number == _BLOCKS - 1 else None)
     tokens = graph.norm(tokens, Affine.named(weights, "text_model.final_layer_norm"))
-    embedding = graph.exact_linear(tokens, Affine.named(weights, "text_model.head"))
+    embedding = graph.float_linear(tokens, Affine.named(weights, "text_model.head"))
     return graph.finish("words", np.int64, (1, length), [embedding])
 
 
@@ -65,5 +67,5 @@ def _block(weights: Weights, tower: str, number: int) -> Block:
         layer("layer_norm2"),
         layer("mlp.fc1"),
         layer("mlp.fc2"),
-        delicate=number == 0,
+        float_mlp=number == 0,
     )

@@ -1,4 +1,4 @@
-"""Published model files: from the user's folder, or else downloaded once."""
+"""Published model files, from the user's model folder or else downloaded once."""
 
 import hashlib
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ Weights = dict[str, NDArray[np.float32]]
 
 
 @dataclass(frozen=True)
-class Published:
+class HubFile:
     """One file of a model on the Hugging Face Hub."""
 
     model: str
@@ -26,11 +26,14 @@ class Published:
     sha256: str
 
 
-def locate(wanted: Published, options: ModelOptions) -> Path:
-    """The path of exactly these bytes. Other weights would put other numbers into the same feature space."""
+def locate(wanted: HubFile, options: ModelOptions) -> Path:
+    """Find or download the file, and verify its checksum.
+
+    Other weights would put other numbers into the same feature space.
+    """
     local = options.folder and options.folder / wanted.model / wanted.file
     if local and local.is_file():
-        if digest(local) != wanted.sha256:
+        if sha256_of(local) != wanted.sha256:
             raise Unavailable(
                 f"{wanted.model}/{wanted.file} in the model folder is damaged or is not the one from "
                 f"{wanted.repository} (revision {wanted.revision}). Copy it again, or, for a model of your "
@@ -39,23 +42,24 @@ def locate(wanted: Published, options: ModelOptions) -> Path:
         return local
     for again in (False, True):
         path = _download(wanted, options, again=again)
-        if digest(path) == wanted.sha256:
+        if sha256_of(path) == wanted.sha256:
             return path
     raise Unavailable(_failed(wanted, "it arrived with the wrong checksum"))
 
 
-def read_weights(wanted: Published, options: ModelOptions, prefix: str = "") -> Weights:
-    """The arrays whose names start with `prefix`."""
+def read_weights(wanted: HubFile, options: ModelOptions, prefix: str = "") -> Weights:
+    """Read the arrays whose names start with `prefix`."""
     with safe_open(locate(wanted, options), "numpy") as file:
         return {name: file.get_tensor(name) for name in file.offset_keys() if name.startswith(prefix)}
 
 
-def digest(path: Path) -> str:
+def sha256_of(path: Path) -> str:
+    """Hash a file, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def _download(wanted: Published, options: ModelOptions, *, again: bool) -> Path:
+def _download(wanted: HubFile, options: ModelOptions, *, again: bool) -> Path:
     from huggingface_hub import hf_hub_download
 
     try:
@@ -75,7 +79,7 @@ def _download(wanted: Published, options: ModelOptions, *, again: bool) -> Path:
         ) from error
 
 
-def _failed(wanted: Published, cause: str) -> str:
+def _failed(wanted: HubFile, cause: str) -> str:
     return (
         f"Could not download {wanted.file} of {wanted.repository} from huggingface.co ({cause}). Check the "
         f"connection and try again, or put the file in the model folder as {wanted.model}/{wanted.file}. "

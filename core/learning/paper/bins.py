@@ -17,6 +17,8 @@ _COLUMN_BLOCK = 96
 
 @dataclass(frozen=True)
 class Binned:
+    """A matrix with each value replaced by the number of its bin."""
+
     codes: NDArray[np.uint8]
     """(rows, columns). A value is at most `edges[b, column]` exactly when its code is at most b."""
     edges: Matrix

@@ -23,9 +23,9 @@ SIGNED_DIFFERENCE = Measure("difference", np.subtract)
 
 FEEDBACK_PAIRS = 1500
 FEEDBACK_EXAMPLES = 32
-"""A candidate is scored against at most this many liked rows."""
-LEAST_DISLIKED = 30
-"""Random rows of the collection stand in for dislikes, up to this many in all."""
+"""A candidate is scored against at most this many relevant rows."""
+MIN_IRRELEVANT = 30
+"""Random rows of the collection serve as irrelevant ones, up to this many in all."""
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,16 @@ class Vote:
 
 @dataclass(frozen=True)
 class PaperModel:
+    """The boosted similarity H(d), a sum of stumps' votes."""
+
     votes: tuple[Vote, ...]
 
     def first(self, rounds: int) -> "PaperModel":
+        """Keep only the first rounds."""
         return PaperModel(self.votes[:rounds])
 
     def similarity(self, candidates: Matrix, queries: Matrix) -> Matrix:
-        """H(d) of every query with every candidate: (queries, candidates), higher is closer."""
+        """Compute H(d) of every query with every candidate: (queries, candidates), higher is closer."""
         by_column: dict[int, list[Vote]] = defaultdict(list)
         for vote in self.votes:
             by_column[vote.stump.column].append(vote)
@@ -55,7 +58,7 @@ class PaperModel:
             m, m_at = np.unique(queries[:, column], return_inverse=True)
             table = np.zeros((len(m), len(x)))
             for vote in votes:
-                table += vote.stump.vote(_single(vote.distance.elements(x[None, :], m[:, None])))
+                table += vote.stump.vote(_to_float32(vote.distance.elements(x[None, :], m[:, None])))
             total += table.take(x_at, axis=1).take(m_at, axis=0)
         return total
 
@@ -68,7 +71,7 @@ def train_paper(
         return PaperModel(())
     measures = measures or [get_measure(name) for name in MEASURES]
     varying = np.flatnonzero(np.ptp(rows, axis=0) > 0)
-    # On an element with two values, every measure parts the pairs as the first one does, or by direction.
+    # On an element with two values, every measure splits the pairs as the first one does, or by direction.
     graded = np.flatnonzero(((rows > rows.min(axis=0)) & (rows < rows.max(axis=0))).any(axis=0))
     width = max(1, 4 * BLOCK_CELLS // len(pairs))
     sources: list[tuple[Measure, int]] = []
@@ -78,7 +81,7 @@ def train_paper(
         for start in range(0, len(columns), width):
             block = rows[:, columns[start : start + width]]
             values = measure.fit(block).elements(block[pairs.candidates], block[pairs.queries])
-            parts.append(bin_columns(_single(values)))
+            parts.append(bin_columns(_to_float32(values)))
         sources += [(measure, int(column)) for column in columns]
     if not parts:
         return PaperModel(())
@@ -92,17 +95,25 @@ def train_paper(
 
 @dataclass(frozen=True)
 class PaperRanker:
+    """A search's ranking by the paper's model."""
+
     model: PaperModel
     examples: Matrix
 
     def score(self, rows: Matrix) -> Vector:
-        """The mean H(d) to the liked rows. L1 to their median breaks ties, and rules before any stump."""
-        apart = get_measure("l1").fit(self.examples).pairwise(rows, np.median(self.examples, axis=0)[None])[0]
+        """Average H(d) to the relevant rows. L1 to their median breaks ties, and ranks alone if there is no
+        stump."""
+        distances = (
+            get_measure("l1").fit(self.examples).pairwise(rows, np.median(self.examples, axis=0)[None])[0]
+        )
         if not self.model.votes:
-            return np.asarray(-apart)
-        return np.asarray(self.model.similarity(rows, self.examples).mean(axis=0) - 1e-6 * np.log1p(apart))
+            return np.asarray(-distances)
+        return np.asarray(
+            self.model.similarity(rows, self.examples).mean(axis=0) - 1e-6 * np.log1p(distances)
+        )
 
     def summary(self) -> dict[str, Any]:
+        """Describe the model for a search's answer, as JSON data."""
         votes = self.model.votes
         measures: dict[str, float] = defaultdict(float)
         for vote in votes:
@@ -111,33 +122,33 @@ class PaperRanker:
         return {"learner": "paper", "rounds": len(votes), "measures": dict(measures), "elements": elements}
 
 
-def learn_paper(liked: Matrix, disliked: Matrix, background: Matrix) -> PaperRanker:
-    """Learn from one search's raw rows: liked with liked is similar, disliked with liked is not.
+def learn_paper(relevant: Matrix, irrelevant: Matrix, background: Matrix) -> PaperRanker:
+    """Learn from one search's raw rows: relevant with relevant is similar, irrelevant with relevant is not.
 
-    One liked row makes no similar pair, so the ranking is then by L1. The same rows give the same ranker.
+    One relevant row makes no similar pair, so the ranking is then by L1. The same rows give the same ranker.
     """
-    if not len(liked):
+    if not len(relevant):
         raise BadInput("The paper's learner needs a picture to start from: a query image or a relevant mark.")
-    liked = _spread(liked, FEEDBACK_PAIRS // 4)
-    examples = _spread(liked, FEEDBACK_EXAMPLES)
-    known = {row.tobytes() for row in liked}
-    strangers = [row for row in background[: 2 * LEAST_DISLIKED] if row.tobytes() not in known]
-    stand_ins = strangers[: max(LEAST_DISLIKED - len(disliked), 0)]
-    rows = np.vstack([liked, *_spread(disliked, FEEDBACK_PAIRS // 4), *stand_ins])
-    if len(liked) < 2 or len(rows) == len(liked):
+    relevant = _subsample(relevant, FEEDBACK_PAIRS // 4)
+    examples = _subsample(relevant, FEEDBACK_EXAMPLES)
+    known = {row.tobytes() for row in relevant}
+    unmarked = [row for row in background[: 2 * MIN_IRRELEVANT] if row.tobytes() not in known]
+    random_negatives = unmarked[: max(MIN_IRRELEVANT - len(irrelevant), 0)]
+    rows = np.vstack([relevant, *_subsample(irrelevant, FEEDBACK_PAIRS // 4), *random_negatives])
+    if len(relevant) < 2 or len(rows) == len(relevant):
         return PaperRanker(PaperModel(()), examples)
-    candidates, queries = np.nonzero(~np.eye(len(rows), len(liked), dtype=bool))
-    pairs = Pairs(candidates, queries, candidates < len(liked))
+    candidates, queries = np.nonzero(~np.eye(len(rows), len(relevant), dtype=bool))
+    pairs = Pairs(candidates, queries, candidates < len(relevant))
     kinds = (np.flatnonzero(pairs.similar), np.flatnonzero(~pairs.similar))
-    kept = np.concatenate([_spread(kind, FEEDBACK_PAIRS // 2) for kind in kinds])
+    kept = np.concatenate([_subsample(kind, FEEDBACK_PAIRS // 2) for kind in kinds])
     return PaperRanker(train_paper(rows, pairs.take(kept)), examples)
 
 
-def _spread(items: Any, limit: int) -> Any:
+def _subsample(items: Any, limit: int) -> Any:
     """At most `limit` items of an array, evenly spaced."""
     return items if len(items) <= limit else items[np.linspace(0, len(items) - 1, limit).astype(int)]
 
 
-def _single(values: Matrix) -> Matrix:
+def _to_float32(values: Matrix) -> Matrix:
     largest = np.finfo(np.float32).max
     return np.asarray(np.clip(values, -largest, largest), dtype=np.float32)

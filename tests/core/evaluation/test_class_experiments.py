@@ -1,4 +1,4 @@
-"""What keeps the figures on tables and on folders of classes honest."""
+"""The experiments on tables and on folders of classes: encoding, baselines and scores."""
 
 from dataclasses import replace
 from itertools import combinations
@@ -12,9 +12,9 @@ from likelens.core.errors import BadInput
 from likelens.core.evaluation.classification.projections import projections
 from likelens.core.evaluation.classification.selection import Subsets
 from likelens.core.evaluation.classification.shapes import retrieve
-from likelens.core.evaluation.classification.tabular import encode, tabular_of
+from likelens.core.evaluation.classification.tabular import encode, read_labelled_table
 from likelens.core.evaluation.classification.traditional import traditional_measures
-from likelens.core.evaluation.classify import closeness, split_classes, vote_of_nearest
+from likelens.core.evaluation.classify import measure_similarity, split_classes, vote_of_nearest
 from likelens.core.evaluation.results import Result, averaged, with_means
 from likelens.core.tabular.tables import read_table
 
@@ -22,7 +22,7 @@ LINES = [f"{size},{'red' if size % 2 else 'blue'},{'ab'[size > 5]}" for size in 
 
 
 def tabular(lines, header="size,colour,class", **options):
-    return tabular_of("t", read_table("\n".join([header, *lines]).encode()), **options)
+    return read_labelled_table("t", read_table("\n".join([header, *lines]).encode()), **options)
 
 
 def test_encoding_is_fitted_on_the_training_rows_alone():
@@ -110,8 +110,8 @@ def test_exhaustive_selection_finds_a_pair_that_greedy_misses():
     rows[:, 0] += 2 * labels
 
     def errors(subset):
-        apart = cdist(rows[:, subset], rows[:, subset]) + np.diag(np.full(150, np.inf))
-        return (labels[apart.argmin(axis=1)] != labels).sum()
+        distances = cdist(rows[:, subset], rows[:, subset]) + np.diag(np.full(150, np.inf))
+        return (labels[distances.argmin(axis=1)] != labels).sum()
 
     subsets = Subsets("l2", rows, np.arange(5), labels)
     best = subsets.exhaustive()
@@ -121,7 +121,7 @@ def test_exhaustive_selection_finds_a_pair_that_greedy_misses():
 
 def test_retrieval_scores_of_a_ranking_worked_by_hand():
     rows, labels = np.array([[0.0], [1], [2.1], [3.3], [10], [30]]), np.array([0, 1, 1, 2, 0, 3])
-    found = retrieve(closeness("l1", rows), rows, labels)
+    found = retrieve(measure_similarity("l1", rows), rows, labels)
     assert found.bullseye.tolist() == [0.5, 1, 1, 0.5]
     assert found.average_precision.tolist() == [1 / 4, 1 / 2, 1, 1 / 4]
 

@@ -1,4 +1,4 @@
-"""What keeps the stereo and tracking figures honest."""
+"""Stereo and tracking: no leak from test to training, and exact searches."""
 
 from dataclasses import replace
 
@@ -22,7 +22,7 @@ def searches(right):
 
 def test_training_and_test_searches_share_no_row_of_pixels():
     def rows(part):
-        centres = {y for run, _ in part.runs() for y in part.places[run, 1]}
+        centres = {y for run, _ in part.runs() for y in part.positions[run, 1]}
         return {y + step for y in centres for step in range(-2, 3)}
 
     train, test = searches(np.roll(TEXTURE, -4, axis=1))
@@ -42,7 +42,7 @@ def test_the_bounded_search_is_the_exhaustive_one_whatever_the_hint(label):
     assert (bounded(replace(test, answers=exhaustive)) == bounded(test)).all()
 
 
-def test_a_track_uses_no_true_place_after_the_first():
+def test_a_track_uses_no_true_position_after_the_first():
     frames = np.array([np.roll(TEXTURE, (step, 2 * step), axis=(0, 1)) for step in range(4)])
     starts = np.array([[10.25, 10], [40, 60], [14, 12]])
     clip = Clip("c", frames, np.array([starts, *[starts * 0] * 3]))
@@ -59,7 +59,7 @@ def test_a_point_near_a_tracked_one_does_not_train():
     assert folds == {(0,): [1], (1,): [0, 2], (2,): [1]}
 
 
-def test_constraints_decide_how_the_mixture_parts_one_cloud(monkeypatch):
+def test_constraints_decide_how_the_mixture_splits_one_cloud(monkeypatch):
     monkeypatch.setattr("likelens.core.evaluation.matching.distboost.COMPONENTS", 2)
     monkeypatch.setattr("likelens.core.evaluation.matching.distboost.ITERATIONS", 40)
     rng = np.random.default_rng(0)

@@ -6,7 +6,13 @@ from PIL import Image, ImageDraw
 
 from likelens.core.errors import BadInput
 from likelens.core.features import classic, colour, texture
-from likelens.core.features.catalogue import NAMES, ModelOptions, layout_of, open_extractor, open_text_encoder
+from likelens.core.features.catalogue import (
+    FEATURE_SETS,
+    ModelOptions,
+    layout_of,
+    open_extractor,
+    open_text_encoder,
+)
 from tests.support.drawings import scene
 
 
@@ -19,7 +25,7 @@ def stripes(period):
     return Image.fromarray(np.tile(row, (128, 1))).convert("RGB")
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", FEATURE_SETS)
 def test_a_layout_needs_no_download(name, tmp_path):
     layout = layout_of(name, ModelOptions(tmp_path))
     assert layout.space.startswith(f"{name}/")
@@ -56,7 +62,7 @@ def test_moments_start_with_the_published_lab_values(shade, lab):
     np.testing.assert_allclose(100 * moments, [*lab, 0, 0, 0, 0, 0, 0], atol=0.05)
 
 
-def test_the_histogram_parts_colours_and_not_shades_of_one():
+def test_the_histogram_separates_colours_and_not_shades_of_one():
     def overlap(first, second):
         return classic.describe(flat(first))["colour"] @ classic.describe(flat(second))["colour"]
 
@@ -90,7 +96,7 @@ def test_stripes_fill_one_wavelet_band(period, level):
     np.testing.assert_allclose(texture.wavelet(texture.to_grey(stripes(period))), expected.ravel(), atol=1e-6)
 
 
-def test_gradients_tell_directions():
+def test_gradients_distinguish_directions():
     for picture, direction in [(stripes(16), 0), (stripes(16).transpose(Image.Transpose.ROTATE_90), 4)]:
         overall, by_cell = texture.gradients(texture.to_grey(picture))
         np.testing.assert_allclose(overall.reshape(3, 2, 8)[:, 0, direction], 1)

@@ -16,7 +16,7 @@ from platformdirs import user_cache_path
 
 from likelens.core.errors import Unavailable
 from likelens.core.features import classic
-from likelens.core.features.catalogue import ModelOptions, open_extractor
+from likelens.core.features.catalogue import FEATURE_SETS, ModelOptions, open_extractor
 from likelens.core.features.models import dinov2
 from likelens.core.features.models.graph import quantise
 from likelens.core.features.models.weights import locate
@@ -62,6 +62,11 @@ def least_agreement(extractor):
         for name, vector in vectors.items()
         for group in ("embedding", "pattern", "style")
     )
+
+
+def test_the_catalogue_gives_the_size_of_the_download():
+    record = FEATURE_SETS["dinov2"]
+    assert record.download_megabytes == round(locate(record.source, SHARED).stat().st_size / 1e6)
 
 
 def test_int8_agrees_with_transformers(extractor):

@@ -14,11 +14,11 @@ CHANNEL_MEANS = "(float[n, 3, 8, 12] x) => (float[n, 3, 1, 1] y) { y = GlobalAve
 
 @pytest.fixture
 def install(tmp_path):
-    def write(graph, recipe=None):
+    def write(graph, preprocessing=None):
         model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 17]> mine {graph}')
         onnx.save(model, tmp_path / "mine.onnx")
-        if recipe is not None:
-            (tmp_path / "mine.json").write_text(json.dumps(recipe))
+        if preprocessing is not None:
+            (tmp_path / "mine.json").write_text(json.dumps(preprocessing))
         return ModelOptions(tmp_path / "cache", tmp_path)
 
     return write
@@ -36,11 +36,11 @@ def test_the_default_is_imagenet_standardisation(install):
     np.testing.assert_allclose(embed(install(CHANNEL_MEANS)), expected, atol=1e-5)
 
 
-def test_the_recipe_sets_scaling_and_fit(install):
-    with_transform = Image.new("RGB", (400, 30))
-    with_transform.paste(ORANGE.resize((200, 30)), (100, 0))
+def test_the_preprocessing_sets_scaling_and_fit(install):
+    with_border = Image.new("RGB", (400, 30))
+    with_border.paste(ORANGE.resize((200, 30)), (100, 0))
     for fit, share in [("crop", 1), ("squash", 0.5)]:
-        found = embed(install(CHANNEL_MEANS, {"mean": 0, "std": [1, 1, 1], "fit": fit}), with_transform)
+        found = embed(install(CHANNEL_MEANS, {"mean": 0, "std": [1, 1, 1], "fit": fit}), with_border)
         np.testing.assert_allclose(found, share * np.array([1, 0.4, 0]), atol=0.02)
 
 
@@ -63,7 +63,7 @@ def test_tokens_give_their_first(install):
     assert embed(install(graph, {"mean": 0, "std": 1})).tolist() == [1, 1, 1, 1]
 
 
-def test_the_space_follows_the_file_and_the_recipe(install):
+def test_the_space_follows_the_file_and_the_preprocessing(install):
     other = CHANNEL_MEANS.replace("Average", "Max")
     changes = [(CHANNEL_MEANS, {}), (other, {}), (other, {"mean": 0}), (CHANNEL_MEANS, {})]
     spaces = [layout_of("onnx:mine", install(*change)).space for change in changes]
@@ -71,7 +71,7 @@ def test_the_space_follows_the_file_and_the_recipe(install):
 
 
 @pytest.mark.parametrize(
-    ("graph", "recipe", "cause"),
+    ("graph", "preprocessing", "cause"),
     [
         ("(float[1, 5] x) => (float[1, 5] y) { y = Relu(x) }", None, "must take one input"),
         ("(float[1, 3, 2, 2] x) => (float[1, 3, 2, 2] y) { y = Log(x) }", None, "NaN"),
@@ -83,9 +83,9 @@ def test_the_space_follows_the_file_and_the_recipe(install):
         (CHANNEL_MEANS, [], "JSON object"),
     ],
 )
-def test_unusable_models_name_the_cause(install, graph, recipe, cause):
+def test_unusable_models_name_the_cause(install, graph, preprocessing, cause):
     with pytest.raises(BadInput, match=cause):
-        embed(install(graph, recipe))
+        embed(install(graph, preprocessing))
 
 
 @pytest.mark.parametrize(

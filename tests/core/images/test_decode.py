@@ -137,7 +137,7 @@ def test_time_and_camera_are_read_and_nothing_else_is_passed_on():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-def test_damaged_tags_do_not_cost_the_picture():
+def test_damaged_tags_do_not_fail_the_image():
     exif = tags({Base.Make: "Maker", Base.Model: "A long model name", Base.Orientation: 1})
     exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal] = "0000:00:00 00:00:00"
     whole = exif.tobytes()

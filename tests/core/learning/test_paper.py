@@ -90,7 +90,7 @@ NONE = ROWS[:0]
 
 
 @pytest.mark.parametrize("learn", [learn_paper, lambda *rows: rank_by_measure("l1", *rows)])
-def test_one_liked_row_gives_the_l1_order(learn):
+def test_one_relevant_row_gives_the_l1_order(learn):
     order = np.argsort(np.abs(ROWS.astype(float) - ROWS[0]).sum(axis=1))
     for background in (ROWS, NONE):
         assert (np.argsort(-learn(ROWS[:1], NONE, background).score(ROWS)) == order).all()
@@ -98,12 +98,12 @@ def test_one_liked_row_gives_the_l1_order(learn):
         learn(NONE, ROWS[:1], ROWS)
 
 
-@pytest.mark.parametrize("dislikes", [0, 30])
-def test_the_paper_learner_finds_the_element_that_the_marks_share(dislikes):
+@pytest.mark.parametrize("negatives", [0, 30])
+def test_the_paper_learner_finds_the_element_that_the_marks_share(negatives):
     wanted = np.arange(400) % 4 == 0
     rows = ROWS.copy()
     rows[wanted, 7] = 2 + rows[wanted, 7] / 10
-    ranker = learn_paper(rows[wanted][:10], rows[~wanted][:dislikes], rows[~wanted][30:])
+    ranker = learn_paper(rows[wanted][:10], rows[~wanted][:negatives], rows[~wanted][30:])
     scores = ranker.score(rows)
     assert wanted[np.argsort(-scores)[:100]].mean() > 0.8
     assert np.allclose(ranker.score(rows[:5]), scores[:5])
@@ -118,19 +118,19 @@ def test_thousands_of_marks_make_no_more_pairs(monkeypatch):
     assert sizes == [paper.FEEDBACK_PAIRS]
 
 
-def test_the_same_row_liked_and_disliked_still_ranks():
+def test_the_same_row_marked_both_ways_still_ranks():
     same = np.ones((3, 20), dtype=np.float32)
     assert learn_paper(same, same, same).score(np.vstack([ROWS, same[:1]])).argmax() == len(ROWS)
 
 
 @pytest.mark.parametrize("name", measure_names())
-def test_every_measure_ranks_the_liked_cluster_first(name):
+def test_every_measure_ranks_the_relevant_cluster_first(name):
     rows = np.repeat(ROWS[:8], 10, axis=0) + ROWS[100:180] / 50
     scores = rank_by_measure(name, rows[:3], NONE, np.vstack([rows, ROWS])).score(rows)
     assert set(np.argsort(-scores)[:10]) == set(range(10))
 
 
-def test_a_dislike_decides_between_equally_near_rows():
-    liked, above, below = np.array([[[0.0, 0]], [[0, 1]], [[0, -1]]])
-    scores = rank_by_measure("l2", liked, 3 * above, NONE[:, :2]).score(np.vstack([above, below]))
+def test_an_irrelevant_mark_decides_between_equally_near_rows():
+    relevant, above, below = np.array([[[0.0, 0]], [[0, 1]], [[0, -1]]])
+    scores = rank_by_measure("l2", relevant, 3 * above, NONE[:, :2]).score(np.vstack([above, below]))
     assert scores.tolist() == [-0.5, 0]

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from likelens.core.images import fingerprint, likeness
+from likelens.core.images import copy_detection, fingerprint
 from likelens.core.images.decode import decode
 from likelens.core.retrieval import copies
 from tests.support.drawings import saved, scene
@@ -88,7 +88,7 @@ def test_comparisons_grow_with_the_pictures_and_not_with_their_pairs(monkeypatch
 
     def counting(first, second):
         compared.append(len(first))
-        return likeness.are_copies(first, second)
+        return copy_detection.are_copies(first, second)
 
     monkeypatch.setattr(copies, "are_copies", counting)
     found = copies.copy_groups(np.concatenate([noise, noise[5:6], blanks]))
