@@ -142,7 +142,7 @@ function describeQuery(collection, search) {
     others("Also like", like.slice(isUpload ? 0 : 1)),
     others("Unlike", unlike),
   ];
-  return { summary, text, lens, thumbnail: hasPicture && picture(), picture: hasPicture && pictureQuery };
+  return { summary, text, lens, ...(hasPicture && { thumbnail: picture(), picture: pictureQuery }) };
 }
 
 /** The marked images, then the best of the rest. */

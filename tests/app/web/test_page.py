@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 from likelens import Client, Upload
 from tests.support.browser import FORMULA, MARKUP, check_access, go, press, settle, shown, visit
 from tests.support.pictures import COLOURS, PATTERNS, jpeg
-from tests.support.service import ADMIN_KEY, Server, eventually
+from tests.support.service import ADMIN_KEY, Server, bearer, eventually
 
 ODD_ID = f"a/b?c#{MARKUP}"
 ODD = {"path": f"{MARKUP}.jpg", "colour": "red", FORMULA: FORMULA, "note": '-1+1,"x"\nä', "price": -5}
@@ -165,6 +165,29 @@ def test_dropped_and_pasted_files_and_what_cannot_be_searched(page, photos):
     for way, colour, picture in (("drop", "green", 3), ("paste", "blue", 6)):
         page.evaluate(hand_over, [way, list(jpeg(picture, colour, "discs"))])
         expect(page.locator(".tile").first).to_have_attribute("data-id", f"{colour}-{picture}")
+
+
+def test_searching_by_words_twice_in_a_row(page, photos):
+    """The collection has no text model, so the network layer makes a search by vector look like one by words."""
+    texts = {}
+
+    def start(route):
+        results = photos.search(vector=[1.0] * photos.info().dimensions, k=1)
+        texts[results.search_id] = route.request.post_data_json["text"]
+        route.fulfill(json={"search_id": results.search_id})
+
+    def describe(route):
+        search = route.fetch(headers=bearer(ADMIN_KEY)).json()
+        route.fulfill(json=search | {"text": texts[search["search_id"]]})
+
+    page.route("**/default/search", start)
+    page.route("**/default/searches/*", describe)
+    go(page, "/")
+    for words in ("a red thing", "a blue thing"):
+        page.get_by_role("searchbox").fill(words)
+        page.keyboard.press("Enter")
+        expect(page.get_by_role("heading", name=words).or_(page.locator(".toast"))).to_contain_text(words)
+        settle(page)
 
 
 def test_filters_from_the_form_and_from_a_pictures_details(page):
