@@ -1,4 +1,4 @@
-"""Working on calls that are ready at one time as one, so that they share their trips to the database."""
+"""Batching concurrent requests, so that they share one thread and their round trips to the database."""
 
 import asyncio
 from collections.abc import Callable, Hashable, Sequence
@@ -8,71 +8,61 @@ from starlette.concurrency import run_in_threadpool
 
 from likelens.app import tracing
 
-Topic = TypeVar("Topic", bound=Hashable)
+Group = TypeVar("Group", bound=Hashable)
 Item = TypeVar("Item")
-Answer = TypeVar("Answer")
+Result = TypeVar("Result")
 
-_PATIENCE_SECONDS = 0.5
-"""Later calls wait no longer than this for earlier ones, whose connection may hang."""
+_MAX_WAIT_SECONDS = 0.5
+"""A batch waits no longer than this for the previous one, whose database connection may hang."""
 
 
-class _Call(NamedTuple, Generic[Item, Answer]):
+class _Request(NamedTuple, Generic[Item, Result]):
     item: Item
-    answer: asyncio.Future[Answer | Exception]
+    result: asyncio.Future[Result | Exception]
     trace: tracing.Trace | None
 
 
-class RequestBatcher(Generic[Topic, Item, Answer]):
-    """`work` gives an answer or an error for each item of a topic. Without `may_wait` it runs on the event loop.
+class RequestBatcher(Generic[Group, Item, Result]):
+    """A callable that hands the waiting items of a group to `work`, which returns a result or an error for each.
 
-    No call waits for others to come. None joins work that has begun, so each sees what was written before it.
+    `work` runs in a thread. No request waits for others to arrive, and none joins a batch that has started,
+    so each sees what was written before it.
     """
 
-    def __init__(
-        self, work: Callable[[Topic, list[Item]], Sequence[Answer | Exception]], *, may_wait: bool
-    ) -> None:
+    def __init__(self, work: Callable[[Group, list[Item]], Sequence[Result | Exception]]) -> None:
         self._work = work
-        self._may_wait = may_wait
-        self._waiting: dict[Topic, list[_Call[Item, Answer]]] = {}
-        self._tasks: dict[Topic, asyncio.Task[None]] = {}
-        self._working: set[asyncio.Task[None]] = set()
+        self._waiting: dict[Group, list[_Request[Item, Result]]] = {}
+        self._dispatchers: dict[Group, asyncio.Task[None]] = {}
+        self._running: set[asyncio.Task[None]] = set()  # the loop holds tasks only weakly
 
-    async def __call__(self, topic: Topic, item: Item) -> Answer:
-        call: _Call[Item, Answer] = _Call(item, asyncio.Future(), tracing.current.get())
-        self._waiting.setdefault(topic, []).append(call)
-        if topic not in self._tasks:
-            self._tasks[topic] = asyncio.create_task(self._work_off(topic))
-        if isinstance(answer := await call.answer, Exception):
-            raise answer
-        return answer
+    async def __call__(self, group: Group, item: Item) -> Result:
+        request: _Request[Item, Result] = _Request(item, asyncio.Future(), tracing.current.get())
+        self._waiting.setdefault(group, []).append(request)
+        if group not in self._dispatchers:
+            self._dispatchers[group] = asyncio.create_task(self._dispatch(group))
+        if isinstance(result := await request.result, Exception):
+            raise result
+        return result
 
-    async def _work_off(self, topic: Topic) -> None:
+    async def _dispatch(self, group: Group) -> None:
         try:
-            while calls := self._waiting.pop(topic, None):
-                if self._may_wait:
-                    self._working.add(task := asyncio.create_task(self._work_on(topic, calls)))
-                    task.add_done_callback(self._working.discard)
-                    await asyncio.wait([task], timeout=_PATIENCE_SECONDS)
-                else:
-                    await self._work_on(topic, calls)
+            while batch := self._waiting.pop(group, None):
+                self._running.add(task := asyncio.create_task(self._run(group, batch)))
+                task.add_done_callback(self._running.discard)
+                await asyncio.wait([task], timeout=_MAX_WAIT_SECONDS)
         finally:
-            del self._tasks[topic]
+            del self._dispatchers[group]
 
-    async def _work_on(self, topic: Topic, calls: list[_Call[Item, Answer]]) -> None:
-        first = calls[0].trace
+    async def _run(self, group: Group, batch: list[_Request[Item, Result]]) -> None:
+        first = batch[0].trace
         shared = tracing.Trace("request", first.id if first else "")
         tracing.current.set(shared)
-        answers = await self._answers(topic, [call.item for call in calls])
-        for call, answer in zip(calls, answers, strict=True):
-            if call.trace:
-                call.trace.add(shared, share=1 / len(calls))
-            if not call.answer.cancelled():
-                call.answer.set_result(answer)
-
-    async def _answers(self, topic: Topic, items: list[Item]) -> Sequence[Answer | Exception]:
         try:
-            if self._may_wait:
-                return await run_in_threadpool(self._work, topic, items)
-            return self._work(topic, items)
+            results = await run_in_threadpool(self._work, group, [request.item for request in batch])
         except Exception as error:
-            return [error] * len(items)
+            results = [error] * len(batch)
+        for request, result in zip(batch, results, strict=True):
+            if request.trace:
+                request.trace.add(shared, share=1 / len(batch))
+            if not request.result.cancelled():
+                request.result.set_result(result)

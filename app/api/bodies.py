@@ -1,108 +1,115 @@
-"""Reading a request's body, within bounds on its size, its memory and its client's silence."""
+"""Reading a request's body, with limits on its size and memory, and a timeout for stalled clients."""
 
 import asyncio
 from codecs import BOM_UTF8
+from functools import cached_property
 from typing import Any
 
 from fastapi import HTTPException, Request
 from pydantic_core import from_json
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import FormData, MutableHeaders, UploadFile
 from starlette.types import Message
 
 from likelens.app import limits
-from likelens.app.api.admission import Share
-from likelens.app.api.credentials import presented
-from likelens.app.api.large_json import PIECE_BYTES, parse_in_pieces
-from likelens.app.api.parameters import dropped
+from likelens.app.api.admission import Slot
+from likelens.app.api.credentials import authorization
+from likelens.app.api.parameters import unknown_or_repeated
 from likelens.app.tracing import Stage
 
-_BYTES_A_VALUE = 48
+_BYTES_PER_VALUE = 48
 """What Python needs for a number in a list, once parsed and once validated."""
 _SMALL_BYTES = 32 * 1024
-_UNCHOSEN_TYPES = ("", "application/x-www-form-urlencoded", "text/plain")
+_DEFAULT_TYPES = ("", "application/x-www-form-urlencoded", "text/plain")
 """What curl, urllib and fetch send when they are given no content type."""
 _JSON_FIELDS = ("options", "metadata", "items")
 
 
 class BoundedRequest(Request):
-    def __init__(self, request: Request, share: Share, most_bytes: int, stall_seconds: float) -> None:
-        super().__init__(request.scope, self._next_piece)
+    """A request whose body counts towards the process's load as it arrives, and may not exceed `max_bytes`."""
+
+    def __init__(self, request: Request, slot: Slot, max_bytes: int, stall_seconds: float) -> None:
+        super().__init__(request.scope, self._receive_chunk)
         self._source = request.receive
-        self._share = share
-        self._most_bytes = most_bytes
+        self._slot = slot
+        self._max_bytes = max_bytes
         self._stall_seconds = stall_seconds
         declared = request.headers.get("content-length", "")
-        self._require_within(int(declared) if declared.isdecimal() else 0)
+        self._check_size(int(declared) if declared.isdecimal() else 0)
+
+    @cached_property
+    def headers(self) -> MutableHeaders:
+        """Return the headers in a form that `body` can change."""
+        return MutableHeaders(scope=self.scope)
 
     async def body(self) -> bytes:
-        """Only a call that takes JSON reads its body so.
+        """Read the body of a JSON route. With an API key, a client's default content type counts as JSON.
 
-        With the cookie the type must still be right, since any site's form could send the others.
+        With the cookie the type must be right, since any site's form could send the default ones.
         """
-        kind = self.headers.get("content-type", "").partition(";")[0].strip().lower()
-        if kind in _UNCHOSEN_TYPES and presented(self, "bearer"):
-            self._headers = MutableHeaders(raw=self.headers.raw)
-            self._headers["content-type"] = "application/json"
+        content_type = self.headers.get("content-type", "").partition(";")[0].strip().lower()
+        if content_type in _DEFAULT_TYPES and authorization(self, "bearer"):
+            self.headers["content-type"] = "application/json"
         return await super().body()
 
-    async def _get_form(self, **bounds: Any) -> FormData:
-        """A field of JSON may come as a file, as it does from a Blob or from `curl -F options=@query.json`."""
-        form = await super()._get_form(**bounds)
-        known = [field.alias for field in self.scope["route"].dependant.body_params]
-        if fault := dropped((name for name, _ in form.multi_items()), known, "field"):
-            await form.close()
-            raise HTTPException(422, fault)
+    async def form(self, **form_limits: Any) -> FormData:  # type: ignore[override]  # FastAPI only awaits it
+        """Parse the form, and reject unknown or repeated fields.
+
+        A JSON field may come as a file, as it does from a Blob or from `curl -F options=@query.json`.
+        """
+        form = await super().form(**form_limits)
         parts = form.multi_items()
-        for at, (name, part) in enumerate(parts):
+        known = [field.alias for field in self.scope["route"].dependant.body_params]
+        if message := unknown_or_repeated((name for name, _ in parts), known, "field"):
+            await form.close()
+            raise HTTPException(422, message)
+        for position, (name, part) in enumerate(parts):
             if name in _JSON_FIELDS and isinstance(part, UploadFile):
-                parts[at] = name, await _as_text(name, part)
+                parts[position] = name, await _read_text(name, part)
         return FormData(parts)
 
     async def json(self) -> Any:
+        """Parse the body, after reserving the memory that the result will take."""
         body = (await self.body()).removeprefix(BOM_UTF8)
-        is_large, values = len(body) > PIECE_BYTES, 0
-        if len(body) > _SMALL_BYTES:
-            values = await run_in_threadpool(_count_values, body) if is_large else _count_values(body)
+        values = _count_values(body) if len(body) > _SMALL_BYTES else 0
         if values > limits.JSON_VALUES:
             raise HTTPException(
                 413, f"The body holds more than {limits.JSON_VALUES:,} values. Send smaller batches."
             )
-        self._share.grow(_BYTES_A_VALUE * values)
+        self._slot.reserve(_BYTES_PER_VALUE * values)
         try:
-            return await run_in_threadpool(parse_in_pieces, body) if is_large else from_json(body)
+            return from_json(body)  # it holds the interpreter lock, so a thread would not free the event loop
         except ValueError as error:
             raise HTTPException(400, f"The body is not JSON: {error}.") from error
 
-    async def _next_piece(self) -> Message:
-        self._share.pause()
+    async def _receive_chunk(self) -> Message:
+        self._slot.pause()
         try:
             with Stage("body"):
                 async with asyncio.timeout(self._stall_seconds):
                     message = await self._source()
         except TimeoutError as error:
-            silence = f"No more of the request's body came for {self._stall_seconds:g} seconds."
-            raise HTTPException(408, silence, {"Connection": "close"}) from error
+            detail = f"No more of the request's body came for {self._stall_seconds:g} seconds."
+            raise HTTPException(408, detail, {"Connection": "close"}) from error
         size = len(message.get("body", b""))
-        self._require_within(self._share.body_bytes + size)
-        self._share.grow(size)
+        self._check_size(self._slot.body_bytes + size)
+        self._slot.reserve(size)
         if message["type"] == "http.request" and not message.get("more_body"):
-            await self._share.resume()
+            self._slot.acquire()
+            await self._slot.wait_in_queue()
         return message
 
-    def _require_within(self, size: int) -> None:
-        if size > self._most_bytes:
-            most = self._most_bytes // limits.MEBIBYTE
-            raise HTTPException(413, f"The request's body is too large: this call takes up to {most} MiB.")
+    def _check_size(self, size: int) -> None:
+        if size > self._max_bytes:
+            limit = self._max_bytes // limits.MEBIBYTE
+            raise HTTPException(413, f"The request's body is too large: this call takes up to {limit} MiB.")
 
 
 def _count_values(body: bytes) -> int:
-    """Parsed, a body of tiny values takes up to 30 times its size, so they are counted first."""
-    pieces = (body[start : start + PIECE_BYTES] for start in range(0, len(body), PIECE_BYTES))
-    return sum(each.count(b",") + 2 * sum(map(each.count, (b'"', b"[", b"{"))) for each in pieces)
+    """Estimate the values in a JSON text. Parsed, a body of tiny values takes up to 30 times its size."""
+    return body.count(b",") + 2 * sum(map(body.count, (b'"', b"[", b"{")))
 
 
-async def _as_text(name: str, part: UploadFile) -> str:
+async def _read_text(name: str, part: UploadFile) -> str:
     data = await part.read(limits.BODY_BYTES + 1)
     await part.close()
     if len(data) > limits.BODY_BYTES:

@@ -1,4 +1,4 @@
-"""Routers whose routes check the key and the load before a body is read."""
+"""Routers whose routes check the API key and the load before the body is read."""
 
 import asyncio
 from collections.abc import Callable, Coroutine
@@ -8,10 +8,11 @@ from fastapi import APIRouter, Request, Response
 from fastapi.routing import APIRoute
 
 from likelens.app import limits
-from likelens.app.api.admission import Load, Share
+from likelens.app.api.admission import Load, Slot
 from likelens.app.api.bodies import BoundedRequest
-from likelens.app.api.parameters import dropped
-from likelens.app.api.problems import DOCUMENTED
+from likelens.app.api.openapi import requires
+from likelens.app.api.parameters import unknown_or_repeated
+from likelens.app.api.problems import ERROR_RESPONSES
 from likelens.app.errors import Forbidden
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import Key, Role
@@ -19,34 +20,41 @@ from likelens.core.errors import BadInput
 
 
 class GuardedRoute(APIRoute):
+    """A route with the rules that `router` was given."""
+
     role: ClassVar[Role]
     body_bytes: ClassVar[int]
     service_wide: ClassVar[bool]
     sheds_load: ClassVar[bool]
     only_reads: ClassVar[bool]
 
+    def __init__(self, *args: Any, openapi_extra: dict[str, Any] | None = None, **options: Any) -> None:
+        access = requires(self.role, service_wide=self.service_wide)
+        super().__init__(*args, openapi_extra=access | (openapi_extra or {}), **options)
+
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        """Wrap FastAPI's handler in the checks. A dependency would run only after the body was read."""
         handle, known = super().get_route_handler(), _query_names(self)
 
         async def guarded(request: Request) -> Response:
             runtime, load = runtime_of(request), request.app.state.load
-            share = Share(load, self._queue(load))
+            slot = Slot(load, self._queue(load))
             if self.sheds_load:
-                share.enter()
+                slot.acquire()
             try:
-                key = request.state.key = await request.app.state.identify(request)
-                key.require(self.role, request.path_params.get("name"))
-                if self.service_wide and key.collections is not None:
+                api_key = request.state.api_key = await request.app.state.authenticate(request)
+                api_key.require(self.role, request.path_params.get("name"))
+                if self.service_wide and api_key.collections is not None:
                     raise Forbidden("This call needs a key that is not limited to some collections.")
                 if request.scope["query_string"]:
                     _check_query(request, known)
-                if self.body_field is None:  # else once the body is there
-                    await share.take_turn()
+                if self.body_field is None:  # otherwise it queues once its body has arrived
+                    await slot.wait_in_queue()
                 return await handle(
-                    BoundedRequest(request, share, self.body_bytes, runtime.settings.stall_seconds)
+                    BoundedRequest(request, slot, self.body_bytes, runtime.settings.stall_seconds)
                 )
             finally:
-                share.leave()
+                slot.release()
 
         return guarded
 
@@ -58,8 +66,8 @@ class GuardedRoute(APIRoute):
 
 def _check_query(request: Request, known: list[str]) -> None:
     names = (name for name, _ in request.query_params.multi_items() if not name.startswith("_"))
-    if fault := dropped(names, known, "query parameter"):
-        raise BadInput(fault)
+    if message := unknown_or_repeated(names, known, "query parameter"):
+        raise BadInput(message)
 
 
 def _query_names(route: APIRoute) -> list[str]:
@@ -76,7 +84,11 @@ def router(
     sheds_load: bool = True,
     only_reads: bool = False,
 ) -> APIRouter:
-    """Its routes need `role`, and a key for the collection in their path's `{name}` if they have one."""
+    """Make a router whose routes need an API key with `role`, valid for the collection in their path's `{name}`.
+
+    `service_wide` routes need a key that is not limited to some collections. Without `sheds_load` they are never
+    rejected for overload. Routes that `only_reads` do not queue behind writes, whatever their method.
+    """
     rules = {
         "role": role,
         "body_bytes": body_bytes,
@@ -87,16 +99,18 @@ def router(
     return APIRouter(
         route_class=type("Route", (GuardedRoute,), rules),
         tags=[tag],
-        responses=DOCUMENTED,
+        responses=ERROR_RESPONSES,
         form_limits={"max_files": limits.FILES_A_BATCH, "max_fields": 16, "max_part_size": limits.BODY_BYTES},
     )
 
 
 def runtime_of(request: Request) -> Runtime:
+    """Return the runtime that serves a request."""
     runtime: Runtime = request.app.state.runtime
     return runtime
 
 
 def key_of(request: Request) -> Key:
-    key: Key = request.state.key
-    return key
+    """Return the API key that a request was authenticated with."""
+    api_key: Key = request.state.api_key
+    return api_key

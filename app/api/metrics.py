@@ -1,4 +1,4 @@
-"""Prometheus metrics: timings as requests end, and all else read at the moment of a scrape."""
+"""Prometheus metrics: timings recorded as requests end, and gauges read at each scrape."""
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -25,6 +25,8 @@ _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 
 
 
 class Metrics:
+    """The Prometheus registry of one application."""
+
     def __init__(self, runtime: Runtime, load: Load) -> None:
         self._runtime = runtime
         self._load = load
@@ -32,16 +34,16 @@ class Metrics:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         ProcessCollector(registry=registry)
         registry.register(self)
-        # Where the processes of one `serve` count together, the library keeps the counts in files.
-        is_shared = "PROMETHEUS_MULTIPROC_DIR" in os.environ
-        if is_shared:
+        # With several processes, the library keeps the counts in files.
+        is_multiprocess = "PROMETHEUS_MULTIPROC_DIR" in os.environ
+        if is_multiprocess:
             MultiProcessCollector(registry)  # type: ignore[no-untyped-call]
-        own = None if is_shared else registry
+        own = None if is_multiprocess else registry
 
-        def histogram(name: str, meaning: str, *labels: str) -> Histogram:
-            return Histogram(name, meaning, labels, "likelens", registry=own, buckets=_BUCKETS)
+        def histogram(name: str, description: str, *labels: str) -> Histogram:
+            return Histogram(name, description, labels, "likelens", registry=own, buckets=_BUCKETS)
 
-        # Looking a series up takes the library longer than adding to it.
+        # Cached, because looking up a series takes the library longer than adding to it.
         self._requests = cache(histogram("request_seconds", "Time to answer.", "route", "status").labels)
         self._stages = cache(histogram("stage_seconds", "Time in a stage.", "route", "stage").labels)
         self._marks = Counter(
@@ -52,20 +54,23 @@ class Metrics:
         self._requests("search", 200)
 
     def observe(self, route: str, status: int, seconds: float, stages: Mapping[str, float]) -> None:
+        """Record a finished request's duration, in all and by stage."""
         self._requests(route, status).observe(seconds)
         for stage, spent in stages.items():
             self._stages(route, stage).observe(spent)
 
     def count_marks(self, **verdicts: list[str]) -> None:
+        """Count the marks of a feedback request."""
         for verdict, ids in verdicts.items():
             self._marks.labels(verdict).inc(len(ids))
 
     def render(self) -> bytes:
-        """Reads the database."""
+        """Return all metrics in Prometheus's text format. This reads the database."""
         return generate_latest(self._registry)
 
     def collect(self) -> Iterator[Metric]:
-        yield _gauge("calls", "Calls being worked on or queued.", self._load.calls)
+        """Yield the gauges. The registry calls this at each scrape."""
+        yield _gauge("calls", "Calls being worked on or queued.", self._load.requests)
         yield _gauge("body_bytes", "Memory and scratch disk held by large bodies.", self._load.body_bytes)
         try:
             stats = collect_stats(self._runtime)
@@ -73,10 +78,10 @@ class Metrics:
             stats = None
         yield _gauge("database_up", "Whether the database answered this scrape.", stats is not None)
         if stats:
-            yield from _of_stats(stats)
+            yield from _stats_gauges(stats)
 
 
-def _of_stats(stats: Stats) -> Iterator[Metric]:
+def _stats_gauges(stats: Stats) -> Iterator[Metric]:
     yield _gauge("disk_free_bytes", "Room on the data folder's disk.", stats.free_bytes)
     yield _gauge("job_wait_seconds", "Age of the oldest queued job.", stats.job_wait_seconds)
     yield _gauges("jobs", "Jobs.", ["kind", "state"], stats.jobs)
@@ -84,21 +89,21 @@ def _of_stats(stats: Stats) -> Iterator[Metric]:
     lens = ["collection", "lens"]
     yield _gauges("lens_version", "The live version; 0 is untrained.", lens, stats.lens_versions)
     yield _gauges("marks", "Stored marks.", lens, stats.marks)
-    for field, meaning in (
+    for field, description in (
         ("rows", "Images in this process's index."),
         ("lag_rows", "Writes that the next search will first read into the index."),
     ):
         rows = [(*place, getattr(index, field)) for place, index in stats.indexes.items()]
-        yield _gauges(f"index_{field}", meaning, lens, rows)
+        yield _gauges(f"index_{field}", description, lens, rows)
 
 
-def _gauge(name: str, meaning: str, value: float) -> Metric:
-    return GaugeMetricFamily(f"likelens_{name}", meaning, value)
+def _gauge(name: str, description: str, value: float) -> Metric:
+    return GaugeMetricFamily(f"likelens_{name}", description, value)
 
 
-def _gauges(name: str, meaning: str, labels: list[str], rows: Iterable[Sequence[Any]]) -> Metric:
-    """A row holds the labels' values, and then the number."""
-    family = GaugeMetricFamily(f"likelens_{name}", meaning, labels=labels)
+def _gauges(name: str, description: str, labels: list[str], rows: Iterable[Sequence[Any]]) -> Metric:
+    """Make a gauge with labels. Each row holds the labels' values, and then the number."""
+    family = GaugeMetricFamily(f"likelens_{name}", description, labels=labels)
     for *values, number in rows:
         family.add_metric(values, number)
     return family

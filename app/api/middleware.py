@@ -1,4 +1,4 @@
-"""What goes round every request: its id, safe headers, its timing and log line, and a last answer."""
+"""The middleware around every request."""
 
 import logging
 import random
@@ -20,6 +20,8 @@ _SLOW_SECONDS = 2
 
 
 class RequestMiddleware:
+    """ASGI middleware that adds a request id and security headers, times and logs, and turns a crash into a 500."""
+
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
         self._app = app
         self._metrics = metrics
@@ -32,7 +34,7 @@ class RequestMiddleware:
         trace = tracing.Trace("request", _request_id(scope))
         token = tracing.current.set(trace)
 
-        async def answer(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             nonlocal status
             if message["type"] == "http.response.start":
                 status = message["status"]
@@ -40,19 +42,19 @@ class RequestMiddleware:
             await send(message)
 
         try:
-            await self._app(scope, receive, answer)
+            await self._app(scope, receive, send_with_headers)
         except Exception:
             log.exception("A request failed")
-            if not status:  # else the server hangs up, which tells the client that the answer is cut short
+            if not status:  # otherwise the server disconnects, which shows that the response is cut short
                 detail = f"Something failed unexpectedly. The service's log has it as request {trace.id}."
-                await problem(500, detail)(scope, receive, answer)
+                await problem(500, detail)(scope, receive, send_with_headers)
         finally:
             self._record(scope, trace, status, perf_counter() - started)
             tracing.current.reset(token)
         return None
 
     def _record(self, scope: Scope, trace: tracing.Trace, status: int, seconds: float) -> None:
-        """A route goes by its name. Its path and query may hold anything, a misplaced key too."""
+        """Record metrics and a log line. They name the route, as the path and query may hold a misplaced API key."""
         route = getattr(scope.get("endpoint"), "__name__", "unknown")
         self._metrics.observe(route, status, seconds, trace.seconds)
         is_notable = status >= 400 or seconds >= _SLOW_SECONDS
@@ -62,8 +64,10 @@ class RequestMiddleware:
             fields = {
                 "method": scope["method"],
                 "route": route,
-                "collection": scope.get("path_params", {}).get("name", "")[:64] if "key" in state else None,
-                "key_id": state["key"].id if "key" in state else None,
+                "collection": scope.get("path_params", {}).get("name", "")[:64]
+                if "api_key" in state
+                else None,
+                "key_id": state["api_key"].id if "api_key" in state else None,
                 "client": (scope.get("client") or [None])[0],
                 "status": status,
                 "ms": round(1000 * seconds, 1),
@@ -74,7 +78,7 @@ class RequestMiddleware:
 
 
 def _request_id(scope: Scope) -> str:
-    """The one that a proxy or the caller gave, if it is fit for a log."""
+    """Return the id that a proxy or the caller sent, if it is safe to log, or else a new one."""
     for name, value in scope["headers"]:
         if name == b"x-request-id" and _REQUEST_ID.fullmatch(value):
             return str(value.decode())

@@ -6,12 +6,13 @@ from typing import Annotated, Any
 from urllib.parse import unquote
 
 import pydantic_core
-from fastapi import Query
+from fastapi import Path, Query
 from pydantic import BeforeValidator
 from starlette.types import Scope
 
 from likelens.app import limits
-from likelens.app.schemas.inputs import Id
+from likelens.app.schemas.fields import SEARCH_ID
+from likelens.app.schemas.inputs import Id, Label, Name
 from likelens.core.errors import BadInput
 
 COLLECTION = "/v1/collections/{name}"
@@ -20,13 +21,20 @@ ADMIN = "/v1/admin/collections/{name}"
 _SLASH = "\x1f"
 """Stands for an escaped slash while a path is routed. No id holds a control character."""
 
-PathId = Annotated[Id, BeforeValidator(lambda id: id.replace(_SLASH, "/"))]
-Limit = Annotated[int, Query(ge=1, le=limits.RESULTS)]
-KeyCursor = Annotated[str, Query(pattern=r"^[0-9]{1,18}$")]
+CollectionName = Annotated[Name, Path(description="The collection's name.", examples=["photos"])]
+LensName = Annotated[Name, Path(description="The lens's name.", examples=["default"])]
+SearchId = Annotated[Label, Path(description="A page's `search_id`.", examples=[SEARCH_ID])]
+PathId = Annotated[
+    Id,
+    BeforeValidator(lambda id: id.replace(_SLASH, "/")),
+    Path(description="The image's id, percent-encoded, slashes included.", examples=["boot-side"]),
+]
+Limit = Annotated[int, Query(ge=1, le=limits.RESULTS, description="The most items to return.")]
+KeyCursor = Annotated[str, Query(pattern=r"^[0-9]{1,18}$", description="The previous page's `next_cursor`.")]
 
 
 def keep_escaped_slashes(scope: Scope) -> None:
-    """So that the id `a/thumbnail`, sent as `a%2Fthumbnail`, is not taken for the thumbnail of `a`."""
+    """Hide escaped slashes from routing, so that the id `a%2Fthumbnail` is not taken for the thumbnail of `a`."""
     raw = scope.get("raw_path") or b""
     if b"%" in raw:
         escaped = raw.decode(errors="replace").replace("%2F", _SLASH).replace("%2f", _SLASH)
@@ -34,7 +42,7 @@ def keep_escaped_slashes(scope: Scope) -> None:
 
 
 def json_field(text: str | None, name: str, kind: type = dict) -> Any:
-    """A form field or query parameter that holds JSON. A missing one is empty."""
+    """Parse a form field or query parameter that holds JSON. A missing one gives an empty `kind`."""
     try:
         value = pydantic_core.from_json(text) if text and text != "null" else kind()
     except (ValueError, TypeError) as error:
@@ -44,8 +52,8 @@ def json_field(text: str | None, name: str, kind: type = dict) -> Any:
     return value
 
 
-def dropped(given: Iterable[str], known: list[str], kind: str) -> str | None:
-    """The first fault that FastAPI would pass in silence: a misspelt filter is not none, nor one of two both."""
+def unknown_or_repeated(given: Iterable[str], known: list[str], kind: str) -> str | None:
+    """Return an error message for the first unknown or repeated name, which FastAPI would silently ignore."""
     for name, count in Counter(given).items():
         if name not in known:
             return f"This call has no {kind} {name[:80]!r}. It takes {', '.join(known) or 'none'}."

@@ -1,4 +1,4 @@
-"""Every error as application/problem+json."""
+"""Turning every error into an application/problem+json response."""
 
 from http import HTTPStatus
 from typing import Any
@@ -20,24 +20,27 @@ MEDIA_TYPE = "application/problem+json"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}
 
 
-DOCUMENTED: dict[int | str, dict[str, Any]] = {
-    status: {"description": meaning, "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
-    for status, meaning in (
-        ("4XX", "The call cannot be made like this."),
-        ("5XX", "The service cannot do it now."),
+ERROR_RESPONSES: dict[int | str, dict[str, Any]] = {
+    status: {"description": description, "content": {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}}
+    for status, description in (
+        ("4XX", "The request is wrong or not allowed; `detail` says why."),
+        ("5XX", "The service failed or is overloaded. After a 503, try again."),
     )
 }
 
 
 def problem(status: int, detail: str, headers: dict[str, str] | None = None) -> Json:
+    """Make an error response."""
     detail = detail.encode(errors="replace").decode()
     body = Problem(title=HTTPStatus(status).phrase, status=status, detail=detail).model_dump()
     return Json(body, status, _HEADERS.get(status, {}) | (headers or {}), MEDIA_TYPE)
 
 
-def handle_errors(app: FastAPI) -> None:
+def add_error_handlers(app: FastAPI) -> None:
+    """Make the application answer expected errors with `problem`. The middleware handles the rest."""
+
     async def handle(request: Request, error: Exception) -> Json:
-        # FastAPI blames the client for whatever stops it from reading a body, a full disk too.
+        # FastAPI wraps any failure to read a body in a 400, even a full disk.
         cause = error.__cause__ if isinstance(error, HTTPException) else error
         if known := explained(cause):
             if isinstance(known, Unavailable):
@@ -46,7 +49,7 @@ def handle_errors(app: FastAPI) -> None:
         if isinstance(error, HTTPException):
             return problem(error.status_code, str(error.detail), dict(error.headers or {}))
         if isinstance(error, RequestValidationError | ValidationError):
-            if any(isinstance(fault["input"], bytes) for fault in error.errors()):
+            if any(isinstance(each["input"], bytes) for each in error.errors()):
                 return problem(415, "This call takes JSON. Send it with `Content-Type: application/json`.")
             return problem(422, describe_faults(error.errors()))
         raise error

@@ -1,4 +1,4 @@
-"""Answers."""
+"""A fast JSON response."""
 
 from typing import Any
 
@@ -7,7 +7,7 @@ from starlette.responses import Response
 
 
 class Json(Response):
-    """For plain data that needs no further checking."""
+    """A response serialised by orjson, for data that needs no validation."""
 
     media_type = "application/json"
 

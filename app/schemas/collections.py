@@ -1,38 +1,56 @@
 """Request and response models of collections."""
 
+from typing import Annotated
+
 from pydantic import BaseModel, Field
 
 from likelens.app import limits
+from likelens.app.schemas.fields import Created, doc, example
 from likelens.app.schemas.inputs import Input, Label, Name
 
 
 class NewCollection(Input):
-    name: Name
-    features: Label | None = Field(
-        default=None, description="dinov2, siglip, classic, shape, vectors or onnx:NAME."
+    """A request to create a collection."""
+
+    model_config = example({"name": "photos", "features": "classic"})
+
+    name: Annotated[Name, doc("Letters, digits, dots, dashes and underscores.", "photos")]
+    features: Annotated[
+        Label | None,
+        doc(
+            "dinov2, siglip, classic, shape, vectors or onnx:NAME. Default: the service's setting.", "dinov2"
+        ),
+    ] = None
+    dimensions: Annotated[int | None, doc("The length of each vector. For `vectors` only.", 512)] = Field(
+        default=None, ge=1, le=limits.DIMENSIONS
     )
-    dimensions: int | None = Field(
-        default=None, ge=1, le=limits.DIMENSIONS, description="For `vectors` only."
-    )
-    normalise: bool = Field(
-        default=True, description="For `vectors`: compare by cosine, or else by Euclidean distance."
-    )
+    normalise: Annotated[bool, doc("For `vectors`: compare by cosine, or else by Euclidean distance.")] = True
 
 
 class CollectionInfo(BaseModel):
-    name: str
-    count: int
-    features: str
-    space: str
-    dimensions: int
-    groups: dict[str, int]
-    reads_text: bool
-    created: float
+    """A collection: images that share one feature space."""
+
+    name: Annotated[str, doc("The collection's name.", "photos")]
+    count: Annotated[int, doc("The number of images.", 1200)]
+    features: Annotated[str, doc("dinov2, siglip, classic, shape, vectors or onnx:NAME.", "vectors")]
+    space: Annotated[
+        str, doc("The feature space's name. Only vectors of one space are comparable.", "vectors/3")
+    ]
+    dimensions: Annotated[int, doc("The length of a whole feature vector.", 3)]
+    groups: Annotated[
+        dict[str, int], doc("The length of each feature group, in the vector's order.", {"embedding": 3})
+    ]
+    reads_text: Annotated[bool, doc("Whether it can be searched by `text`.", False)]
+    created: Created
 
 
 class CollectionList(BaseModel):
-    items: list[CollectionInfo]
+    """A list of collections."""
+
+    items: Annotated[list[CollectionInfo], doc("The collections that the API key is for.")]
 
 
 class FeatureChange(Input):
-    features: Label
+    """A request to re-embed a collection with other features."""
+
+    features: Annotated[Label, doc("dinov2, siglip, classic, shape or onnx:NAME.", "siglip")]

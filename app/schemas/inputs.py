@@ -12,14 +12,14 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
 class Input(BaseModel):
-    """A misspelt field is an error, not a silent default."""
+    """The base of request models, in which a misspelt field is an error instead of a silent default."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     @model_validator(mode="before")
     @classmethod
     def _few_fields(cls, given: Any) -> Any:
-        """Pydantic would describe each unknown one, which takes gigabytes for a body full of them."""
+        """Reject a body of very many fields early. Pydantic would report each, which can take gigabytes."""
         if isinstance(given, dict) and len(given) > 100:
             raise ValueError(f"it has {len(given):,} fields, and takes only {', '.join(cls.model_fields)}")
         return given
@@ -44,7 +44,7 @@ def _addressable(id: str) -> str:
 
 
 Name = Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$")]
-"""Of a collection or a lens."""
+"""The name of a collection or a lens."""
 Label = Annotated[
     str, StringConstraints(min_length=1, max_length=limits.ID_CHARACTERS), AfterValidator(_printable)
 ]
@@ -58,7 +58,7 @@ Words = Annotated[
 
 
 def describe_faults(faults: Sequence[Mapping[str, Any]]) -> str:
-    """Pydantic's errors in a line. The input is left out: it may be huge, or not even text."""
+    """Summarise pydantic's errors in one line, without the input, which may be huge or not even text."""
     places = (".".join(str(part)[:80] for part in fault["loc"] if part != "body") for fault in faults)
     described = [
         f"{place or 'The input'}: {fault['msg']}" for place, fault in zip(places, faults[:5], strict=False)

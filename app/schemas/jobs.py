@@ -1,32 +1,50 @@
 """Request and response models of jobs."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field
 
+from likelens.app.schemas.fields import Created, doc
 from likelens.app.schemas.inputs import Input, Label
 
 
 class Job(BaseModel):
-    id: str
-    collection: str
-    kind: str
-    state: Literal["queued", "running", "done", "failed"]
-    progress: float
-    result: dict[str, Any] | None
-    created: float
+    """A background job."""
+
+    id: Annotated[str, doc("The job's id.", "5f0c2e9a7b3d4c61e08a92b7")]
+    collection: Annotated[str, doc("The collection that it works on.", "photos")]
+    kind: Annotated[str, doc("`retrain`, `import` or `features`.", "retrain")]
+    state: Annotated[
+        Literal["queued", "running", "done", "failed"], doc("`done` and `failed` are final.", "done")
+    ]
+    progress: Annotated[float, doc("The fraction that is done, from 0 to 1.", 1.0)]
+    result: Annotated[
+        dict[str, Any] | None,
+        doc("Null until the job ends. A failed job's has `error`.", {"went_live": True, "version": 1}),
+    ]
+    created: Created
 
 
 class JobList(BaseModel):
-    items: list[Job]
+    """A list of jobs."""
+
+    items: Annotated[list[Job], doc("The latest jobs, newest first.")]
 
 
 class Started(BaseModel):
-    job_id: str
+    """A job that was queued."""
+
+    job_id: Annotated[str, doc("Poll `GET /v1/jobs/{id}` with it.", "5f0c2e9a7b3d4c61e08a92b7")]
 
 
 class ImportRequest(Input):
-    folder: Label = Field(description="Within one of LIKELENS_IMPORT_ROOTS; if relative, then to the first.")
-    exclude: list[Label] | None = Field(default=None, max_length=100)
-    prune: bool = False
-    retry: bool = False
+    """A request to import a folder on the server."""
+
+    folder: Annotated[
+        Label, doc("Within one of LIKELENS_IMPORT_ROOTS; if relative, then to the first.", "2024")
+    ]
+    exclude: Annotated[
+        list[Label] | None, doc("Glob patterns of files and folders to leave out.", ["drafts"])
+    ] = Field(default=None, max_length=100)
+    prune: Annotated[bool, doc("Also delete the images of missing files, with their marks.")] = False
+    retry: Annotated[bool, doc("Also open unchanged files that were skipped or deleted before.")] = False

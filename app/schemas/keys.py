@@ -1,10 +1,11 @@
-"""Request and response models of keys."""
+"""Request and response models of API keys."""
 
-from typing import Literal, TypeAlias, get_args
+from typing import Annotated, Literal, TypeAlias, get_args
 
 from pydantic import BaseModel, Field
 
 from likelens.app.errors import Forbidden
+from likelens.app.schemas.fields import doc
 from likelens.app.schemas.inputs import Input, Label, Name
 
 Role: TypeAlias = Literal["search", "write", "admin"]
@@ -13,25 +14,39 @@ _ROLES = get_args(Role)
 
 
 class NewKey(Input):
-    name: Label = "unnamed"
-    role: Role = "search"
-    collections: list[Name] | None = Field(
-        default=None, min_length=1, max_length=1_000, description="Null for all."
-    )
+    """A request to create an API key."""
+
+    name: Annotated[Label, doc("A label that says who uses it.", "shop")] = "unnamed"
+    role: Annotated[
+        Role, doc("Each role may do all that the one before it may. `search` includes feedback.")
+    ] = "search"
+    collections: Annotated[
+        list[Name] | None, doc("The collections that it is for. Null for all.", ["photos"])
+    ] = Field(default=None, min_length=1, max_length=1000)
 
 
 class Key(BaseModel):
-    id: str
-    name: str
-    role: Role
-    collections: list[str] | None = None
-    created: float | None = None
-    revoked: float | None = None
+    """An API key, without its secret."""
+
+    id: Annotated[str, doc("The key's public id.", "3f9a1c07be52")]
+    name: Annotated[str, doc("A label that says who uses it.", "shop")]
+    role: Annotated[Role, doc("What it may do.")]
+    collections: Annotated[
+        list[str] | None, doc("The collections that it is for. Null for all.", ["photos"])
+    ] = None
+    created: Annotated[
+        float | None, doc("In seconds since 1970. Null for LIKELENS_ADMIN_KEY.", 1767225600.0)
+    ] = None
+    revoked: Annotated[
+        float | None, doc("When it was revoked, in seconds since 1970, or null.", 1767312000.0)
+    ] = None
 
     def reaches(self, collection: str) -> bool:
+        """Return whether the key is valid for a collection."""
         return self.collections is None or collection in self.collections
 
     def require(self, role: Role, collection: str | None = None) -> None:
+        """Raise `Forbidden` unless the key has at least `role`, and is valid for `collection` if one is given."""
         if _ROLES.index(self.role) < _ROLES.index(role):
             raise Forbidden(f"This call needs a key with the role {role!r}; this key has {self.role!r}.")
         if collection is not None and not self.reaches(collection):
@@ -39,9 +54,14 @@ class Key(BaseModel):
 
 
 class IssuedKey(Key):
-    key: str
-    """Shown this once."""
+    """A new API key, with its secret."""
+
+    key: Annotated[
+        str, doc("The secret to send as `Authorization: Bearer KEY`. Shown only once.", "lk_example")
+    ] = Field(repr=False)
 
 
 class KeyList(BaseModel):
-    items: list[Key]
+    """A list of API keys."""
+
+    items: Annotated[list[Key], doc("Oldest first, revoked ones included.")]

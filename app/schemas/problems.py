@@ -1,8 +1,11 @@
 """The body of an error response."""
 
+from typing import Annotated
+
 from pydantic import BaseModel
 
 from likelens.app.errors import Conflict, DiskFull, Forbidden, NotFound, Unauthenticated
+from likelens.app.schemas.fields import doc
 from likelens.core.errors import BadInput, LikelensError, TooLarge, Unavailable
 
 _STATUSES: dict[type, int] = {
@@ -19,10 +22,12 @@ _STATUSES: dict[type, int] = {
 
 
 class Problem(BaseModel):
-    type: str = "about:blank"
-    title: str
-    status: int
-    detail: str
+    """An error, as in RFC 9457."""
+
+    type: Annotated[str, doc("Always `about:blank`.")] = "about:blank"
+    title: Annotated[str, doc("The HTTP status in words.", "Not Found")]
+    status: Annotated[int, doc("The HTTP status.", 404)]
+    detail: Annotated[str, doc("What is wrong, and what to do about it.", "There is no collection 'photo'.")]
 
 
 def status_of(error: LikelensError) -> int:

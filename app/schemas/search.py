@@ -1,54 +1,65 @@
-"""Request and response models of search."""
+"""Request and response models of searches and feedback."""
 
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field, model_validator
 from typing_extensions import NotRequired, TypedDict  # noqa: UP035  (pydantic needs these before Python 3.12)
 
 from likelens.app import limits
+from likelens.app.schemas.fields import SEARCH_ID, doc, example
 from likelens.app.schemas.inputs import Id, Input, Label, Name, Numbers, Words
 from likelens.core.errors import BadInput
 
 
 class PageOptions(Input):
-    """What a later call leaves out, or sends as null, stays as the search had it."""
+    """Options that shape a page of results. What a later call leaves out or sends as null stays as it was."""
 
-    k: int | None = Field(default=None, ge=1, le=limits.RESULTS, description="Results a page; 20 by default.")
-    filter: dict[str, Any] | None = None
-    method: Literal["boosted", "paper"] | None = Field(
-        default=None, description="The learner; `boosted` by default."
+    k: Annotated[int | None, doc("Results per page; 20 by default.", 20)] = Field(
+        default=None, ge=1, le=limits.RESULTS
     )
-    measure: Label | None = Field(
-        default=None, description="Rank by a fixed measure, such as `l1`, instead of a learner."
-    )
-    group_by: Label | None = Field(
-        default=None, description="Show only the best image for each value of this field."
-    )
-    collapse_copies: bool | None = Field(
-        default=None, description="Show only the best of a picture's near copies."
-    )
-    min_score: float | None = None
-    explain: bool | None = Field(default=None, description="Say what made each score.")
-    suggest: int | None = Field(
-        default=None, ge=0, le=100, description="Also offer this many images whose marks would teach most."
+    filter: Annotated[
+        dict[str, Any] | None,
+        doc(
+            'Conditions on metadata, all of which must hold: `{"field": value}` or `{"field": {"operator": operand}}`. '
+            "The operators are `in`, `not_in`, `gte`, `lte`, `gt`, `lt` and `prefix`. `{}` lifts the search's filter.",
+            {"product": "boot", "price": {"lte": 100}},
+        ),
+    ] = None
+    method: Annotated[
+        Literal["boosted", "paper"] | None,
+        doc("The learner: `boosted` by default, or the 2008 `paper` as published."),
+    ] = None
+    measure: Annotated[
+        Label | None, doc("Rank by a fixed measure instead of a learner. Not with `method`.", "l1")
+    ] = None
+    group_by: Annotated[
+        Label | None, doc("Show only the best image for each value of this metadata field.", "product")
+    ] = None
+    collapse_copies: Annotated[bool | None, doc("Show only the best of a picture's near copies.")] = None
+    min_score: Annotated[
+        float | None, doc("Leave out lower scores. It does not carry over to feedback.", 0.5)
+    ] = None
+    explain: Annotated[bool | None, doc("Add an `explanation` to each result.")] = None
+    suggest: Annotated[int | None, doc("Also suggest this many images whose marks would teach most.", 3)] = (
+        Field(default=None, ge=0, le=100)
     )
 
     @model_validator(mode="before")
     @classmethod
     def _without_blanks(cls, given: Any) -> Any:
-        """Typed clients send null, "" or [] for what they leave out."""
+        """Drop null, "" and [], which typed clients send for what they leave out."""
         if not isinstance(given, dict):
             return given
         return {name: value for name, value in given.items() if value not in (None, "", [])}
 
     @model_validator(mode="after")
-    def _usable(self) -> Self:
+    def _method_or_measure(self) -> Self:
         if self.measure is not None and self.method is not None:
             raise BadInput("Give `method` or `measure`, not both.")
         return self
 
     def over(self, earlier: dict[str, Any]) -> dict[str, Any]:
-        """These options on top of stored ones."""
+        """Return the stored options `earlier`, overridden by those given here."""
         given = {name: value for name in _PAGE_OPTIONS if (value := getattr(self, name)) is not None}
         return {**earlier, "measure": None, **given} if self.method else earlier | given
 
@@ -57,12 +68,12 @@ _PAGE_OPTIONS = tuple(PageOptions.model_fields)
 
 
 class Region(Input):
-    """In fractions of the upright picture, from its top left corner."""
+    """A rectangle, in fractions of the upright picture from its top left corner."""
 
-    x: float
-    y: float
-    width: float
-    height: float
+    x: Annotated[float, doc("The left edge.", 0.25)]
+    y: Annotated[float, doc("The top edge.", 0.1)]
+    width: Annotated[float, doc("The width.", 0.5)]
+    height: Annotated[float, doc("The height.", 0.8)]
 
     @model_validator(mode="before")
     @classmethod
@@ -73,55 +84,96 @@ class Region(Input):
 
 
 class Query(PageOptions):
-    like: list[Id] | None = Field(default=None, max_length=limits.EXAMPLES)
-    unlike: list[Id] | None = Field(default=None, max_length=limits.EXAMPLES)
-    text: Words | None = None
-    vector: Numbers | None = None
-    crop: Region | None = Field(
-        default=None, description="Of the uploaded picture, or of the one image in `like`."
+    """What to search by: stored images, words or a vector; or a cursor, for the next page."""
+
+    model_config = example({"like": ["boot-side"], "k": 20, "filter": {"price": {"lte": 100}}})
+
+    like: Annotated[list[Id] | None, doc("Ids of stored images to search by.", ["boot-side"])] = Field(
+        default=None, max_length=limits.EXAMPLES
     )
-    lens: Name | None = None
-    cursor: Label | None = Field(
-        default=None, description="A page's `next_cursor`. It stands for the query too."
+    unlike: Annotated[list[Id] | None, doc("Ids of stored images to steer away from.", ["sandal"])] = Field(
+        default=None, max_length=limits.EXAMPLES
     )
+    text: Annotated[
+        Words | None, doc("Words, alone or beside pictures. Needs `siglip` features.", "a red boot")
+    ] = None
+    vector: Annotated[Numbers | None, doc("A whole feature vector, or the embedding alone.", [1, 0.1, 0])] = (
+        None
+    )
+    crop: Annotated[
+        Region | None, doc("A region of the uploaded picture, or of the one image in `like`.")
+    ] = None
+    lens: Annotated[
+        Name | None, doc("The lens to start from. The search's marks count towards it.", "default")
+    ] = None
+    cursor: Annotated[
+        Label | None, doc("A page's `next_cursor`. It stands for the whole query.", f"{SEARCH_ID}.1886a0c4e2")
+    ] = None
 
 
 class Feedback(PageOptions):
-    search_id: Label
-    relevant: list[Id] = Field(default=[], max_length=limits.MARKS_A_SEARCH)
-    irrelevant: list[Id] = Field(default=[], max_length=limits.MARKS_A_SEARCH)
-    unmark: list[Id] = Field(
-        default=[], max_length=limits.MARKS_A_SEARCH, description="Take these marks back."
+    """Marks on a search's results. They add up over calls; a later mark replaces an image's earlier one."""
+
+    model_config = example({"search_id": SEARCH_ID, "relevant": ["boot-top"], "irrelevant": ["sandal"]})
+
+    search_id: Annotated[Label, doc("From the search's first page.", SEARCH_ID)]
+    relevant: Annotated[list[Id], doc("Ids of images that are what is wanted.", ["boot-top"])] = Field(
+        default=[], max_length=limits.MARKS_A_SEARCH
+    )
+    irrelevant: Annotated[list[Id], doc("Ids of images that are not.", ["sandal"])] = Field(
+        default=[], max_length=limits.MARKS_A_SEARCH
+    )
+    unmark: Annotated[list[Id], doc("Ids of images whose marks are taken back.", ["clog"])] = Field(
+        default=[], max_length=limits.MARKS_A_SEARCH
     )
 
 
 class Result(BaseModel):
-    id: str
-    score: float
-    metadata: dict[str, Any]
-    source: str | None = Field(
-        default=None,
-        description="The file that an imported image is read from. Only admin keys are told.",
-        examples=["/photos/2024/IMG_1.jpg"],
-    )
-    explanation: dict[str, Any] | None = Field(default=None, repr=False)
+    """One image that a search found."""
+
+    id: Annotated[str, doc("The image's id.", "boot-top")]
+    score: Annotated[float, doc("Higher is closer. Before any marks, an identical picture scores 1.", 0.93)]
+    metadata: Annotated[dict[str, Any], doc("The image's metadata.", {"product": "boot", "price": 90})]
+    source: Annotated[
+        str | None,
+        doc("The file that an imported image is read from. For admin keys only.", "/photos/2024/IMG_1.jpg"),
+    ] = None
+    explanation: Annotated[
+        dict[str, Any] | None,
+        doc("With `explain`: the score split by feature group and by marked example.", {}),
+    ] = Field(default=None, repr=False)
 
 
 class Page(TypedDict):
-    search_id: str
-    results: list[Result]
-    next_cursor: str | None
-    suggestions: NotRequired[list[Result]]
-    learned: NotRequired[dict[str, Any]]
+    """A page of a search's results."""
+
+    search_id: Annotated[str, doc("Names the search in feedback.", SEARCH_ID)]
+    results: Annotated[list[Result], doc("Best first, without the query's own images and the marked ones.")]
+    next_cursor: Annotated[
+        str | None, doc("Send it as `cursor` for the next page. Null on the last.", f"{SEARCH_ID}.1886a0c4e2")
+    ]
+    suggestions: NotRequired[
+        Annotated[list[Result], doc("With `suggest`: the images whose marks would teach most.")]
+    ]
+    learned: NotRequired[
+        Annotated[
+            dict[str, Any],
+            doc(
+                "After feedback, or with `explain`: what the ranking weighs.", {"groups": {"embedding": 1.0}}
+            ),
+        ]
+    ]
 
 
 class SearchInfo(BaseModel):
-    search_id: str
-    lens: str
-    like: list[str]
-    unlike: list[str]
-    text: str | None
-    has_picture: bool
-    options: dict[str, Any]
-    relevant: list[str]
-    irrelevant: list[str]
+    """A search: its query and its marks so far."""
+
+    search_id: Annotated[str, doc("The search's id.", SEARCH_ID)]
+    lens: Annotated[str, doc("The lens that it started from.", "default")]
+    like: Annotated[list[str], doc("Ids of the images that it searches by.", ["boot-side"])]
+    unlike: Annotated[list[str], doc("Ids of the images that it steers away from.", [])]
+    text: Annotated[str | None, doc("Its words, or null.", "a red boot")]
+    has_picture: Annotated[bool, doc("Whether it has an uploaded or cropped picture of its own.", False)]
+    options: Annotated[dict[str, Any], doc("The options that it started with.", {"k": 20})]
+    relevant: Annotated[list[str], doc("Ids of the images marked relevant.", ["boot-top"])]
+    irrelevant: Annotated[list[str], doc("Ids of the images marked irrelevant.", ["sandal"])]

@@ -1,1 +1,1 @@
-"""Routes of a few lines each, over the services."""
+"""The routes: thin wrappers over the services. Their docstrings appear in the OpenAPI document."""

@@ -1,6 +1,8 @@
-"""Keys."""
+"""Routes of API keys."""
 
-from fastapi import Request
+from typing import Annotated
+
+from fastapi import Path, Request
 
 from likelens.app.api.guard import key_of, router, runtime_of
 from likelens.app.schemas.inputs import Label
@@ -14,20 +16,26 @@ ROUTERS = (own, managing)
 
 @own.get("/v1/me")
 def get_own_key(request: Request) -> Key:
+    """Get the caller's own API key: its role and its collections."""
     return key_of(request)
 
 
 @managing.get("/v1/admin/keys")
 def list_keys(request: Request) -> KeyList:
+    """List all API keys, without their secrets."""
     return KeyList(items=keys.list_keys(runtime_of(request)))
 
 
 @managing.post("/v1/admin/keys", status_code=201)
 def create_key(request: Request, new: NewKey) -> IssuedKey:
-    """The answer is the only place where the key itself is shown."""
+    """Create an API key. Its secret is shown only in this response."""
     return keys.create_key(runtime_of(request), new)
 
 
 @managing.delete("/v1/admin/keys/{id}", status_code=204)
-def revoke_key(request: Request, id: Label) -> None:
+def revoke_key(
+    request: Request,
+    id: Annotated[Label, Path(description="The key's id, not its secret.", examples=["3f9a1c07be52"])],
+) -> None:
+    """Revoke an API key, from the next call on and in every process."""
     keys.revoke_key(runtime_of(request), id)

@@ -1,17 +1,16 @@
-"""Searches, feedback and marks."""
+"""Routes of searches, feedback and marks."""
 
 from typing import Annotated, Any
 
-from fastapi import Form, Query, Request, Response, UploadFile
+from fastapi import File, Form, Query, Request, Response, UploadFile
 from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from likelens.app import limits
 from likelens.app.api.guard import key_of, router, runtime_of
-from likelens.app.api.parameters import COLLECTION, json_field
+from likelens.app.api.parameters import COLLECTION, CollectionName, SearchId, json_field
 from likelens.app.api.responses import Json
 from likelens.app.errors import Forbidden, NotFound
-from likelens.app.schemas.inputs import Label, Name
 from likelens.app.schemas.marks import MarkList, MarkListing, MarksDeleted, MarkSelection
 from likelens.app.schemas.search import Feedback, Page, SearchInfo
 from likelens.app.schemas.search import Query as SearchQuery
@@ -25,10 +24,10 @@ ROUTERS = (searches, marking, with_files)
 
 
 @searches.post(COLLECTION + "/search", response_model=Page)
-async def search(request: Request, name: Name, query: SearchQuery) -> Response:
-    """By stored images, a text or a vector; or the next page of any search, by its cursor."""
-    together = request.app.state.plain_searches
-    if searching.is_batchable(query) and (page := await together((name, query.lens), query)):
+async def search(request: Request, name: CollectionName, query: SearchQuery) -> Response:
+    """Search by stored images, words or a vector, or get the next page of any search by its cursor."""
+    batcher = request.app.state.search_batcher
+    if searching.is_batchable(query) and (page := await batcher((name, query.lens), query)):
         return Json(page)
     return await run_in_threadpool(lambda: Json(searching.search(runtime_of(request), name, query)))
 
@@ -36,24 +35,28 @@ async def search(request: Request, name: Name, query: SearchQuery) -> Response:
 @with_files.post(COLLECTION + "/search/upload", response_model=Page)
 def search_by_upload(
     request: Request,
-    name: Name,
-    file: UploadFile,
-    options: Annotated[str | None, Form(description="The body of a search, as JSON.")] = None,
+    name: CollectionName,
+    file: Annotated[UploadFile, File(description="The picture to search by.", examples=["@photo.jpg"])],
+    options: Annotated[
+        str | None, Form(description="The body of a search, as JSON.", examples=['{"k": 20}'])
+    ] = None,
 ) -> Response:
+    """Search by an uploaded picture, which is not added to the collection."""
     query = SearchQuery.model_validate(json_field(options, "options"))
     return Json(searching.search(runtime_of(request), name, query, file.file))
 
 
 @marking.post(COLLECTION + "/feedback", response_model=Page)
-def give_feedback(request: Request, name: Name, feedback: Feedback) -> Response:
-    """Store marks, learn from all that the search has, and rank again."""
+def give_feedback(request: Request, name: CollectionName, feedback: Feedback) -> Response:
+    """Store marks, learn from all of the search's marks, and rank again."""
     page = searching.give_feedback(runtime_of(request), name, feedback, key_of(request).id)
     request.app.state.metrics.count_marks(relevant=feedback.relevant, irrelevant=feedback.irrelevant)
     return Json(page)
 
 
 @searches.get(COLLECTION + "/searches/{search_id}")
-def get_search(request: Request, name: Name, search_id: Label) -> SearchInfo:
+def get_search(request: Request, name: CollectionName, search_id: SearchId) -> SearchInfo:
+    """Get a search's query and marks."""
     return marks.describe_search(runtime_of(request), name, search_id)
 
 
@@ -62,8 +65,8 @@ def get_search(request: Request, name: Name, search_id: Label) -> SearchInfo:
     response_class=Response,
     responses={200: {"content": {"image/jpeg": {}}}},
 )
-def get_search_picture(request: Request, name: Name, search_id: Label) -> Response:
-    """A small copy of the uploaded or cropped picture."""
+def get_search_picture(request: Request, name: CollectionName, search_id: SearchId) -> Response:
+    """Get a small copy of a search's uploaded or cropped picture."""
     _, found = find_search(runtime_of(request), name, search_id)
     if (picture := queries.picture_of(runtime_of(request), found)) is None:
         raise NotFound(f"The search {search_id!r} has no picture of its own.")
@@ -71,8 +74,8 @@ def get_search_picture(request: Request, name: Name, search_id: Label) -> Respon
 
 
 @searches.get(COLLECTION + "/marks")
-def list_marks(request: Request, name: Name, listing: Annotated[MarkListing, Query()]) -> MarkList:
-    """An admin sees all marks; any other key, its own."""
+def list_marks(request: Request, name: CollectionName, listing: Annotated[MarkListing, Query()]) -> MarkList:
+    """List marks. An admin sees all of them; any other API key sees its own."""
     return marks.list_marks(
         runtime_of(request), name, _permitted(request, listing), listing.limit, listing.cursor
     )
@@ -81,23 +84,29 @@ def list_marks(request: Request, name: Name, listing: Annotated[MarkListing, Que
 @searches.get(
     COLLECTION + "/marks.csv", response_class=Response, responses={200: {"content": {"text/csv": {}}}}
 )
-def export_marks(request: Request, name: Name, selection: Annotated[MarkSelection, Query()]) -> Response:
-    pieces = marks.marks_as_csv(runtime_of(request), name, _permitted(request, selection))
-    return StreamingResponse(pieces, media_type="text/csv")
+def export_marks(
+    request: Request, name: CollectionName, selection: Annotated[MarkSelection, Query()]
+) -> Response:
+    """Export marks as CSV. An admin gets all of them; any other API key gets its own."""
+    chunks = marks.marks_as_csv(runtime_of(request), name, _permitted(request, selection))
+    return StreamingResponse(chunks, media_type="text/csv")
 
 
-@marking.delete(COLLECTION + "/marks")
-def delete_marks(request: Request, name: Name, selection: Annotated[MarkSelection, Query()]) -> MarksDeleted:
-    """An admin can delete any marks; any other key, its own."""
+@marking.delete(COLLECTION + "/marks", openapi_extra={"x-example-query": "?image_id=boot-top"})
+def delete_marks(
+    request: Request, name: CollectionName, selection: Annotated[MarkSelection, Query()]
+) -> MarksDeleted:
+    """Delete the marks that meet one or more conditions. An admin can delete any; other API keys, their own."""
     selection.require_some()
     return MarksDeleted(deleted=marks.delete_marks(runtime_of(request), name, _permitted(request, selection)))
 
 
 def _permitted(request: Request, selection: MarkSelection) -> MarkSelection:
-    key = key_of(request)
+    """Narrow a selection to the caller's own marks, unless the caller is an admin."""
+    api_key = key_of(request)
     given: dict[str, Any] = {name: getattr(selection, name) for name in MarkSelection.model_fields}
-    if key.role != "admin":
-        if selection.key_id not in (None, key.id):
+    if api_key.role != "admin":
+        if selection.key_id not in (None, api_key.id):
             raise Forbidden("Only an admin can reach the marks of another key.")
-        given["key_id"] = key.id
+        given["key_id"] = api_key.id
     return MarkSelection(**given)

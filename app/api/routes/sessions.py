@@ -1,31 +1,35 @@
-"""Signing the page in and out."""
+"""Routes that sign the web page in and out."""
 
 from fastapi import APIRouter, Request, Response
 
-from likelens.app.api.credentials import cookie_name, presented
+from likelens.app.api.credentials import authorization, cookie_name
 from likelens.app.api.guard import router, runtime_of
-from likelens.app.api.problems import DOCUMENTED
+from likelens.app.api.openapi import requires
+from likelens.app.api.problems import ERROR_RESPONSES
 from likelens.app.errors import Unauthenticated
 from likelens.app.services.auth import tickets
 
-entering = APIRouter(tags=["sessions"], responses=DOCUMENTED)
-leaving = router("search", "sessions", only_reads=True)
-ROUTERS = (entering, leaving)
+unguarded = APIRouter(tags=["sessions"], responses=ERROR_RESPONSES)
+guarded = router("search", "sessions", only_reads=True)
+ROUTERS = (unguarded, guarded)
 
 
-@entering.post("/v1/session", status_code=204)
+@unguarded.post("/v1/session", status_code=204, openapi_extra=requires("search"))
 def sign_in(request: Request, response: Response) -> None:
-    """Trade `Authorization: Bearer KEY`, or `Ticket TICKET` from the printed link, for the page's cookie."""
-    runtime, link = runtime_of(request), presented(request, "ticket")
-    secret = tickets.redeem(runtime, "link", link) if link else presented(request, "bearer")
+    """Set the web page's session cookie.
+
+    In place of an API key, this takes `Authorization: Ticket TICKET` from the link that `serve` prints.
+    """
+    runtime, link = runtime_of(request), authorization(request, "ticket")
+    secret = tickets.redeem(runtime, "link", link) if link else authorization(request, "bearer")
     if not secret:
         raise Unauthenticated("Sign in with `Authorization: Bearer KEY`.")
     _set_cookie(request, response, tickets.issue(runtime, "session", secret), tickets.SECONDS["session"])
 
 
-@leaving.delete("/v1/session", status_code=204)
+@guarded.delete("/v1/session", status_code=204)
 def sign_out(request: Request, response: Response) -> None:
-    """Remove the cookie from this browser."""
+    """Remove the session cookie from this browser."""
     _set_cookie(request, response, "", 0)
 
 

@@ -1,17 +1,11 @@
 """Bodies as people really send them, and large ones."""
 
 import asyncio
-import json
 from codecs import BOM_UTF8
-from unittest.mock import patch
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from pydantic_core import from_json
 
 from likelens.app import limits
-from likelens.app.api import large_json
 from likelens.app.schemas.vectors import Vectors
 from tests.app.api.test_sessions import OWN, browser_of, sign_in
 from tests.support.library import fill, listed
@@ -21,48 +15,21 @@ from tests.support.service import C, ids, ok, refused
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 TEXT = {"Content-Type": "text/plain;charset=UTF-8"}
 
-values = st.recursive(
-    st.none() | st.integers(0, 9) | st.sampled_from(["},{", '"},{"', "]}", "\\"]),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["items", "a"]), inner),
-    max_leaves=6,
-)
-objects = st.lists(st.fixed_dictionaries({"a": values, "b": st.sampled_from([0, [{}, {}]])}), max_size=8)
 
+def test_a_large_batch_is_validated_off_the_event_loop(sqlite_service, monkeypatch):
+    def validate(body, real=Vectors.model_validate):
+        with pytest.raises(RuntimeError):
+            asyncio.get_running_loop()
+        validated.append(len(body["items"]))
+        return real(body)
 
-def outcome(parse, body):
-    try:
-        return parse(body)
-    except ValueError as error:
-        return str(error)
-
-
-@given(objects, st.sampled_from([{}, {}, {"more": [{}, {}]}]), st.sampled_from([None, 1]), st.integers(1, 40))
-def test_json_in_pieces_is_the_json_of_the_whole_even_when_broken(items, more, indent, piece):
-    body = json.dumps({"items": items} | more, indent=indent).encode()
-    with patch.object(large_json, "PIECE_BYTES", piece):
-        for each in (body, *(body[:at] + body[at + 1 :] for at in range(len(body)))):
-            assert outcome(large_json.parse_in_pieces, each) == outcome(from_json, each)
-
-
-def test_a_large_batch_is_parsed_in_pieces_and_checked_off_the_event_loop(sqlite_service, monkeypatch):
-    def off_the_loop(function, seen):
-        def call(given):
-            with pytest.raises(RuntimeError):
-                asyncio.get_running_loop()
-            seen.append(len(given))
-            return function(given)
-
-        return call
-
-    parsed, checked = [], []
-    monkeypatch.setattr(large_json, "from_json", off_the_loop(from_json, parsed))
-    monkeypatch.setattr(Vectors, "model_validate", off_the_loop(Vectors.model_validate, checked))
+    validated = []
+    monkeypatch.setattr(Vectors, "model_validate", validate)
     sqlite_service.create("vectors", dimensions=256, normalise=False)
     assert sqlite_service.put({str(n): [n + 0.5] * 256 for n in range(1_000)})["added"] == 1_000
-    assert sum(parsed) > 5 * large_json.PIECE_BYTES > 4 * max(parsed) and checked == [1]
-    assert (
-        ok(sqlite_service.http.get(f"{C}/images/999?vector=true"))["features"]["embedding"] == [999.5] * 256
-    )
+    assert validated == [1_000]
+    stored = ok(sqlite_service.http.get(f"{C}/images/999?vector=true"))
+    assert stored["features"]["embedding"] == [999.5] * 256
 
 
 def test_a_key_needs_no_content_type_but_the_cookie_does(sqlite_service):

@@ -110,10 +110,21 @@ def test_a_ticket_serves_one_purpose_for_a_while(sqlite_service, monkeypatch, st
 
 def test_the_pages_files_are_open_and_nothing_beside_them(sqlite_service):
     browser = browser_of(sqlite_service)
-    for path, kind in (("/", "text/html"), ("/docs", "text/html"), ("/web/main.js", "text/javascript")):
+    for path, kind in (
+        ("/", "text/html"),
+        ("/web/swagger-ui.css", "text/css"),
+        ("/web/main.js", "text/javascript"),
+    ):
         response = browser.get(path)
         assert response.headers["content-type"].startswith(kind)
         assert "default-src 'none'" in response.headers["content-security-policy"]
         assert browser.get(path, headers={"If-None-Match": response.headers["etag"]}).status_code == 304
-    for path in ("/web/%2e%2e/settings.py", "/web/%2e%2e/web.js", "/web/none.js", "/web/", "/web/%00.js"):
+    for path in (
+        "/web/%2e%2e/settings.py",
+        "/web/%2e%2e/web.js",
+        "/web/none.js",
+        "/web/",
+        "/web/%00.js",
+        "/web/__init__.py",
+    ):
         refused(browser.get(path), 404)

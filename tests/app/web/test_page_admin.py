@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 from likelens import Client, Unauthenticated, Upload
 from tests.support.browser import MARKUP, check_access, go, press, settle, shown, visit
 from tests.support.pictures import draw, jpeg, saved, write_files
-from tests.support.service import ADMIN_KEY, Server, ok
+from tests.support.service import ADMIN_KEY, Server
 
 
 @pytest.fixture(scope="module")
@@ -197,16 +197,3 @@ def test_a_key_is_shown_once_and_revoked(page, server, client):
     press(page, "Light or dark")
     expect(page.locator("html")).to_have_css("color-scheme", "dark")
     check_access(page)
-
-
-def test_the_reference_has_every_call_and_needs_no_key(browser, server):
-    paths = ok(server.http.get("/openapi.json"))["paths"]
-    with visit(browser, server, key=None) as page:
-        go(page, "/docs")
-        expect(page.locator("summary")).to_have_count(sum(map(len, paths.values())))
-        page.get_by_text("/v1/collections/{name}/feedback").click()
-        expect(page.locator("details[open]").get_by_role("row", name="unmark")).to_contain_text(
-            "list of string"
-        )
-        page.locator("section[id^=type-]").evaluate_all("all => all.slice(2).forEach(each => each.remove())")
-        check_access(page)

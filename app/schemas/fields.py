@@ -1,0 +1,23 @@
+"""Descriptions and examples of fields, for the OpenAPI document."""
+
+from typing import Annotated, Any
+
+from pydantic import ConfigDict, Field
+
+SEARCH_ID = "6955b900c5e2f7a41d09b3c86e1f"
+
+
+def doc(description: str, *examples: Any) -> Any:
+    """Describe a field inside `Annotated`. Models, enumerations and booleans need no example of their own."""
+    return Field(description=description, examples=list(examples) or None)
+
+
+def example(body: dict[str, Any]) -> ConfigDict:
+    """Give a model an example of its own, where the examples of its fields do not make a valid whole."""
+    return ConfigDict(json_schema_extra={"examples": [body]})
+
+
+Created = Annotated[float, doc("When it was created, in seconds since 1970.", 1767225600.0)]
+NextCursor = Annotated[
+    str | None, doc("Send it as `cursor` to get the next page. Null on the last page.", "100")
+]
