@@ -1,10 +1,10 @@
-"""The service's errors, beside those of the core."""
+"""The service's exceptions, in addition to those of the core."""
 
 import errno
 
 from likelens.core.errors import LikelensError, Unavailable
 
-_TROUBLE_WITH_FILES = (errno.EIO, errno.EROFS, errno.EACCES, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
+_FILE_ERRNOS = (errno.EIO, errno.EROFS, errno.EACCES, errno.EMFILE, errno.ENFILE, errno.ENOMEM)
 
 
 class NotFound(LikelensError):
@@ -12,19 +12,19 @@ class NotFound(LikelensError):
 
 
 class Conflict(LikelensError):
-    """The call is well formed, but what is stored does not allow it."""
+    """The request is well formed, but the stored state does not allow it."""
 
 
 class Unauthenticated(LikelensError):
-    """No key, or one that is unknown or revoked."""
+    """No API key, or one that is unknown or revoked."""
 
 
 class Forbidden(LikelensError):
-    """The key is good, but not for this."""
+    """The API key is valid, but does not allow this."""
 
 
 class DiskFull(Unavailable):
-    """A write found no room, and was undone."""
+    """A write found no disk space, and was rolled back."""
 
 
 class DatabaseDown(Unavailable):
@@ -32,14 +32,14 @@ class DatabaseDown(Unavailable):
 
 
 class DatabaseDamaged(Unavailable):
-    """The database's file is not what was written to it."""
+    """The database's file is corrupt."""
 
 
 def explained(error: BaseException | None) -> LikelensError | None:
-    """The error as a user should hear it, unless it is a fault of the program."""
+    """Convert an exception to an error with a message for users, or return None if it is a bug."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return DiskFull("The service's disk is full. Make room, and try again.")
-    if isinstance(error, OSError) and error.errno in _TROUBLE_WITH_FILES:
+    if isinstance(error, OSError) and error.errno in _FILE_ERRNOS:
         return Unavailable(f"The service cannot use its own files ({error.strerror}).")
     if isinstance(error, MemoryError):
         return Unavailable("The service is out of memory. Try again shortly, or send less at once.")

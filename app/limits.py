@@ -1,4 +1,4 @@
-"""The stated limits. Each is set above what users really bring."""
+"""The documented limits on requests and data. Each is set above what real use needs."""
 
 MEBIBYTE = 1 << 20
 
@@ -9,7 +9,7 @@ BATCH_BODY_BYTES = 128 * MEBIBYTE
 BODY_BYTES = 4 * MEBIBYTE
 """Any other request."""
 ARCHIVE_RECORDS_BYTES = 128 * MEBIBYTE
-"""A member of records in an archive. An export cuts them far below this; a frame or a lens may need more."""
+"""A member of records in an archive. Exports stay far below this, except for a feature transform or a lens."""
 HEAD_BYTES = 64 * 1024
 """A request's URL and headers."""
 JSON_VALUES = 16_000_000

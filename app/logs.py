@@ -1,4 +1,4 @@
-"""The log of `serve` and `worker`: a JSON object a line, with no secrets and no paths of the server."""
+"""Logging for `serve` and `worker`: one JSON object per line, without secrets or the server's paths."""
 
 import logging
 import re
@@ -14,16 +14,16 @@ _PATH = re.compile(r"""'/[^']*'|"/[^"]*"|(?<![\w.:/}])/[^\s'"]+""")
 
 
 def log_as_json(level: str) -> None:
-    """To standard error. Other libraries are heard from their warnings up."""
+    """Send the log to standard error as JSON. Other libraries are logged from warnings up."""
     handler = logging.StreamHandler()
-    handler.setFormatter(JsonLines())
+    handler.setFormatter(JsonFormatter())
     logging.basicConfig(handlers=[handler], force=True)
     logging.captureWarnings(True)
     logging.getLogger("likelens").setLevel(level.upper())
 
 
-class JsonLines(logging.Formatter):
-    """Further fields are passed as `extra={"fields": {...}}`."""
+class JsonFormatter(logging.Formatter):
+    """A formatter of JSON lines. Pass further fields as `extra={"fields": {...}}`."""
 
     def format(self, record: logging.LogRecord) -> str:
         line: dict[str, Any] = {
@@ -44,7 +44,7 @@ class JsonLines(logging.Formatter):
 
 
 def describe(error: BaseException) -> str:
-    """Its kind and its first line. The further lines of a database's error may quote stored values."""
+    """Return an error's type and first line. Further lines of a database error may quote stored values."""
     first_line = str(error).strip().partition("\n")[0]
     return _without_paths(f"{type(error).__name__}: {first_line[:500]}")
 

@@ -8,12 +8,16 @@ _M_ARENA_MAX = -8
 
 
 def limit_arenas(count: int) -> None:
-    """Call it before threads start. By default there are eight a core, and each stays as large as it has been."""
+    """Limit malloc's arenas. Call it before threads start.
+
+    By default there are eight per core, and each stays as large as it has ever been.
+    """
     if glibc := _glibc():
         glibc.mallopt(_M_ARENA_MAX, count)
 
 
 def return_freed_memory() -> None:
+    """Give freed heap memory back to the operating system."""
     if glibc := _glibc():
         glibc.malloc_trim(0)
 

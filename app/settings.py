@@ -17,9 +17,9 @@ def _split(value: object) -> object:
     return [part.strip() for part in value.split(",") if part.strip()] if isinstance(value, str) else value
 
 
-def _fit_for_a_header(key: SecretStr) -> SecretStr:
+def _valid_in_header(key: SecretStr) -> SecretStr:
     if not re.fullmatch("[ -~]+", key.get_secret_value()):
-        raise ValueError("it travels in a header, so it takes only ASCII letters, digits and signs")
+        raise ValueError("it is sent in a header, so it takes only ASCII letters, digits and punctuation")
     return key
 
 
@@ -28,6 +28,8 @@ Folder = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(pat
 
 
 class Settings(BaseSettings):
+    """The service's settings. Each field is the variable `LIKELENS_` plus its name in capitals."""
+
     model_config = SettingsConfigDict(
         env_prefix="LIKELENS_", env_ignore_empty=True, str_strip_whitespace=True, frozen=True
     )
@@ -39,8 +41,8 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = Field(
         default=None, description="A `postgresql://` or `sqlite:///` URL. Default: SQLite in the data folder."
     )
-    admin_key: Annotated[SecretStr, AfterValidator(_fit_for_a_header)] | None = Field(
-        default=None, description="A key with every right. Default: the first start makes one."
+    admin_key: Annotated[SecretStr, AfterValidator(_valid_in_header)] | None = Field(
+        default=None, description="An API key with the role `admin`. Default: the first start makes one."
     )
     cache_dir: Folder = Field(
         default_factory=lambda: user_cache_path("likelens"), description="Holds the downloaded models."
@@ -58,7 +60,7 @@ class Settings(BaseSettings):
     follow_seconds: float = Field(
         default=5,
         gt=0,
-        description="The shortest pause between two looks at the folder that `serve` follows.",
+        description="The shortest pause between two scans of the folder that `serve` follows.",
     )
     search_expiry_hours: float = Field(
         default=7 * 24, gt=0, description="How long an unused search without marks is kept."
@@ -69,10 +71,12 @@ class Settings(BaseSettings):
         description="Roughly what recent searches may take. Past it, the oldest expire early.",
     )
     lease_seconds: float = Field(
-        default=10, gt=0, description="How long a worker may be silent before its job is taken up by another."
+        default=10,
+        gt=0,
+        description="How long a worker may miss heartbeats before another takes over its job.",
     )
     max_requests: int = Field(
-        default=128, gt=0, description="Calls that may be under way at once; further ones get a 503."
+        default=128, gt=0, description="Calls that may be in flight at once; further ones get a 503."
     )
     max_bodies_mib: int = Field(
         default=1024, gt=0, description="What large request bodies may hold at once; further ones get a 503."
@@ -101,6 +105,7 @@ class Settings(BaseSettings):
     qdrant_replicas: int = Field(default=1, gt=0, description="Copies of each of those shards.")
 
     def model_options(self) -> "ModelOptions":
+        """Return the settings that the core needs to load models."""
         from likelens.core.features.catalogue import ModelOptions
 
         return ModelOptions(cache_dir=self.cache_dir, folder=self.model_dir, providers=self.providers)

@@ -1,4 +1,4 @@
-"""The id of the request or job that a thread works for, and where its time goes."""
+"""Tracing: the request or job that a thread works for, and its time by stage."""
 
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -7,6 +7,8 @@ from time import perf_counter
 
 @dataclass(slots=True)
 class Trace:
+    """The id and the timings of one request or job."""
+
     kind: str
     """`request` or `job`."""
     id: str
@@ -14,6 +16,7 @@ class Trace:
     """By stage."""
 
     def add(self, other: "Trace", share: float) -> None:
+        """Add a `share` of another trace's timings, such as one request's part of a batch."""
         for stage, spent in other.seconds.items():
             self.seconds[stage] = self.seconds.get(stage, 0) + share * spent
 
@@ -22,7 +25,7 @@ current: ContextVar[Trace | None] = ContextVar("trace", default=None)
 
 
 class Stage:
-    """Adds the time of its `with` block to the current trace. A class, as that costs a third of a generator."""
+    """A context manager that adds its block's time to the current trace. A class is cheaper than a generator."""
 
     __slots__ = ("_name", "_started")
 

@@ -20,7 +20,8 @@ class _Credential(NamedTuple):
 class Authenticator:
     """A callable that returns a request's API key, from its headers alone.
 
-    The look-up may wait for the database, so it runs in a thread. Concurrent requests with one key share it.
+    A key in SQLite is one indexed read that waits for no writer, and costs less than a switch to a thread. Postgres
+    may hang and a cookie may need scrypt, so those run in a thread, once for concurrent requests with one credential.
     """
 
     def __init__(self, runtime: Runtime) -> None:
@@ -30,7 +31,10 @@ class Authenticator:
         )
 
     async def __call__(self, request: Request) -> Key:
-        return await self._batcher(_credential(request), None)
+        credential = _credential(request)
+        if self._runtime.database.is_sqlite and not credential.is_ticket:
+            return self._look_up(credential)
+        return await self._batcher(credential, None)
 
     def _look_up(self, credential: _Credential) -> Key:
         text, is_ticket = credential

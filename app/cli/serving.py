@@ -49,16 +49,17 @@ def serve(
             listener = stack.enter_context(listen(host, port, reuse_port=True))
             stack.enter_context(server.multiprocess_metrics())
         supervisor = stack.enter_context(Supervisor(server.GRACE_SECONDS + 5))
+        has_worker = with_worker or folder is not None
 
         def start_children() -> None:
             _print_greeting(runtime, host, port)
-            if with_worker or folder:
+            if has_worker:
                 work = partial(_work_in_child, folder, exclude, runs_jobs=with_worker)
                 supervisor.keep_running("worker", work, low_priority=True)
             for _ in range(processes - 1):
                 supervisor.keep_running("api", partial(server.serve_http_in_child, host, port))
 
-        server.serve_http(runtime, listener, supervisor, start_children)
+        server.serve_http(runtime, listener, supervisor, start_children, cleans_storage=not has_worker)
 
 
 def worker() -> None:

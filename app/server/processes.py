@@ -38,8 +38,10 @@ def serve_http(
     listener: socket.socket,
     supervisor: Supervisor,
     on_start: Callable[[], None] = lambda: None,
+    *,
+    cleans_storage: bool = False,
 ) -> None:
-    """Serve the API until SIGTERM or Ctrl-C."""
+    """Serve the API until SIGTERM or Ctrl-C. It maintains only its own indexes and memory, unless `cleans_storage`."""
     import uvicorn
 
     from likelens.app.api.application import create_app
@@ -72,7 +74,7 @@ def serve_http(
     gc.freeze()  # or each full collection walks all the modules, and holds up the requests for that long
     app.state.readiness.warm_up()
     on_start()
-    with Worker(runtime, runs_jobs=False):
+    with Worker(runtime, runs_jobs=False, cleans_storage=cleans_storage):
         server.run([listener])
 
 

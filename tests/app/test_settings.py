@@ -1,10 +1,12 @@
+"""Reading the settings from the environment."""
+
 import pytest
 from pydantic import ValidationError
 
 from likelens.app.settings import Settings
 
 
-def test_settings_are_read_as_people_write_them(monkeypatch, tmp_path):
+def test_settings_strip_whitespace_and_expand_the_home_folder(monkeypatch, tmp_path):
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("LIKELENS_ADMIN_KEY", "from a file\n")
     monkeypatch.setenv("LIKELENS_S3_SECRET_KEY", "from another\r\n")
@@ -19,6 +21,6 @@ def test_settings_are_read_as_people_write_them(monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize("key", ["sécret", "two\nlines", " "])
-def test_an_admin_key_that_no_call_could_send_is_refused(key):
+def test_an_admin_key_that_is_invalid_in_a_header_is_refused(key):
     with pytest.raises(ValidationError, match="only ASCII"):
         Settings(admin_key=key)

@@ -1,4 +1,4 @@
-"""A bare connection to a test's own server, for what HTTP libraries will not do: stall, or stop half way."""
+"""A raw connection to a test's own server, for what HTTP libraries will not do: stall, or stop half way."""
 
 import socket
 from http.client import HTTPResponse
@@ -19,7 +19,7 @@ class Wire:
         self.socket.close()
 
     def request(self, method, path, body=b"", *, length=None, key=ADMIN_KEY, kind="application/json"):
-        """`length` is the one announced; "chunked" announces none."""
+        """Send a request. `length` is the declared one; "chunked" declares none."""
         size = (
             "Transfer-Encoding: chunked" if length == "chunked" else f"Content-Length: {length or len(body)}"
         )
@@ -33,14 +33,14 @@ class Wire:
         return self
 
     def status(self):
-        """Also keeps the answer's `headers` and `body`."""
+        """Read the response and return its status. Its `headers` and `body` are kept."""
         response = HTTPResponse(self.socket)
         response.begin()
         self.headers, self.body = response.headers, response.read()
         return response.status
 
     def was_dropped(self):
-        """Waits for the server to hang up."""
+        """Wait for the server to close the connection."""
         try:
             return self.socket.recv(1) == b""
         except ConnectionResetError:

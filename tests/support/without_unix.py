@@ -16,14 +16,16 @@ from types import ModuleType
 
 MODULES = {"fcntl", "grp", "posix", "pty", "pwd", "resource", "syslog", "termios", "tty"}
 ATTRIBUTES = {
-    "os": """fork nice getpriority setpriority sched_getaffinity sysconf statvfs uname getuid geteuid killpg setsid
-        getpgid chown fchmod fwalk pread pwrite fdatasync posix_fadvise mkfifo wait register_at_fork
-        O_DIRECTORY O_NOFOLLOW O_NONBLOCK O_CLOEXEC""",
+    "sys": "platform",
+    "os": """name fork nice getpriority setpriority sched_getaffinity sysconf statvfs uname getuid geteuid
+        killpg setsid getpgid chown fchmod fwalk pread pwrite fdatasync posix_fadvise mkfifo wait
+        register_at_fork O_DIRECTORY O_NOFOLLOW O_NONBLOCK O_CLOEXEC""",
     "signal": "SIGKILL SIGHUP SIGUSR1 SIGUSR2 SIGALRM SIGCHLD SIGPIPE SIGQUIT SIG_BLOCK pthread_sigmask alarm pause",
     "socket": "SO_REUSEPORT AF_UNIX",
     "mmap": "PROT_READ MAP_SHARED MAP_PRIVATE MADV_HUGEPAGE MADV_WILLNEED",
     "multiprocessing.resource_tracker": "ensure_running",
 }
+WINDOWS_VALUES = {"name": "nt", "platform": "win32"}
 
 
 def called_by_likelens():
@@ -33,7 +35,10 @@ def called_by_likelens():
 
 def hidden(name):
     def get(module):
-        if called_by_likelens() or name not in vars(module):
+        is_hidden = called_by_likelens()
+        if is_hidden and name in WINDOWS_VALUES:
+            return WINDOWS_VALUES[name]
+        if is_hidden or name not in vars(module):
             raise AttributeError(name)
         return vars(module)[name]
 

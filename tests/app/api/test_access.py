@@ -28,7 +28,7 @@ SERVICE_WIDE = {"get_metrics", "list_keys", "create_key", "revoke_key"}
 
 
 def guarded_routes(service):
-    """The name, the method and a path of each, with the collection `c`, which does not exist."""
+    """Yield each guarded route's name, method and a path in the collection `c`, which does not exist."""
     for route in iter_route_contexts(service.http.app.routes):
         path = re.sub(r"{\w+}", "x", route.path_format.replace("{name}", "c"))
         if route.name not in OPEN:
@@ -41,12 +41,12 @@ def new_key(service, role, *collections):
     )
 
 
-def test_every_route_says_who_may_call_it(sqlite_service):
+def test_every_route_is_listed_with_its_role(sqlite_service):
     names = {route.name for route in iter_route_contexts(sqlite_service.http.app.routes)}
     assert names == OPEN | set(" ".join(NEEDS.values()).split())
 
 
-def test_no_route_answers_without_a_good_key(service):
+def test_no_route_answers_without_a_valid_key(service):
     revoked = new_key(service, "admin")
     ok(service.http.get("/v1/me", headers=bearer(revoked["key"])))
     ok(service.http.delete(f"/v1/admin/keys/{revoked['id']}"), 204)

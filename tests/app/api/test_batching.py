@@ -1,3 +1,5 @@
+"""The request batcher."""
+
 import asyncio
 import threading
 

@@ -1,4 +1,4 @@
-"""Bodies as people really send them, and large ones."""
+"""Request bodies: content types, form fields, query parameters and large batches."""
 
 import asyncio
 from codecs import BOM_UTF8

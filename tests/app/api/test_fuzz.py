@@ -1,4 +1,4 @@
-"""Generated calls against our own OpenAPI document, and generated cursors."""
+"""Fuzzing: requests generated from the OpenAPI document, and generated cursors."""
 
 import schemathesis
 from hypothesis import HealthCheck, given, settings
@@ -15,11 +15,11 @@ from tests.support.pictures import jpeg
 from tests.support.service import ADMIN_KEY, C, bearer, ids, ok
 
 CHECKS = (not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance)
-ANY_HEALTH = {"suppress_health_check": list(HealthCheck)}
+NO_HEALTH_CHECKS = {"suppress_health_check": list(HealthCheck)}
 
 
 def real_values(service):
-    """Generated names name nothing, so half of the calls are given these, to get past a 404."""
+    """Return values that exist. Half of the requests use them, since generated names only get a 404."""
     fill(service, 4)
     ok(service.http.post("/v1/collections", json={"name": "v", "features": "vectors", "dimensions": 1}), 201)
     page = ok(service.http.post(f"{C}/search/upload", files={"file": jpeg(0)}))
@@ -44,7 +44,7 @@ def test_no_call_gets_a_500_or_an_answer_outside_the_schema(service):
             [operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]
         )
 
-        @settings(max_examples=settings().max_examples // 5, **ANY_HEALTH)
+        @settings(max_examples=settings().max_examples // 5, **NO_HEALTH_CHECKS)
         @given(cases, st.booleans())
         def call(case, as_generated):
             for values in () if as_generated else (case.path_parameters, case.body):
@@ -70,7 +70,7 @@ def test_a_cursor_is_a_real_one_or_is_refused(service):
     pieces = [real, of_marks, *real.split("."), ".", "0", "9" * 19, "-1", "²", "٣", "%", "'", " ", "\0"]
     spliced = st.lists(st.sampled_from(pieces) | st.text(max_size=3), max_size=4).map("".join)
 
-    @settings(max_examples=2 * settings().max_examples, **ANY_HEALTH)
+    @settings(max_examples=2 * settings().max_examples, **NO_HEALTH_CHECKS)
     @given(spliced | st.integers(0, len(real)).map(lambda end: real[:end]))
     def follow(cursor):
         response = service.http.post(f"{C}/search", json={"cursor": cursor})

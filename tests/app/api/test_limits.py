@@ -28,7 +28,7 @@ JSON = {"Content-Type": "application/json"}
 
 @contextmanager
 def warm_server(folder):
-    """On two cores at most, since each brings threads whose stacks count against a cap. Its code is loaded."""
+    """Start a warmed-up server on two cores at most, since each adds threads whose stacks count against a cap."""
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, sorted(cores)[:2])
     try:
@@ -44,7 +44,7 @@ def warm_server(folder):
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
-    """It has too little to work on in the background, where it would use up a tight cap."""
+    """A server with too little data for background tasks, which would use up a tight cap."""
     with warm_server(tmp_path_factory.mktemp("limits")) as running:
         yield running
 
@@ -61,7 +61,7 @@ def filled(tmp_path_factory):
 
 @contextmanager
 def capped(server, mib, cpu_seconds):
-    """On top of what the server has used so far. Past the first it cannot allocate; past the second it dies."""
+    """Cap the server's further memory and CPU time. Past the first it cannot allocate; past the second it dies."""
     process = psutil.Process(server.process.pid)
     caps = {
         resource.RLIMIT_DATA: process.memory_info().data + mib * MEBIBYTE,
@@ -94,7 +94,7 @@ def search(server, **query):
 
 
 def mark(server, count):
-    """The last one in a call of its own."""
+    """Give one search `count` marks, the last in a request of its own."""
     search_id, marked = ok(search(server, like=None, vector=[1, 1]))["search_id"], names(count - 1)
     ok(server.http.put(f"{V}/vectors", json={"items": [{"id": "last", "vector": [2, 1]}]}))
     ok(server.http.post(f"{V}/feedback", json={"search_id": search_id, "irrelevant": marked}))
@@ -147,13 +147,13 @@ def test_a_text_past_its_limit_is_refused(server):
         ("POST", f"{C}/search", limits.BODY_BYTES),
     ],
 )
-def test_a_body_that_is_announced_too_large_is_not_waited_for(server, method, path, limit):
+def test_a_body_that_is_declared_too_large_is_not_waited_for(server, method, path, limit):
     with Wire(server).request(method, path, length=limit + 1) as wire:
         assert wire.status() == 413
         assert f"{limit // MEBIBYTE} MiB" in json.loads(wire.body)["detail"]
 
 
-def test_a_body_of_no_announced_size_is_refused_as_it_passes_the_limit(server):
+def test_a_body_of_no_declared_size_is_refused_as_it_passes_the_limit(server):
     with (
         capped(server, mib=64, cpu_seconds=10),
         Wire(server).request("POST", f"{C}/search", length="chunked") as wire,
@@ -172,14 +172,14 @@ def test_a_body_of_no_announced_size_is_refused_as_it_passes_the_limit(server):
         (lambda: b'{"items":' + b"9" * 1_000_000 + b"}", 400, "not JSON"),
     ],
 )
-def test_json_that_would_swell_is_refused_cheaply(server, make, status, words):
+def test_json_that_expands_in_memory_is_refused_cheaply(server, make, status, words):
     body = make()
     with capped(server, mib=256, cpu_seconds=10):
         refused(server.http.put(f"{V}/vectors", content=body, headers=JSON), status, words)
 
 
 def blank_png(width, height, rows):
-    """Only `rows` of it are there."""
+    """Make a PNG that holds only its first `rows`."""
 
     def chunk(kind, data):
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))

@@ -1,3 +1,5 @@
+"""Metrics, logs, readiness and queues."""
+
 import errno
 import json
 import logging
@@ -7,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from likelens.app.logs import JsonLines
+from likelens.app.logs import JsonFormatter
 from likelens.app.services.images import uploads
 from likelens.app.services.search import searching
 from likelens.app.worker import Worker
@@ -19,12 +21,12 @@ from tests.support.service import ADMIN_KEY, PATIENCE, C, Server, eventually, id
 
 @pytest.fixture
 def log_lines(caplog):
-    caplog.handler.setFormatter(JsonLines())
+    caplog.handler.setFormatter(JsonFormatter())
     caplog.set_level(logging.INFO, "likelens")
     return lambda: [json.loads(line) for line in caplog.text.splitlines()]
 
 
-def test_metrics_follow_what_happens(service):
+def test_metrics_count_requests_stages_marks_and_jobs(service):
     fill(service, 4)
     service.feedback(service.search(like=["0"]), relevant=["1"], irrelevant=["2", "3"])
     ok(service.upload(jpeg(9)), 201)
@@ -122,7 +124,7 @@ def test_a_process_is_not_ready_once_a_later_release_has_upgraded_the_database(s
     ok(service.http.get("/healthz"))
 
 
-def test_a_part_that_hangs_is_asked_once_and_holds_up_only_the_strict_check(sqlite_service, monkeypatch):
+def test_a_part_that_hangs_is_probed_once_and_blocks_only_the_strict_check(sqlite_service, monkeypatch):
     release, asked = threading.Event(), []
     monkeypatch.setattr(sqlite_service.runtime.blobs, "has", lambda *_: asked.append(1) or release.wait())
     monkeypatch.setattr(sqlite_service.http.app.state.readiness.look_at_parts, "_seconds", 10 * PATIENCE)

@@ -1,4 +1,4 @@
-"""Too many calls, and clients that stall, against a real server."""
+"""Overload and stalled clients, against a real server."""
 
 import json
 import signal
@@ -36,13 +36,13 @@ def started(tmp_path_factory):
 
 @pytest.fixture
 def server(started):
-    """Each test must leave no share of the load behind."""
+    """The shared server. After each test, all its slots must be released."""
     yield started
     eventually(lambda: (value := scrape(started))("body_bytes") == value("calls") == 0)
 
 
 @contextmanager
-def writes_held_up(data, file="likelens.db"):
+def writes_blocked(data, file="likelens.db"):
     with closing(sqlite3.connect(data / file, isolation_level=None)) as connection:
         connection.execute("BEGIN IMMEDIATE")
         yield
@@ -57,12 +57,12 @@ def upload(wire, data):
 
 def test_overload_is_refused_at_once_and_checks_still_answer(server):
     with ExitStack() as wires:
-        with writes_held_up(server.data):
+        with writes_blocked(server.data):
             uploads = [upload(wires.enter_context(Wire(server)), jpeg(n)) for n in range(3)]
             eventually(lambda: scrape(server)("calls") == 3)
             refused(server.upload(jpeg(9)), 503)  # the last quarter is kept for calls that only read
             refused(server.http.delete(f"{C}/images/1"), 503)
-            with writes_held_up(server.data, "likelens.db-searches"):
+            with writes_blocked(server.data, "likelens.db-searches"):
                 search = wires.enter_context(Wire(server))
                 search.request("POST", f"{C}/search", b'{"like": ["0"], "filter": {"seed": 1}}')
                 eventually(lambda: scrape(server)("calls") == 4)
@@ -99,7 +99,7 @@ def test_writers_that_wait_leave_threads_for_readers(place, tmp_path):
         assert {wire.status() for wire in waiting} == {200}
 
 
-def test_stalled_clients_take_no_ones_place(server):
+def test_stalled_clients_hold_no_slots(server):
     with ExitStack() as wires:
         stalled = [wires.enter_context(Wire(server)) for _ in range(200)]
         for wire in stalled[:100]:
@@ -110,7 +110,7 @@ def test_stalled_clients_take_no_ones_place(server):
         assert stalled[0].send(SEARCH[5:]).status() == 200
 
 
-def test_large_bodies_share_a_bound_that_small_ones_pass(server):
+def test_large_bodies_share_a_memory_limit_that_small_ones_bypass(server):
     large = SEARCH + b" " * 1_500_000
     with Wire(server).request("POST", f"{C}/search", large[:-1], length=len(large)) as first:
         eventually(lambda: scrape(server)("body_bytes") == len(large) - 1)
@@ -128,7 +128,7 @@ def test_endless_headers_are_cut_off(server):
     ok(server.http.get("/healthz", headers={"X": "x" * (limits.HEAD_BYTES - 1_000)}))
 
 
-def test_silent_clients_are_dropped(tmp_path):
+def test_stalled_clients_are_dropped(tmp_path):
     noise = Image.fromarray(np.random.default_rng(0).integers(0, 256, (2_500, 2_500, 3), np.uint8))
     service = Service(data_dir=tmp_path / "data")
     service.create()
@@ -140,7 +140,7 @@ def test_silent_clients_are_dropped(tmp_path):
     ):
 
         def opened(begin):
-            """A busy machine may itself stall between connecting and sending, and must then try again."""
+            """Connect and call `begin`, with retries: a busy machine may itself stall between the two."""
 
             def attempt():
                 with suppress(ConnectionError):
@@ -150,25 +150,25 @@ def test_silent_clients_are_dropped(tmp_path):
             return eventually(attempt)
 
         mute = opened(lambda wire: True)
-        half_a_head = opened(lambda wire: wire.send(b"GET /healthz HTTP/1.1\r\nHo"))
+        half_the_headers = opened(lambda wire: wire.send(b"GET /healthz HTTP/1.1\r\nHo"))
         opened(lambda wire: wire.request("GET", f"{C}/images/large/original").socket.recv(1))
         half_a_body = opened(lambda wire: wire.request("POST", f"{C}/search", b"{", length=2).status())
         assert json.loads(half_a_body.body)["status"] == 408
-        assert all(wire.was_dropped() for wire in (mute, half_a_head, half_a_body))
+        assert all(wire.was_dropped() for wire in (mute, half_the_headers, half_a_body))
         process = psutil.Process(server.process.pid)
         eventually(lambda: all(each.status == "LISTEN" for each in process.net_connections()))
         require_no_errors(server)
 
 
-def test_sigterm_finishes_the_calls_under_way(tmp_path):
+def test_sigterm_finishes_the_requests_in_flight(tmp_path):
     def is_closed():
-        """Trying the port will not do: once free, it may be anyone's."""
+        """Check the server's own sockets, since another program may take the port once it is free."""
         return all(each.status != "LISTEN" for each in psutil.Process(server.process.pid).net_connections())
 
     with Server(tmp_path / "log", data_dir=tmp_path / "data") as server:
         fill(server, 2)
         with Wire(server) as working, Wire(server) as sending:
-            with writes_held_up(tmp_path / "data"):
+            with writes_blocked(tmp_path / "data"):
                 sending.request("POST", f"{C}/search", SEARCH[:5], length=len(SEARCH))
                 upload(working, jpeg(5))
                 eventually(lambda: scrape(server)("calls") == 1)

@@ -1,4 +1,4 @@
-"""Signing in, the cookie's guards, and what is open without a key."""
+"""Signing in, the cookie's protections, and what is served without an API key."""
 
 import time
 
@@ -25,7 +25,7 @@ def new_key(service):
     return ok(service.http.post("/v1/admin/keys", json={"role": "search"}), 201)
 
 
-def test_the_cookie_stands_for_its_key_until_that_is_revoked(service):
+def test_the_cookie_works_until_its_key_is_revoked(service):
     key, browser = new_key(service), browser_of(service)
     cookie = sign_in(browser, key["key"])
     assert key["key"] not in cookie and key["key"][3:12].encode().hex() not in cookie
@@ -60,7 +60,7 @@ def test_the_cookie_is_secure_under_https_even_if_that_ends_at_a_proxy(sqlite_se
     assert "Secure" in sign_in(browser_of(sqlite_service, "http://photos.lan"), Origin="https://photos.lan")
 
 
-def test_the_cookie_counts_only_from_the_services_own_origin(sqlite_service):
+def test_the_cookie_is_accepted_only_from_the_same_origin(sqlite_service):
     browser = browser_of(sqlite_service)
     sign_in(browser)
     for headers in ({"Origin": "http://photos.lan:8000"}, {"Referer": "http://photos.lan:8000/"}):
@@ -81,7 +81,7 @@ def test_the_cookie_counts_only_from_the_services_own_origin(sqlite_service):
 
 
 @pytest.mark.parametrize("stored", [False, True])
-def test_a_ticket_serves_one_purpose_for_a_while(sqlite_service, monkeypatch, stored):
+def test_a_ticket_has_one_purpose_and_expires(sqlite_service, monkeypatch, stored):
     secret, browser = new_key(sqlite_service)["key"] if stored else ADMIN_KEY, browser_of(sqlite_service)
     link, session = (tickets.issue(sqlite_service.runtime, kind, secret) for kind in ("link", "session"))
 
@@ -108,7 +108,7 @@ def test_a_ticket_serves_one_purpose_for_a_while(sqlite_service, monkeypatch, st
     ok(browser.get("/v1/me", headers=OWN))
 
 
-def test_the_pages_files_are_open_and_nothing_beside_them(sqlite_service):
+def test_static_files_need_no_key_and_no_other_file_is_served(sqlite_service):
     browser = browser_of(sqlite_service)
     for path, kind in (
         ("/", "text/html"),

@@ -12,7 +12,7 @@ import pytest
 
 from likelens.app.index.local.follower import EXACT_ROWS
 from tests.support.ledger import require_no_errors, scrape
-from tests.support.service import ADMIN_KEY, PATIENCE, C, Server, bearer, eventually, ids, ok
+from tests.support.service import ADMIN_KEY, PATIENCE, C, Server, Service, bearer, eventually, ids, ok
 
 
 def children(server):
@@ -27,7 +27,7 @@ def is_running(process, *words):
         return False
 
 
-def test_processes_share_the_port_the_searches_and_the_counts(tmp_path):
+def test_processes_share_the_port_the_searches_and_the_metrics(tmp_path):
     with Server(tmp_path / "log", "--processes", 2, "--no-worker", data_dir=tmp_path / "data") as server:
         server.create("vectors", dimensions=2)
         server.put({"a": [1, 0], "b": [1, 1], "c": [0, 1]})
@@ -50,7 +50,7 @@ def test_processes_share_the_port_the_searches_and_the_counts(tmp_path):
         assert "Traceback" not in server.log.read_text()
 
 
-def test_calls_outlive_the_folder_of_shared_counts(tmp_path, monkeypatch):
+def test_requests_succeed_after_the_metrics_folder_is_deleted(tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     with Server(tmp_path / "log", "--processes", 2, "--no-worker", data_dir=tmp_path / "data") as server:
         [folder] = tmp_path.glob("likelens-metrics-*")
@@ -76,6 +76,17 @@ def test_a_worker_that_dies_is_replaced_and_none_outlives_a_killed_server(tmp_pa
     eventually(lambda: not any(map(is_running, all_of_them)))
 
 
+@pytest.mark.parametrize("option", ["--worker", "--no-worker"])
+def test_storage_is_cleaned_with_or_without_a_worker_process(tmp_path, option):
+    service = Service(data_dir=tmp_path / "data")
+    service.create("vectors", dimensions=2)
+    service.put({"a": [1, 0], "b": [1, 1]})
+    search = f"{C}/searches/{service.search(like=['a'])['search_id']}"
+    service.stop()
+    with Server(tmp_path / "log", option, data_dir=tmp_path / "data", search_expiry_hours=1e-9) as server:
+        eventually(lambda: server.http.get(search).status_code == 404)
+
+
 def test_a_large_index_is_rebuilt_by_a_process_of_its_own(tmp_path):
     vectors, step = np.random.default_rng(0).normal(size=(EXACT_ROWS + 5_000, 4)), 1_000
     with Server(tmp_path / "log", "--no-worker", data_dir=tmp_path / "data") as server:
@@ -90,7 +101,7 @@ def test_a_large_index_is_rebuilt_by_a_process_of_its_own(tmp_path):
 
 
 def run_python(code, **options):
-    """With the current folder off the path, as under the `likelens` script."""
+    """Run code with the current folder off the path, as under the `likelens` script."""
     prelude = (
         "import sys; sys.path.remove(''); from likelens.app.server.children import *; import functools\n"
     )
@@ -101,7 +112,7 @@ def run_python(code, **options):
     return ended.returncode, ended.stdout, ended.stderr
 
 
-RUN_A_CHILD = "with Supervisor(1) as all: print(all.run(functools.partial(print, 'ran')))"
+RUN_A_CHILD = "with Supervisor(1) as supervisor: print(supervisor.run(functools.partial(print, 'ran')))"
 
 
 @pytest.mark.parametrize("before", ["", "os.mkdir('gone'); os.chdir('gone'); os.rmdir('../gone')\n"])
@@ -120,7 +131,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
     assert run_python(interrupted + RUN_A_CHILD) == (0, "ran\n0\n", "")
 
 
-def test_a_process_ends_with_its_own_code_while_a_thread_is_inside_faiss():
+def test_a_process_keeps_its_exit_code_while_a_thread_is_inside_faiss():
     busy = """
 with safe_exit():
     import faiss, numpy
@@ -140,10 +151,10 @@ with safe_exit():
 
 def test_a_child_that_ends_just_before_its_parent_stops_is_no_error():
     together = """
-with Supervisor(1) as all:
+with Supervisor(1) as supervisor:
     seen = threading.Event()
-    time.sleep = lambda _: (seen.wait(), all.stop())
-    all.keep_running("worker", int)
+    time.sleep = lambda _: (seen.wait(), supervisor.stop())
+    supervisor.keep_running("worker", int)
     [watcher] = set(threading.enumerate()) - {threading.current_thread()}
     seen.set()
     watcher.join()

@@ -106,7 +106,7 @@ def test_a_replica_killed_under_load_loses_nothing_that_it_acknowledged(shared, 
     third.stop()
 
 
-def test_files_live_in_the_bucket_and_an_outage_stores_nothing_and_passes(s3, in_bucket, tmp_path):
+def test_a_bucket_outage_stores_nothing_and_is_recovered_from(s3, in_bucket, tmp_path):
     service = Service(data_dir=tmp_path, **in_bucket)
     service.create()
     large = jpeg(1) + bytes(12 << 20)  # goes up in several parts
@@ -128,7 +128,7 @@ def test_files_live_in_the_bucket_and_an_outage_stores_nothing_and_passes(s3, in
     service.stop()
 
 
-def test_a_bucket_needs_its_keys_given_and_says_when_they_are_wrong(in_bucket, tmp_path):
+def test_a_bucket_with_missing_or_wrong_credentials_is_reported(in_bucket, tmp_path):
     with pytest.raises(BadInput, match="LIKELENS_S3_SECRET_KEY"):
         Service(data_dir=tmp_path, **in_bucket | {"s3_secret_key": None})
     service = Service(data_dir=tmp_path, **in_bucket | {"s3_secret_key": "wrong"})
@@ -138,7 +138,7 @@ def test_a_bucket_needs_its_keys_given_and_says_when_they_are_wrong(in_bucket, t
     service.stop()
 
 
-def test_a_lock_holds_against_another_process_until_it_is_left(service, place):
+def test_a_lock_holds_against_another_process_until_it_is_released(service, place):
     other = Service(**place)
     with service.runtime.lock("work"), other.runtime.lock("other work", wait=False), pytest.raises(Busy):
         other.runtime.lock("work", wait=False).__enter__()

@@ -44,7 +44,7 @@ def photos(client):
 
 @pytest.fixture(scope="module")
 def points(client):
-    """On a spiral that ends at the origin, so that the order by distance from p259 is plain."""
+    """Vectors on a spiral that ends at the origin, so that their order by distance from p259 is known."""
     made = client.create_collection("points", "vectors", dimensions=2, normalise=False)
     spiral = [[(259 - at) * math.cos(at), (259 - at) * math.sin(at)] for at in range(260)]
     made.put_vectors([f"p{at}" for at in range(260)], spiral)
@@ -261,7 +261,7 @@ def test_scrolling_goes_on_and_a_mark_far_down_keeps_the_place(page, points):
     expect(page.locator("[data-id=p259]")).to_be_in_viewport()
 
 
-def test_a_mark_that_does_not_arrive_is_not_passed_off_as_saved(page, photos):
+def test_a_mark_that_does_not_arrive_is_reported_as_unsaved(page, photos):
     open_search(page, photos, like="red-0")
     page.route("**/feedback", lambda route: route.abort(), times=1)
     page.locator(".tile .yes").first.click()

@@ -1,4 +1,4 @@
-"""Signing in, uploads, duplicates, the admin's views and the API's reference, in Chromium."""
+"""Signing in, uploads, duplicates and the admin's views, in Chromium."""
 
 import re
 import threading
