@@ -14,7 +14,7 @@ from likelens.app.memory import return_freed_memory
 from likelens.app.runtime import Runtime
 from likelens.app.services.collections.deleting import purge_deleted
 from likelens.app.services.collections.reembedding import change_features
-from likelens.app.services.garbage import sweep_blobs
+from likelens.app.services.garbage import collect_garbage
 from likelens.app.services.imports.import_jobs import run_import
 from likelens.app.services.imports.importing import ImportOptions, ImportSummary, Report, import_folder
 from likelens.app.services.jobs import MOST_ATTEMPTS, Lease, LeaseLost, claim
@@ -139,7 +139,7 @@ class Worker:
             chores.callback(return_freed_memory)
             chores.callback(lambda: self._runtime.indexes.prune())
             if self._cleans_storage:
-                for chore in (sweep_blobs, purge_deleted, prune_changes, prune_jobs, expire_searches):
+                for chore in (collect_garbage, purge_deleted, prune_changes, prune_jobs, expire_searches):
                     chores.callback(chore, self._runtime)
 
 

@@ -17,7 +17,8 @@ from likelens.app.runtime import Runtime
 from likelens.app.schemas.search import Feedback, Query
 from likelens.app.services.search import searching
 from likelens.app.settings import Settings
-from likelens.app.storage.queries.images import put_images, vectors_of
+from likelens.app.storage.queries.image_writes import put_images
+from likelens.app.storage.queries.images import vectors_of
 from likelens.app.storage.tables import images
 from likelens.core.retrieval.scan import nearest_rows
 from tests.support import browser

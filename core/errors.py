@@ -13,6 +13,10 @@ class UnreadableImage(BadInput):
     """The bytes are not a whole picture in a format that likelens reads."""
 
 
+class MissingDecoder(UnreadableImage):
+    """The picture's format needs an extra that is not installed."""
+
+
 class TooLarge(BadInput):
     """The input exceeds a stated limit."""
 

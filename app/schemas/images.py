@@ -13,6 +13,8 @@ class ImageInfo(BaseModel):
     metadata: dict[str, Any]
     file: dict[str, Any] | None
     """What the file says of itself; null for an image that was given as a vector."""
+    source: str | None = None
+    """The full path or s3:// URL of an imported file, for admin keys. Null for an upload."""
 
 
 class ImageDetail(ImageInfo):

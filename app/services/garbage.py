@@ -1,4 +1,4 @@
-"""Removing the stored files that no image uses.
+"""Garbage collection: removing the stored files that no image uses.
 
 Two databases may name the same files, as during and after a move to Postgres. Only their owner removes any.
 """
@@ -8,24 +8,22 @@ from collections.abc import Iterable
 from contextlib import AbstractContextManager, suppress
 from typing import get_args
 
-import sqlalchemy as sa
-
 from likelens.app.runtime import Runtime
+from likelens.app.storage.database import Connection
 from likelens.app.storage.files.blobs import OWNER, Kind
 from likelens.app.storage.locks import Busy
-from likelens.app.storage.queries.images import PRESENT
-from likelens.app.storage.statements import in_list
-from likelens.app.storage.tables import garbage_candidates, images
+from likelens.app.storage.queries import garbage
 from likelens.core.errors import Unavailable
 
 _UPLOAD_SECONDS = 3_600
 
 
 class NotOwner(Unavailable):
-    """The stored files are another database's."""
+    """The stored files belong to another database."""
 
 
 def require_owner(runtime: Runtime) -> None:
+    """Raise `NotOwner` if the stored files belong to another database."""
     if runtime.blobs.owner() not in (None, runtime.installation):
         raise NotOwner(
             "The stored files belong to another database, so this one removes none. "
@@ -34,65 +32,59 @@ def require_owner(runtime: Runtime) -> None:
 
 
 def take_ownership(runtime: Runtime) -> None:
-    """What this database let go of until now may be in the other's use. `check` sets the rest aside."""
+    """Make this database the owner of the stored files.
+
+    Its due candidates are dropped, since the other database may use those files. `check` finds what is left over.
+    """
     if runtime.blobs.owner() != runtime.installation:
         with runtime.database.write() as connection:
-            connection.execute(garbage_candidates.delete().where(garbage_candidates.c.due <= time.time()))
+            garbage.delete_due_candidates(connection)
         runtime.blobs.claim(runtime.installation)
 
 
-def announce_blobs(runtime: Runtime, hashes: Iterable[str]) -> None:
-    """Call this before storing files for images, so that a sweep removes them if their images never come."""
+def register_pending_files(runtime: Runtime, hashes: Iterable[str]) -> None:
+    """Note files that are about to be stored, so that they are collected if their images are never written."""
     runtime.blobs.claim_if_free(runtime.installation)
     with runtime.database.write_unsynced() as connection:
-        due = time.time() + _UPLOAD_SECONDS
-        connection.execute(garbage_candidates.insert(), [{"sha256": sha256, "due": due} for sha256 in hashes])
+        garbage.add_candidates(connection, hashes, time.time() + _UPLOAD_SECONDS)
 
 
-def files_kept(runtime: Runtime, *, wait: bool = True) -> AbstractContextManager[None]:
-    """While this is held, no sweep removes a file, so those of an earlier snapshot can still be read."""
+def pause_garbage_collection(runtime: Runtime, *, wait: bool = True) -> AbstractContextManager[None]:
+    """Pause garbage collection while this is held, so that the files of an earlier snapshot stay readable."""
     return runtime.lock("files", wait=wait)
 
 
-def sweep_blobs(runtime: Runtime) -> None:
-    """Remove the files that no image uses."""
-    due = sa.select(garbage_candidates).where(garbage_candidates.c.due <= time.time()).limit(500)
+def collect_garbage(runtime: Runtime) -> None:
+    """Remove the files of all due candidates that no image uses."""
     while True:
         with runtime.database.read() as connection:
-            if not (loose := connection.execute(due).all()):
+            if not (due := garbage.due_candidates(connection, 500)):
                 return
         with runtime.database.write() as connection:
-            if not remove_unused(runtime, connection, {row.sha256 for row in loose}):
+            if not remove_unused(runtime, connection, set(due.values())):
                 return
-            connection.execute(
-                garbage_candidates.delete().where(in_list(garbage_candidates.c.id, (row.id for row in loose)))
-            )
+            garbage.delete_candidates(connection, due)
 
 
-def remove_unused(runtime: Runtime, connection: sa.Connection, hashes: set[str]) -> bool:
-    """False if files are being kept just now. It writes no row, so it works on a full disk.
+def try_collect_garbage(runtime: Runtime) -> None:
+    """Collect garbage after a committed write, whose call must not fail for it. The worker tries again later."""
+    with suppress(Unavailable, OSError):
+        collect_garbage(runtime)
 
-    The caller holds the writers' turn, in which an upload also makes sure of its files, so the two cannot cross.
+
+def remove_unused(runtime: Runtime, connection: Connection, hashes: set[str]) -> bool:
+    """Remove those of these hashes' files that no image uses. Returns False if garbage collection is paused.
+
+    It writes no row, so it works on a full disk. Call it in a write transaction: an upload checks for its
+    files in its own, so the two cannot interleave.
     """
     require_owner(runtime)
     try:
-        with files_kept(runtime, wait=False):
+        with pause_garbage_collection(runtime, wait=False):
             pass
     except Busy:
         return False
     for kind in get_args(Kind):
-        for sha256 in hashes - in_use(connection, kind, hashes):
+        for sha256 in hashes - garbage.hashes_in_use(connection, kind, hashes):
             runtime.blobs.remove(kind, sha256)
     return True
-
-
-def in_use(connection: sa.Connection, kind: Kind, hashes: set[str]) -> set[str]:
-    """An image that is read in place needs no stored original."""
-    users = sa.select(images.c.sha256).where(PRESENT, in_list(images.c.sha256, hashes)).distinct()
-    return set(connection.scalars(users.where(images.c.path.is_(None)) if kind == "originals" else users))
-
-
-def sweep_after_write(runtime: Runtime) -> None:
-    """The write is committed, so trouble here must not make its call fail. The worker sweeps later."""
-    with suppress(Unavailable, OSError):
-        sweep_blobs(runtime)

@@ -1,4 +1,4 @@
-"""Whether stored vectors, frames and lenses can be used. `check` and `restore` hold them to the same standard."""
+"""Validating stored vectors, feature transforms and lenses, in the same way for `check` and `restore`."""
 
 import numpy as np
 
@@ -12,12 +12,14 @@ _UNUSABLE = (BadInput, ArithmeticError, LookupError, TypeError, ValueError)
 
 
 def is_valid_vector(stored: bytes | None, width: int) -> bool:
+    """Tell whether the bytes are `width` finite numbers."""
     if stored is None or len(stored) != 4 * width:
         return False
     return bool(np.isfinite(np.frombuffer(stored, "<f4")).all())
 
 
 def is_valid_transform(stored: bytes, layout: Layout) -> bool:
+    """Tell whether a stored transform loads, and maps a vector of this layout to finite numbers."""
     try:
         with np.errstate(all="ignore"):
             space = SearchSpace(FeatureTransform.from_bytes(stored, layout))
@@ -28,6 +30,7 @@ def is_valid_transform(stored: bytes, layout: Layout) -> bool:
 
 
 def is_valid_lens(stored: bytes, layout: Layout) -> bool:
+    """Tell whether a stored lens loads, and maps a vector of this layout to finite numbers."""
     try:
         lens = Lens.from_bytes(stored)
         row = lens.project(np.ones((1, layout.width), np.float32))

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 from PIL import Image, UnidentifiedImageError
 
-from likelens.core.errors import BadInput, LikelensError, TooLarge, UnreadableImage
+from likelens.core.errors import BadInput, LikelensError, MissingDecoder, TooLarge, UnreadableImage
 from likelens.core.images.budget import Budget
 from likelens.core.images.exif import Exif, read_exif
 from likelens.core.images.srgb import resizable, to_srgb
@@ -83,7 +83,7 @@ def decode(source: BinaryIO, side: int, crop: Crop | None = None) -> Picture:
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
         raise _too_large(f"more than {MAX_JPEG_PIXELS // 10**6} megapixels") from error
     except UnidentifiedImageError as error:
-        raise UnreadableImage(_why_unidentified(source, formats)) from error
+        raise _unidentified(source, formats) from error
     except Exception as error:  # Pillow's decoders raise all sorts.
         raise UnreadableImage(
             f"The picture is truncated or damaged ({str(error).strip()}). Copy or export it again."
@@ -201,13 +201,13 @@ def _too_large(size: str) -> TooLarge:
     )
 
 
-def _why_unidentified(source: BinaryIO, formats: tuple[str, ...]) -> str:
+def _unidentified(source: BinaryIO, formats: tuple[str, ...]) -> UnreadableImage:
     source.seek(0)
     head = source.read(12)
     if not head:
-        return "The file is empty."
+        return UnreadableImage("The file is empty.")
     if "HEIF" not in formats and head[4:8] == b"ftyp" and head[8:] in _HEIC_BRANDS:
-        return "This is a HEIC picture, which needs an extra: install likelens[heic]."
-    return (
+        return MissingDecoder("This is a HEIC picture, which needs an extra: install likelens[heic].")
+    return UnreadableImage(
         f"The file is not a picture in one of these formats, or its start is damaged: {', '.join(formats)}."
     )

@@ -19,10 +19,13 @@ _CLOCK_FORMS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _BOOLEANS = {"true": True, "false": False}
 
 
-def fields_of(table: Table, but: int | None, notes: list[str]) -> Iterator[dict[str, Any]]:
-    """Each row as metadata, an empty cell being None. Columns that were left as text in doubt go into `notes`."""
+def fields_of(table: Table, skip: int | None, notes: list[str]) -> Iterator[dict[str, Any]]:
+    """Convert each row to metadata, without the column `skip`. An empty cell gives None.
+
+    A column that looks typed but has to stay text adds a message to `notes`.
+    """
     columns = {
-        title: _values(table, at, notes) for at, title in enumerate(table.header) if at != but and title
+        title: _values(table, at, notes) for at, title in enumerate(table.header) if at != skip and title
     }
     return ({title: values[row] for title, values in columns.items()} for row in range(len(table.rows)))
 
@@ -43,29 +46,29 @@ def _values(table: Table, column: int, notes: list[str]) -> list[Any]:
 
 
 def _numbers(table: Table, column: int) -> list[int | float | None]:
-    texts, numbers = table.texts(column), [_plain(number) for number in table.numbers(column)]
+    texts, numbers = table.texts(column), [_as_json_number(number) for number in table.numbers(column)]
     spellings: dict[float, str] = {}
     for row, (text, number) in enumerate(zip(texts, numbers, strict=True)):
-        if isinstance(number, float) and spellings.setdefault(number, text) != text:  # versions, shelf marks
+        if isinstance(number, float) and spellings.setdefault(number, text) != text:  # versions, for example
             raise table.fault(row, column, f"{text!r} and {spellings[number]!r} would become the same number")
     return numbers
 
 
-def _plain(number: float) -> int | float | None:
+def _as_json_number(number: float) -> int | float | None:
     if not math.isfinite(number):
         return None
     return int(number) if number.is_integer() and abs(number) < 2**53 else number
 
 
 def _dates(table: Table, column: int, distinct: set[str]) -> dict[str, str]:
-    """Each cell in ISO 8601, which sorts by time, if all are dates of one form."""
-    readings = []
+    """Convert each cell to ISO 8601, which sorts by time, if all are dates of one form."""
+    parsed = []
     for day, clock in product(_DATE_FORMS, _CLOCK_FORMS):
         with suppress(ValueError):
             moments = {text: datetime.strptime(text, day + clock) for text in distinct}
-            readings.append({text: (at if clock else at.date()).isoformat() for text, at in moments.items()})
-    if len(readings) > 1 and readings[0] != readings[1]:
-        one, other = readings[:2]
+            parsed.append({text: (at if clock else at.date()).isoformat() for text, at in moments.items()})
+    if len(parsed) > 1 and parsed[0] != parsed[1]:
+        one, other = parsed[:2]
         row, text = next((row, t) for row, t in enumerate(table.texts(column)) if one.get(t) != other.get(t))
         raise table.fault(row, column, f"{text!r} could be {one[text]} or {other[text]}; write it like these")
-    return readings[0] if readings else {}
+    return parsed[0] if parsed else {}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 _MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
-_PLAIN = str.maketrans("\u2212\uff0d\uff0e\uff0c\u00a0\u202f\u2019'", "--.,    ", "$€£¥")
+_NORMALISED = str.maketrans("\u2212\uff0d\uff0e\uff0c\u00a0\u202f\u2019'", "--.,    ", "$€£¥")
 _FORMS = {
     mark: re.compile(
         rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[ {group}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
@@ -15,20 +15,22 @@ _FORMS = {
 
 
 def is_missing(cell: str) -> bool:
+    """Tell whether a cell stands for a missing value."""
     return cell.lower() in _MISSING
 
 
 def is_numeral(cell: str) -> bool:
-    return bool(_readings(cell))
+    """Tell whether a cell can be read as a number."""
+    return bool(_values_by_mark(cell))
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The mark that these cells show to be the decimal one, or None when they show both or neither.
+    """Infer the decimal mark from cells. Returns None when they show both marks or neither.
 
     Where no number has a comma at all, it is the point.
     """
     numerals = [
-        (cell, marks) for cell in cells if ("," in cell or "." in cell) and (marks := _readings(cell))
+        (cell, marks) for cell in cells if ("," in cell or "." in cell) and (marks := _values_by_mark(cell))
     ]
     if not any("," in cell for cell, _ in numerals):
         return "."
@@ -37,17 +39,17 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
 
 
 def to_number(cell: str, mark: str | None) -> float:
-    """The cell's value. `mark` settles one such as 1,234; a ValueError says why there is none."""
-    readings = _readings(cell)
-    if not readings:
+    """Parse a cell. `mark` decides an ambiguous one, such as 1,234. A `ValueError` says why it is no number."""
+    values = _values_by_mark(cell)
+    if not values:
         raise ValueError(f"{cell[:40]!r} is not a number")
-    if len(set(readings.values())) == 1:
-        value = next(iter(readings.values()))
+    if len(set(values.values())) == 1:
+        value = next(iter(values.values()))
     elif mark:
-        value = readings[mark]
+        value = values[mark]
     else:
         raise ValueError(
-            f"{cell!r} could be {readings['.']:g} or {readings[',']:g}; "
+            f"{cell!r} could be {values['.']:g} or {values[',']:g}; "
             "write all numbers with a decimal point and no thousands mark"
         )
     if not math.isfinite(value):
@@ -55,9 +57,9 @@ def to_number(cell: str, mark: str | None) -> float:
     return value
 
 
-def _readings(cell: str) -> dict[str, float]:
-    """The cell's value under each decimal mark that it can be read with."""
-    text, unit = cell.translate(_PLAIN).removesuffix("%").strip(), 100 if cell.endswith("%") else 1
+def _values_by_mark(cell: str) -> dict[str, float]:
+    """Parse a cell with each decimal mark that fits it."""
+    text, unit = cell.translate(_NORMALISED).removesuffix("%").strip(), 100 if cell.endswith("%") else 1
     return {
         mark: float(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(",", ".")) / unit
         for mark, form in _FORMS.items()

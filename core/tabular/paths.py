@@ -22,17 +22,22 @@ class _File(NamedTuple):
 
 
 def shown_path(path: bytes) -> str:
-    """A file's path as text: valid Unicode, composed, whatever the file system made of it."""
+    """Turn a path into text for display and matching: valid Unicode, in composed form."""
     return unicodedata.normalize("NFC", path.decode(errors="replace"))
 
 
+def join_path(folder: bytes, path: bytes) -> bytes:
+    """Append a relative path to a folder."""
+    return folder.rstrip(b"/") + b"/" + path
+
+
 def is_within(path: bytes, folder: bytes) -> bool:
-    """Both are absolute and free of links."""
-    return path == folder or path.startswith(folder.rstrip(b"/") + b"/")
+    """Tell whether a path is a folder or lies in it. Both are absolute and free of links."""
+    return path == folder or path.startswith(join_path(folder, b""))
 
 
 def read_file_table(data: bytes, name: str) -> tuple[Table, int]:
-    """A table with a row a file, and the position of the column that names it."""
+    """Read a table with a row for each file, and find the position of the column of paths."""
     table = read_table(data, name)
     if table.find(*_PATH_TITLES) is None:
         table = read_table(data, name, columns=["path"])
@@ -42,7 +47,7 @@ def read_file_table(data: bytes, name: str) -> tuple[Table, int]:
 def match_files(
     known: Iterable[tuple[int, bytes, bytes]], written: Iterable[str], root: bytes | None = None
 ) -> dict[str, list[int]]:
-    """The keys that fit each path best. More than one means that it is ambiguous.
+    """Find the keys that fit each written path best. More than one means that it is ambiguous.
 
     `known` gives each file's key, its folder, and its path within that.
     Takes backslashes, `./`, any letter case, folders before the known one, and the end of a path alone.
@@ -63,39 +68,39 @@ def match_files(
                 endings[folded[at:]].append(key)
 
     @cache
-    def meant(lead: _Parts) -> set[bytes]:
-        """The known folders that those written before a path name best; of those, `root` or one around it."""
-        depths = {folder: _naming(lead, folder) for folder in roots}
+    def folders_named_by(prefix: _Parts) -> set[bytes]:
+        """Find the known folders that end most like `prefix`; of those, `root` or one around it."""
+        depths = {folder: _shared_depth(prefix, folder) for folder in roots}
         deepest = max(depths.values())
         best = {folder for folder, depth in depths.items() if depth == deepest}
-        home = [folder for folder in best if root and is_within(root, folder)]
-        return {max(home)} if home else best
+        enclosing = [folder for folder in best if root and is_within(root, folder)]
+        return {max(enclosing)} if enclosing else best
 
     found: dict[str, tuple[_Parts, list[_File]]] = {}
     for named, parts in paths.items():
         folded = _folded(parts)
         for start in range(len(parts)):
-            lead, rest = folded[:start], folded[start:]
-            if files := [file for file in whole.get(rest, ()) if file.root in meant(lead)]:
-                found[named] = lead, [file for file in files if file.parts == parts[start:]] or files
+            prefix, rest = folded[:start], folded[start:]
+            if files := [file for file in whole.get(rest, ()) if file.root in folders_named_by(prefix)]:
+                found[named] = prefix, [file for file in files if file.parts == parts[start:]] or files
                 break
-    leads = {lead for lead, _ in found.values()}
+    prefixes = {prefix for prefix, _ in found.values()}
 
     def keys(path: str) -> list[int]:
         if path in found:
             # Where other rows show that the known folder ends earlier, `lost/1.jpg` is not the file `1.jpg`.
-            lead, files = found[path]
-            shorter = (lead[:length] for length in range(bool(_ABSOLUTE.match(path)), len(lead)))
-            if _naming(lead, files[0].root) or leads.isdisjoint(shorter):
+            prefix, files = found[path]
+            shorter = (prefix[:length] for length in range(bool(_ABSOLUTE.match(path)), len(prefix)))
+            if _shared_depth(prefix, files[0].root) or prefixes.isdisjoint(shorter):
                 return [file.key for file in files]
         return endings.get(_folded(paths[path]), [])
 
     return {path: keys(path) for path in paths}
 
 
-def _naming(lead: _Parts, root: bytes) -> int:
-    """How many of the folders written before a path are the last ones of `root`."""
-    pairs = zip(reversed(lead), reversed(_folded(_parts(shown_path(root)))), strict=False)
+def _shared_depth(prefix: _Parts, root: bytes) -> int:
+    """Count how many of the folders written before a path are the last ones of `root`."""
+    pairs = zip(reversed(prefix), reversed(_folded(_parts(shown_path(root)))), strict=False)
     return sum(takewhile(bool, (written == real for written, real in pairs)))
 
 

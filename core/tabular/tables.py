@@ -1,4 +1,4 @@
-"""The one reader of users' CSV files, as spreadsheets and people save them."""
+"""Reading users' CSV files, as spreadsheets and people save them."""
 
 import csv
 import io
@@ -23,7 +23,7 @@ _Record = tuple[int, list[str]]
 
 @dataclass(frozen=True)
 class Table:
-    """Cells are stripped of outer spaces, and every row is as wide as the header."""
+    """A parsed CSV file. Cells are stripped of outer spaces, and every row is as wide as the header."""
 
     header: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
@@ -33,22 +33,24 @@ class Table:
     """What messages call the file."""
 
     def find(self, *names: str) -> int | None:
-        """The position of the first of these columns that is there, whatever its case and spacing."""
+        """Find the position of the first of these columns that is there, whatever its case and spacing."""
         keys = [column_key(title) for title in self.header]
         return next((keys.index(column_key(name)) for name in names if column_key(name) in keys), None)
 
     def position(self, column: str | int) -> int:
+        """Find a column's position, or raise `BadInput`."""
         found = column if isinstance(column, int) else self.find(column)
         if found is None:
             raise BadInput(f"{self.name} has no column {column!r}; its header is {_listed(self.header)}.")
         return found
 
     def texts(self, column: str | int) -> list[str]:
+        """Return a column's cells."""
         at = self.position(column)
         return [row[at] for row in self.rows]
 
     def numbers(self, column: str | int, *, required: bool = False) -> list[float]:
-        """The column's values. A missing one is NaN, or an error when they are `required`."""
+        """Parse a column as numbers. A missing one is NaN, or an error when they are `required`."""
         cells, values = self.texts(column), {}
         for cell in dict.fromkeys(cells):
             try:
@@ -60,13 +62,13 @@ class Table:
         return [values[cell] for cell in cells]
 
     def is_numeric(self, column: str | int) -> bool:
-        """Whether the column is meant as numbers. A stray word among many leaves it so, to be reported."""
+        """Tell whether a column is meant as numbers. A few words among many leave it so, to be reported."""
         distinct = [cell for cell in set(self.texts(column)) if not is_missing(cell)]
         words = sum(not is_numeral(cell) for cell in distinct)
         return words * 8 <= len(distinct) - words
 
     def fault(self, row: int, column: str | int, cause: str) -> BadInput:
-        """An error that names a cell's line and column."""
+        """Build an error that names a cell's line and column."""
         title = self.header[self.position(column)]
         return BadInput(f"{self.name}, line {self.lines[row]}, column {title!r}: {cause}.")
 
@@ -76,13 +78,13 @@ class Table:
 
 
 def column_key(title: str) -> str:
-    """A column's name without regard to letter case, spaces and underscores."""
+    """Normalise a column's name in letter case, spaces and underscores."""
     return re.sub(r"[\s_]+", "_", title.strip().casefold())
 
 
 def read_table(data: bytes, name: str = "The table", *, columns: Sequence[str] = ()) -> Table:
     """Read a CSV file that has a header. `columns` are those it must have; they also mark the header row."""
-    text = _text_of(data, name)
+    text = _decode(data, name)
     delimiter = max(_DELIMITERS, key=lambda mark: _regularity(text, mark))
     records = list(_records(text, delimiter, name))
     if not records:
@@ -90,7 +92,7 @@ def read_table(data: bytes, name: str = "The table", *, columns: Sequence[str] =
     (header_line, header), *body = records[_header_position(records, columns) :]
     body = [(line, cells) for line, cells in body if cells != header and not _is_comment(cells, header)]
     for line, cells in body:
-        if len(cells) < _reach(header) or _reach(cells) > len(header):
+        if len(cells) < _used_width(header) or _used_width(cells) > len(header):
             raise BadInput(
                 f"{name}, line {line}: {len(cells)} cells where the header on line {header_line} has "
                 f"{len(header)}. Give each row one cell a column, and quote cells that hold {delimiter!r}."
@@ -111,8 +113,8 @@ def read_table(data: bytes, name: str = "The table", *, columns: Sequence[str] =
     return table
 
 
-def _text_of(data: bytes, name: str) -> str:
-    """Unicode only: nothing in a file says which older code page it is in, and a wrong guess garbles it."""
+def _decode(data: bytes, name: str) -> str:
+    """Decode Unicode only: nothing in a file says which older code page it is in, and a wrong guess garbles it."""
     try:
         text, cause = data.decode(detect_encoding(data)), ""
     except UnicodeDecodeError as error:
@@ -133,7 +135,7 @@ def _text_of(data: bytes, name: str) -> str:
 
 
 def _records(text: str, delimiter: str, name: str) -> Iterator[_Record]:
-    """The rows that hold anything, each with its first line."""
+    """Give the rows that hold anything, each with its first line."""
     ended = False
 
     def lines() -> Iterator[str]:
@@ -155,7 +157,7 @@ def _records(text: str, delimiter: str, name: str) -> Iterator[_Record]:
 
 
 def _regularity(text: str, delimiter: str) -> float:
-    """The share of the first rows that the delimiter cuts into one and the same number of cells, above 1.
+    """Score a delimiter by the share of the first rows that it cuts into the same number of cells, above 1.
 
     A count would favour a wrong delimiter, which takes each line of a quoted cell for a row.
     """
@@ -167,28 +169,30 @@ def _regularity(text: str, delimiter: str) -> float:
 
 
 def _header_position(records: list[_Record], columns: Sequence[str]) -> int:
-    """The first row that names the wanted columns, or else the first that spans the table."""
+    """Find the first row that names the wanted columns, or else the first that spans the table."""
     sample = [cells for _, cells in records[:_SAMPLED_ROWS]]
     wanted = {column_key(column) for column in columns}
     for position, cells in enumerate(sample):
         if wanted and wanted <= {column_key(cell) for cell in cells}:
             return position
-    reach = median_high(_reach(cells) for cells in sample)
+    width = median_high(_used_width(cells) for cells in sample)
     filled = median_high(sum(map(bool, cells)) for cells in sample)
     spanning = (
         position
         for position, cells in enumerate(sample)
-        if _reach(cells) >= reach and 2 * sum(map(bool, cells)) > filled and not cells[0].startswith("# ")
+        if _used_width(cells) >= width
+        and 2 * sum(map(bool, cells)) > filled
+        and not cells[0].startswith("# ")
     )
     return next(spanning, 0)
 
 
 def _is_comment(cells: list[str], header: list[str]) -> bool:
-    return cells[0].startswith("#") and len(cells) < _reach(header)
+    return cells[0].startswith("#") and len(cells) < _used_width(header)
 
 
-def _reach(cells: list[str]) -> int:
-    """The number of cells up to the last that holds anything."""
+def _used_width(cells: list[str]) -> int:
+    """Count the cells up to the last that holds anything."""
     return next(count for count in range(len(cells), 0, -1) if cells[count - 1])
 
 

@@ -22,11 +22,14 @@ class Damaged(BadInput):
 
 
 class Writer:
+    """A writer of archive members, which keeps the checksum."""
+
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._digest = hashlib.sha256()
 
     def add(self, name: str, source: BinaryIO) -> None:
+        """Append a member."""
         size = source.seek(0, os.SEEK_END)
         source.seek(0)
         self._write(_header(name, size))
@@ -35,15 +38,16 @@ class Writer:
         self._write(bytes(-size % _BLOCK))
 
     def finish(self) -> None:
-        self._file.write(_ending(self._digest.hexdigest()))
+        """Append the checksum, and end the archive."""
+        self._file.write(_trailer(self._digest.hexdigest()))
 
     def _write(self, data: bytes) -> None:
         self._digest.update(data)
         self._file.write(data)
 
 
-class _Content(io.RawIOBase):
-    """A stretch of a file, read where it lies."""
+class _FileSlice(io.RawIOBase):
+    """A range of a file, read in place."""
 
     def __init__(self, file: BinaryIO, start: int, size: int) -> None:
         self._file, self._start, self._size, self._at = file, start, size, 0
@@ -67,7 +71,7 @@ class _Content(io.RawIOBase):
 
 
 def members(file: BinaryIO) -> Iterator[tuple[str, int, BinaryIO]]:
-    """The name, size and content of each member but the checksum. A content stays readable later."""
+    """Give the name, size and content of each member but the checksum. A content stays readable later."""
     at, end = 0, _checksum_start(file)
     while at < end:
         file.seek(at)
@@ -79,15 +83,16 @@ def members(file: BinaryIO) -> Iterator[tuple[str, int, BinaryIO]]:
         at = start + header.size + -header.size % _BLOCK
         if header.type != tarfile.REGTYPE or not start <= start + header.size <= end:
             raise Damaged(f"its member {header.name!r} is not a whole, plain file")
-        yield header.name, header.size, io.BufferedReader(_Content(file, start, header.size))
+        yield header.name, header.size, io.BufferedReader(_FileSlice(file, start, header.size))
 
 
 def verify(file: BinaryIO) -> None:
+    """Raise `Damaged` unless the checksum matches."""
     end = _checksum_start(file)
-    digest = hashlib.file_digest(_Content(file, 0, end), "sha256")
+    digest = hashlib.file_digest(_FileSlice(file, 0, end), "sha256")
     file.seek(end)
-    if file.read() != _ending(digest.hexdigest()):
-        raise Damaged("it is cut short or damaged, for its checksum does not match")
+    if file.read() != _trailer(digest.hexdigest()):
+        raise Damaged("it is cut short or damaged, as its checksum does not match")
 
 
 def _checksum_start(file: BinaryIO) -> int:
@@ -100,6 +105,6 @@ def _header(name: str, size: int) -> bytes:
     return header.tobuf(tarfile.USTAR_FORMAT)
 
 
-def _ending(sha256: str) -> bytes:
-    """The checksum's header and content, and the two empty blocks that end a tar file."""
+def _trailer(sha256: str) -> bytes:
+    """Build the checksum's header and content, and the two empty blocks that end a tar file."""
     return _header("checksum", len(sha256)) + sha256.encode().ljust(3 * _BLOCK, b"\0")

@@ -1,5 +1,9 @@
-"""The records of an archive. docs/backup.md describes them; a change here needs a new `VERSION`."""
+"""The records of an archive. docs/backup.md describes them; a change here needs a new `VERSION`.
 
+A field has the name of its column. Where the archive's format calls it otherwise, that name is its alias.
+"""
+
+import re
 from typing import Annotated, Any, Literal, Self
 
 import orjson
@@ -11,6 +15,7 @@ from likelens.app.schemas.keys import NewKey
 from likelens.app.schemas.search import PageOptions, Region
 from likelens.app.services.inputs import check_metadata
 from likelens.app.services.search.queries import check_options
+from likelens.app.storage.files.roots import with_slashes
 from likelens.core.images.fingerprint import SIZE as FINGERPRINT_BYTES
 from likelens.core.layout import Layout
 
@@ -28,21 +33,21 @@ def _storable(value: dict[str, Any]) -> dict[str, Any]:
 
 
 def _absolute(root: bytes) -> bytes:
-    if not root.startswith((b"/", b"s3://")) or b"\0" in root:
+    if not re.match(rb"/|[A-Za-z]:/|s3://", root) or b"\0" in root:
         raise ValueError("it is not an absolute path")
     return root
 
 
 def _inside(path: bytes) -> bytes:
-    if b"\0" in path or not {b"", b".", b".."}.isdisjoint(path.split(b"/")):
+    if b"\0" in path or not {b"", b".", b".."}.isdisjoint(with_slashes(path).split(b"/")):
         raise ValueError("it does not lie inside its folder")
     return path
 
 
 def _usable_layout(layout: Layout) -> Layout:
     groups = layout.groups
-    sound = all(group.size > 0 and 0 <= group.weight < 1e9 for group in groups)
-    if not (sound and any(group.weight for group in groups) and len(layout.columns) == len(groups)):
+    in_range = all(group.size > 0 and 0 <= group.weight < 1e9 for group in groups)
+    if not (in_range and any(group.weight for group in groups) and len(layout.columns) == len(groups)):
         raise ValueError("it needs groups with distinct names, sizes and weights")
     if layout.width > 16 * limits.DIMENSIONS or not layout.space.isprintable():
         raise ValueError("it is too wide, or its space is not printable")
@@ -74,10 +79,14 @@ InnerPath = Annotated[bytes, AfterValidator(_inside)]
 
 
 class Record(BaseModel):
+    """A line of an archive, which is one row of a table."""
+
     model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False, val_json_bytes="base64")
 
 
 class Manifest(Record):
+    """The archive's first member, which says what the rest holds."""
+
     format: Literal["likelens archive"]
     version: int
     written_by: Label
@@ -88,7 +97,7 @@ class Manifest(Record):
     last_key: Count
 
 
-class KeyRecord(Record, NewKey):
+class ApiKeyRecord(Record, NewKey):
     id: Label
     sha256: Sha256
     created: float
@@ -135,17 +144,17 @@ class ImageRecord(Record):
     path: InnerPath | None
     file_size: Count | None
     modified_ns: Int64 | None
-    shelved: bool = False
+    soft_deleted: bool = Field(default=False, alias="shelved")
     vector: bytes | None
 
     @model_validator(mode="after")
-    def _whole(self) -> Self:
+    def _complete(self) -> Self:
         picture = (self.file_info, self.sha256, self.media_type, self.fingerprint)
         place = (self.folder_id, self.path, self.file_size, self.modified_ns)
         if (picture.count(None), place.count(None)) not in ((0, 0), (0, 4), (4, 4)):
             raise ValueError("its picture or its file is only partly described")
-        if self.shelved and (self.path is None or self.vector is not None):
-            raise ValueError("a shelved image needs a file, and has no vector")
+        if self.soft_deleted and (self.path is None or self.vector is not None):
+            raise ValueError("a `shelved` image needs a file, and has no vector")
         if self.file_info is not None and any(
             type(self.file_info.get(name)) is not int for name in ("width", "height", "file_size")
         ):
@@ -204,8 +213,8 @@ class MarkRecord(Record):
     created: float
 
 
-KINDS: dict[str, type[Record]] = {
-    "keys": KeyRecord,
+RECORD_TYPES: dict[str, type[Record]] = {
+    "keys": ApiKeyRecord,
     "collections": CollectionRecord,
     "transforms": TransformRecord,
     "folders": FolderRecord,
@@ -218,8 +227,9 @@ KINDS: dict[str, type[Record]] = {
     "searches": SearchRecord,
     "marks": MarkRecord,
 }
-"""By table. From `collections` on, they come once for each collection, in this order."""
-MEMBER_NAMES = {kind: kind for kind in KINDS} | {"transforms": "frames", "skipped_files": "passed_over"}
+"""The record of each table. From `collections` on, they come once for each collection, in this order."""
+MEMBER_NAMES = {table: table for table in RECORD_TYPES} | {
+    "transforms": "frames",
+    "skipped_files": "passed_over",
+}
 """What the archive's members call each table."""
-IMAGE_KEYS = frozenset({"key", "image_key", "first_key", "second_key"})
-"""The fields that hold one image's key."""

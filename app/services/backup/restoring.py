@@ -5,13 +5,12 @@ gives all of them their names.
 """
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import filterfalse
 from pathlib import Path
 from typing import BinaryIO
-
-import sqlalchemy as sa
 
 from likelens.app import limits
 from likelens.app.errors import Conflict, DiskFull, NotFound
@@ -19,31 +18,28 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.backup.archive_file import Damaged, members
 from likelens.app.services.backup.archive_reading import (
     Records,
-    Rows,
     StoredFile,
     files_of,
-    narrowed,
-    parse,
+    key_range_of,
     read_contents,
     read_manifest,
 )
-from likelens.app.services.backup.archive_records import Manifest
-from likelens.app.services.backup.staging import (
-    RESTORING,
-    Staged,
-    discard_hidden,
-    insert_records,
-    make_ready,
-    reserve_keys,
-    stage,
+from likelens.app.services.backup.archive_records import (
+    ApiKeyRecord,
+    CollectionRecord,
+    FolderRecord,
+    ImageRecord,
+    Manifest,
 )
-from likelens.app.services.collections.deleting import mark_deleted
+from likelens.app.services.backup.staging import RESTORE_LOCK, StagedCollection, discard_hidden
 from likelens.app.services.garbage import take_ownership
 from likelens.app.services.imports.importing import Report
 from likelens.app.services.maintenance.readiness import free_bytes
+from likelens.app.storage.database import Connection
 from likelens.app.storage.files.blobs import Kind
 from likelens.app.storage.files.roots import is_bucket
-from likelens.app.storage.tables import collections, keys
+from likelens.app.storage.queries.admin import restore as queries
+from likelens.app.storage.queries.collections import mark_deleted
 from likelens.core.errors import BadInput, Unavailable
 
 _RESERVE_BYTES = 64 * limits.MEBIBYTE
@@ -52,6 +48,8 @@ _RESERVE_BYTES = 64 * limits.MEBIBYTE
 
 @dataclass(frozen=True)
 class RestoreOptions:
+    """The options of `restore`."""
+
     only: Sequence[str] = ()
     """Names of collections; none for all."""
     replace: bool = False
@@ -60,9 +58,12 @@ class RestoreOptions:
 
 @dataclass
 class Restored:
+    """What a restore has added."""
+
     collections: dict[str, int]
     """The number of images in each."""
     keys: int = 0
+    """The number of API keys."""
     keys_left_out: int = 0
     missing_folders: list[str] = field(default_factory=list)
     """Those that images are read from, and that this machine does not have."""
@@ -71,15 +72,16 @@ class Restored:
 def restore(
     runtime: Runtime, archive: Path, options: RestoreOptions, report: Report = lambda done, total: None
 ) -> Restored:
+    """Add an archive's collections to this installation, all or none."""
     try:
-        with archive.open("rb") as file, runtime.lock(RESTORING):
+        with archive.open("rb") as file, runtime.lock(RESTORE_LOCK):
             manifest = read_manifest(file)
             if unknown := set(options.only) - manifest.collections.keys():
                 listed = ", ".join(manifest.collections)
                 raise NotFound(f"The archive has no collection {min(unknown)!r}; it has {listed}.")
             chosen = {name: manifest.collections[name] for name in options.only or manifest.collections}
             with runtime.database.read() as connection:
-                _in_the_way(connection, list(chosen), options)
+                _to_replace(connection, chosen, options)
             discard_hidden(runtime)
             size, free = archive.stat().st_size, free_bytes(runtime)
             if size > free and not options.only:
@@ -87,16 +89,18 @@ def restore(
                     f"The archive has {size:,} bytes, but the data folder's disk only {free:,} free."
                 )
             try:
-                return _restore(runtime, file, manifest, Restored(chosen), options, report)
+                job = _Restore(runtime, options, Restored(chosen), report)
+                job.stage(file, manifest)
+                return job.publish()
             finally:
                 discard_hidden(runtime)
-    except Damaged as error:
+    except (Damaged, queries.DuplicateRow) as error:
         raise BadInput(f"{archive.name} cannot be restored: {error}. Nothing was changed.") from error
 
 
-def _in_the_way(connection: sa.Connection, names: list[str], options: RestoreOptions) -> dict[str, int]:
-    select = sa.select(collections.c.name, collections.c.id).where(collections.c.name.in_(names))
-    found: dict[str, int] = dict(map(tuple, connection.execute(select)))
+def _to_replace(connection: Connection, names: Iterable[str], options: RestoreOptions) -> dict[str, int]:
+    """Find the ids of the collections that have these names, and refuse if they may not be replaced."""
+    found = queries.collection_ids(connection, names)
     if found and not options.replace:
         raise Conflict(
             f"There is already a collection {', '.join(map(repr, sorted(found)))}. Nothing was changed. "
@@ -105,77 +109,80 @@ def _in_the_way(connection: sa.Connection, names: list[str], options: RestoreOpt
     return found
 
 
-def _restore(
-    runtime: Runtime,
-    file: BinaryIO,
-    manifest: Manifest,
-    restored: Restored,
-    options: RestoreOptions,
-    report: Report,
-) -> Restored:
-    # Keys that are set aside in vain would widen each later archive's run of them.
-    chosen = narrowed(file, manifest, options.only) if options.only else manifest
-    with runtime.database.write() as connection:
-        key_shift = reserve_keys(connection, chosen)
-    reserve = min(file.seek(0, os.SEEK_END), _RESERVE_BYTES)
-    awaited: dict[str, tuple[Kind, str]] = {}
-    staged: list[Staged] = []
-    access_keys: Rows = []
-    is_wanted, done = False, 0
-    for item in read_contents(file, manifest):
-        if free_bytes(runtime) < reserve:
-            raise DiskFull(
-                "The data folder's disk has too little room for the archive. Nothing was restored."
+class _Restore:
+    def __init__(self, runtime: Runtime, options: RestoreOptions, restored: Restored, report: Report) -> None:
+        self._runtime, self._options, self._restored, self._report = runtime, options, restored, report
+        self._staged: list[StagedCollection] = []
+        self._api_keys: list[ApiKeyRecord] = []
+        self._done = 0
+
+    def stage(self, file: BinaryIO, manifest: Manifest) -> None:
+        """Build the chosen collections under hidden names, with their files and indexes."""
+        runtime, only = self._runtime, self._options.only
+        # Keys that are reserved in vain would widen the range of each later archive.
+        keys = key_range_of(file, only) if only else (manifest.first_key, manifest.last_key)
+        with runtime.database.write() as connection:
+            key_shift = queries.reserve_keys(connection, *keys)
+        reserve = min(file.seek(0, os.SEEK_END), _RESERVE_BYTES)
+        needed: dict[str, tuple[Kind, str]] = {}
+        is_wanted = False
+        for member in read_contents(file, manifest):
+            if free_bytes(runtime) < reserve:
+                raise DiskFull(
+                    "The data folder's disk has too little room for the archive. Nothing was restored."
+                )
+            if isinstance(member, StoredFile):
+                if is_wanted:
+                    self._store(member)
+                    needed.pop(f"{member.kind}/{member.sha256}", None)
+            elif member.table == "keys":
+                self._api_keys += [each for each in member.records if isinstance(each, ApiKeyRecord)]
+            elif isinstance(first := member.records[0], CollectionRecord):
+                if is_wanted := first.name in self._restored.collections:
+                    self._staged.append(StagedCollection(runtime, first, key_shift))
+            elif is_wanted:
+                needed |= files_of(member.records) if only else {}
+                self._track(member)
+                self._staged[-1].add(member)
+        for name, _, content in (
+            members(file) if needed else ()
+        ):  # a file comes once, with its first collection
+            if name in needed:
+                self._store(StoredFile(*needed[name], content))
+        for each in self._staged:
+            each.build_index()
+
+    def publish(self) -> Restored:
+        """Replace the collections and add the API keys, in one transaction."""
+        restored, with_keys = self._restored, self._options.with_keys
+        with self._runtime.database.write() as connection:
+            for id in _to_replace(connection, restored.collections, self._options).values():
+                mark_deleted(connection, id)
+            for each in self._staged:
+                each.publish(connection)
+            for api_key in self._api_keys:
+                if queries.has_api_key(connection, api_key.id, api_key.sha256):
+                    continue  # it stays as it is, so that a revoked one is not revived
+                if with_keys:
+                    queries.restore_api_key(connection, dict(api_key))
+                restored.keys += with_keys
+                restored.keys_left_out += not with_keys and api_key.revoked is None
+        with suppress(Unavailable, OSError):  # `check` reports it then
+            take_ownership(self._runtime)
+        return restored
+
+    def _track(self, member: Records) -> None:
+        """Report progress for images, and list the folders that this machine lacks."""
+        folders = (each.root for each in member.records if isinstance(each, FolderRecord))
+        roots = (os.fsdecode(root) for root in folders if not is_bucket(root))
+        self._restored.missing_folders += filterfalse(os.path.isdir, roots)
+        if member.table == "images":
+            self._done += sum(
+                isinstance(each, ImageRecord) and not each.soft_deleted for each in member.records
             )
-        if not isinstance(item, Records):
-            if is_wanted:
-                _store(runtime, item)
-                awaited.pop(f"{item.kind}/{item.sha256}", None)
-        elif item.kind == "keys":
-            access_keys += item.rows
-        elif item.kind == "collections":
-            if is_wanted := item.rows[0]["name"] in restored.collections:
-                staged.append(stage(runtime, item.rows[0], key_shift))
-        elif is_wanted and item.kind in ("searches", "marks"):
-            staged[-1].for_last.append((item.kind, item.source))
-        elif is_wanted:
-            if item.kind == "folders":
-                roots = (os.fsdecode(row["root"]) for row in item.rows if not is_bucket(row["root"]))
-                restored.missing_folders += [root for root in roots if not os.path.isdir(root)]  # noqa: PTH112
-            if item.kind == "images":
-                awaited |= files_of(item.rows) if options.only else {}
-                done += sum(not row["shelved"] for row in item.rows)
-                report(done, max(done, sum(restored.collections.values())))
-            with runtime.database.write() as connection:
-                insert_records(connection, staged[-1], item.kind, item.rows)
-    for name, _, content in members(file) if awaited else ():  # a file comes once, with its first collection
-        if name in awaited:
-            _store(runtime, StoredFile(*awaited[name], content))
-    for each in staged:
-        make_ready(runtime, each)
+            self._report(self._done, max(self._done, sum(self._restored.collections.values())))
 
-    with runtime.database.write() as connection:
-        for id in _in_the_way(connection, list(restored.collections), options).values():
-            mark_deleted(connection, id)
-        for each in staged:
-            for kind, source in each.for_last:
-                insert_records(connection, each, kind, parse(kind, source))
-            connection.execute(
-                collections.update().filter_by(id=each.collection.id).values(name=each.record["name"])
-            )
-        for row in access_keys:  # one that is here stays as it is, so a revoked key is not revived
-            same = (keys.c.id == row["id"]) | (keys.c.sha256 == row["sha256"])
-            if not connection.scalar(sa.select(keys.c.id).where(same)):
-                if options.with_keys:
-                    connection.execute(keys.insert(), row)
-                restored.keys += options.with_keys
-                restored.keys_left_out += not options.with_keys and row["revoked"] is None
-    with suppress(Unavailable, OSError):  # `check` tells of it then
-        take_ownership(runtime)
-    return restored
-
-
-def _store(runtime: Runtime, item: StoredFile) -> None:
-    """Its image is already there, so no sweep takes it."""
-    if item.kind == "originals" or not runtime.blobs.has(item.kind, item.sha256):
-        runtime.blobs.put(*item)
+    def _store(self, file: StoredFile) -> None:
+        """Store a file. Its image is already there, so garbage collection leaves it."""
+        if file.kind == "originals" or not self._runtime.blobs.has(file.kind, file.sha256):
+            self._runtime.blobs.put(*file)

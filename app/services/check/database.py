@@ -1,39 +1,90 @@
-"""The part of `check` that looks for damage in SQLite's file. Postgres looks after its own pages."""
+"""The part of `check` that looks at the database: SQLite's file, and each collection's vectors and models."""
 
-from collections.abc import Iterator
-
-import orjson
-import sqlalchemy as sa
+from collections.abc import Callable, Iterator
+from functools import partial
 
 from likelens.app.runtime import Runtime
 from likelens.app.services.check.findings import Fault, Finding
-from likelens.app.storage.tables import Json, schema
+from likelens.app.services.images.pictures import open_original, read_picture
+from likelens.app.services.jobs import enqueue
+from likelens.app.services.validation import is_valid_lens, is_valid_transform, is_valid_vector
+from likelens.app.storage.database import Connection
+from likelens.app.storage.queries.admin import check as queries
+from likelens.app.storage.queries.collections import Collection, find_collection, with_each_lens
+from likelens.app.storage.queries.image_writes import put_vectors, touch_images
+from likelens.app.storage.queries.images import hashes_of, image_files
+from likelens.app.storage.queries.lenses import set_live_version
 
 
 def database_findings(runtime: Runtime, *, quick: bool) -> Iterator[Finding]:
+    """Look for damage in SQLite's file. Postgres checks its own pages."""
     if runtime.database.is_sqlite:
         with runtime.database.read() as connection:
-            try:
-                damage = next(_damage(connection, quick), None)
-            except sa.exc.DatabaseError as error:
-                damage = str(error.orig)
+            damage = queries.sqlite_damage(connection, quick=quick)
         if damage:
             detail = f"The database file is damaged ({' '.join(damage.split())}). Restore an export."
             yield Fault("database", None, None, detail), None
 
 
-def _damage(connection: sa.Connection, quick: bool) -> Iterator[str]:
-    """SQLite has no checksums. It can compare indexes with their tables, but cannot judge a value."""
-    verdict = connection.exec_driver_sql(f"PRAGMA {'quick' if quick else 'integrity'}_check(1)").scalar()
-    if verdict != "ok":
-        yield str(verdict)
-    columns = (each for table in schema.tables.values() for each in table.c if isinstance(each.type, Json))
-    for column in () if quick else columns:
-        owner = column.table.c.get("id", column.table.c[0])
-        for id, value in connection.execute(
-            sa.select(owner, sa.cast(column, sa.LargeBinary)).where(column.is_not(None))
-        ):
-            try:
-                orjson.loads(value)
-            except orjson.JSONDecodeError:
-                yield f"{column} of {id!r} cannot be read"
+def row_findings(runtime: Runtime, name: str) -> Iterator[Finding]:
+    """Validate a collection's vectors, its count of images, its feature transform and its lenses."""
+    with runtime.database.snapshot() as connection:
+        collection = find_collection(connection, name)
+        layout, count = collection.layout, 0
+        for key, id, vector in queries.stored_vectors(connection, collection):
+            count += 1
+            if not is_valid_vector(vector, layout.width):
+                detail = f"Its vector is {'missing' if vector is None else 'damaged'}."
+                if collection.holds_pictures:
+                    yield Fault("vector", name, id, detail), partial(_extract_again, runtime, collection, key)
+                else:
+                    yield Fault("vector", name, id, f"{detail} Send it again, or delete the image."), None
+        if count != collection.size:
+            detail = f"It is counted as {collection.size:,} images, but has {count:,}."
+            yield (
+                Fault("count", name, None, detail),
+                partial(_write, runtime, queries.recount_images, collection),
+            )
+
+        if collection.transform_id is not None:
+            transform = queries.stored_transform(connection, collection)
+            if transform is None or not is_valid_transform(transform, layout):
+                fault = Fault("frame", name, None, "The statistics of its features are missing or damaged.")
+                yield fault, partial(_write, runtime, queries.delete_transform, collection)
+        for each in with_each_lens(connection, name):
+            stored = queries.stored_lens_versions(connection, each)
+            validity = {version: is_valid_lens(model, layout) for version, model in stored}
+            for version, is_valid in ({each.lens_version: each.lens_version == 0} | validity).items():
+                if not is_valid:
+                    detail = f"Version {version} of the lens {each.lens!r} is missing or damaged."
+                    yield Fault("lens", name, None, detail), partial(_drop_version, runtime, each, version)
+
+
+def _write(
+    runtime: Runtime, repair: Callable[[Connection, Collection], None], collection: Collection
+) -> None:
+    with runtime.database.write() as connection:
+        repair(connection, collection)
+
+
+def _extract_again(runtime: Runtime, collection: Collection, key: int) -> None:
+    with runtime.database.read() as connection:
+        image = image_files(connection, [key]).get(key)
+    if image is None:
+        return
+    with open_original(runtime, image) as source:
+        vector = read_picture(runtime.extractor(collection), source).vector
+    with runtime.database.write() as connection:
+        if hashes_of(connection, [key]).get(key) == image.sha256:
+            put_vectors(connection, collection.layout, [key], vector[None])
+            touch_images(connection, collection, [key])
+
+
+def _drop_version(runtime: Runtime, damaged: Collection, version: int) -> None:
+    """Delete a lens's version. A live one gives way to the untrained distance until a worker has retrained it."""
+    with runtime.database.write() as connection:
+        collection = find_collection(connection, damaged.name, damaged.lens)
+        queries.delete_lens_version(connection, collection.lens_id, version)
+        if collection.lens_version == version:
+            set_live_version(connection, collection.lens_id, 0)
+            enqueue(connection, collection, "retrain", {"lens": collection.lens})

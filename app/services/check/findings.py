@@ -7,6 +7,8 @@ from typing import Literal, TypeAlias
 
 @dataclass
 class Fault:
+    """Something that is missing or damaged. The kind `frame` stands for a collection's feature transform."""
+
     kind: Literal[
         "database", "count", "vector", "frame", "lens", "original", "thumbnail", "orphan", "owner", "index"
     ]
@@ -17,4 +19,4 @@ class Fault:
 
 
 Finding: TypeAlias = tuple[Fault, Callable[[], object] | None]
-"""A fault, and what repairs it if it can be rebuilt."""
+"""A fault, and the function that repairs it, if one can."""

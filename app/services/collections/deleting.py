@@ -9,13 +9,13 @@ import sqlalchemy as sa
 
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
-from likelens.app.services.garbage import sweep_after_write
+from likelens.app.services.garbage import try_collect_garbage
 from likelens.app.services.search.store import forget_searches
 from likelens.app.storage.database import chunks
 from likelens.app.storage.queries.collections import DELETED, Collection, find_collection
-from likelens.app.storage.queries.images import add_garbage_candidates, soft_deleted_in
-from likelens.app.storage.statements import in_list
-from likelens.app.storage.tables import collections, images, jobs, lenses, searches
+from likelens.app.storage.queries.image_writes import purge_images
+from likelens.app.storage.queries.images import all_keys
+from likelens.app.storage.tables import collections, jobs, lenses, searches
 from likelens.core.errors import Unavailable
 
 _IMAGES_A_WRITE = 2_000
@@ -58,20 +58,16 @@ def _purge(runtime: Runtime, name: str) -> None:
         runtime.indexes.drop(collection)
         forget_searches(runtime, collection)
         _remove_rows(runtime, collection)
-        sweep_after_write(runtime)
+        try_collect_garbage(runtime)
 
 
 def _remove_rows(runtime: Runtime, collection: Collection) -> None:
-    own = sa.select(images.c.key).where(
-        (images.c.collection_id == collection.id) | soft_deleted_in(collection)
-    )
     with runtime.database.read() as connection:
-        keys = sorted(connection.scalars(own))
+        keys = all_keys(connection, collection, with_soft_deleted=True)
     for chunk in chunks(keys, _IMAGES_A_WRITE):
         began = time.monotonic()
         with runtime.database.write() as connection:
-            add_garbage_candidates(connection, in_list(images.c.key, chunk))
-            connection.execute(images.delete().where(in_list(images.c.key, chunk)))
+            purge_images(connection, chunk)
         if runtime.database.is_sqlite:  # on which other processes do not queue, but look now and then
             time.sleep((time.monotonic() - began) / 3)
     with runtime.database.write() as connection:

@@ -10,11 +10,12 @@ import sqlalchemy as sa
 
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.runtime import Runtime
-from likelens.app.services.images.pictures import LOCATED, open_original
+from likelens.app.services.images.pictures import open_original
 from likelens.app.services.jobs import Lease, enqueue
-from likelens.app.storage.database import Row, Select, chunks
+from likelens.app.storage.database import chunks
 from likelens.app.storage.queries.collections import Collection, find_collection
-from likelens.app.storage.queries.images import edit_images, put_vectors, rows_of
+from likelens.app.storage.queries.image_writes import edit_images, put_vectors
+from likelens.app.storage.queries.images import ImageFile, files_without_vector, rows_of
 from likelens.app.storage.statements import in_list
 from likelens.app.storage.tables import collections, features, images, jobs, lenses, transforms
 from likelens.core.arrays import Vector
@@ -67,14 +68,7 @@ def change_features(lease: Lease) -> None:
     return _drop_other_spaces(lease)
 
 
-def _missing(future: Collection) -> Select:
-    extracted = sa.exists().where(
-        features.c.image_key == images.c.key, features.c.space == future.layout.space
-    )
-    return LOCATED.where(images.c.collection_id == future.id, ~extracted)
-
-
-def _extract(runtime: Runtime, future: Collection, image: Row) -> Vector | str:
+def _extract(runtime: Runtime, future: Collection, image: ImageFile) -> Vector | str:
     """The vector, or why there is none."""
     extractor = runtime.extractor(future)
     try:
@@ -88,7 +82,7 @@ def _extract_missing(lease: Lease, future: Collection) -> None:
     runtime = lease.runtime
     runtime.extractor(future)  # a model that cannot be had fails the job, even for an empty collection
     with runtime.database.read() as connection:
-        missing = connection.execute(_missing(future)).all()
+        missing = files_without_vector(connection, future)
     failures: list[str] = []
     extracted = zip(missing, on_all_cores(partial(_extract, runtime, future), missing), strict=True)
     left = len(missing)
@@ -104,7 +98,9 @@ def _extract_missing(lease: Lease, future: Collection) -> None:
         )
 
 
-def _store(connection: sa.Connection, future: Collection, batch: list[tuple[Row, Vector | str]]) -> list[str]:
+def _store(
+    connection: sa.Connection, future: Collection, batch: list[tuple[ImageFile, Vector | str]]
+) -> list[str]:
     """Gives the failures. Images that were deleted or replaced since they were read are left out."""
     now = rows_of(connection, [image.key for image, _ in batch], images.c.sha256)
     same = {i.key: outcome for i, outcome in batch if i.key in now and now[i.key].sha256 == i.sha256}
@@ -115,7 +111,7 @@ def _store(connection: sa.Connection, future: Collection, batch: list[tuple[Row,
 
 def _swap(runtime: Runtime, connection: sa.Connection, future: Collection) -> list[str]:
     """Gives the ids of the jobs that retrain the lenses."""
-    last = connection.execute(_missing(future).limit(_EXTRACTED_IN_TURN + 1)).all()
+    last = files_without_vector(connection, future, _EXTRACTED_IN_TURN + 1)
     extracted = zip(last, on_all_cores(partial(_extract, runtime, future), last), strict=True)
     if len(last) > _EXTRACTED_IN_TURN or _store(connection, future, list(extracted)):
         raise _Behind

@@ -1,111 +1,112 @@
-"""A collection's groups of copies. They are found once in a process, and then follow the changes."""
+"""A collection's groups of copies. A process computes them once, and then updates them from the log of changes."""
 
 import threading
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-import sqlalchemy as sa
 from numpy.typing import NDArray
 
 from likelens.app.cache import LruCache
 from likelens.app.runtime import Runtime
+from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.changes import backlog, removed_keys, resumable
 from likelens.app.storage.queries.collections import Collection, find_collection
-from likelens.app.storage.queries.images import rows_of
-from likelens.app.storage.tables import images
+from likelens.app.storage.queries.duplicates import fingerprints_of, fingerprints_since
 from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.images.fingerprint import SIZE
 from likelens.core.retrieval.copies import copy_candidates, copy_groups, describe_all
 
 Groups = list[list[int]]
-"""Of keys; sorted, within and between the groups."""
+"""Groups of keys; sorted, within and between the groups."""
 
 
-class _Prints(NamedTuple):
-    """What it takes to find the suspects for a new image."""
+class _Signatures(NamedTuple):
+    """What is kept of each image's fingerprint, to find the possible copies of a new image."""
 
     keys: Indices
-    sums: Indices
-    descriptors: Matrix
-    reach: Vector
+    checksums: Indices
+    points: Matrix
+    radii: Vector
 
 
 @dataclass(frozen=True)
-class _Found:
-    of: Collection
-    prints: _Prints
+class _State:
+    """The groups of a collection at one change."""
+
+    collection: Collection
+    signatures: _Signatures
     groups: Groups
 
 
 @dataclass
-class _Slot:
-    turn: threading.Lock = field(default_factory=threading.Lock)
-    found: _Found | None = None
+class _CacheEntry:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    state: _State | None = None
 
 
-_SLOTS: LruCache[_Slot] = LruCache(4)
+_CACHE: LruCache[_CacheEntry] = LruCache(4)
 
 
 @contextmanager
-def current_groups(runtime: Runtime, name: str) -> Iterator[tuple[sa.Connection, Groups]]:
-    """With the snapshot that they hold for. It is taken in turn, so that none is older than what is known."""
-    slot = _SLOTS.get(runtime.collection(name).uid, _Slot)
-    with slot.turn, runtime.database.snapshot() as connection:
+def current_groups(runtime: Runtime, name: str) -> Iterator[tuple[Connection, Groups]]:
+    """Give a collection's groups with the snapshot that they hold for.
+
+    The snapshot is taken under the lock, so that it is never older than the cached groups.
+    """
+    entry = _CACHE.get(runtime.collection(name).uid, _CacheEntry)
+    with entry.lock, runtime.database.snapshot() as connection:
         collection = find_collection(connection, name)
         collection.require_pictures()
-        slot.found = _brought_up(connection, collection, slot.found)
-        yield connection, slot.found.groups
+        entry.state = _update(connection, collection, entry.state)
+        yield connection, entry.state.groups
 
 
-def groups_among(connection: sa.Connection, keys: Sequence[int]) -> Groups:
-    rows = rows_of(connection, keys, images.c.fingerprint).values()
-    return _grouped(*_gathered(row for row in rows if row.fingerprint))
+def groups_among(connection: Connection, keys: Sequence[int]) -> Groups:
+    """Group the copies among these images."""
+    return _group(*_to_arrays(fingerprints_of(connection, keys)))
 
 
-def _brought_up(connection: sa.Connection, collection: Collection, found: _Found | None) -> _Found:
-    after = (
-        resumable(connection, collection, found.of.change) if found and found.of.uid == collection.uid else 0
-    )
-    if found and after and found.of.vector_writes == collection.vector_writes:  # at most metadata has changed
-        return replace(found, of=collection)
+def _update(connection: Connection, collection: Collection, state: _State | None) -> _State:
+    after = 0
+    if state and state.collection.uid == collection.uid:
+        after = resumable(connection, collection, state.collection.change)
+        if after and state.collection.vector_writes == collection.vector_writes:
+            return replace(state, collection=collection)  # at most metadata has changed
     if not after or backlog(connection, collection, after) > collection.size / 4:
-        found, after = None, 0
-    written = sa.select(images.c.key, images.c.fingerprint).where(
-        images.c.collection_id == collection.id, images.c.change > after
-    )
-    keys, fingerprints = _gathered(connection.execute(written.execution_options(yield_per=4_096)))
-    sums = np.fromiter(map(zlib.crc32, fingerprints), np.uint32, len(keys))
-    new = _Prints(keys, sums, *describe_all(fingerprints))
-    if found is None:
-        return _Found(collection, new, _grouped(keys, fingerprints))
+        state, after = None, 0
+    keys, fingerprints = _to_arrays(fingerprints_since(connection, collection, after))
+    checksums = np.fromiter(map(zlib.crc32, fingerprints), np.uint32, len(keys))
+    new = _Signatures(keys, checksums, *describe_all(fingerprints))
+    if state is None:
+        return _State(collection, new, _group(keys, fingerprints))
 
     outdated = np.concatenate([keys, removed_keys(connection, collection, after)])
-    stays = ~np.isin(found.prints.keys, outdated)
-    prints = _Prints._make(
-        (np.concatenate([old[stays], more]) for old, more in zip(found.prints, new, strict=True))
+    stays = ~np.isin(state.signatures.keys, outdated)
+    known = _Signatures._make(
+        np.concatenate([old[stays], more]) for old, more in zip(state.signatures, new, strict=True)
     )
     touched = set(outdated.tolist())
     if len(keys):
         near = copy_candidates(
-            prints.descriptors, prints.reach, np.arange(len(prints.keys) - len(keys), len(prints.keys))
+            known.points, known.radii, np.arange(len(known.keys) - len(keys), len(known.keys))
         )
-        touched.update(prints.keys[near].tolist(), prints.keys[np.isin(prints.sums, sums)].tolist())
-    untouched = [group for group in found.groups if touched.isdisjoint(group)]
-    touched.update(*(group for group in found.groups if not touched.isdisjoint(group)))
-    return _Found(collection, prints, sorted(untouched + groups_among(connection, sorted(touched))))
+        touched.update(known.keys[near].tolist(), known.keys[np.isin(known.checksums, checksums)].tolist())
+    untouched = [group for group in state.groups if touched.isdisjoint(group)]
+    touched.update(*(group for group in state.groups if not touched.isdisjoint(group)))
+    return _State(collection, known, sorted(untouched + groups_among(connection, sorted(touched))))
 
 
-def _gathered(rows: Iterable[Sequence[Any]]) -> tuple[Indices, NDArray[np.uint8]]:
-    keys, prints = [], bytearray()
+def _to_arrays(rows: Iterable[tuple[int, bytes]]) -> tuple[Indices, NDArray[np.uint8]]:
+    keys, joined = [], bytearray()
     for key, fingerprint in rows:
         keys.append(key)
-        prints += fingerprint
-    return np.array(keys, np.int64), np.frombuffer(prints, np.uint8).reshape(-1, SIZE)
+        joined += fingerprint
+    return np.array(keys, np.int64), np.frombuffer(joined, np.uint8).reshape(-1, SIZE)
 
 
-def _grouped(keys: Indices, fingerprints: NDArray[np.uint8]) -> Groups:
+def _group(keys: Indices, fingerprints: NDArray[np.uint8]) -> Groups:
     return sorted(sorted(keys[group].tolist()) for group in copy_groups(fingerprints))

@@ -1,35 +1,51 @@
-"""Looking at, listing, editing and deleting stored images."""
+"""Reading, listing, editing and deleting stored images.
 
-from collections.abc import Sequence
-from typing import Any
+An imported image's `source` is a path on the server, so it is filled in only when `with_source` asks for it.
+"""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.images import Deleted, ImageDetail, ImageInfo, ImageList
-from likelens.app.services.garbage import sweep_after_write
-from likelens.app.services.images.pictures import LOCATED
+from likelens.app.services.garbage import try_collect_garbage
 from likelens.app.services.inputs import check_metadata
-from likelens.app.storage.database import Row
-from likelens.app.storage.queries.collections import find_collection
+from likelens.app.storage.database import Connection
+from likelens.app.storage.queries.collections import find_again, find_collection
+from likelens.app.storage.queries.image_writes import edit_images, remove_images
 from likelens.app.storage.queries.images import (
-    edit_images,
+    ImageFile,
+    ids_of,
+    image_files,
+    image_rows,
     keys_of,
     known_keys,
-    remove_images,
-    rows_of,
     vectors_of,
 )
-from likelens.app.storage.tables import images
+from likelens.core.arrays import Matrix
 
 
-def get_image(runtime: Runtime, name: str, id: str, *, with_vector: bool = False) -> ImageDetail:
+class Vectors(NamedTuple):
+    """Images' raw feature vectors, a float32 row for each id."""
+
+    ids: list[str]
+    matrix: Matrix
+    next_cursor: str | None = None
+
+
+def get_image(
+    runtime: Runtime, name: str, id: str, *, with_vector: bool = False, with_source: bool = False
+) -> ImageDetail:
+    """Describe one image."""
     with runtime.database.snapshot() as connection:
         collection = find_collection(connection, name)
         [key] = keys_of(connection, collection, [id])
-        row = rows_of(connection, [key], images.c.metadata, images.c.file_info)[key]
-        detail = ImageDetail(id=id, metadata=row.metadata, file=row.file_info)
+        row = image_rows(connection, [key])[key]
+        source = sources_of(connection, [key])[key] if with_source else None
+        detail = ImageDetail(id=id, metadata=row.metadata, file=row.file_info, source=source)
         if with_vector:
             [vector] = vectors_of(connection, collection.layout, np.array([key]))
             detail.features = {
@@ -38,50 +54,102 @@ def get_image(runtime: Runtime, name: str, id: str, *, with_vector: bool = False
     return detail
 
 
-def locate(runtime: Runtime, name: str, id: str) -> Row:
-    """What is needed to open an image's original or thumbnail."""
+def locate(runtime: Runtime, name: str, id: str) -> ImageFile:
+    """Find out where an image's original and thumbnail are."""
     with runtime.database.snapshot() as connection:
         [key] = keys_of(connection, find_collection(connection, name), [id])
-        return connection.execute(LOCATED.where(images.c.key == key)).one()
+        return image_files(connection, [key])[key]
 
 
 def list_images(
-    runtime: Runtime, name: str, filter: dict[str, Any] | None, limit: int, after: int = 0
+    runtime: Runtime,
+    name: str,
+    filter: dict[str, Any] | None,
+    limit: int,
+    after: int = 0,
+    *,
+    with_source: bool = False,
 ) -> ImageList:
-    """In the order in which they were first added, from the cursor `after` on."""
+    """List a page of images in the order in which they were first added, from the cursor `after` on."""
     conditions = parse_filter(filter)
-    _, view = runtime.indexes.snapshot(runtime.collection(name))
-    keys, total = view.listing(conditions, after, limit + 1)
-    records = view.records(keys[:limit])
+    _, snapshot = runtime.indexes.snapshot(runtime.collection(name))
+    keys, total = snapshot.listing(conditions, after, limit + 1)
+    records, sources = snapshot.records(keys[:limit]), {}
+    if with_source:
+        with runtime.database.read() as connection:
+            sources = sources_of(connection, records)
     return ImageList(
-        items=[ImageInfo(id=r.id, metadata=r.metadata, file=r.file_info) for _, r in sorted(records.items())],
+        items=[
+            ImageInfo(id=record.id, metadata=record.metadata, file=record.file_info, source=sources.get(key))
+            for key, record in sorted(records.items())
+        ],
         total=total,
         next_cursor=str(keys[limit - 1]) if len(keys) > limit else None,
     )
 
 
-def merged(metadata: dict[str, Any], edits: dict[str, Any]) -> dict[str, Any]:
-    """With the fields of `edits` set, and those that are None there removed."""
+def image_sources(runtime: Runtime, name: str, ids: Sequence[str]) -> dict[str, str | None]:
+    """Look up the full path or s3:// URL of images, by id. It is None for an upload; unknown ids are left out."""
+    with runtime.database.snapshot() as connection:
+        keys = known_keys(connection, find_collection(connection, name), ids)
+        sources = sources_of(connection, keys.values())
+    return {id: sources[keys[id]] for id in ids if id in keys}
+
+
+def sources_of(connection: Connection, keys: Iterable[int]) -> dict[int, str | None]:
+    """Do what `image_sources` does, by key."""
+    files = image_files(connection, keys)
+    return {key: file.source.location if file.source else None for key, file in files.items()}
+
+
+def get_vectors(runtime: Runtime, name: str, ids: Sequence[str]) -> Vectors:
+    """Read the vectors of these images, in order. Raises `NotFound` for an unknown id."""
+    with runtime.database.snapshot() as connection:
+        collection = find_collection(connection, name)
+        keys = np.array(keys_of(connection, collection, ids), np.int64)
+        return Vectors(list(ids), vectors_of(connection, collection.layout, keys))
+
+
+def list_vectors(
+    runtime: Runtime, name: str, filter: dict[str, Any] | None, limit: int, after: int = 0
+) -> Vectors:
+    """Read a page of a collection's vectors, in the order and with the cursors of `list_images`."""
+    conditions = parse_filter(filter)
+    collection = runtime.collection(name)
+    _, snapshot = runtime.indexes.snapshot(collection)
+    keys, _ = snapshot.listing(conditions, after, limit + 1)
+    with runtime.database.snapshot() as connection:
+        ids = dict(sorted(ids_of(connection, keys[:limit].tolist()).items()))
+        matrix = vectors_of(connection, find_again(connection, collection).layout, np.fromiter(ids, np.int64))
+    return Vectors(list(ids.values()), matrix, str(keys[limit - 1]) if len(keys) > limit else None)
+
+
+def merge_metadata(metadata: dict[str, Any], edits: dict[str, Any]) -> dict[str, Any]:
+    """Return checked metadata with the fields of `edits` set, and those that are None there removed."""
     kept = {name: value for name, value in (metadata | edits).items() if edits.get(name, True) is not None}
     return check_metadata(kept)
 
 
-def edit_metadata(runtime: Runtime, name: str, id: str, edits: dict[str, Any]) -> ImageInfo:
-    merged({}, edits)  # what is too large by itself is refused before other writers wait
+def edit_metadata(
+    runtime: Runtime, name: str, id: str, edits: dict[str, Any], *, with_source: bool = False
+) -> ImageInfo:
+    """Set or remove fields of an image's metadata."""
+    merge_metadata({}, edits)  # edits that are too large by themselves are refused before other writers wait
     with runtime.database.write() as connection:
         collection = find_collection(connection, name)
         [key] = keys_of(connection, collection, [id])
-        row = rows_of(connection, [key], images.c.metadata, images.c.file_info)[key]
-        metadata = merged(row.metadata, edits)
+        row = image_rows(connection, [key])[key]
+        metadata = merge_metadata(row.metadata, edits)
         edit_images(connection, collection, {key: {"metadata": metadata}})
-    return ImageInfo(id=id, metadata=metadata, file=row.file_info)
+        source = sources_of(connection, [key])[key] if with_source else None
+    return ImageInfo(id=id, metadata=metadata, file=row.file_info, source=source)
 
 
 def delete_images(runtime: Runtime, name: str, ids: Sequence[str]) -> Deleted:
-    """An imported file stays on its drive, and is not imported again until it changes."""
+    """Delete images by id. An imported file stays on its drive, and is not imported again until it changes."""
     with runtime.database.write() as connection:
         collection = find_collection(connection, name)
         keys = known_keys(connection, collection, ids)
-        remove_images(connection, collection, list(keys.values()))
-    sweep_after_write(runtime)
+        remove_images(connection, collection, keys.values())
+    try_collect_garbage(runtime)
     return Deleted(deleted=len(keys), unknown=[id for id in ids if id not in keys])

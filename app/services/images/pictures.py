@@ -1,4 +1,4 @@
-"""An image's bytes: reading a file into what is stored of it, and finding its original and thumbnail again."""
+"""An image's bytes: reading a file into what is stored of it, and opening its original and thumbnail."""
 
 import hashlib
 import io
@@ -7,36 +7,53 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO
 
-import sqlalchemy as sa
-
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
-from likelens.app.services.garbage import announce_blobs
-from likelens.app.storage.database import Row
+from likelens.app.services.garbage import register_pending_files
 from likelens.app.storage.files.roots import open_within
-from likelens.app.storage.tables import folders, images
+from likelens.app.storage.queries.image_writes import ImageColumns
+from likelens.app.storage.queries.images import ImageFile
 from likelens.core.arrays import Vector
 from likelens.core.features.catalogue import Extractor
 from likelens.core.images.decode import decode, thumbnail
 from likelens.core.images.fingerprint import fingerprint
 
-LOCATED = sa.select(
-    images.c.key, images.c.id, images.c.sha256, images.c.media_type, images.c.path, folders.c.root
-).outerjoin(folders, folders.c.id == images.c.folder_id)
-"""Selects what `open_original` and `thumbnail_of` need."""
-
 _THUMBNAIL_SOURCE_SIDE = 256
+_JPEG_END = b"\xff\xd9"
+
+
+class FileChanged(NotFound):
+    """An imported file no longer has the bytes that were indexed."""
+
+    def __init__(self, id: str, path: bytes) -> None:
+        super().__init__(f"The file of {id!r} has changed since it was imported. Import its folder again.")
+        self.path = path
 
 
 @dataclass(frozen=True)
-class Reading:
+class Extracted:
+    """All that is stored of a picture, but for its original."""
+
     vector: Vector
     thumbnail: bytes
-    columns: dict[str, Any]
-    """Of the table `images`: sha256, media_type, fingerprint and file_info."""
+    sha256: str
+    media_type: str
+    fingerprint: bytes
+    file_info: dict[str, Any]
+
+    @property
+    def columns(self) -> ImageColumns:
+        """The part that goes into the table `images`."""
+        return ImageColumns(
+            sha256=self.sha256,
+            media_type=self.media_type,
+            fingerprint=self.fingerprint,
+            file_info=self.file_info,
+        )
 
 
 def hash_of(source: BinaryIO) -> str:
+    """Compute the SHA-256 of a whole file."""
     source.seek(0)
     digest = hashlib.sha256()
     while block := source.read(1 << 20):
@@ -44,7 +61,8 @@ def hash_of(source: BinaryIO) -> str:
     return digest.hexdigest()
 
 
-def read_picture(extractor: Extractor, source: BinaryIO) -> Reading:
+def read_picture(extractor: Extractor, source: BinaryIO) -> Extracted:
+    """Decode a file, and extract its vector, thumbnail, fingerprint and file info."""
     picture = decode(source, extractor.side)
     file_info = {
         "width": picture.width,
@@ -54,44 +72,43 @@ def read_picture(extractor: Extractor, source: BinaryIO) -> Reading:
         "taken": picture.taken,
         "camera": picture.camera,
     }
-    columns = {
-        "sha256": hash_of(source),
-        "media_type": picture.media_type,
-        "fingerprint": fingerprint(picture.pixels),
-        "file_info": {name: value for name, value in file_info.items() if value is not None},
-    }
-    return Reading(extractor.extract(picture.pixels), thumbnail(picture), columns)
+    return Extracted(
+        sha256=hash_of(source),
+        vector=extractor.extract(picture.pixels),
+        thumbnail=thumbnail(picture),
+        media_type=picture.media_type,
+        fingerprint=fingerprint(picture.pixels),
+        file_info={name: value for name, value in file_info.items() if value is not None},
+    )
 
 
-def open_original(runtime: Runtime, image: Row) -> BinaryIO:
-    """The very bytes that were indexed, at their start."""
-    if image.sha256 is None:
+def open_original(runtime: Runtime, image: ImageFile) -> BinaryIO:
+    """Open the very bytes that were indexed, at their start."""
+    if not image.sha256:
         raise NotFound(f"The image {image.id!r} was given as a vector, and has no picture.")
     try:
-        if image.path is None:
+        if image.source is None:
             return runtime.blobs.open("originals", image.sha256)
-        source = open_within(image.root, image.path, runtime.settings)
+        file = open_within(image.source.root, image.source.path, runtime.settings)
     except OSError as error:
-        way_out = "Upload it again." if image.path is None else "Is its folder's drive connected?"
-        raise NotFound(f"The original of {image.id!r} cannot be read: {error.strerror}. {way_out}") from error
+        advice = "Is its folder's drive connected?" if image.source else "Upload it again."
+        raise NotFound(f"The original of {image.id!r} cannot be read: {error.strerror}. {advice}") from error
     # Whoever can write to the folder could have put anything, or a link to anything, in the file's place.
-    if hash_of(source) != image.sha256:
-        source.close()
-        raise NotFound(
-            f"The file of {image.id!r} has changed since it was imported. Import its folder again."
-        )
-    source.seek(0)
-    return source
+    if hash_of(file) != image.sha256:
+        file.close()
+        raise FileChanged(image.id, image.source.path)
+    file.seek(0)
+    return file
 
 
-def thumbnail_of(runtime: Runtime, image: Row) -> bytes:
-    """Made again from the original when it is missing or cut short."""
-    if image.sha256 is not None:
+def thumbnail_of(runtime: Runtime, image: ImageFile) -> bytes:
+    """Read an image's thumbnail. A missing or truncated one is made again from the original."""
+    if image.sha256:
         with suppress(FileNotFoundError), runtime.blobs.open("thumbnails", image.sha256) as stored:
-            if (data := stored.read()).endswith(b"\xff\xd9"):
+            if (data := stored.read()).endswith(_JPEG_END):
                 return data
     with open_original(runtime, image) as source:
         data = thumbnail(decode(source, _THUMBNAIL_SOURCE_SIDE))
-    announce_blobs(runtime, [image.sha256])
+    register_pending_files(runtime, [image.sha256])
     runtime.blobs.put("thumbnails", image.sha256, io.BytesIO(data))
     return data

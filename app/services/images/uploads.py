@@ -15,11 +15,11 @@ from likelens.app.errors import Conflict, DiskFull
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.images import Stored
 from likelens.app.schemas.vectors import Written
-from likelens.app.services.garbage import announce_blobs, remove_unused, sweep_after_write
-from likelens.app.services.images.pictures import Reading, read_picture
+from likelens.app.services.garbage import register_pending_files, remove_unused, try_collect_garbage
+from likelens.app.services.images.pictures import Extracted, read_picture
 from likelens.app.services.inputs import check_metadata, check_vectors
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.images import FeaturesChanged, put_images
+from likelens.app.storage.queries.image_writes import FeaturesChanged, ImageColumns, put_images
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput, Unavailable
 from likelens.core.threads import on_all_cores
@@ -27,17 +27,20 @@ from likelens.core.threads import on_all_cores
 
 @dataclass(frozen=True)
 class Upload:
+    """A picture to store. Without an id it gets a random one."""
+
     source: BinaryIO
     id: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
 
 
 def new_id() -> str:
+    """Generate a random image id."""
     return secrets.token_hex(10)
 
 
 def upload_pictures(runtime: Runtime, name: str, uploads: Sequence[Upload]) -> list[Stored | BadInput]:
-    """Store the good ones in one transaction, and give for each what was stored or why nothing was."""
+    """Store the readable pictures in one transaction. Returns for each what was stored, or why nothing was."""
     collection = runtime.collection(name)
     try:
         return _upload(runtime, collection, uploads)
@@ -48,7 +51,7 @@ def upload_pictures(runtime: Runtime, name: str, uploads: Sequence[Upload]) -> l
 def _upload(runtime: Runtime, collection: Collection, uploads: Sequence[Upload]) -> list[Stored | BadInput]:
     extractor = runtime.extractor(collection)
 
-    def read(upload: Upload) -> Reading | BadInput:
+    def read(upload: Upload) -> Extracted | BadInput:
         try:
             check_metadata(upload.metadata)
             return read_picture(extractor, upload.source)
@@ -58,47 +61,56 @@ def _upload(runtime: Runtime, collection: Collection, uploads: Sequence[Upload])
     ids = [upload.id or new_id() for upload in uploads]
     _check_distinct(ids)
     with Stage("extract"):
-        readings = list(on_all_cores(read, uploads) if len(uploads) > 1 else map(read, uploads))
-    good = [entry for entry in zip(ids, uploads, readings, strict=True) if isinstance(entry[2], Reading)]
-    replaced = _store(runtime, collection, good) if good else set()  # type: ignore[arg-type]
+        outcomes = list(on_all_cores(read, uploads) if len(uploads) > 1 else map(read, uploads))
+    entries = list(zip(ids, uploads, outcomes, strict=True))
+    good = [(id, upload, outcome) for id, upload, outcome in entries if isinstance(outcome, Extracted)]
+    replaced = _store(runtime, collection, good) if good else set()
     return [
-        Stored(id=id, metadata=upload.metadata, file=reading.columns["file_info"], replaced=id in replaced)
-        if isinstance(reading, Reading)
-        else reading
-        for id, upload, reading in zip(ids, uploads, readings, strict=True)
+        Stored(id=id, metadata=upload.metadata, file=outcome.file_info, replaced=id in replaced)
+        if isinstance(outcome, Extracted)
+        else outcome
+        for id, upload, outcome in entries
     ]
 
 
-def _store(runtime: Runtime, collection: Collection, entries: list[tuple[str, Upload, Reading]]) -> set[str]:
-    def store_files(*, overwrite: bool) -> None:
-        for _, upload, reading in entries:
-            sha256 = reading.columns["sha256"]
-            if overwrite or not runtime.blobs.has("originals", sha256):
-                runtime.blobs.put("originals", sha256, upload.source)
-            if overwrite or not runtime.blobs.has("thumbnails", sha256):
-                runtime.blobs.put("thumbnails", sha256, io.BytesIO(reading.thumbnail))
+def _store(
+    runtime: Runtime, collection: Collection, entries: list[tuple[str, Upload, Extracted]]
+) -> set[str]:
+    """Store the files and then the rows. Returns the ids that were replaced."""
 
-    hashes = {reading.columns["sha256"] for _, _, reading in entries}
-    rows = [{"id": id, "metadata": upload.metadata, **reading.columns} for id, upload, reading in entries]
-    announce_blobs(runtime, hashes)
+    def store_files(*, overwrite: bool) -> None:
+        for _, upload, picture in entries:
+            if overwrite or not runtime.blobs.has("originals", picture.sha256):
+                runtime.blobs.put("originals", picture.sha256, upload.source)
+            if overwrite or not runtime.blobs.has("thumbnails", picture.sha256):
+                runtime.blobs.put("thumbnails", picture.sha256, io.BytesIO(picture.thumbnail))
+
+    hashes = {picture.sha256 for _, _, picture in entries}
+    rows = [
+        ImageColumns(id=id, metadata=upload.metadata) | picture.columns for id, upload, picture in entries
+    ]
+    vectors = np.array([picture.vector for _, _, picture in entries])
+    register_pending_files(runtime, hashes)
     try:
         with Stage("files"):
             store_files(overwrite=True)  # a file that is there may be damaged, or not yet on the disk
         with runtime.database.write() as connection:
-            store_files(overwrite=False)  # a sweep may have come between
-            replaced = put_images(
-                connection, collection, rows, np.array([entry[2].vector for entry in entries])
-            )
-    except (OSError, DiskFull):  # else what did fit would keep the disk full until a sweep
+            store_files(overwrite=False)  # garbage collection may have run in between
+            replaced = put_images(connection, collection, rows, vectors)
+    except (
+        OSError,
+        DiskFull,
+    ):  # else the files that did fit would keep the disk full until they are collected
         with suppress(Unavailable, OSError), runtime.database.write() as connection:
             remove_unused(runtime, connection, hashes)
         raise
     if replaced:
-        sweep_after_write(runtime)
+        try_collect_garbage(runtime)
     return replaced
 
 
 def vector_collection(runtime: Runtime, name: str) -> Collection:
+    """Find a collection that takes the user's own vectors."""
     collection = runtime.collection(name)
     if collection.holds_pictures:
         raise Conflict(
@@ -115,12 +127,14 @@ def put_vectors(
     vectors: ArrayLike,
     metadata: list[dict[str, Any]],
 ) -> Written:
-    """All or none. The vectors must have the collection's dimensions."""
+    """Add or replace vectors by id, all or none. They must have the collection's dimensions."""
     if not ids:
         return Written(added=0, replaced=0)
     _check_distinct(ids)
     matrix = check_vectors(vectors, ids, collection.layout.groups[0])
-    rows = [{"id": id, "metadata": check_metadata(fields)} for id, fields in zip(ids, metadata, strict=True)]
+    rows: list[ImageColumns] = [
+        {"id": id, "metadata": check_metadata(fields)} for id, fields in zip(ids, metadata, strict=True)
+    ]
     with runtime.database.write() as connection:
         replaced = len(put_images(connection, collection, rows, matrix))
     return Written(added=len(ids) - replaced, replaced=replaced)

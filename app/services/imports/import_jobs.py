@@ -1,4 +1,4 @@
-"""Imports that an admin asks for from afar, which reach only the folders that the operator configured."""
+"""Imports as jobs, which an admin starts over the API. They reach only the folders that the operator configured."""
 
 from dataclasses import asdict
 from pathlib import Path
@@ -14,8 +14,8 @@ _SKIPPED_LISTED = 1_000
 
 
 def start_import(runtime: Runtime, name: str, request: ImportRequest) -> str:
-    """Gives the job's id."""
-    _permitted(runtime, request.folder)
+    """Queue an import, and return the job's id."""
+    _permitted_folder(runtime, request.folder)
     with runtime.database.write() as connection:
         collection = find_collection(connection, name)
         collection.require_pictures()
@@ -23,9 +23,10 @@ def start_import(runtime: Runtime, name: str, request: ImportRequest) -> str:
 
 
 def run_import(lease: Lease) -> None:
+    """Run a queued import."""
     runtime, request = lease.runtime, ImportRequest(**lease.parameters)
     options = ImportOptions(request.exclude, request.prune, request.retry, runtime.settings.import_roots)
-    folder = _permitted(runtime, request.folder)
+    folder = _permitted_folder(runtime, request.folder)
     summary = import_folder(
         runtime, lease.collection, folder, options, lambda done, of: lease.report(done / of)
     )
@@ -33,7 +34,7 @@ def run_import(lease: Lease) -> None:
     lease.finish(asdict(summary) | skipped | {"folder": request.folder})  # not the server's own path
 
 
-def _permitted(runtime: Runtime, folder: str) -> Path:
+def _permitted_folder(runtime: Runtime, folder: str) -> Path:
     roots = [root.resolve() for root in runtime.settings.import_roots]
     try:
         path = (roots[0] / folder).resolve() if roots else None

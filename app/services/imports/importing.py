@@ -1,51 +1,72 @@
-"""Bringing a collection into step with a folder. Files are read in place, and never changed."""
+"""Synchronising a collection with a folder. Files are read in place, and never changed."""
 
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import TypedDict
 
 from likelens.app.errors import Conflict, Forbidden, NotFound
 from likelens.app.runtime import Runtime
-from likelens.app.services.garbage import sweep_after_write
-from likelens.app.services.imports import folders
-from likelens.app.services.imports.move_candidates import find_move_candidates
-from likelens.app.services.imports.moved_copies import take_over_copies
-from likelens.app.services.imports.plan import Passed, Plan, make_plan
+from likelens.app.services.garbage import try_collect_garbage
+from likelens.app.services.imports.folders import (
+    is_available,
+    move_images,
+    purge_soft_deleted,
+    register_folder,
+)
+from likelens.app.services.imports.moves import find_move_candidates, take_over_copies
+from likelens.app.services.imports.plan import Plan, make_plan
 from likelens.app.services.imports.reading import Source, read_files
-from likelens.app.services.imports.scan import Listing, is_among, scan_bucket, scan_folder
+from likelens.app.services.imports.scan import Listing, is_within_any, scan_bucket, scan_folder
 from likelens.app.storage.database import chunks
 from likelens.app.storage.files.roots import Place, bucket_at, is_bucket, root_of
 from likelens.app.storage.locks import Busy
+from likelens.app.storage.queries import folders as queries
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.images import FeaturesChanged, soft_delete_images
-from likelens.core.tabular.paths import is_within, shown_path
+from likelens.app.storage.queries.folders import Folder, SkippedFile
+from likelens.app.storage.queries.image_writes import FeaturesChanged, soft_delete_images
+from likelens.core.tabular.paths import is_within, join_path, shown_path
 
 log = logging.getLogger(__name__)
 
 Report = Callable[[int, int], None]
-"""Told how many files have been read, and of how many."""
+"""A callback for progress: how many items are done, and of how many."""
+
+_DATA_SUBFOLDERS = (b"originals", b"thumbnails", b"orphans", b"index", b"locks")
 
 
 @dataclass(frozen=True)
 class ImportOptions:
+    """The options of `import_folder`."""
+
     exclude: Sequence[str] | None = None
     """None keeps the patterns of the last import."""
     prune: bool = False
-    """Delete for good what is kept of files that are not there, even when it looks as if a drive were away."""
+    """Delete for good the images of all missing files, even when it looks as if a drive were disconnected."""
     retry: bool = False
     """Also open the files that were skipped or deleted before and have not changed."""
     confined_to: Sequence[Path] | None = None
+    """The folders outside of which nothing may be read, not even through a link."""
     ray: str | None = None
     """The address of a Ray cluster to read the files on."""
 
 
+class SkipReport(TypedDict):
+    """A file that was not imported, and why."""
+
+    path: str
+    reason: str
+
+
 @dataclass
 class ImportSummary:
+    """What an import has done, in numbers of files."""
+
     folder: str = ""
-    """The one that was looked at: the one given, or a known one that it lies in."""
+    """The one that was scanned: the one given, or a known one that it lies in."""
     added: int = 0
     updated: int = 0
     moved: int = 0
@@ -54,16 +75,11 @@ class ImportSummary:
     missing: int = 0
     ignored: int = 0
     """Files that are no pictures and are not named like ones, and those whose image was deleted."""
-    skipped: list[dict[str, str]] = field(default_factory=list)
-
-    def skip(self, path: bytes, reason: str | None) -> None:
-        if reason is None:
-            self.ignored += 1
-        else:
-            self.skipped.append({"path": shown_path(path), "reason": reason})
+    skipped: list[SkipReport] = field(default_factory=list)
 
 
 def require_folder(folder: Place) -> None:
+    """Raise `NotFound` for a local folder that is not there."""
     if isinstance(folder, Path) and not folder.is_dir():
         raise NotFound(f"There is no folder {str(folder)!r}. Is its drive connected? Nothing was changed.")
 
@@ -75,24 +91,25 @@ def import_folder(
     options: ImportOptions,
     report: Report = lambda done, total: None,
 ) -> ImportSummary:
-    """Work is committed every second, so it is searchable at once and a later run goes on from there."""
+    """Add, update, move and remove images until a collection matches a folder.
+
+    Work is committed every second, so it is searchable at once, and an interrupted run is resumed by the next.
+    """
     summary, collection = ImportSummary(), runtime.collection(name)
     lock = f"import-{collection.uid}"
-    with ExitStack() as turn:
+    with ExitStack() as held:
         try:
-            turn.enter_context(runtime.lock(lock, wait=False))
+            held.enter_context(runtime.lock(lock, wait=False))
         except Busy:
             log.warning("Waiting for another import into %s to end.", name)
-            turn.enter_context(runtime.lock(lock))
+            held.enter_context(runtime.lock(lock))
         try:
             _import(runtime, runtime.collection_again(collection), folder, options, report, summary)
         except FeaturesChanged:
-            summary = replace(summary, skipped=[], ignored=0)
             earlier = summary.added + summary.updated + summary.moved
             _import(runtime, runtime.collection_again(collection), folder, options, report, summary)
             summary.unchanged = max(0, summary.unchanged - earlier)
-    sweep_after_write(runtime)
-    summary.skipped.sort(key=lambda entry: entry["path"])
+    try_collect_garbage(runtime)
     return summary
 
 
@@ -105,15 +122,59 @@ def _import(
     summary: ImportSummary,
 ) -> None:
     collection.require_pictures()
+    source = _register(runtime, collection, given, options)
+    folder, listing = source.folder, _scan(runtime, source)
+    summary.folder = shown_path(folder.root)
+    with runtime.database.snapshot() as connection:
+        known = queries.imported_images(connection, folder)
+        skipped = queries.skipped_in(connection, folder)
+    plan = make_plan(
+        listing,
+        known,
+        skipped,
+        partial(find_move_candidates, runtime, collection, folder),
+        partial(source.hashes, report=report),
+        prune=options.prune,
+        retry=options.retry,
+    )
+    unread = listing.unreadable | {path: file.reason for path, file in plan.skipped_files.items()}
+    _apply_moves(runtime, collection, folder, listing, plan, skipped, prune=options.prune)
+    _remove_gone(runtime, collection, plan)
+    own_keys = {image.key for image in known} if plan.matched or plan.to_read else set()
+    moved = sum(path != image.path or image.key not in own_keys for path, image in plan.matched.items())
+    summary.moved += moved
+    summary.removed += len(plan.gone)
+    summary.unchanged, summary.missing = plan.unchanged + len(plan.matched) - moved, len(plan.missing)
+    if plan.to_read:
+        done = 0
+        report(done, len(plan.to_read))
+        for batch in read_files(runtime, collection, source, listing.files, plan.to_read, options.ray):
+            summary.added += batch.added
+            summary.updated += batch.updated
+            unread |= batch.skipped
+            done += batch.added + batch.updated + len(batch.skipped)
+            report(done, len(plan.to_read))
+    reported = [SkipReport(path=shown_path(path), reason=reason) for path, reason in unread.items() if reason]
+    summary.skipped = sorted(reported, key=lambda entry: entry["path"])
+    summary.ignored = len(unread) - len(reported)
+    if options.prune:  # only now, when the images whose files have come back are undeleted
+        with runtime.database.write() as connection:
+            purge_soft_deleted(connection, folder, unread)
+    if options.prune or moved or any(image and image.key not in own_keys for image in plan.to_read.values()):
+        _delete_unused_folders(runtime, collection)
+
+
+def _register(runtime: Runtime, collection: Collection, given: Place, options: ImportOptions) -> Source:
+    """Find or add the folder to scan, and check that the options allow it."""
     root = root_of(given)
-    confined_to = None if options.confined_to is None else [bytes(p.resolve()) for p in options.confined_to]
+    confined_to = None if options.confined_to is None else list(map(root_of, options.confined_to))
     with runtime.database.read() as connection:
-        is_known = any(each.root == root for each in folders.known_folders(connection, collection))
-    if not (options.prune and is_known):  # which is how a folder that is gone for good is given up
+        is_known = any(each.root == root for each in queries.list_folders(connection, collection))
+    if not (options.prune and is_known):  # which is how a folder that is gone for good is removed
         require_folder(given)
     with runtime.database.write() as connection:
-        folder = folders.register_folder(connection, collection, root, options.exclude)
-        if confined_to is not None and not is_among(folder.root, confined_to):
+        folder = register_folder(connection, collection, root, options.exclude)
+        if confined_to is not None and not is_within_any(folder.root, confined_to):
             raise Forbidden(
                 "The folder is imported as a part of one that is not within LIKELENS_IMPORT_ROOTS."
             )
@@ -123,93 +184,57 @@ def _import(
                 f"The folder is imported as a part of {whole}, and patterns and pruning hold for all of that. "
                 "Give them with that folder. Nothing was changed."
             )
-    summary.folder = shown_path(folder.root)
-    source = Source(folder, confined_to, runtime.settings)
-    if is_bucket(folder.root):
-        listing = scan_bucket(bucket_at(folder.root, runtime.settings), folder.exclude)
-    else:
-        listing = scan_folder(folder.root, folder.exclude, _own_data(runtime, folder.root), confined_to)
-    with runtime.database.snapshot() as connection:
-        known = folders.known_images(connection, folder)
-        passed = folders.passed_files(connection, folder)
-    plan = make_plan(
-        listing,
-        known,
-        passed,
-        partial(find_move_candidates, runtime, collection, folder),
-        partial(source.hashes, report=report),
-        prune=options.prune,
-        retry=options.retry,
-    )
-    for path, reason in (listing.unreadable | {p: e.reason for p, e in plan.skipped_files.items()}).items():
-        summary.skip(path, reason)
-    _rearrange(runtime, collection, folder, listing, plan, passed, prune=options.prune)
-    own_keys = {image.key for image in known} if plan.found_again or plan.to_read else set()
-    moved = sum(path != image.path or image.key not in own_keys for path, image in plan.found_again.items())
-    summary.moved += moved
-    summary.removed += len(plan.gone)
-    summary.unchanged, summary.missing = plan.unchanged + len(plan.found_again) - moved, len(plan.missing)
-    unread = {*listing.unreadable, *plan.skipped_files}
-    if plan.to_read:
-        done = 0
-        report(done, len(plan.to_read))
-        for batch in read_files(runtime, collection, source, listing.files, plan.to_read, options.ray):
-            summary.added += batch.added
-            summary.updated += batch.updated
-            for path, reason in batch.skipped.items():
-                summary.skip(path, reason)
-                unread.add(path)
-            done += batch.added + batch.updated + len(batch.skipped)
-            report(done, len(plan.to_read))
-    if options.prune:  # only now, when those whose files have come back are off the shelf
-        with runtime.database.write() as connection:
-            folders.purge_soft_deleted(connection, folder, unread)
-    if options.prune or moved or any(image and image.key not in own_keys for image in plan.to_read.values()):
-        _forget_vacated(runtime, collection)
+    return Source(folder, confined_to, runtime.settings)
 
 
-def _forget_vacated(runtime: Runtime, collection: Collection) -> None:
-    """Folders that are gone, and of which no image is left."""
-    with runtime.database.read() as connection:
-        known = folders.known_folders(connection, collection)
-    for folder in known:
-        if not folders.is_there(folder):
-            with runtime.database.write() as connection:
-                folders.forget_if_unused(connection, folder)
+def _scan(runtime: Runtime, source: Source) -> Listing:
+    """List the files, without the service's own. People also keep their pictures inside the data folder."""
+    root, exclude, data = source.folder.root, source.folder.exclude, root_of(runtime.data_dir)
+    if is_bucket(root):
+        return scan_bucket(bucket_at(root, runtime.settings), exclude)
+    own_data = [join_path(data, name) for name in _DATA_SUBFOLDERS] if is_within(root, data) else [data]
+    return scan_folder(root, exclude, own_data, source.confined_to)
 
 
-def _own_data(runtime: Runtime, root: bytes) -> list[bytes]:
-    """What must not be imported. People also keep their pictures inside the data folder."""
-    data = bytes(runtime.data_dir)
-    stores = (b"originals", b"thumbnails", b"orphans", b"index", b"locks")
-    return [b"/".join((data, name)) for name in stores] if is_within(root, data) else [data]
-
-
-def _rearrange(
+def _apply_moves(
     runtime: Runtime,
     collection: Collection,
-    folder: folders.Folder,
+    folder: Folder,
     listing: Listing,
     plan: Plan,
-    passed: dict[bytes, Passed],
+    skipped: dict[bytes, SkippedFile],
     *,
     prune: bool,
 ) -> None:
-    """All that needs no picture to be read. A file whose image was deleted stays out if it comes back."""
-    followed = {path: entry for path, entry in plan.skipped_files.items() if passed.get(path) != entry}
-    outdated = [p for p in passed if plan.skipped_files.get(p) != passed[p] and (prune or p in listing.files)]
-    if plan.found_again or followed or outdated:
-        with runtime.database.write() as connection:  # at once, because files may have swapped names
-            same = folders.as_planned(connection, list(plan.found_again.values()))
-            moves = {
-                i.key: (path, listing.files[path]) for path, i in plan.found_again.items() if i.key in same
-            }
-            folders.move_images(connection, collection, folder, moves)
-            folders.forget_passed(connection, folder, outdated)
-            folders.pass_over(connection, folder, followed)
-    unsettled = {image.key for image in (*plan.gone, *plan.missing, *plan.to_read.values()) if image}
+    """Store the new paths of images and skipped files. A file whose image was deleted stays out if it comes back."""
+    moved = {path: file for path, file in plan.skipped_files.items() if skipped.get(path) != file}
+    outdated = [
+        p for p in skipped if plan.skipped_files.get(p) != skipped[p] and (prune or p in listing.files)
+    ]
+    if plan.matched or moved or outdated:
+        with runtime.database.write() as connection:  # all at once, because files may have swapped names
+            same = queries.unchanged_keys(connection, list(plan.matched.values()))
+            moves = {i.key: (path, listing.files[path]) for path, i in plan.matched.items() if i.key in same}
+            move_images(connection, collection, folder, moves)
+            queries.delete_skipped(connection, folder, outdated)
+            queries.add_skipped(connection, folder, moved)
+
+
+def _remove_gone(runtime: Runtime, collection: Collection, plan: Plan) -> None:
+    """Soft-delete the images whose files are gone, unless they can take over a copy's file."""
+    changed = {image.key for image in (*plan.gone, *plan.missing, *plan.to_read.values()) if image}
     for chunk in chunks(plan.gone, 2_000):
         with runtime.database.write() as connection:
-            gone = folders.as_planned(connection, chunk)
-            gone -= take_over_copies(connection, collection, gone, unsettled)
-            soft_delete_images(connection, collection, sorted(gone))
+            keys = queries.unchanged_keys(connection, chunk)
+            keys -= take_over_copies(connection, collection, [i for i in chunk if i.key in keys], changed)
+            soft_delete_images(connection, collection, sorted(keys))
+
+
+def _delete_unused_folders(runtime: Runtime, collection: Collection) -> None:
+    """Forget the folders that are gone, and of which no image is left."""
+    with runtime.database.read() as connection:
+        known = queries.list_folders(connection, collection)
+    for folder in known:
+        if not is_available(folder):
+            with runtime.database.write() as connection:
+                queries.delete_folder_if_unused(connection, folder)

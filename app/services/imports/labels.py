@@ -1,15 +1,15 @@
-"""The user's own columns, from a CSV file, as metadata."""
+"""Setting imported images' metadata from the columns of a CSV file."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypedDict
 
 from likelens.app.runtime import Runtime
-from likelens.app.services.images.management import merged
+from likelens.app.services.images.management import merge_metadata
 from likelens.app.services.images.path_matching import match_paths
 from likelens.app.storage.database import chunks
 from likelens.app.storage.files.roots import Place, root_of
-from likelens.app.storage.queries.images import edit_images, rows_of
-from likelens.app.storage.tables import images
+from likelens.app.storage.queries.image_writes import ImageColumns, edit_images
+from likelens.app.storage.queries.images import image_rows
 from likelens.core.errors import BadInput
 from likelens.core.tabular.cell_values import fields_of
 from likelens.core.tabular.paths import read_file_table
@@ -18,55 +18,72 @@ from likelens.core.tabular.tables import Table
 
 @dataclass(frozen=True)
 class Labels:
+    """A file of labels, with each row's path and fields."""
+
     table: Table
     paths: list[str]
     fields: list[dict[str, Any]]
     notes: list[str]
 
 
+class UnmatchedRow(TypedDict):
+    """A row that was not applied, and why."""
+
+    line: int
+    path: str
+    reason: str
+
+
 @dataclass
 class LabelSummary:
+    """What applying labels has done, in rows."""
+
     matched: int = 0
-    unmatched: list[dict[str, Any]] = field(default_factory=list)
+    unmatched: list[UnmatchedRow] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
 
 def read_labels(data: bytes, name: str) -> Labels:
+    """Parse a CSV file with a column of paths. `name` is what messages call it."""
     table, column = read_file_table(data, name)
     notes: list[str] = []
     return Labels(table, table.texts(column), list(fields_of(table, column, notes)), notes)
 
 
 def apply_labels(runtime: Runtime, name: str, labels: Labels, folder: Place) -> LabelSummary:
-    """An empty cell removes the field. A path means a file of `folder`, unless it names another one."""
+    """Merge each row's fields into its image's metadata.
+
+    An empty cell removes the field. A path means a file of `folder`, unless it names another one.
+    """
     collection, summary = runtime.collection(name), LabelSummary(notes=labels.notes)
     with runtime.database.read() as connection:
         matches = match_paths(connection, collection, labels.paths, root_of(folder))
-    rows: dict[int, int] = {}
+
+    def reject(row: int, reason: str) -> None:
+        summary.unmatched.append(
+            {"line": labels.table.lines[row], "path": labels.paths[row], "reason": reason}
+        )
+
+    rows: dict[int, int] = {}  # by key
     for row, path in enumerate(labels.paths):
         keys = matches[path]
         if len(keys) != 1:
-            reason = f"{len(keys)} images fit; give more of the path." if keys else "No image has this path."
-        elif labels.fields[rows.setdefault(keys[0], row)] != labels.fields[row]:
-            reason = (
-                f"Line {labels.table.lines[rows[keys[0]]]} gives this image other values, which were used."
+            reject(
+                row, f"{len(keys)} images fit; give more of the path." if keys else "No image has this path."
             )
-        else:
-            summary.matched += 1
-            continue
-        summary.unmatched.append({"line": labels.table.lines[row], "path": path, "reason": reason})
+        elif labels.fields[first := rows.setdefault(keys[0], row)] != labels.fields[row]:
+            reject(row, f"Line {labels.table.lines[first]} gives this image other values, which were used.")
     for chunk in chunks(list(rows), 2_000):
         with runtime.database.write() as connection:
             edits = {}
-            for key, image in rows_of(connection, chunk, images.c.metadata).items():
+            for key, image in image_rows(connection, chunk).items():
                 try:
-                    metadata = merged(image.metadata, labels.fields[rows[key]])
+                    if (
+                        metadata := merge_metadata(image.metadata, labels.fields[rows[key]])
+                    ) != image.metadata:
+                        edits[key] = ImageColumns(metadata=metadata)
                 except BadInput as error:
-                    summary.matched -= 1
-                    where = {"line": labels.table.lines[rows[key]], "path": labels.paths[rows[key]]}
-                    summary.unmatched.append(where | {"reason": str(error)})
-                    continue
-                if metadata != image.metadata:
-                    edits[key] = {"metadata": metadata}
+                    reject(rows[key], str(error))
             edit_images(connection, collection, edits)
+    summary.matched = len(labels.paths) - len(summary.unmatched)
     return summary

@@ -18,14 +18,14 @@ from likelens.core.features.catalogue import Extractor, open_extractor
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_FILES_A_TASK = 16
-_TRIES = 8
+_FILES_PER_TASK = 16
+_RETRIES = 8
 
 
 def on_ray(
     address: str, collection: Collection, read: Callable[[Extractor, Item], Result], items: Sequence[Item]
 ) -> Iterator[Result]:
-    """In any order. Ray runs the tasks of a lost node again on another."""
+    """Apply `read` to each item on the cluster, and give the results in any order. Ray retries lost tasks."""
     if find_spec("ray") is None:
         raise Unavailable("--ray needs an extra: install likelens[ray], here and on every node.")
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
@@ -35,14 +35,14 @@ def on_ray(
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, ValueError) as error:
         raise Unavailable(f"No Ray cluster answers at {address}.") from error
-    task = ray.remote(num_cpus=1, max_retries=_TRIES)(_read_some)
-    waiting, running = chunks(items, _FILES_A_TASK), list[Any]()
+    task = ray.remote(num_cpus=1, max_retries=_RETRIES)(_read_chunk)
+    waiting, running = chunks(items, _FILES_PER_TASK), list[Any]()
     try:
         while True:
-            room = max(0, 2 * max(1, int(ray.cluster_resources().get("CPU", 0))) - len(running))
+            free_slots = max(0, 2 * max(1, int(ray.cluster_resources().get("CPU", 0))) - len(running))
             running += [
-                task.remote(collection.features, collection.layout.space, read, some)
-                for some in islice(waiting, room)
+                task.remote(collection.features, collection.layout.space, read, chunk)
+                for chunk in islice(waiting, free_slots)
             ]
             if not running:
                 return
@@ -60,7 +60,7 @@ def on_ray(
         ray.shutdown()
 
 
-def _read_some(
+def _read_chunk(
     features: str, space: str, read: Callable[[Extractor, Item], Result], items: Sequence[Item]
 ) -> list[Result]:
     extractor = _extractor(features)
@@ -71,5 +71,5 @@ def _read_some(
 
 @cache
 def _extractor(features: str) -> Extractor:
-    """With the node's own settings, as its cache and its GPU are its own."""
+    """Open the extractor with the node's own settings, as its cache and its GPU are its own."""
     return open_extractor(features, Settings().model_options())

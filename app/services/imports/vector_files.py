@@ -27,61 +27,69 @@ from likelens.core.layout import own_vectors
 from likelens.core.tabular.cell_values import fields_of
 from likelens.core.tabular.tables import read_table
 
-_NUMBERS_A_BATCH = 2_000_000
-_NUMBERS_A_GENTLE_STEP = 100_000
+_NUMBERS_PER_BATCH = 2_000_000
+_NUMBERS_PER_THROTTLED_WRITE = 100_000
 _IDS = TypeAdapter(list[Id])
 _Item = tuple[str, dict[str, Any]]
 
 
 @dataclass
 class Loaded:
+    """What a load has done."""
+
     added: int = 0
     replaced: int = 0
     notes: list[str] = field(default_factory=list)
 
 
 def load_vectors(runtime: Runtime, name: str, file: Path, items: Path | None, report: Report) -> Loaded:
-    """Everything is checked before anything is stored. Loading again replaces by id.
+    """Load a file's vectors into a collection, which is created if need be.
 
+    Everything is checked before anything is stored. Loading again replaces by id.
     `items` gives each row's id and metadata. Without it, the ids are the row numbers from 0.
     """
     rows, dimensions = _open(file).shape
     wanted = NewCollection(name=name, features="vectors", dimensions=dimensions)
     normalise = not runtime.has_collection(name) or runtime.collection(name).layout.groups[0].normalise
-    seen = np.empty(rows, np.int64)
-    for start, ids, vectors, metadata in _batches(file, items, []):
-        try:
-            _IDS.validate_python(ids)
-        except ValidationError as error:
-            fault = error.errors()[0]
-            raise BadInput(f"The id {fault['input']!r} cannot be used: {fault['msg']}.") from error
-        check_vectors(vectors, ids, own_vectors(dimensions, normalise=normalise).groups[0])
-        for fields in metadata:
-            check_metadata(fields)
-        seen[start : start + len(ids)] = list(map(hash, ids))
-    seen.sort()
-    if len(repeated := seen[1:][seen[1:] == seen[:-1]]):
-        twice = next(id for id, _ in _items(items, []) if hash(id) == repeated[0])
-        raise BadInput(f"The id {twice!r} is given more than once. Give each row its own.")
-
+    check_vector_file(file, items, normalise=normalise)
     collection = ensure_collection(runtime, wanted)
     check_dimensions(dimensions, collection.layout.width, file.name)
     total = Loaded()
-    for start, ids, vectors, metadata in _batches(file, items, total.notes):
-        # The next search must read each write into its index first, so beside searches the load goes gently.
-        is_gentle = is_being_searched(runtime, collection)
-        step = 1 + _NUMBERS_A_GENTLE_STEP // dimensions if is_gentle else len(ids)
+    for start, ids, vectors, metadata in read_batches(file, items, total.notes):
+        # The next search must read each write into its index first, so during searches the load is throttled.
+        is_throttled = is_being_searched(runtime, collection)
+        step = 1 + _NUMBERS_PER_THROTTLED_WRITE // dimensions if is_throttled else len(ids)
         for part in (slice(at, at + step) for at in range(0, len(ids), step)):
             began = time.monotonic()
             written = put_vectors(runtime, collection, ids[part], vectors[part], metadata[part])
             total.added += written.added
             total.replaced += written.replaced
-            time.sleep(3 * (time.monotonic() - began) * is_gentle)
+            time.sleep(3 * (time.monotonic() - began) * is_throttled)
         report(start + len(ids), rows)
     return total
 
 
-def _mapped(file: Path) -> NDArray[Any]:
+def check_vector_file(file: Path, items: Path | None, *, normalise: bool) -> None:
+    """Raise `BadInput` for the first id, vector or metadata that could not be stored."""
+    rows, dimensions = _open(file).shape
+    hashes = np.empty(rows, np.int64)
+    for start, ids, vectors, metadata in read_batches(file, items, []):
+        try:
+            _IDS.validate_python(ids)
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise BadInput(f"The id {first['input']!r} cannot be used: {first['msg']}.") from error
+        check_vectors(vectors, ids, own_vectors(dimensions, normalise=normalise).groups[0])
+        for fields in metadata:
+            check_metadata(fields)
+        hashes[start : start + len(ids)] = list(map(hash, ids))
+    hashes.sort()
+    if len(repeated := hashes[1:][hashes[1:] == hashes[:-1]]):
+        twice = next(id for id, _ in _items(items, []) if hash(id) == repeated[0])
+        raise BadInput(f"The id {twice!r} is given more than once. Give each row its own.")
+
+
+def _memory_map(file: Path) -> NDArray[Any]:
     try:
         return np.lib.format.open_memmap(file, mode="r")
     except (ValueError, EOFError, SyntaxError, TokenError) as error:
@@ -89,7 +97,7 @@ def _mapped(file: Path) -> NDArray[Any]:
 
 
 def _open(file: Path) -> Matrix:
-    vectors = _mapped(file)
+    vectors = _memory_map(file)
     if vectors.ndim != 2 or vectors.dtype.kind not in "fiu":
         raise BadInput(
             f"{file.name} holds {vectors.dtype} in the shape {vectors.shape}. It needs a row a vector."
@@ -97,20 +105,21 @@ def _open(file: Path) -> Matrix:
     return vectors
 
 
-def _batches(
+def read_batches(
     file: Path, items: Path | None, notes: list[str]
 ) -> Iterator[tuple[int, list[str], Matrix, list[dict[str, Any]]]]:
+    """Give each batch's first row number, ids, vectors and metadata. Remarks on columns go into `notes`."""
     rows, dimensions = _open(file).shape
-    size, described = min(10_000, _NUMBERS_A_BATCH // max(dimensions, 1)), _items(items, notes)
+    size, remaining = min(10_000, _NUMBERS_PER_BATCH // max(dimensions, 1)), _items(items, notes)
     for start in range(0, rows, size):
-        vectors = _open(file)[start : start + size]  # mapped anew, so that pages already read are let go
-        batch = list(islice(described, len(vectors)))
+        vectors = _open(file)[start : start + size]  # mapped anew, so that pages already read are released
+        batch = list(islice(remaining, len(vectors)))
         if len(batch) < len(vectors):
             raise BadInput(
                 f"{file.name} has {rows:,} vectors, but there are only {start + len(batch):,} ids."
             )
         yield start, [id for id, _ in batch], vectors, [fields for _, fields in batch]
-    if items and next(described, None):
+    if items and next(remaining, None):
         raise BadInput(f"{file.name} has {rows:,} vectors, but {items.name} has more ids than that.")
 
 
@@ -118,7 +127,7 @@ def _items(file: Path | None, notes: list[str]) -> Iterator[_Item]:
     if file is None:
         yield from ((str(row), {}) for row in count())
     elif file.suffix.lower() == ".npy":
-        ids = _mapped(file)
+        ids = _memory_map(file)
         if ids.ndim != 1 or ids.dtype.kind not in "iuU":
             raise BadInput(f"{file.name} holds {ids.dtype} in the shape {ids.shape}. It needs a list of ids.")
         yield from ((str(id), {}) for id in ids)
@@ -138,7 +147,7 @@ def _items(file: Path | None, notes: list[str]) -> Iterator[_Item]:
 
 
 def _from_json(line: str, file: Path, number: int) -> _Item:
-    """`{"id", "metadata": {...}}`, or the id among the fields."""
+    """Parse `{"id", "metadata": {...}}`, or an object with the id among the fields."""
     try:
         item = orjson.loads(line)
     except orjson.JSONDecodeError as error:

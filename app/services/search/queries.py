@@ -15,12 +15,11 @@ from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.search import PageOptions, Query
 from likelens.app.services.images.management import locate
-from likelens.app.services.images.pictures import LOCATED, open_original
+from likelens.app.services.images.pictures import open_original
 from likelens.app.services.inputs import check_dimensions, check_vectors
 from likelens.app.services.search.store import Search, new_search_id
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
-from likelens.app.storage.queries.images import keys_in, known_keys, to_bytes
-from likelens.app.storage.tables import images
+from likelens.app.storage.queries.images import image_files, keys_in, known_keys, to_bytes
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import reads_text
@@ -91,7 +90,7 @@ def picture_of(runtime: Runtime, search: Search) -> bytes | None:
     if not (search.crops_stored_image and search.like_keys):
         return search.picture
     with runtime.database.read() as connection:
-        image = connection.execute(LOCATED.where(images.c.key == search.like_keys[0])).first()
+        image = image_files(connection, search.like_keys[:1]).get(search.like_keys[0])
     with suppress(NotFound):
         if image is not None:
             with open_original(runtime, image) as source:

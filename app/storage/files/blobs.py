@@ -1,24 +1,29 @@
 """Uploaded originals and thumbnails, stored under the SHA-256 of the original's bytes."""
 
+import io
 import os
 import secrets
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, Literal, TypeAlias
 
 from obstore.store import LocalStore
 
+from likelens.app.errors import explained
 from likelens.app.settings import Settings
-from likelens.app.storage.files.buckets import fetch, open_bucket, plain_errors
+from likelens.app.storage.files.buckets import fetch, open_bucket, translated_errors
+from likelens.core.errors import Unavailable
 
 Kind: TypeAlias = Literal["originals", "thumbnails"]
 OWNER = "files.owner"
 
 
 class Blobs:
-    """In the bucket of the settings, or else in `folder`."""
+    """The store of originals and thumbnails: the bucket of the settings, or else `folder`."""
 
     def __init__(self, folder: Path, settings: Settings) -> None:
         self._folder = None if settings.storage_url else folder
@@ -28,73 +33,92 @@ class Blobs:
         self._has_owner = False
 
     def put(self, kind: Kind, sha256: str, source: BinaryIO) -> None:
-        """Store whole or not at all. Originals are synced to the disk; thumbnails can be made again."""
-        path = _path(kind, sha256)
+        """Store a file whole or not at all. Originals are synced to the disk; thumbnails can be made again."""
         source.seek(0)
-        content = source.read() if kind == "thumbnails" else iter(lambda: source.read(8 << 20), b"")
-        with plain_errors():
-            if self._folder is None or kind == "thumbnails":
-                self._store.put(path, content)
-                return
-            partial = f"{path}.{secrets.token_hex(4)}"
-            try:
-                self._store.put(partial, content)
-                sync(self._folder / partial)
-                self._store.rename(partial, path)
-            finally:
-                (self._folder / partial).unlink(missing_ok=True)
-            for parent in PurePosixPath(path).parents:
-                sync(self._folder / parent)
+        self._write(_path(kind, sha256), source, is_original=kind == "originals")
 
     def has(self, kind: Kind, sha256: str) -> bool:
-        with suppress(FileNotFoundError), plain_errors():
+        """Tell whether a file is stored."""
+        with suppress(FileNotFoundError), translated_errors():
             return bool(self._store.head(_path(kind, sha256)))
         return False
 
     def open(self, kind: Kind, sha256: str) -> BinaryIO:
-        """Raises FileNotFoundError."""
+        """Open a stored file. Raises `FileNotFoundError`."""
         path = _path(kind, sha256)
-        return (
-            (self._folder / path).open("rb") if self._folder else fetch(self._store, path)
-        )  # a file needs no copy
+        return (self._folder / path).open("rb") if self._folder else fetch(self._store, path)
 
     def remove(self, kind: Kind, sha256: str) -> None:
-        """Also removes what an interrupted `put` left, once it is too old to be an upload under way."""
-        with suppress(FileNotFoundError), plain_errors():
+        """Remove a file, and what an interrupted `put` left of it once that is too old to be still under way."""
+        with suppress(FileNotFoundError), translated_errors():
             self._store.delete(_path(kind, sha256))
-        for partial in self._folder.glob(f"{_path(kind, sha256)}?*") if self._folder else ():
+        for leftover in self._folder.glob(f"{_path(kind, sha256)}?*") if self._folder else ():
             with suppress(FileNotFoundError):
-                if partial.stat().st_mtime < time.time() - 600:
-                    partial.unlink()
+                if leftover.stat().st_mtime < time.time() - 600:
+                    leftover.unlink()
+
+    def hashes(self, kind: Kind) -> Iterator[str]:
+        """List the hashes of the stored files of a kind."""
+        with translated_errors():
+            for batch in self._store.list(kind, chunk_size=1_000):
+                yield from (PurePosixPath(entry["path"]).stem for entry in batch)
 
     def owner(self) -> str | None:
-        """The installation that may remove files."""
-        with suppress(FileNotFoundError), plain_errors():
+        """Read the id of the installation that may remove files."""
+        with suppress(FileNotFoundError), translated_errors():
             return bytes(self._store.get(OWNER).bytes()).decode(errors="replace") or None
         return None
 
     def claim(self, installation: str) -> None:
-        with plain_errors():
-            self._store.put(OWNER, installation.encode())
+        """Make an installation the owner."""
+        self._write(OWNER, io.BytesIO(installation.encode()))
 
     def claim_if_free(self, installation: str) -> None:
+        """Make an installation the owner, unless there is one."""
         if not self._has_owner and self.owner() is None:
             self.claim(installation)
         self._has_owner = True
 
-    def hashes(self, kind: Kind) -> Iterator[str]:
-        with plain_errors():
-            for batch in self._store.list(kind, chunk_size=1_000):
-                yield from (PurePosixPath(entry["path"]).stem for entry in batch)
+    def _write(self, path: str, source: BinaryIO, *, is_original: bool = False) -> None:
+        if self._folder is None:
+            blocks = iter(partial(source.read, 8 << 20), b"")
+            with translated_errors():
+                self._store.put(path, blocks if is_original else source.read())
+            return
+        try:  # not through obstore, which cannot sync, and has no type for a full disk
+            write_atomically(self._folder / path, source, sync=is_original)
+            for parent in PurePosixPath(path).parents if is_original else ():
+                sync_folder(self._folder / parent)
+        except OSError as error:
+            cause = Unavailable(f"The file storage cannot be written to ({error.strerror}).")
+            raise explained(error) or cause from error
 
 
 def _path(kind: Kind, sha256: str) -> str:
     return f"{kind}/{sha256[:3]}/{sha256}"
 
 
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
+def write_atomically(target: Path, source: BinaryIO, *, sync: bool) -> None:
+    """Copy `source` to a temporary name and rename it. With `sync`, the bytes reach the disk first."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    temporary = target.with_name(f"{target.name}.{secrets.token_hex(4)}")
     try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        with temporary.open("wb") as file:
+            shutil.copyfileobj(source, file, 1 << 20)
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
+        temporary.replace(target)
+    except BaseException:
+        temporary.unlink(missing_ok=True)
+        raise
+
+
+def sync_folder(folder: Path) -> None:
+    """Write a folder's entries to the disk. Windows has no such call."""
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,4 +1,4 @@
-"""Reaching S3-compatible storage, and a local folder in the same way."""
+"""Opening and reading S3-compatible storage through obstore, and translating its errors."""
 
 import errno
 import os
@@ -15,11 +15,11 @@ from likelens.app.settings import Settings
 from likelens.core.errors import BadInput, Unavailable
 
 SCHEME = "s3://"
-_REFUSALS = (PermissionDeniedError, UnauthenticatedError)
+_ACCESS_DENIED = (PermissionDeniedError, UnauthenticatedError)
 
 
 def open_bucket(url: str, settings: Settings) -> S3Store:
-    """`url` is s3://BUCKET/PREFIX. The keys must be given: none is looked for on the machine or its network."""
+    """Open s3://BUCKET/PREFIX. Credentials must be in the settings: none are sought on the machine or network."""
     bucket, _, prefix = url.removeprefix(SCHEME).partition("/")
     if not url.startswith(SCHEME) or not bucket:
         raise BadInput(f"{url!r} is not an address like s3://bucket/prefix.")
@@ -38,13 +38,13 @@ def open_bucket(url: str, settings: Settings) -> S3Store:
 
 
 @contextmanager
-def plain_errors() -> Iterator[None]:
-    """The library's errors hold addresses and paths. These hold no more than a faulty key."""
+def translated_errors() -> Iterator[None]:
+    """Replace obstore's errors, which hold addresses and paths, by ones that users may see."""
     try:
         yield
     except FileNotFoundError as error:
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT)) from error
-    except _REFUSALS as error:
+    except _ACCESS_DENIED as error:
         raise Unavailable("The file storage refuses access. Check its keys or permissions.") from error
     except InvalidPathError as error:  # which ends a listing
         cause = str(error).partition("\n")[0].partition(": ")[2]
@@ -52,16 +52,13 @@ def plain_errors() -> Iterator[None]:
             f"The bucket has a key that cannot be read as a path: {cause}. Rename it, or give a prefix without it."
         ) from error
     except BaseError as error:
-        for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            if os.strerror(code) in str(error):
-                raise OSError(code, os.strerror(code)) from error
         raise Unavailable("The file storage does not answer. Try again shortly.") from error
 
 
 def fetch(store: LocalStore | S3Store, path: str) -> BinaryIO:
-    """A whole copy, so that reading it cannot fail halfway."""
+    """Download an object whole, so that reading it cannot fail halfway."""
     copy = SpooledTemporaryFile(16 << 20)  # noqa: SIM115  (the caller closes it)
-    with plain_errors():
+    with translated_errors():
         for block in store.get(path).stream(1 << 20):
             copy.write(block)
     copy.seek(0)
@@ -69,12 +66,12 @@ def fetch(store: LocalStore | S3Store, path: str) -> BinaryIO:
 
 
 def fetch_as_file(store: S3Store, path: str) -> BinaryIO:
-    """`fetch`, where trouble with one object alone is an `OSError`, and only that of the bucket `Unavailable`."""
+    """Do what `fetch` does, but raise `OSError` if only this object fails, and `Unavailable` if the bucket does."""
     try:
         return fetch(store, path)
     except Unavailable as error:
-        with plain_errors():
+        with translated_errors():
             next(iter(store.list(chunk_size=1)), None)
-        if isinstance(error.__cause__, _REFUSALS):
+        if isinstance(error.__cause__, _ACCESS_DENIED):
             raise OSError(errno.EACCES, "the bucket refuses access to it, or has archived it") from error
         raise OSError(errno.EIO, "the bucket fails to deliver it") from error

@@ -228,7 +228,7 @@ def test_what_a_killed_restore_leaves_is_hidden_and_no_fault(sqlite_service, arc
     before = footprint(sqlite_service)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(restoring, "discard_hidden", lambda runtime: None)
-        patch.setattr(restoring, "make_ready", lambda *_: 1 / 0)
+        patch.setattr(restoring.StagedCollection, "build_index", lambda *_: 1 / 0)
         restore(sqlite_service.runtime, archive, RestoreOptions())
     checked = check(sqlite_service.runtime, False)
     assert (checked.faults, checked.collections, len(checked.notes)) == ([], 0, 1)
@@ -362,7 +362,7 @@ def test_of_two_databases_with_one_data_folder_only_the_owner_removes_files(
     export(old.runtime, tmp_path / "move.tar")
     new = Service(data_dir=data, database_url=postgres.new_database())
     with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(restoring, "make_ready", lambda *_: 1 / 0)
+        patch.setattr(restoring.StagedCollection, "build_index", lambda *_: 1 / 0)
         restore(new.runtime, tmp_path / "move.tar", RestoreOptions())
     assert check(old.runtime, False).faults == []
 
@@ -390,7 +390,7 @@ def test_becoming_the_owner_removes_nothing_that_was_let_go_of_before(sqlite_ser
     export(old.runtime, tmp_path / "move.tar")
     new = Service(data_dir=old.runtime.data_dir, database_url=postgres.new_database())
     with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(restoring, "make_ready", lambda *_: 1 / 0)
+        patch.setattr(restoring.StagedCollection, "build_index", lambda *_: 1 / 0)
         restore(new.runtime, tmp_path / "move.tar", RestoreOptions())
     restore(new.runtime, tmp_path / "move.tar", RestoreOptions(["z"]))
     ok(new.http.delete("/v1/collections/z"), 204)

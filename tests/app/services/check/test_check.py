@@ -12,7 +12,7 @@ from likelens.app.index.local import follower
 from likelens.app.runtime import Runtime
 from likelens.app.services.backup.exporting import export
 from likelens.app.services.check.checking import check
-from likelens.app.services.garbage import announce_blobs
+from likelens.app.services.garbage import register_pending_files
 from tests.support.library import fill, imported, rankings, sql, trained
 from tests.support.pictures import jpeg, write_files
 from tests.support.service import C, Service, ok
@@ -79,7 +79,7 @@ def test_orphans_are_set_aside_but_announced_files_are_left(service):
     for seed in (7, 8):
         for kind in ("originals", "thumbnails"):
             service.runtime.blobs.put(kind, hashlib.sha256(jpeg(seed)).hexdigest(), io.BytesIO(jpeg(seed)))
-    announce_blobs(service.runtime, [hashlib.sha256(jpeg(8)).hexdigest()])
+    register_pending_files(service.runtime, [hashlib.sha256(jpeg(8)).hexdigest()])
     assert kinds(service, repair=True) == [("orphan", None, True)] * 2
     assert kinds(service) == []
     assert [path.read_bytes() for path in service.runtime.data_dir.glob("orphans/*")] == [jpeg(7)]

@@ -12,8 +12,10 @@ from PIL.ExifTags import IFD, Base
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.services.check.checking import check
 from likelens.app.services.imports import reading
-from likelens.app.services.imports.plan import Known, MoveCandidates, make_plan
-from likelens.app.services.imports.scan import Listing, Stamp
+from likelens.app.services.imports.plan import MoveCandidates, make_plan
+from likelens.app.services.imports.scan import Listing
+from likelens.app.storage.files.roots import FileStat
+from likelens.app.storage.queries.folders import ImportedImage
 from tests.support.library import by_path, imported, mark, spy, sql
 from tests.support.pictures import draw, jpeg, saved, write_files
 from tests.support.service import C, bearer, ids, ok, refused
@@ -82,8 +84,8 @@ FOLDERS = st.dictionaries(st.sampled_from([b"1", b"2", b"a/1", b"a/2", b"b/1", b
 @given(FOLDERS, FOLDERS, st.booleans())
 def test_a_plan_accounts_for_each_file_and_image_once_and_reads_no_known_bytes(before, after, prune):
     """A file's content is a number, which is also its time and its hash."""
-    known = [Known(key, str(key), str(c), path, 1, c) for key, (path, c) in enumerate(before.items())]
-    listing = Listing({path: Stamp(1, content) for path, content in after.items()})
+    known = [ImportedImage(key, str(key), str(c), path, 1, c) for key, (path, c) in enumerate(before.items())]
+    listing = Listing({path: FileStat(1, content) for path, content in after.items()})
     plan = make_plan(
         listing,
         known,

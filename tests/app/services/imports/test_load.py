@@ -78,7 +78,7 @@ def test_loading_again_replaces_by_id_whatever_the_numbers_are_stored_as(service
 def test_a_fault_in_the_last_batch_stores_nothing(
     sqlite_service, load, monkeypatch, vectors, name, items, cause
 ):
-    monkeypatch.setattr(vector_files, "_NUMBERS_A_BATCH", 2)
+    monkeypatch.setattr(vector_files, "_NUMBERS_PER_BATCH", 2)
     with pytest.raises(BadInput, match=cause):
         load(sqlite_service, vectors, name, items)
     assert not sqlite_service.runtime.has_collection("c")
@@ -91,7 +91,7 @@ def test_a_collection_of_pictures_takes_no_vectors(sqlite_service, load):
 
 
 def test_memory_does_not_grow_with_the_file(sqlite_service, load, monkeypatch):
-    monkeypatch.setattr(vector_files, "_NUMBERS_A_BATCH", 100_000)
+    monkeypatch.setattr(vector_files, "_NUMBERS_PER_BATCH", 100_000)
     data = npy(np.ones((2_000, 2_048), np.float32))
     tracemalloc.start()
     try:

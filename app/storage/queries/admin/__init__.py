@@ -1,0 +1,1 @@
+"""Queries over a whole installation: for export, restore and check."""

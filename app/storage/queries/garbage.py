@@ -1,0 +1,46 @@
+"""Garbage candidates, which are hashes whose stored files may have no image, and which hashes are in use."""
+
+import time
+from collections.abc import Iterable
+
+import sqlalchemy as sa
+
+from likelens.app.storage.database import Connection
+from likelens.app.storage.files.blobs import Kind
+from likelens.app.storage.queries.images import PRESENT
+from likelens.app.storage.statements import in_list
+from likelens.app.storage.tables import garbage_candidates as candidates
+from likelens.app.storage.tables import images
+
+
+def add_candidates(connection: Connection, hashes: Iterable[str], due: float) -> None:
+    """Have garbage collection look at these hashes from the time `due` on."""
+    connection.execute(candidates.insert(), [{"sha256": sha256, "due": due} for sha256 in hashes])
+
+
+def due_candidates(connection: Connection, limit: int) -> dict[int, str]:
+    """Read the hashes of candidates whose time has come, by the candidate's id."""
+    select = sa.select(candidates.c.id, candidates.c.sha256).where(candidates.c.due <= time.time())
+    return dict(map(tuple, connection.execute(select.limit(limit))))
+
+
+def candidate_hashes(connection: Connection, among: Iterable[str] | None = None) -> set[str]:
+    """Find the hashes that are candidates, due or not: all of them, or those `among` the given ones."""
+    chosen = sa.true() if among is None else in_list(candidates.c.sha256, among)
+    return set(connection.scalars(sa.select(candidates.c.sha256).where(chosen)))
+
+
+def delete_candidates(connection: Connection, ids: Iterable[int]) -> None:
+    """Delete candidates by their ids."""
+    connection.execute(candidates.delete().where(in_list(candidates.c.id, ids)))
+
+
+def delete_due_candidates(connection: Connection) -> None:
+    """Delete all candidates whose time has come."""
+    connection.execute(candidates.delete().where(candidates.c.due <= time.time()))
+
+
+def hashes_in_use(connection: Connection, kind: Kind, hashes: Iterable[str]) -> set[str]:
+    """Find the hashes whose stored file of this kind an image needs. An imported image needs no original."""
+    users = sa.select(images.c.sha256).where(PRESENT, in_list(images.c.sha256, hashes)).distinct()
+    return set(connection.scalars(users.where(images.c.path.is_(None)) if kind == "originals" else users))
