@@ -9,7 +9,7 @@ Value = TypeVar("Value")
 
 
 class LruCache(Generic[Value]):
-    """Keeps the values last asked for, and computes one at a time."""
+    """A thread-safe LRU cache. It computes one value at a time, so concurrent misses share the work."""
 
     def __init__(self, size: int) -> None:
         self._size = size
@@ -18,6 +18,7 @@ class LruCache(Generic[Value]):
         self._ordering = threading.Lock()
 
     def get(self, key: Hashable, compute: Callable[[], Value]) -> Value:
+        """Return the cached value, or compute and cache it."""
         with self._ordering:
             if key in self._values:
                 self._values.move_to_end(key)

@@ -1,12 +1,10 @@
-"""What a process holds open: the database, the stored files, the indexes and the models."""
+"""The resources that a process holds open."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Self
-
-import sqlalchemy as sa
 
 from likelens.app.cache import LruCache
 from likelens.app.errors import Conflict
@@ -15,9 +13,15 @@ from likelens.app.storage.database import Database
 from likelens.app.storage.files.blobs import Blobs
 from likelens.app.storage.locks import hold
 from likelens.app.storage.migrate import migrate
-from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_again, find_collection
+from likelens.app.storage.queries.collections import (
+    DEFAULT_LENS,
+    Collection,
+    collection_exists,
+    find_again,
+    find_collection,
+    installation_id,
+)
 from likelens.app.storage.recent_searches import open_recent_searches
-from likelens.app.storage.tables import collections, installation
 from likelens.core.arrays import Vector
 from likelens.core.errors import BadInput, Unavailable
 
@@ -28,14 +32,17 @@ if TYPE_CHECKING:
 
 
 class Runtime:
+    """A process's database, stored files, indexes and models. Every service takes one.
+
+    Several may use the same data folder at once, in one process or in many.
+    """
+
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.data_dir = settings.data_dir.resolve()
         self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        default = sa.URL.create("sqlite", database=str(self.data_dir / "likelens.db"))
-        self.database = Database(
-            settings.database_url.get_secret_value() if settings.database_url else default
-        )
+        url = settings.database_url
+        self.database = Database(url.get_secret_value() if url else self.data_dir / "likelens.db")
         migrate(self.database)
         self.blobs = Blobs(self.data_dir, settings)
         self._extractors: LruCache[Extractor] = LruCache(8)
@@ -48,27 +55,32 @@ class Runtime:
         self.close()
 
     def close(self) -> None:
+        """Close the databases."""
         self.database.close()
         if "recent_database" in vars(self):
             self.recent_database.close()
 
     @cached_property
     def installation(self) -> str:
+        """The random id that tells this database from others."""
         with self.database.read() as connection:
-            return str(connection.execute(sa.select(installation.c.id)).scalar_one())
+            return installation_id(connection)
 
     @cached_property
     def recent_database(self) -> Database:
+        """The database of recent searches."""
         return open_recent_searches(self.database)
 
     @cached_property
     def indexes(self) -> "Indexes":
+        """The search indexes. FAISS is imported at their first use."""
         from likelens.app.index.registry import Indexes
 
         return Indexes(self.database, self.data_dir / "index", self.qdrant)
 
     @cached_property
     def qdrant(self) -> "Qdrant | None":
+        """The Qdrant server, if one is configured."""
         if self.settings.qdrant_url is None:
             return None
         if find_spec("qdrant_client") is None:
@@ -78,23 +90,26 @@ class Runtime:
         return Qdrant(self.settings, self.database, self.lock)
 
     def collection(self, name: str, lens: str = DEFAULT_LENS) -> Collection:
+        """Read a collection and one of its lenses. Raises `NotFound` for either."""
         with self.database.read() as connection:
             return find_collection(connection, name, lens)
 
     def collection_again(self, collection: Collection) -> Collection:
+        """Read a collection's current state. Raises `NotFound` if it has been deleted."""
         with self.database.read() as connection:
             return find_again(connection, collection)
 
     def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[None]:
-        """Held against every process on this database. Without `wait`, entering may raise `Busy`."""
+        """Take a named lock against every process on this database. Without `wait`, entering may raise `Busy`."""
         return hold(self.database, self.data_dir, name, wait=wait)
 
     def has_collection(self, name: str) -> bool:
+        """Tell whether a collection has this name."""
         with self.database.read() as connection:
-            return connection.scalar(sa.select(collections.c.id).filter_by(name=name)) is not None
+            return collection_exists(connection, name)
 
     def extractor(self, collection: Collection) -> "Extractor":
-        """The one that gives vectors in the collection's own space."""
+        """Load the feature extractor, and check that it still gives the collection's feature space."""
         from likelens.core.features.catalogue import open_extractor
 
         collection.require_pictures()
@@ -114,6 +129,7 @@ class Runtime:
         return extractor
 
     def text_encoder(self, collection: Collection) -> Callable[[str], Vector]:
+        """Load the function that embeds a text in the collection's feature space."""
         from likelens.core.features.catalogue import open_text_encoder, reads_text
 
         if not collection.holds_pictures or not reads_text(collection.features):

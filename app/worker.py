@@ -1,10 +1,11 @@
-"""The threads that run jobs, keep their leases alive, tidy up, and follow a folder."""
+"""The background threads that run jobs, renew their leases, do maintenance, and follow a folder."""
 
 import logging
 import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -17,7 +18,7 @@ from likelens.app.services.collections.reembedding import change_features
 from likelens.app.services.garbage import collect_garbage
 from likelens.app.services.imports.import_jobs import run_import
 from likelens.app.services.imports.importing import ImportOptions, ImportSummary, Report, import_folder
-from likelens.app.services.jobs import MOST_ATTEMPTS, Lease, LeaseLost, claim
+from likelens.app.services.jobs import MAX_ATTEMPTS, Lease, LeaseLost, claim
 from likelens.app.services.lenses.retraining import retrain
 from likelens.app.services.maintenance.pruning import prune_changes, prune_jobs
 from likelens.app.services.search.store import expire_searches
@@ -35,7 +36,11 @@ _JOBS_AT_ONCE = 2
 
 
 class Worker:
-    """Works from entering its `with` block until leaving it. `only` limits it to one collection's jobs."""
+    """Background threads that run for as long as its `with` block.
+
+    With `only`, it runs that collection's jobs and does no maintenance. A process that only answers requests
+    turns off `runs_jobs` and `cleans_storage`, which leaves the maintenance of its own indexes and memory.
+    """
 
     def __init__(
         self,
@@ -58,14 +63,15 @@ class Worker:
             self._repeat(self._run_jobs, lambda took: 0.25)
         self._repeat(self._renew_leases, lambda took: min(0.5, self._runtime.settings.lease_seconds / 4))
         if self._only is None:
-            self._repeat(self._tidy, lambda took: min(max(60, 100 * took), 600))
+            maintain = partial(run_maintenance, self._runtime, cleans_storage=self._cleans_storage)
+            self._repeat(maintain, lambda took: min(max(60, 100 * took), 600))
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stopping.set()
         for lease in list(self._leases.values()):
             with suppress(Unavailable):
-                lease.hand_back()
+                lease.release()
         deadline = time.monotonic() + 5
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
@@ -76,45 +82,47 @@ class Worker:
         folder: Path,
         options: ImportOptions,
         report: Report,
-        tell: Callable[[ImportSummary], None],
+        on_summary: Callable[[ImportSummary], None],
     ) -> None:
-        """Import a folder again and again. Looking is the only way that also works on network drives."""
+        """Import a folder again and again. Polling is the only way that also works on network drives."""
 
-        def watched(done: int, total: int) -> None:
+        def report_or_stop(done: int, total: int) -> None:
             if self._stopping.is_set():
                 raise LeaseLost
             report(done, total)
 
         summary = ImportSummary()
 
-        def look() -> None:
+        def poll() -> None:
             nonlocal summary
-            summary = import_folder(self._runtime, name, folder, options, watched)
-            tell(summary)
+            summary = import_folder(self._runtime, name, folder, options, report_or_stop)
+            on_summary(summary)
 
         def pause(took: float) -> float:
-            """A look that found nothing to read takes at most a twentieth of the time."""
+            """Pause so that polls that find nothing take at most a twentieth of the time."""
             return max(
                 self._runtime.settings.follow_seconds, 0 if summary.added or summary.updated else 20 * took
             )
 
-        self._repeat(look, pause)
+        self._repeat(poll, pause)
 
     def _repeat(self, work: Callable[[], None], pause: Callable[[float], float]) -> None:
+        """Start a thread that repeats `work`. `pause` maps the seconds that a run took to those to wait."""
+
         def run() -> None:
-            complaint = None
+            last_error = None
             while not self._stopping.is_set():
                 started = time.monotonic()
                 try:
                     work()
-                    complaint = None
+                    last_error = None
                 except LeaseLost:
                     pass
                 except Exception as error:
-                    if str(error) != complaint:  # once, not at every try
+                    if str(error) != last_error:  # once, not at every try
                         known = explained(error)
                         log.warning("%s", known or "The worker met an error", exc_info=not known)
-                    complaint = str(error)
+                    last_error = str(error)
                 self._stopping.wait(pause(time.monotonic() - started))
 
         self._threads.append(threading.Thread(target=run, name="worker", daemon=True))
@@ -133,27 +141,31 @@ class Worker:
             if not lease.lost:
                 lease.renew(self._runtime.settings.lease_seconds)
 
-    def _tidy(self) -> None:
-        """Each chore is done even if another fails, as some do while the file storage or Qdrant is away."""
-        with ExitStack() as chores:  # the last comes first
-            chores.callback(return_freed_memory)
-            chores.callback(lambda: self._runtime.indexes.prune())
-            if self._cleans_storage:
-                for chore in (collect_garbage, purge_deleted, prune_changes, prune_jobs, expire_searches):
-                    chores.callback(chore, self._runtime)
+
+def run_maintenance(runtime: Runtime, *, cleans_storage: bool = True) -> None:
+    """Clean the shared storage, prune unused indexes, and return freed memory to the system.
+
+    Each task runs even if another fails, as some do while the file storage or Qdrant is down.
+    """
+    with ExitStack() as tasks:  # the last runs first
+        tasks.callback(return_freed_memory)
+        tasks.callback(lambda: runtime.indexes.prune())
+        if cleans_storage:
+            for task in (collect_garbage, purge_deleted, prune_changes, prune_jobs, expire_searches):
+                tasks.callback(task, runtime)
 
 
 def run_job(lease: Lease) -> None:
-    """A job that meets an outage is left for another attempt; any other error fails it."""
-    fields = {"kind": lease.kind, "collection": lease.collection, "attempt": lease.attempt}
+    """Run a leased job. One that meets an outage is left for another attempt; any other error fails it."""
+    fields = {"kind": lease.job.kind, "collection": lease.collection, "attempt": lease.job.attempts}
     token, started = tracing.current.set(tracing.Trace("job", lease.id)), time.monotonic()
     try:
         log.info("job started", extra={"fields": fields})
-        if lease.attempt > MOST_ATTEMPTS:
+        if lease.job.attempts > MAX_ATTEMPTS:
             raise LikelensError(
-                f"The job was interrupted {MOST_ATTEMPTS} times. Check the worker's memory and log."
+                f"The job was interrupted {MAX_ATTEMPTS} times. Check the worker's memory and log."
             )
-        _KINDS[lease.kind](lease)
+        _KINDS[lease.job.kind](lease)
         log.info("job done", extra={"fields": fields | {"ms": round(1000 * (time.monotonic() - started))}})
     except (LeaseLost, DatabaseDown):
         raise

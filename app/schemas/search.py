@@ -58,14 +58,6 @@ class PageOptions(Input):
             raise BadInput("Give `method` or `measure`, not both.")
         return self
 
-    def over(self, earlier: dict[str, Any]) -> dict[str, Any]:
-        """Return the stored options `earlier`, overridden by those given here."""
-        given = {name: value for name in _PAGE_OPTIONS if (value := getattr(self, name)) is not None}
-        return {**earlier, "measure": None, **given} if self.method else earlier | given
-
-
-_PAGE_OPTIONS = tuple(PageOptions.model_fields)
-
 
 class Region(Input):
     """A rectangle, in fractions of the upright picture from its top left corner."""

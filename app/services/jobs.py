@@ -1,25 +1,33 @@
-"""Jobs: rows that a worker leases. One whose lease runs out is taken up again, and takes effect only once."""
+"""The job queue. A worker leases a job; one whose lease runs out is taken up again, and takes effect only once."""
 
-import secrets
 import time
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, TypeAlias, TypeVar
 
-import sqlalchemy as sa
+from pydantic import BaseModel
 
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.jobs import Job
-from likelens.app.storage.database import Row, Select
+from likelens.app.storage.database import Connection
+from likelens.app.storage.queries import jobs
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.tables import collections, jobs
+from likelens.app.storage.queries.jobs import JobRow, JobUpdate
 
-MOST_ATTEMPTS = 10
+JobKind: TypeAlias = Literal["retrain", "import", "features"]
+Outcome: TypeAlias = Literal["done", "failed"]
+Parameters = TypeVar("Parameters", bound=BaseModel)
+
+MAX_ATTEMPTS = 10
 """A job that has outlived this many workers may be what kills them."""
 
-_NAMED = sa.select(jobs, collections.c.name.label("collection")).join(collections)
+
+class RetrainParameters(BaseModel):
+    """The parameters of a `retrain` job."""
+
+    lens: str
 
 
 class LeaseLost(Exception):
@@ -28,107 +36,108 @@ class LeaseLost(Exception):
 
 @dataclass
 class Lease:
-    """A job in the hands of one worker."""
+    """A worker's claim on a running job."""
 
     runtime: Runtime
-    id: str
-    collection: str
-    kind: str
-    parameters: dict[str, Any]
-    attempt: int
+    job: JobRow
     progress: float = 0.0
     lost: bool = False
 
+    @property
+    def id(self) -> str:
+        """The job's id."""
+        return self.job.id
+
+    @property
+    def collection(self) -> str:
+        """The name of the job's collection."""
+        return self.job.collection
+
+    def parameters(self, model: type[Parameters]) -> Parameters:
+        """Parse the job's parameters as the model that it was queued with."""
+        return model.model_validate(self.job.parameters)
+
     def report(self, share: float) -> None:
-        """The job's `Progress`, and the point at which it can be stopped."""
+        """Record the job's progress, from 0 to 1. Raises `LeaseLost` if the job must stop."""
         if self.lost:
             raise LeaseLost
         self.progress = share
 
     def renew(self, seconds: float) -> None:
+        """Extend the lease, and store the progress."""
         with self.runtime.database.write() as connection:
-            self._update(connection, progress=self.progress, leased_until=time.time() + seconds)
+            self._update(connection, {"progress": self.progress, "leased_until": time.time() + seconds})
 
     @contextmanager
-    def finishing(self, result: dict[str, Any], state: str = "done") -> Iterator[sa.Connection]:
-        """The transaction in which the job takes effect. It commits only while the lease is held."""
+    def finishing(self, result: dict[str, Any], state: Outcome = "done") -> Iterator[Connection]:
+        """Open the transaction in which the job takes effect. It commits only while the lease is held."""
         with self.runtime.database.write() as connection:
             yield connection
-            if not self._update(connection, state=state, result=result, progress=1.0):
+            if not self._update(connection, {"state": state, "result": result, "progress": 1.0}):
                 raise LeaseLost
 
-    def finish(self, result: dict[str, Any], state: str = "done") -> None:
+    def finish(self, result: dict[str, Any], state: Outcome = "done") -> None:
+        """End the job with nothing more to write."""
         with self.finishing(result, state):
             pass
 
-    def hand_back(self) -> None:
-        """For a worker that is stopping: the next one need not wait, and the attempt does not count."""
+    def release(self) -> None:
+        """Give the job back when the worker stops. The next need not wait, and the attempt does not count."""
         with self.runtime.database.write() as connection:
-            self._update(connection, leased_until=0, attempts=self.attempt - 1)
+            self._update(connection, {"leased_until": 0, "attempts": self.job.attempts - 1})
             self.lost = True
 
-    def _update(self, connection: sa.Connection, **values: Any) -> bool:
-        held = jobs.update().filter_by(id=self.id, attempts=self.attempt, state="running")
-        if self.lost or not connection.execute(held.values(values)).rowcount:
+    def _update(self, connection: Connection, values: JobUpdate) -> bool:
+        if self.lost or not jobs.update_job(connection, self.job, values):
             self.lost = True
             return False
         return True
 
 
-def enqueue(connection: sa.Connection, collection: Collection, kind: str, parameters: dict[str, Any]) -> str:
-    """Gives the job's id. A job just like it that has not started yet stands for both."""
-    same = {"collection_id": collection.id, "kind": kind, "parameters": parameters, "state": "queued"}
-    id: str | None = connection.scalar(sa.select(jobs.c.id).filter_by(**same))
-    if id is None:
-        id = secrets.token_hex(12)
-        fresh = {"progress": 0, "attempts": 0, "leased_until": 0, "created": time.time()}
-        connection.execute(jobs.insert().values(id=id, **same, **fresh))
-    return id
+def enqueue(connection: Connection, collection: Collection, kind: JobKind, parameters: BaseModel) -> str:
+    """Queue a job and return its id. An identical job that has not started yet stands for both."""
+    return jobs.insert_job(connection, collection, kind, parameters.model_dump(mode="json"))
+
+
+def enqueue_retraining(connection: Connection, collection: Collection, lens: str) -> str:
+    """Queue the retraining of a lens, and return the job's id."""
+    return enqueue(connection, collection, "retrain", RetrainParameters(lens=lens))
 
 
 def claim(runtime: Runtime, only: str | None = None, held: Container[str] = ()) -> Lease | None:
-    """The oldest job that is free. Those of one kind on one collection run in turn.
+    """Lease the oldest free job, of the collection `only` if given. One collection's jobs of a kind run in order.
 
     `held` are the caller's own jobs, whose leases run out when a long write keeps it from renewing them.
     """
 
-    def free(connection: sa.Connection) -> Row | None:
-        rows = connection.execute(
-            _NAMED.where(jobs.c.state.in_(["queued", "running"])).order_by(jobs.c.created)
-        )
-        first: dict[tuple[int, str], Row] = {}
-        for row in rows:
-            first.setdefault((row.collection_id, row.kind), row)
-        mine = [row for row in first.values() if only in (None, row.collection) and row.id not in held]
-        return next((row for row in mine if row.leased_until <= time.time()), None)
+    def oldest_free(connection: Connection) -> JobRow | None:
+        heads: dict[tuple[str, str], JobRow] = {}
+        for job in jobs.unfinished_jobs(connection):
+            heads.setdefault((job.collection, job.kind), job)
+        eligible = (job for job in heads.values() if only in (None, job.collection) and job.id not in held)
+        return next((job for job in eligible if job.leased_until <= time.time()), None)
 
     with runtime.database.read() as connection:
-        if free(connection) is None:
+        if oldest_free(connection) is None:
             return None
     with runtime.database.write() as connection:
-        if (row := free(connection)) is None:
+        if (job := oldest_free(connection)) is None:
             return None
-        until = time.time() + runtime.settings.lease_seconds
-        taken = {"state": "running", "attempts": row.attempts + 1, "leased_until": until}
-        connection.execute(jobs.update().filter_by(id=row.id).values(taken))
-    return Lease(runtime, row.id, row.collection, row.kind, row.parameters, row.attempts + 1)
+        attempts, until = job.attempts + 1, time.time() + runtime.settings.lease_seconds
+        jobs.update_job(connection, job, {"state": "running", "attempts": attempts, "leased_until": until})
+    return Lease(runtime, job._replace(state="running", attempts=attempts))
 
 
 def get_job(runtime: Runtime, id: str, within: list[str] | None = None) -> Job:
-    """`within` limits it to some collections."""
+    """Read a job. `within` limits it to the collections with those names."""
     with runtime.database.read() as connection:
-        row = connection.execute(_within(within).where(jobs.c.id == id)).first()
+        row = jobs.find_job(connection, id, within)
     if row is None:
         raise NotFound(f"There is no job {id!r}.")
-    return Job.model_validate(row, from_attributes=True)
+    return Job.model_validate(row._asdict())
 
 
 def list_jobs(runtime: Runtime, limit: int, within: list[str] | None = None) -> list[Job]:
-    """Newest first."""
+    """List jobs, newest first. `within` limits them to the collections with those names."""
     with runtime.database.read() as connection:
-        rows = connection.execute(_within(within).order_by(jobs.c.created.desc()).limit(limit))
-        return [Job.model_validate(row, from_attributes=True) for row in rows]
-
-
-def _within(names: list[str] | None) -> Select:
-    return _NAMED if names is None else _NAMED.where(collections.c.name.in_(names))
+        return [Job.model_validate(row._asdict()) for row in jobs.latest_jobs(connection, limit, within)]

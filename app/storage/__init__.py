@@ -1,1 +1,1 @@
-"""The database, which is the truth, and the files beside it."""
+"""The database, which is the source of truth, and the stored files. No other package writes SQL."""

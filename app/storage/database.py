@@ -1,20 +1,20 @@
 """Connections and transactions that behave alike on SQLite and Postgres."""
 
-import select
+import selectors
 import sqlite3
 import threading
-from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import sqlalchemy as sa
 
 from likelens.app.errors import Conflict, DatabaseDamaged, DatabaseDown, DiskFull
 from likelens.app.storage import sqlite
-from likelens.app.storage.statements import driver_of
+from likelens.app.storage.statements import Rows, in_list
 from likelens.app.tracing import Stage
-from likelens.core.errors import BadInput, Unavailable
+from likelens.core.errors import BadInput, LikelensError, Unavailable
 
 Item = TypeVar("Item")
 Connection: TypeAlias = sa.Connection
@@ -22,187 +22,216 @@ Connection: TypeAlias = sa.Connection
 Row: TypeAlias = sa.Row[*tuple[Any, ...]]
 Select: TypeAlias = sa.Select[*tuple[Any, ...]]
 
-WAIT_SECONDS = 60
-_BEGIN_IN_TURN = f"BEGIN; SELECT pg_advisory_xact_lock({int.from_bytes(b'likelens')})"
-_KEPT_AT_HAND = 4
-_SIGNS_OF_DAMAGE = ("Could not decode", "no such column", "no such table")
-_READ_ONLY = "25006"
-RESTORE = "The database file is damaged. Restore an export into an empty data folder."
-_SQLITE_OPTIONS = {"timeout": WAIT_SECONDS, "factory": sqlite.Connection}
+DAMAGED = "The database file is damaged. Restore an export into an empty data folder."
+_TIMEOUT_SECONDS = 60
+_BEGIN_EXCLUSIVE = f"BEGIN; SELECT pg_advisory_xact_lock({int.from_bytes(b'likelens')})"
+_SQLSTATE_READ_ONLY = "25006"
+_SQLSTATE_DISK_FULL = "53100"
 _POSTGRES_OPTIONS = {
     "client_encoding": "utf8",
     # So that a server that has vanished from the network is given up:
     "connect_timeout": 5,
     "keepalives_idle": 30,
-    "tcp_user_timeout": 1000 * WAIT_SECONDS,
+    "tcp_user_timeout": 1000 * _TIMEOUT_SECONDS,
 }
+# select() cannot watch high descriptors on Unix, and Windows has no poll().
+_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class Database:
-    """Writers take turns, on Postgres too, so a write sees no other write and changes commit in order."""
+    """A SQLite file or a Postgres database.
 
-    def __init__(self, url: str | sa.URL, if_damaged: str = RESTORE) -> None:
+    Writes are serialised, on Postgres too, so a write sees no other write and changes commit in order.
+    The driver's errors come out as the service's own.
+    """
+
+    def __init__(self, url: str | Path, if_damaged: str = DAMAGED, pragmas: Sequence[str] = ()) -> None:
+        """A path stands for a SQLite file. Each SQLite connection runs `pragmas` when it opens."""
+        self._url = sa.URL.create("sqlite", database=str(url)) if isinstance(url, Path) else _parse_url(url)
         self._if_damaged = if_damaged
-        try:
-            parsed = sa.make_url(url)
-        except (sa.exc.ArgumentError, ValueError) as error:
-            raise BadInput("LIKELENS_DATABASE_URL is not a URL like postgresql://user@host/name.") from error
-        if parsed.drivername == "postgres":  # as hosting services spell it
-            parsed = parsed.set(drivername="postgresql")
-        backend = parsed.get_backend_name()
-        if backend not in ("sqlite", "postgresql"):
-            raise BadInput(f"LIKELENS_DATABASE_URL names {backend}; use sqlite or postgresql.")
-        self.is_sqlite = backend == "sqlite"
-        try:
-            # Transactions are begun below, because neither driver's own way fits.
-            self.engine = sa.create_engine(
-                parsed,
-                isolation_level="AUTOCOMMIT",
-                pool_size=32,
-                max_overflow=48 if self.is_sqlite else 8,
-                pool_use_lifo=True,
-                hide_parameters=True,
-                connect_args=_SQLITE_OPTIONS if self.is_sqlite else _POSTGRES_OPTIONS,
-            )
-        except ImportError as error:
-            raise Unavailable("Postgres needs an extra: install likelens[postgres].") from error
-        self.files = sqlite.Files(parsed.database or "")
+        self._write_lock = threading.Lock()
+        self.is_sqlite = self._url.get_backend_name() == "sqlite"
+        self.files = sqlite.FileGuard(self._url.database or "")
         if self.is_sqlite:
-            sa.event.listen(self.engine, "do_connect", lambda *_: self.files.require_in_place())
+            self.engine = self._sqlite_engine(pragmas, pool_size=32, max_overflow=48)
+            # A connection caches its statements with their last values, so only one should hold those of writes.
+            self._write_engine = self._sqlite_engine(pragmas, pool_size=1, max_overflow=0)
         else:
-            sa.event.listen(self.engine, "connect", _prefer_indexes)
-            sa.event.listen(self.engine, "checkout", _require_open)
-        self._turn = threading.Lock()
-        self._at_hand = deque[sa.Connection]()
-        """Taking a connection from the pool costs more than a small read of SQLite."""
-        self._writer = deque[sa.Connection]()
-        """One is enough, and then only that one holds the statements of writes, each with its last values."""
-        self._driver: Any = self.engine.dialect.loaded_dbapi
+            self.engine = self._write_engine = self._postgres_engine()
 
-    def read(self) -> AbstractContextManager[sa.Connection]:
-        """For reads that need not agree with each other."""
-        return self._lend(self._at_hand)
+    def read(self) -> AbstractContextManager[Connection]:
+        """Lend a connection for reads that need not agree with each other."""
+        return self._connect(self.engine)
 
     @contextmanager
-    def _lend(self, kept: deque[sa.Connection]) -> Iterator[sa.Connection]:
-        try:
-            try:
-                connection = kept.pop()
-            except IndexError:
-                connection = self.engine.connect()
-            try:
-                yield connection
-            except self._driver.OperationalError:  # which SQLAlchemy did not see
-                connection.invalidate()
-                raise
-            finally:
-                self._take_back(connection, kept)
-        except (sa.exc.IntegrityError, self._driver.IntegrityError) as error:
-            raise Conflict("What this call refers to was deleted meanwhile. Nothing was stored.") from error
-        except (sa.exc.OperationalError, self._driver.OperationalError, sa.exc.TimeoutError) as error:
-            if "disk is full" in str(error) or "No space left" in str(error):
-                raise DiskFull("The database's disk is full. Nothing was stored.") from error
-            if "disk I/O error" in str(error):  # which is also what SQLite calls a quota
-                raise DatabaseDown("The database cannot use its disk, which may be full.") from error
-            if self.is_sqlite and any(sign in str(error) for sign in _SIGNS_OF_DAMAGE):
-                raise DatabaseDamaged(self._if_damaged) from error
-            raise DatabaseDown("The database does not answer. Try again shortly.") from error
-        except (sa.exc.DatabaseError, self._driver.DatabaseError) as error:
-            cause = getattr(error, "orig", error)
-            if getattr(cause, "sqlstate", None) == _READ_ONLY:
-                raise self._read_only() from error
-            if type(cause) is not sqlite3.DatabaseError:
-                raise
-            raise DatabaseDamaged(self._if_damaged) from error
-
-    def _take_back(self, connection: sa.Connection, kept: deque[sa.Connection]) -> None:
-        try:
-            if not connection.invalidated:
-                driver_of(connection).rollback()
-        except self._driver.Error:  # the server has gone since the block's last statement
-            connection.invalidate()
-        if self.is_sqlite and len(kept) < _KEPT_AT_HAND and not connection.invalidated:
-            kept.append(connection)
-        else:
-            connection.close()
-
-    @contextmanager
-    def snapshot(self) -> Iterator[sa.Connection]:
-        """For reads that all see one moment."""
+    def snapshot(self) -> Iterator[Connection]:
+        """Open a transaction whose reads all see one moment."""
         begin = "BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
         with self.read() as connection:
-            driver_of(connection).execute(begin)
+            connection.exec_driver_sql(begin)
             yield connection
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        """A transaction that is on the disk when the block ends. Do slow work before it."""
-        begin = ["PRAGMA synchronous=FULL", "BEGIN IMMEDIATE"] if self.is_sqlite else [_BEGIN_IN_TURN]
-        with self._transaction(self._turn, *begin) as connection:
+    def write(self) -> Iterator[Connection]:
+        """Open a transaction that is on the disk when the block ends. Other writers wait: do slow work before."""
+        begin = ["PRAGMA synchronous=FULL", "BEGIN IMMEDIATE"] if self.is_sqlite else [_BEGIN_EXCLUSIVE]
+        with self._transaction(self._write_lock, *begin) as connection:
             yield connection
             self.files.require_in_place()
 
-    def write_unsynced(self) -> AbstractContextManager[sa.Connection]:
-        """A transaction that outlives a killed process, but reaches the disk only with the next `write`.
+    def write_unsynced(self) -> AbstractContextManager[Connection]:
+        """Open a transaction that outlives a killed process, but reaches the disk only with the next `write`.
 
-        For rows that nobody else writes, and whose loss in a power cut costs nothing.
+        It is for rows that nobody else writes, and whose loss in a power cut costs nothing.
         """
         if self.is_sqlite:
-            return self._transaction(self._turn, "PRAGMA synchronous=NORMAL", "BEGIN IMMEDIATE")
+            return self._transaction(self._write_lock, "PRAGMA synchronous=NORMAL", "BEGIN IMMEDIATE")
         return self._transaction(nullcontext(), "BEGIN; SET LOCAL synchronous_commit = off")
 
-    @contextmanager
-    def _transaction(self, turn: AbstractContextManager[Any], *begin: str) -> Iterator[sa.Connection]:
-        with Stage("write"), turn, self._lend(self._writer) as connection:
-            for statement in begin:
-                driver_of(connection).execute(statement)
-            yield connection
-            driver_of(connection).commit()  # else it is rolled back
-
-    def close(self) -> None:
-        for kept in (self._at_hand, self._writer):
-            while kept:
-                kept.pop().close()
-        self.engine.dispose()
-        self.files.close()
+    def delete_in_batches(self, rows: Rows, size: int, *, synced: bool = True) -> None:
+        """Delete rows in the order of their keys, `size` to a transaction, so that no other writer waits long."""
+        batch = first = sa.select(rows.key).where(rows.condition).order_by(rows.key).limit(size)
+        while True:
+            with self.read() as connection:
+                if not (keys := connection.scalars(batch).all()):
+                    return
+            with self.write() if synced else self.write_unsynced() as connection:
+                connection.execute(rows.key.table.delete().where(in_list(rows.key, keys), rows.condition))
+            batch = first.where(rows.key > keys[-1])
 
     def require_writable(self) -> None:
+        """Raise `DatabaseDown` if SQLite's files have been moved, or if Postgres is read-only."""
         if self.is_sqlite:
             self.files.require_in_place()
             return
         with self.read() as connection:
             read_only = connection.scalar(sa.text("SHOW transaction_read_only"))
         if read_only == "on":
-            raise self._read_only()
+            raise self._read_only_error()
 
-    def _read_only(self) -> DatabaseDown:
+    def close(self) -> None:
+        """Close all idle connections."""
+        self.engine.dispose()
+        self._write_engine.dispose()
+        self.files.close()
+
+    def _sqlite_engine(self, pragmas: Sequence[str], **pool: int) -> sa.Engine:
+        engine = _engine(self._url, {"timeout": _TIMEOUT_SECONDS, "factory": sqlite.Connection}, **pool)
+        sa.event.listen(engine, "do_connect", lambda *_: self.files.require_in_place())
+        sa.event.listen(engine, "connect", lambda driver, _: driver.configure(pragmas))
+        return engine
+
+    def _postgres_engine(self) -> sa.Engine:
+        try:
+            engine = _engine(self._url, _POSTGRES_OPTIONS, pool_size=32, max_overflow=8)
+        except ImportError as error:
+            raise Unavailable("Postgres needs an extra: install likelens[postgres].") from error
+        sa.event.listen(engine, "connect", _prefer_indexes)
+        sa.event.listen(engine, "checkout", _require_open)
+        return engine
+
+    @contextmanager
+    def _transaction(self, lock: AbstractContextManager[Any], *begin: str) -> Iterator[Connection]:
+        with Stage("write"), lock, self._connect(self._write_engine) as connection:
+            for statement in begin:
+                connection.exec_driver_sql(statement)
+            yield connection
+            connection.commit()
+
+    @contextmanager
+    def _connect(self, engine: sa.Engine) -> Iterator[Connection]:
+        with self._translating_errors(), engine.connect() as connection:
+            try:
+                yield connection
+            finally:
+                with suppress(sa.exc.DBAPIError):  # the server has gone since the block's last statement
+                    connection.rollback()
+
+    @contextmanager
+    def _translating_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            if translated := self._translate(error):
+                raise translated from error
+            raise
+
+    def _translate(self, error: sa.exc.SQLAlchemyError) -> LikelensError | None:
+        """Return the service's error for one of the driver's. None for a fault of the program."""
+        cause = getattr(error, "orig", None)
+        sqlstate, code = getattr(cause, "sqlstate", None), sqlite.result_code(cause)
+        if isinstance(error, sa.exc.IntegrityError):
+            return Conflict("What this call refers to was deleted meanwhile. Nothing was stored.")
+        if code == sqlite3.SQLITE_FULL or sqlstate == _SQLSTATE_DISK_FULL:
+            return DiskFull("The database's disk is full. Nothing was stored.")
+        if code == sqlite3.SQLITE_IOERR:  # which is also how SQLite reports a quota
+            return DatabaseDown("The database cannot use its disk, which may be full.")
+        if sqlite.means_damage(cause):
+            return DatabaseDamaged(self._if_damaged)
+        if sqlstate == _SQLSTATE_READ_ONLY:
+            return self._read_only_error()
+        if isinstance(error, sa.exc.OperationalError | sa.exc.TimeoutError):
+            return DatabaseDown("The database does not answer. Try again shortly.")
+        return None
+
+    def _read_only_error(self) -> DatabaseDown:
         self.engine.dispose()  # its connections would stay with the old setting, or the old primary
         return DatabaseDown("The database is read-only, as a standby is. Nothing was stored.")
 
 
-def _prefer_indexes(connection: Any, _: object) -> None:
-    """Postgres keeps a plan that it made for a small table, and would read all of a grown one for each row.
+def _parse_url(url: str) -> sa.URL:
+    try:
+        parsed = sa.make_url(url)
+    except (sa.exc.ArgumentError, ValueError) as error:
+        raise BadInput("LIKELENS_DATABASE_URL is not a URL like postgresql://user@host/name.") from error
+    if parsed.drivername == "postgres":  # as hosting services spell it
+        parsed = parsed.set(drivername="postgresql")
+    if (backend := parsed.get_backend_name()) not in ("sqlite", "postgresql"):
+        raise BadInput(f"LIKELENS_DATABASE_URL names {backend}; use sqlite or postgresql.")
+    return parsed
 
-    The first setting inflates the cost of the scans that remain, which would have them compiled.
+
+def _engine(url: sa.URL, connect_args: dict[str, Any], **pool: int) -> sa.Engine:
+    """Create an engine in autocommit mode: `Database` sends its own BEGIN, as neither driver's fits."""
+    return sa.create_engine(
+        url,
+        isolation_level="AUTOCOMMIT",
+        hide_parameters=True,
+        connect_args=connect_args,
+        pool_use_lifo=True,
+        **pool,
+    )
+
+
+def _prefer_indexes(connection: Any, _: object) -> None:
+    """Turn off sequential scans on a new Postgres connection.
+
+    Postgres keeps a plan that it made for a small table, and would read all of a grown one for each row.
+    The setting inflates the cost of the scans that remain, which would have them JIT-compiled.
     """
     connection.execute("SET enable_seqscan = off; SET jit = off")
     connection.commit()
 
 
 def _require_open(connection: Any, *_: object) -> None:
-    """Postgres sends an idle connection only its goodbye. Looking for that is far quicker than a ping."""
-    watch = select.poll()
+    """Discard the pool's connections if Postgres has closed this one.
+
+    An idle connection becomes readable only when it is closed. Polling for that is far quicker than a ping.
+    """
     if not connection.closed:
-        watch.register(connection.fileno(), select.POLLIN)
-    if connection.closed or watch.poll(0):
-        raise sa.exc.InvalidatePoolError
+        with _Selector() as selector:
+            selector.register(connection.fileno(), selectors.EVENT_READ)
+            if not selector.select(0):
+                return
+    raise sa.exc.InvalidatePoolError
 
 
-def retire(connection: sa.Connection) -> None:
-    """For one that carries a model. Postgres's driver never shrinks a connection's buffers, so it is not used again."""
+def retire(connection: Connection) -> None:
+    """Keep a connection that carries a model out of the pool, as Postgres's driver never shrinks its buffers."""
     if connection.dialect.name != "sqlite":
         connection.detach()
 
 
 def chunks(values: Sequence[Item], size: int) -> Iterator[Sequence[Item]]:
+    """Cut a sequence into slices of up to `size` items."""
     return (values[start : start + size] for start in range(0, len(values), size))

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from likelens.app.errors import Conflict
 from likelens.app.storage.database import Database
 
-_TURNS: WeakValueDictionary[tuple[Database, str], threading.Lock] = WeakValueDictionary()
+_THREAD_LOCKS: WeakValueDictionary[tuple[Database, str], threading.Lock] = WeakValueDictionary()
 
 
 class Busy(Conflict):
@@ -22,6 +22,7 @@ class Busy(Conflict):
 
 @contextmanager
 def hold(database: Database, data_dir: Path, name: str, *, wait: bool) -> Iterator[None]:
+    """Hold a named lock: a file lock with SQLite, an advisory lock with Postgres. Without `wait`, may raise `Busy`."""
     busy = Busy("Another process is at the same work. Try again when it has finished.")
     if database.is_sqlite:
         try:
@@ -33,8 +34,8 @@ def hold(database: Database, data_dir: Path, name: str, *, wait: bool) -> Iterat
         return
     number = int.from_bytes(hashlib.sha256(name.encode()).digest()[:7])
     # One thread waits with a connection. If all did, none might be left for the holder's work.
-    turn = _TURNS.setdefault((database, name), threading.Lock()) if wait else nullcontext()
-    with turn, database.read() as connection:
+    thread_lock = _THREAD_LOCKS.setdefault((database, name), threading.Lock()) if wait else nullcontext()
+    with thread_lock, database.read() as connection:
         if wait:
             connection.execute(sa.select(sa.func.pg_advisory_lock(number)))
         elif not connection.scalar(sa.select(sa.func.pg_try_advisory_lock(number))):

@@ -1,4 +1,4 @@
-"""Bringing a database up to this release."""
+"""Migrating a database to this release's schema."""
 
 from importlib.resources import files
 
@@ -6,7 +6,7 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from likelens.app.errors import DatabaseDamaged, DatabaseDown
-from likelens.app.storage.database import RESTORE, Database
+from likelens.app.storage.database import DAMAGED, Connection, Database
 from likelens.core.errors import BadInput, Unavailable
 
 REVISION = "0003"
@@ -17,12 +17,12 @@ def migrate(database: Database) -> None:
     """Apply the missing migrations, all or none. Several processes may call this at once."""
     try:
         if database.is_sqlite:
-            database.files.require_no_stray_log()
+            database.files.require_no_orphaned_log()
         _migrate(database)
         if database.is_sqlite:
             database.files.watch()
-    except UnicodeDecodeError as error:  # of SQLite's complaint about its schema
-        raise DatabaseDamaged(RESTORE) from error
+    except UnicodeDecodeError as error:  # SQLite's own message quoted a corrupt schema
+        raise DatabaseDamaged(DAMAGED) from error
     except (DatabaseDown, sa.exc.DBAPIError) as error:
         # This is a process's first use of the database, so the operator needs the driver's own words.
         cause = getattr(error, "orig", None) or getattr(error.__cause__, "orig", error.__cause__) or error
@@ -57,21 +57,21 @@ def _migrate(database: Database) -> None:
 
 
 def use_write_ahead_log(database: Database, page_bytes: int) -> None:
-    """For a new SQLite file. This fails, instead of waiting, while another process does it too."""
+    """Set a new SQLite file's page size and journal mode, under a lock: SQLite would fail instead of waiting."""
     with FileLock(f"{database.engine.url.database}-lock"), database.read() as connection:
         connection.exec_driver_sql(f"PRAGMA page_size={page_bytes}")
         connection.exec_driver_sql("PRAGMA journal_mode=WAL")
 
 
 def require_current(database: Database) -> None:
-    """For a running process, under which the database may have been upgraded, emptied or swapped."""
+    """Raise `Unavailable` if the database was upgraded, emptied or swapped under this running process."""
     with database.read() as connection:
         if _revision(connection) != REVISION:
             raise Unavailable("The database is not the one that this process started with. Restart it.")
 
 
-def _revision(connection: sa.Connection) -> str | None:
-    """Refuses one from a later release."""
+def _revision(connection: Connection) -> str | None:
+    """Read the schema's revision. Raises `Unavailable` for one from a later release."""
     if not sa.inspect(connection).has_table("alembic_version"):
         return None
     found: str | None = connection.execute(sa.text("SELECT version_num FROM alembic_version")).scalar()

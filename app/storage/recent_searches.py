@@ -1,8 +1,10 @@
-"""Searches in use, and their cursors. All of it expires, and what has marks is also kept in `tables`.
+"""The tables of recent searches and their pages. All of it expires, and what has marks is also kept in `tables`.
 
 Every search writes here. SQLite has one writer at a time, so there these tables get a file of their own, and no
 search waits for an import. They have no migrations: a change here takes new names, and drops the old tables.
 """
+
+from pathlib import Path
 
 import sqlalchemy as sa
 from sqlalchemy import BigInteger, Column, LargeBinary, Table, Text
@@ -41,13 +43,12 @@ pages = Table(  # what each cursor has already shown
 
 
 def open_recent_searches(database: Database) -> Database:
+    """Open the database of recent searches, and create its tables if need be. On Postgres it is the main one."""
     recent_database = database
     if database.is_sqlite:
-        url = database.engine.url.set(database=f"{database.engine.url.database}-searches")
-        recent_database = Database(url, _IF_DAMAGED)
-        # Or each of the pool's connections would come to hold 2 MB of pages that it never reads again.
-        sa.event.listen(
-            recent_database.engine, "connect", lambda driver, _: driver.execute("PRAGMA cache_size=64")
+        # Without a small cache, each connection would come to hold 2 MB of pages that it never reads again.
+        recent_database = Database(
+            Path(f"{database.engine.url.database}-searches"), _IF_DAMAGED, ["cache_size=64"]
         )
     with recent_database.read() as connection:
         if sa.inspect(connection).has_table(pages.name):
@@ -60,6 +61,7 @@ def open_recent_searches(database: Database) -> Database:
 
 
 def stored_bytes(connection: sa.Connection) -> int:
+    """Read how much disk space these tables take."""
     if connection.dialect.name == "sqlite":
         used = "(page_count - freelist_count) * page_size"
         used += " FROM pragma_page_count, pragma_freelist_count, pragma_page_size"

@@ -1,69 +1,55 @@
-"""Statements that are compiled once and then handed straight to the driver.
-
-Executing through SQLAlchemy costs several times what SQLite needs for a small statement. That matters for
-the few that every search runs, and for rows written by the million. Values are not converted: JSON goes in
-and comes out as text.
-"""
+"""Building blocks for queries: bulk inserts, `IN` with long lists, and selections of rows to delete."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from itertools import chain
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 import sqlalchemy as sa
-from sqlalchemy.dialects import sqlite
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
-_ROWS_A_STATEMENT = (200, 20, *range(8, 0, -1))
+_ROWS_PER_STATEMENT = (200, 20, 4, 1)
+"""Few distinct lengths, since a connection compiles and keeps a statement for each."""
 
 
-class Statement:
-    def __init__(self, select: sa.ClauseElement) -> None:
-        """All values must be named parameters."""
-        self._select = select
-        self._sql: dict[str, str] = {}
+class Rows(NamedTuple):
+    """Some rows of a table, for `Database.delete_in_batches`."""
 
-    def run(self, connection: sa.Connection, values: Mapping[str, Any]) -> list[tuple[Any, ...]]:
-        rows: list[tuple[Any, ...]] = (
-            driver_of(connection).execute(self._compiled(connection), values).fetchall()
-        )
-        return rows
-
-    def _compiled(self, connection: sa.Connection) -> str:
-        name = connection.dialect.name
-        if name not in self._sql:
-            dialect = sqlite.dialect(paramstyle="named") if name == "sqlite" else connection.dialect
-            self._sql[name] = str(self._select.compile(dialect=dialect))
-        return self._sql[name]
+    key: sa.Column[Any]
+    """A column that is unique among them."""
+    condition: sa.ColumnElement[bool]
 
 
 class Insert:
-    """Inserts many rows a statement, which is several times quicker than one by one."""
+    """A bulk insert or upsert with many rows to a statement, which is several times faster than `executemany`.
+
+    Values go to the driver unconverted, so JSON must be passed through `as_json`.
+    """
 
     def __init__(self, table: sa.Table, unique: Sequence[str] = ()) -> None:
-        """With `unique`, the row that has the same values there is overwritten. Its key stays."""
+        """With `unique`, a row that has the same values there is overwritten. Its primary key stays."""
         self._table = table
         self._unique = unique
         self._sql = lru_cache(64)(self._compile)
 
     def run(self, connection: sa.Connection, rows: Sequence[Mapping[str, Any]]) -> None:
-        """The rows have the same columns."""
+        """Insert rows that all have the same columns."""
         if rows:
             self.run_tuples(connection, tuple(rows[0]), list(map(itemgetter(*rows[0]), rows)))
 
     def run_tuples(
         self, connection: sa.Connection, columns: tuple[str, ...], rows: Sequence[Sequence[Any]]
     ) -> None:
+        """Insert rows whose values are in the order of `columns`."""
         done = 0
-        while done < len(rows):
-            # Few distinct lengths, since each is compiled, and kept, by the database.
-            count = next(count for count in _ROWS_A_STATEMENT if count <= len(rows) - done)
-            values = list(chain.from_iterable(rows[done : done + count]))
-            driver_of(connection).execute(self._sql(connection.dialect, columns, count), values)
-            done += count
+        for count in _ROWS_PER_STATEMENT:
+            while done + count <= len(rows):
+                values = tuple(chain.from_iterable(rows[done : done + count]))
+                connection.exec_driver_sql(self._sql(connection.dialect, columns, count), values)
+                done += count
 
     def _compile(self, dialect: sa.Dialect, columns: tuple[str, ...], count: int) -> str:
         def listed(names: Iterable[str], form: str = "{0}") -> str:
@@ -84,7 +70,7 @@ class Insert:
 def in_list(
     column: sa.Column[Any], values: Iterable[int | str] | sa.BindParameter[str]
 ) -> sa.ColumnElement[bool]:
-    """`IN`, for any number of values. They go as one parameter, a JSON list.
+    """Build an `IN` condition for any number of values. They go as one parameter, a JSON list.
 
     With a parameter for each, every length would be another statement, which each connection compiles and keeps.
     """
@@ -106,8 +92,5 @@ def _compile_in_list(element: _InList, compiler: SQLCompiler, **options: Any) ->
 
 
 def as_json(value: Any) -> str | None:
+    """Serialise a value for a JSON column. None stays SQL's NULL."""
     return None if value is None else orjson.dumps(value).decode()
-
-
-def driver_of(connection: sa.Connection) -> Any:
-    return connection.connection.dbapi_connection

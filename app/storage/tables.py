@@ -1,4 +1,4 @@
-"""The tables as they are today. A change here needs a migration. Times are seconds since 1970."""
+"""The current schema. A change here needs a migration. Times are seconds since 1970."""
 
 from typing import Any
 
@@ -33,7 +33,7 @@ schema = sa.MetaData()
 
 
 def _owner(name: str, target: str, **options: Any) -> Column[Any]:
-    """A reference to the row with which this one is deleted."""
+    """Make a foreign key whose row is deleted with its target."""
     return Column(name, sa.ForeignKey(target, ondelete="CASCADE"), nullable=False, **options)
 
 
@@ -78,7 +78,7 @@ transforms = Table(
     schema,
     Column("id", Serial, primary_key=True),
     _owner("collection_id", "collections.id"),
-    _required("size", BigInteger),  # the collection's size and vector_writes when the frame was fitted
+    _required("size", BigInteger),  # the collection's size and vector_writes when it was fitted
     _required("vector_writes", BigInteger),
     _required("model", LargeBinary),
     sqlite_autoincrement=True,
@@ -116,11 +116,11 @@ images = Table(
     "images",
     schema,
     Column("key", Serial, primary_key=True),
-    Column("collection_id", sa.ForeignKey("collections.id", ondelete="CASCADE")),  # null while it is shelved
+    Column("collection_id", sa.ForeignKey("collections.id", ondelete="CASCADE")),  # null if soft-deleted
     _required("id", Text),
     _required("change", BigInteger),
     _required("metadata", Json),
-    Column("file_info", Json),  # what the file says of itself
+    Column("file_info", Json),  # read from the file: size, format, EXIF
     Column("sha256", Text),
     Column("media_type", Text),
     Column("fingerprint", LargeBinary),
@@ -184,7 +184,7 @@ pairs = Table(
     _required("similar", Boolean),
 )
 
-searches = Table(  # those that have been given marks; the others are only in `jottings`
+searches = Table(  # those that have been given marks; the others are only recent searches
     "searches",
     schema,
     Column("id", Text, primary_key=True),
@@ -206,7 +206,7 @@ marks = Table(
     _owner("search_id", "searches.id", primary_key=True),
     _owner("image_key", "images.key", primary_key=True, index=True),
     _required("relevant", Boolean),
-    _required("key_id", Text),
+    _required("key_id", Text),  # of the API key that gave it
     _required("created", Double),
 )
 
@@ -232,7 +232,7 @@ jobs = Table(
     _required("created", Double),
 )
 
-keys = Table(
+keys = Table(  # API keys
     "keys",
     schema,
     Column("id", Text, primary_key=True),

@@ -35,7 +35,7 @@ async def readiness(
     state: Readiness = request.app.state.readiness
     seconds = runtime_of(request).settings.ready_seconds
     await _within(seconds, state.probe(), "The database")
-    parts = state.look_at_parts()
+    parts = state.check_parts()
     if strict and (down := await _within(seconds, parts, "The models, the file storage or Qdrant")):
         raise Unavailable(f"These parts are down: {', '.join(down)}. The service's log has the cause.")
     down = state.parts_down

@@ -9,9 +9,8 @@ from likelens.app.index.qdrant.follower import Qdrant
 from likelens.app.index.segment import Record
 from likelens.app.storage.queries.changes import is_logged, removed_keys
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.images import rows_of
+from likelens.app.storage.queries.images import image_rows
 from likelens.app.storage.queries.indexes import keys_unchanged_since, remote_change
-from likelens.app.storage.tables import images
 
 _POINTS_PER_CALL = 2_000
 
@@ -35,8 +34,7 @@ def _differences(qdrant: Qdrant, collection: Collection, name: str) -> list[int]
         removed = set(removed_keys(connection, collection, change).tolist())
         stored, wrong = [], []
         for payloads in _payloads(qdrant, name):
-            columns = (images.c.id, images.c.change, images.c.metadata, images.c.file_info)
-            rows = rows_of(connection, list(payloads), *columns)
+            rows = image_rows(connection, payloads)
             stored.append(np.array(list(payloads), np.int64))
             for key, payload in payloads.items():
                 if (row := rows.get(key)) is None:

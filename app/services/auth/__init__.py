@@ -1,1 +1,1 @@
-"""API keys, and the sign-in tickets that stand in for them."""
+"""API keys, and the sign-in tickets that carry them."""

@@ -7,69 +7,62 @@ import secrets
 import time
 from pathlib import Path
 
-import orjson
-import sqlalchemy as sa
-
 from likelens.app.errors import Conflict, NotFound, Unauthenticated
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import IssuedKey, Key, NewKey
-from likelens.app.storage.statements import Statement
-from likelens.app.storage.tables import keys
-
-_ACTIVE = Statement(
-    sa.select(keys.c.id, keys.c.name, keys.c.role, keys.c.collections, keys.c.created).where(
-        keys.c.sha256 == sa.bindparam("sha256"), keys.c.revoked.is_(None)
-    )
-)
-
+from likelens.app.storage.database import Connection
+from likelens.app.storage.queries import api_keys
+from likelens.app.storage.queries.api_keys import ApiKeyRow
 
 _CONFIGURED = Key(id="configured", name="LIKELENS_ADMIN_KEY", role="admin")
 
 
 def authenticate(runtime: Runtime, secret: str) -> Key:
+    """Find the API key that a secret belongs to. Raises `Unauthenticated` if it is unknown or revoked."""
     configured = runtime.settings.admin_key
     if configured and hmac.compare_digest(_hash(secret), _hash(configured.get_secret_value())):
         return _CONFIGURED
     with runtime.database.read() as connection:
-        found = _ACTIVE.run(connection, {"sha256": _hash(secret)})
+        found = api_keys.find_active(connection, _hash(secret))
     if not found:
         raise Unauthenticated("The key is unknown or revoked. `likelens keys admin` prints the admin key.")
-    id, name, role, within, created = found[0]
-    return Key(id=id, name=name, role=role, collections=orjson.loads(within or "null"), created=created)
+    return Key.model_validate(found._asdict())
 
 
 def create_key(runtime: Runtime, new: NewKey) -> IssuedKey:
+    """Create an API key. Its secret is returned this once."""
     with runtime.database.write() as connection:
         return _insert(connection, new)
 
 
 def list_keys(runtime: Runtime) -> list[Key]:
+    """List all API keys, revoked ones too, oldest first."""
     with runtime.database.read() as connection:
-        rows = connection.execute(sa.select(keys).order_by(keys.c.created))
-        return [Key.model_validate(row, from_attributes=True) for row in rows]
+        return [Key.model_validate(row._asdict()) for row in api_keys.list_all(connection)]
 
 
 def revoke_key(runtime: Runtime, id: str) -> None:
+    """Revoke an API key, and so the sessions that were opened with it."""
     if id == _CONFIGURED.id:
         raise Conflict("That key comes from LIKELENS_ADMIN_KEY. Change the setting and restart.")
-    revoked = sa.func.coalesce(keys.c.revoked, time.time())
     with runtime.database.write() as connection:
-        if not connection.execute(keys.update().where(keys.c.id == id).values(revoked=revoked)).rowcount:
+        if not api_keys.revoke(connection, id):
             raise NotFound(f"There is no key with the id {id!r}.")
 
 
 def admin_key_file(runtime: Runtime) -> Path:
+    """Return the path of the file that holds the generated admin key."""
     return runtime.data_dir / "admin.key"
 
 
 def admin_key(runtime: Runtime) -> str:
-    """The configured one, or else the one in the data folder, made anew when it is missing or revoked."""
+    """Return the configured admin key, or else the data folder's, which is created if missing or revoked."""
     if runtime.settings.admin_key:
         return runtime.settings.admin_key.get_secret_value()
     path = admin_key_file(runtime)
     with runtime.database.write() as connection:
         secret = path.read_text(errors="replace").strip() if path.exists() else ""
-        if not _ACTIVE.run(connection, {"sha256": _hash(secret)}):
+        if not api_keys.find_active(connection, _hash(secret)):
             secret = _insert(connection, NewKey(name="admin", role="admin")).key
             path.unlink(missing_ok=True)
             with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as file:
@@ -77,11 +70,11 @@ def admin_key(runtime: Runtime) -> str:
     return secret
 
 
-def _insert(connection: sa.Connection, new: NewKey) -> IssuedKey:
+def _insert(connection: Connection, new: NewKey) -> IssuedKey:
     secret = "lk_" + secrets.token_urlsafe(32)
-    values = {**new.model_dump(), "id": secrets.token_hex(6), "created": time.time()}
-    connection.execute(keys.insert().values(sha256=_hash(secret), **values))
-    return IssuedKey(key=secret, **values)
+    row = ApiKeyRow(secrets.token_hex(6), new.name, new.role, new.collections, time.time())
+    api_keys.insert(connection, row, _hash(secret))
+    return IssuedKey(key=secret, **row._asdict())
 
 
 def _hash(secret: str) -> str:

@@ -6,7 +6,7 @@ from functools import partial
 from likelens.app.runtime import Runtime
 from likelens.app.services.check.findings import Fault, Finding
 from likelens.app.services.images.pictures import open_original, read_picture
-from likelens.app.services.jobs import enqueue
+from likelens.app.services.jobs import enqueue_retraining
 from likelens.app.services.validation import is_valid_lens, is_valid_transform, is_valid_vector
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.admin import check as queries
@@ -87,4 +87,4 @@ def _drop_version(runtime: Runtime, damaged: Collection, version: int) -> None:
         queries.delete_lens_version(connection, collection.lens_id, version)
         if collection.lens_version == version:
             set_live_version(connection, collection.lens_id, 0)
-            enqueue(connection, collection, "retrain", {"lens": collection.lens})
+            enqueue_retraining(connection, collection, collection.lens)

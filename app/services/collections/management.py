@@ -1,21 +1,22 @@
-"""Making and describing collections."""
-
-import secrets
-import time
-
-import sqlalchemy as sa
+"""Creating, listing and describing collections."""
 
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.collections import CollectionInfo, NewCollection
-from likelens.app.storage.queries.collections import DEFAULT_LENS, HIDDEN, Collection, find_collection
-from likelens.app.storage.tables import collections, lenses
+from likelens.app.storage.queries.collections import (
+    DEFAULT_LENS,
+    HIDDEN,
+    Collection,
+    insert_collection,
+    with_each_lens,
+)
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import layout_of, reads_text
-from likelens.core.layout import Layout, own_vectors
+from likelens.core.layout import own_vectors
 
 
 def describe(collection: Collection) -> CollectionInfo:
+    """Describe a collection as the API shows it."""
     return CollectionInfo(
         name=collection.name,
         count=collection.size,
@@ -29,12 +30,14 @@ def describe(collection: Collection) -> CollectionInfo:
 
 
 def list_collections(runtime: Runtime) -> list[Collection]:
-    with runtime.database.snapshot() as connection:
-        names = sorted(connection.scalars(sa.select(collections.c.name)))
-        return [find_collection(connection, name) for name in names if not name.startswith(HIDDEN)]
+    """List the collections by name, each with its default lens."""
+    with runtime.database.read() as connection:
+        found = [each for each in with_each_lens(connection) if each.lens == DEFAULT_LENS]
+    return sorted((each for each in found if not each.name.startswith(HIDDEN)), key=lambda each: each.name)
 
 
 def create_collection(runtime: Runtime, new: NewCollection) -> Collection:
+    """Create an empty collection. Raises `Conflict` if the name is taken."""
     features = new.features or runtime.settings.features
     if features == "vectors":
         if new.dimensions is None:
@@ -48,18 +51,8 @@ def create_collection(runtime: Runtime, new: NewCollection) -> Collection:
         return insert_collection(connection, new.name, features, layout)
 
 
-def insert_collection(connection: sa.Connection, name: str, features: str, layout: Layout) -> Collection:
-    if connection.scalar(sa.select(collections.c.id).filter_by(name=name)):
-        raise Conflict(f"There is already a collection {name!r}.")
-    empty = {"change": 0, "size": 0, "vector_writes": 0, "uid": secrets.token_hex(8), "created": time.time()}
-    insert = collections.insert().values(name=name, features=features, layout=layout.to_dict(), **empty)
-    id = connection.scalar(insert.returning(collections.c.id))
-    connection.execute(lenses.insert().values(collection_id=id, name=DEFAULT_LENS, live=0, latest=0))
-    return find_collection(connection, name)
-
-
 def ensure_collection(runtime: Runtime, wanted: NewCollection) -> Collection:
-    """The collection of that name, made if need be. It must have the features that were asked for."""
+    """Return the collection of that name, created if need be. It must have the features that were asked for."""
     try:
         collection = runtime.collection(wanted.name)
     except NotFound:

@@ -19,12 +19,12 @@ def start_import(runtime: Runtime, name: str, request: ImportRequest) -> str:
     with runtime.database.write() as connection:
         collection = find_collection(connection, name)
         collection.require_pictures()
-        return enqueue(connection, collection, "import", request.model_dump())
+        return enqueue(connection, collection, "import", request)
 
 
 def run_import(lease: Lease) -> None:
     """Run a queued import."""
-    runtime, request = lease.runtime, ImportRequest(**lease.parameters)
+    runtime, request = lease.runtime, lease.parameters(ImportRequest)
     options = ImportOptions(request.exclude, request.prune, request.retry, runtime.settings.import_roots)
     folder = _permitted_folder(runtime, request.folder)
     summary = import_folder(

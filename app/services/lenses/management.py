@@ -1,53 +1,49 @@
-"""Lenses: making them, listing their versions, rolling back, and what they learn from."""
-
-import sqlalchemy as sa
+"""Listing, retraining, rolling back and deleting lenses."""
 
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.lenses import LensInfo, LensVersion, Retraining
-from likelens.app.services.jobs import enqueue
+from likelens.app.services.jobs import enqueue_retraining
 from likelens.app.services.lenses.pair_files import read_pairs
-from likelens.app.services.search.store import forget_searches
-from likelens.app.storage.database import Row
-from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
-from likelens.app.storage.statements import Insert
-from likelens.app.storage.tables import lens_versions, lenses, marks, pairs, searches
+from likelens.app.services.search.store import delete_recent_searches
+from likelens.app.storage.database import Connection
+from likelens.app.storage.queries import lenses
+from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection, with_each_lens
+from likelens.app.storage.queries.marks import count_marks
 from likelens.core.errors import BadInput
-
-_ADD_PAIRS = Insert(pairs)
 
 
 def list_lenses(runtime: Runtime, name: str) -> list[LensInfo]:
+    """Describe a collection's lenses, oldest first."""
     with runtime.database.snapshot() as connection:
-        own = sa.select(lenses).filter_by(collection_id=find_collection(connection, name).id)
-        return [_described(connection, lens) for lens in connection.execute(own.order_by(lenses.c.id)).all()]
+        find_collection(connection, name)
+        return [_describe(connection, each) for each in with_each_lens(connection, name)]
 
 
 def start_retraining(runtime: Runtime, name: str, wanted: Retraining, pair_file: bytes | None = None) -> str:
-    """Gives the job's id. A file of labelled pairs takes the place of the lens's earlier one."""
+    """Queue the retraining of a lens, which is created if it is new, and return the job's id.
+
+    A file of labelled pairs replaces the lens's earlier one.
+    """
     if wanted.field:
         _require_field(runtime, name, wanted.field)
     labelled = None if pair_file is None else sorted(read_pairs(runtime, runtime.collection(name), pair_file))
     with runtime.database.write() as connection:
-        collection = _ensure_lens(connection, name, wanted.lens or DEFAULT_LENS)
+        collection = lenses.ensure_lens(connection, name, wanted.lens or DEFAULT_LENS)
         if wanted.field is not None:
-            connection.execute(
-                lenses.update().filter_by(id=collection.lens_id).values(field=wanted.field or None)
-            )
+            lenses.set_label_field(connection, collection.lens_id, wanted.field or None)
         if labelled:
-            connection.execute(pairs.delete().filter_by(lens_id=collection.lens_id))
-            rows = [(collection.lens_id, *pair) for pair in labelled]
-            _ADD_PAIRS.run_tuples(connection, tuple(pairs.c.keys()), rows)
-        return enqueue(connection, collection, "retrain", {"lens": collection.lens})
+            lenses.replace_pairs(connection, collection.lens_id, labelled)
+        return enqueue_retraining(connection, collection, collection.lens)
 
 
 def roll_back(runtime: Runtime, name: str, lens: str, version: int | None) -> LensInfo:
     """Put a stored version live: by default the one before the live one, and 0 for no learning at all."""
     with runtime.database.write() as connection:
         collection = find_collection(connection, name, lens)
-        own = sa.select(lens_versions.c.version, lens_versions.c.space).filter_by(lens_id=collection.lens_id)
-        spaces: dict[int, str] = {0: collection.layout.space, **dict(map(tuple, connection.execute(own)))}
+        trained = lenses.versions_of(connection, collection.lens_id)
+        spaces = {0: collection.layout.space} | {each.version: each.space for each in trained}
         usable = [number for number, space in spaces.items() if space == collection.layout.space]
         if version is None:
             version = max((number for number in usable if number < collection.lens_version), default=None)
@@ -59,50 +55,33 @@ def roll_back(runtime: Runtime, name: str, lens: str, version: int | None) -> Le
             raise Conflict(
                 f"Version {version} was learned on other features ({spaces[version]}). Retrain instead."
             )
-        connection.execute(lenses.update().filter_by(id=collection.lens_id).values(live=version))
-        return _described(
-            connection, connection.execute(sa.select(lenses).filter_by(id=collection.lens_id)).one()
-        )
+        lenses.set_live_version(connection, collection.lens_id, version)
+        return _describe(connection, find_collection(connection, name, lens))
 
 
 def delete_lens(runtime: Runtime, name: str, lens: str) -> None:
-    """With its searches and their marks."""
+    """Delete a lens with its searches and their marks."""
     if lens == DEFAULT_LENS:
         raise Conflict("Every collection keeps its `default` lens. Roll it back to version 0 instead.")
     with runtime.database.write() as connection:
         collection = find_collection(connection, name, lens)
-        connection.execute(lenses.delete().filter_by(id=collection.lens_id))
-    forget_searches(runtime, collection, lens_only=True)
+        lenses.delete_lens(connection, collection.lens_id)
+    delete_recent_searches(runtime, collection, lens_only=True)
 
 
 def _require_field(runtime: Runtime, name: str, field: str) -> None:
-    _, view = runtime.indexes.snapshot(runtime.collection(name))
-    if not view.listing(parse_filter({field: {"not_in": [None]}}), 0, 0)[1]:
+    _, snapshot = runtime.indexes.snapshot(runtime.collection(name))
+    if not snapshot.listing(parse_filter({field: {"not_in": [None]}}), 0, 0)[1]:
         raise BadInput(f"No image of {name!r} has the field {field!r}. Letter case counts.")
 
 
-def _ensure_lens(connection: sa.Connection, name: str, lens: str) -> Collection:
-    named = {"collection_id": find_collection(connection, name).id, "name": lens}
-    if not connection.scalar(sa.select(lenses.c.id).filter_by(**named)):
-        connection.execute(lenses.insert().values(live=0, latest=0, **named))
-    return find_collection(connection, name, lens)
-
-
-def _described(connection: sa.Connection, lens: Row) -> LensInfo:
-    count = sa.select(sa.func.count())
-    versions = sa.select(*(lens_versions.c[name] for name in LensVersion.model_fields)).filter_by(
-        lens_id=lens.id
-    )
+def _describe(connection: Connection, collection: Collection) -> LensInfo:
+    id = collection.lens_id
     return LensInfo(
-        name=lens.name,
-        live=lens.live,
-        field=lens.field,
-        marks=connection.execute(
-            count.select_from(marks.join(searches)).where(searches.c.lens_id == lens.id)
-        ).scalar_one(),
-        pairs=connection.execute(count.where(pairs.c.lens_id == lens.id)).scalar_one(),
-        versions=[
-            LensVersion.model_validate(row, from_attributes=True)
-            for row in connection.execute(versions.order_by(lens_versions.c.version))
-        ],
+        name=collection.lens,
+        live=collection.lens_version,
+        field=lenses.label_field(connection, id),
+        marks=count_marks(connection, id),
+        pairs=lenses.count_pairs(connection, id),
+        versions=[LensVersion(**each._asdict()) for each in lenses.versions_of(connection, id)],
     )

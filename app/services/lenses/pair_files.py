@@ -1,4 +1,4 @@
-"""A user's CSV file of labelled pairs: two images a row, and whether they are alike."""
+"""Reading a user's CSV file of labelled pairs: two images a row, and whether they are alike."""
 
 from contextlib import suppress
 
@@ -10,14 +10,17 @@ from likelens.app.storage.queries.images import known_keys
 from likelens.core.errors import BadInput, TooLarge
 from likelens.core.tabular.tables import read_table
 
-_VERDICTS: dict[str | float, bool] = {
+_LABELS: dict[str | float, bool] = {
     **dict.fromkeys([1, "true", "yes", "y", "similar", "same", "relevant"], True),
     **dict.fromkeys([0, -1, "false", "no", "n", "dissimilar", "different", "irrelevant"], False),
 }
 
 
 def read_pairs(runtime: Runtime, collection: Collection, data: bytes) -> list[tuple[int, int, bool]]:
-    """Two keys and a verdict for each. A cell names an image by its id, or by its path if it was imported."""
+    """Parse a CSV file into (first key, second key, similar).
+
+    A cell names an image by its id, or by its path if it was imported.
+    """
     if max(data.count(b"\n"), data.count(b"\r")) > limits.PAIR_LINES:
         raise TooLarge(f"A file of pairs may have up to {limits.PAIR_LINES:,} lines.")
     table = read_table(data, "The file of pairs", columns=["first", "second", "similar"])
@@ -36,11 +39,11 @@ def read_pairs(runtime: Runtime, collection: Collection, data: bytes) -> list[tu
         return found[0]
 
     first, second, labelled = table.position("first"), table.position("second"), []
-    for row, verdict in enumerate(table.texts("similar")):
-        meant: str | float = verdict.casefold()
+    for row, label in enumerate(table.texts("similar")):
+        parsed: str | float = label.casefold()
         with suppress(ValueError):
-            meant = float(verdict.replace(",", "."))
-        if meant not in _VERDICTS:
-            raise table.fault(row, "similar", f"{verdict!r} is none of 1, 0, yes, no, true and false")
-        labelled.append((key(row, first), key(row, second), _VERDICTS[meant]))
+            parsed = float(label.replace(",", "."))
+        if parsed not in _LABELS:
+            raise table.fault(row, "similar", f"{label!r} is none of 1, 0, yes, no, true and false")
+        labelled.append((key(row, first), key(row, second), _LABELS[parsed]))
     return labelled

@@ -1,4 +1,4 @@
-"""Whether a process should be sent calls, and which of the parts that only some calls need are down."""
+"""Whether a process is ready for requests, and which optional parts (models, storage, Qdrant) are down."""
 
 import logging
 import math
@@ -23,18 +23,20 @@ log = logging.getLogger(__name__)
 Answer = TypeVar("Answer")
 
 PARTS_SECONDS = 10
-"""How long what is known of the parts stands, so that probes cost them next to nothing."""
+"""How long a check of the parts is cached, so that probes cost them next to nothing."""
 
 
 class Readiness:
+    """The checks behind the readiness probe."""
+
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._warming: threading.Thread | None = None
-        self.probe = _Shared(self._require_ready, 0)
-        """Ends with the reason for not being ready, if there is one."""
-        self.look_at_parts = _Shared(self._find_parts_down, PARTS_SECONDS)
+        self.probe = _SingleFlight(self._require_ready, 0)
+        """Returns a future that fails with the reason for not being ready, if there is one."""
+        self.check_parts = _SingleFlight(self._find_parts_down, PARTS_SECONDS)
         self.parts_down: list[Part] = []
-        """As of the last look that has ended."""
+        """As of the last finished check."""
 
     def warm_up(self) -> None:
         """Load each collection's index in the background. The process is not ready until that has ended."""
@@ -52,18 +54,18 @@ class Readiness:
     def _find_parts_down(self) -> list[Part]:
         runtime, down = self._runtime, list[Part]()
         of_pictures = [each for each in list_collections(runtime) if each.holds_pictures]
-        trials: dict[Part, Callable[[], object]] = {
+        checks: dict[Part, Callable[[], object]] = {
             "models": lambda: [runtime.extractor(each) for each in of_pictures],
             "storage": lambda: runtime.blobs.has("originals", "0" * 64),
             "qdrant": lambda: runtime.qdrant.require_answer() if runtime.qdrant else None,
         }
-        for part, trial in trials.items():
+        for part, check in checks.items():
             try:
-                trial()
+                check()
             except Exception as error:
                 down.append(part)
                 if part not in self.parts_down:
-                    _complain("A part is down", error, part=part)
+                    _log_failure("A part is down", error, part=part)
         self.parts_down = down
         return down
 
@@ -75,10 +77,10 @@ class Readiness:
                     if collection.size:
                         self._runtime.indexes.snapshot(collection)
                 except Exception as error:
-                    _complain("An index could not be loaded", error, collection=collection.name)
+                    _log_failure("An index could not be loaded", error, collection=collection.name)
 
 
-class _Shared(Generic[Answer]):
+class _SingleFlight(Generic[Answer]):
     """Work whose callers share one run while it is under way, and for `seconds` after it has succeeded.
 
     Its thread is a daemon, so that a server that hangs cannot keep the process from stopping.
@@ -88,10 +90,10 @@ class _Shared(Generic[Answer]):
         self._work = work
         self._seconds = seconds
         self._run: Future[Answer] | None = None
-        self._stands_until = -math.inf
+        self._cached_until = -math.inf
 
     def __call__(self) -> Future[Answer]:
-        if self._run is None or (self._run.done() and time.monotonic() >= self._stands_until):
+        if self._run is None or (self._run.done() and time.monotonic() >= self._cached_until):
             self._run = Future()
             threading.Thread(target=self._finish, args=[self._run], name="readiness", daemon=True).start()
         return self._run
@@ -102,17 +104,18 @@ class _Shared(Generic[Answer]):
         except Exception as error:
             run.set_exception(error)
         else:
-            self._stands_until = time.monotonic() + self._seconds
+            self._cached_until = time.monotonic() + self._seconds
             run.set_result(answer)
 
 
-def _complain(what: str, error: Exception, **fields: str) -> None:
+def _log_failure(what: str, error: Exception, **fields: str) -> None:
     known = explained(error)
     level = logging.WARNING if known else logging.ERROR
     log.log(level, "%s. %s", what, known or "", exc_info=not known, extra={"fields": fields})
 
 
 def free_bytes(runtime: Runtime) -> int:
+    """Measure the free space on the data folder's disk."""
     try:
         return shutil.disk_usage(runtime.data_dir).free
     except OSError as error:

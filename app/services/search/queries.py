@@ -1,4 +1,4 @@
-"""What a search is asked: its query, and how its pages are cut."""
+"""Turning a request's query and options into a `Search`."""
 
 import io
 import struct
@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import numpy as np
 
@@ -17,15 +17,17 @@ from likelens.app.schemas.search import PageOptions, Query
 from likelens.app.services.images.management import locate
 from likelens.app.services.images.pictures import open_original
 from likelens.app.services.inputs import check_dimensions, check_vectors
-from likelens.app.services.search.store import Search, new_search_id
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.queries.images import image_files, keys_in, known_keys, to_bytes
+from likelens.app.storage.queries.searches import Search, SearchOptions, new_search_id
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import reads_text
 from likelens.core.images.decode import THUMBNAIL_SIDE, Crop, decode, thumbnail
 from likelens.core.layout import EMBEDDING, Group
 from likelens.core.measures.table import get_measure
+
+_PAGE_OPTIONS = tuple(PageOptions.model_fields)
 
 
 def check_options(options: PageOptions) -> None:
@@ -35,10 +37,17 @@ def check_options(options: PageOptions) -> None:
         get_measure(options.measure)
 
 
+def merge_options(earlier: SearchOptions, request: PageOptions) -> SearchOptions:
+    """Apply the options that a request gives on top of a search's earlier ones."""
+    given = {name: value for name in _PAGE_OPTIONS if (value := getattr(request, name)) is not None}
+    cleared = {"measure": None} if request.method else {}
+    return cast(SearchOptions, {**earlier, **cleared, **given})
+
+
 def look_up(
     runtime: Runtime, name: str, lens: str | None, queries: Sequence[Query]
 ) -> tuple[Collection, dict[str, int]]:
-    """The collection, and the keys of those of its images that the queries name."""
+    """Read the collection, and the keys of those of its images that the queries name."""
     ids = [id for query in queries for id in (*(query.like or ()), *(query.unlike or ()))]
     with runtime.database.read() as connection:
         collection = find_collection(connection, name, lens or DEFAULT_LENS)
@@ -48,7 +57,7 @@ def look_up(
 def new_search(
     runtime: Runtime, collection: Collection, query: Query, known: dict[str, int], upload: BinaryIO | None
 ) -> Search:
-    """From what `look_up` gave. It is not stored yet."""
+    """Validate a query and extract its vectors, given the keys that `look_up` found. Nothing is stored yet."""
     like, unlike = list(dict.fromkeys(query.like or ())), list(dict.fromkeys(query.unlike or ()))
     if not (like or upload or query.text or query.vector is not None):
         raise BadInput("There is nothing to search by. Give `like`, `text` or `vector`, or upload a picture.")
@@ -60,7 +69,7 @@ def new_search(
         raise BadInput("A `vector` cannot be combined with an upload, a crop or a text.")
     keys = keys_in(known, collection, like + unlike)
 
-    options = query.over({"uploaded": True} if upload else {})
+    options = merge_options({"uploaded": True} if upload else {}, query)
     vector = direction = picture = None
     crop = None
     if query.crop:
@@ -86,7 +95,10 @@ def new_search(
 
 
 def picture_of(runtime: Runtime, search: Search) -> bytes | None:
-    """A small copy of the upload or the crop. A stored image's crop is cut anew, so that it goes with the image."""
+    """Return a thumbnail of the search's upload or crop, if it has one.
+
+    A stored image's crop is cut anew each time, so that deleting the image leaves no copy.
+    """
     if not (search.crops_stored_image and search.like_keys):
         return search.picture
     with runtime.database.read() as connection:
@@ -98,9 +110,9 @@ def picture_of(runtime: Runtime, search: Search) -> bytes | None:
     return None
 
 
-def in_space(runtime: Runtime, collection: Collection, search: Search) -> Search:
-    """With its vectors made again if the collection's features have changed. A caller's own vector is lost."""
-    lacks_crop = search.crops_stored_image and search.vector is None  # its file was away at the change
+def in_current_space(runtime: Runtime, collection: Collection, search: Search) -> Search:
+    """Extract a search's vectors again if the collection's features have changed. A caller's own is lost."""
+    lacks_crop = search.crops_stored_image and search.vector is None  # its file was missing at the change
     if search.space == collection.layout.space and not lacks_crop:
         return search
     vector = direction = None
@@ -121,7 +133,7 @@ def _extract(
 
 
 def _given_vector(collection: Collection, values: list[float]) -> tuple[bytes | None, bytes | None]:
-    """As a whole vector, or else as the embedding alone."""
+    """Encode a caller's vector as (whole vector, None), or as (None, embedding) if it is that group alone."""
     layout, row = collection.layout, np.frombuffer(struct.pack(f"{len(values)}d", *values))[None]
     embedding = next((group for group in layout.groups if group.name == EMBEDDING), None)
     if embedding and len(values) == embedding.size:

@@ -1,4 +1,4 @@
-"""From a search and its marks to the best images that it has not shown yet."""
+"""Learning a scorer from a search and its marks, and finding the best images that it has not shown yet."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -11,8 +11,8 @@ from likelens.app.index.filters import Condition, Filter, group_of, parse_filter
 from likelens.app.index.searchable import Hit, Searchable, ranked, records_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.images.duplicates import first_copies
-from likelens.app.services.search.store import Search
 from likelens.app.storage.queries.collections import Collection
+from likelens.app.storage.queries.searches import Search, SearchOptions
 from likelens.app.tracing import Stage
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.errors import BadInput
@@ -29,16 +29,21 @@ class NothingLiked(Exception):
 
 @dataclass(frozen=True)
 class Ranking:
-    view: Searchable
+    """A scorer, with the snapshot that it was learned on."""
+
+    snapshot: Searchable
     scorer: Scorer
     keys: Mapping[str, Sequence[int | None]]
     """The image behind each row of the evidence, by kind. None stands for an upload, a crop or a vector."""
 
     def explain(self, hits: Sequence[Hit]) -> list[dict[str, Any]]:
+        """Say for each hit which examples and features made its score."""
         assert isinstance(self.scorer, Ranker)
         used = np.array([key for keys in self.keys.values() for key in keys if key is not None], np.int64)
-        ids = {key: record.id for key, record in self.view.records(used).items()}
-        explanations = self.scorer.explain(self.view.rows(np.array([hit.key for hit in hits], np.int64))[1])
+        ids = {key: record.id for key, record in self.snapshot.records(used).items()}
+        explanations = self.scorer.explain(
+            self.snapshot.rows(np.array([hit.key for hit in hits], np.int64))[1]
+        )
         for explanation in explanations:
             for example in explanation["examples"]:
                 index = example.pop("index")
@@ -47,8 +52,8 @@ class Ranking:
         return explanations
 
 
-def check_method(search: Search, options: dict[str, Any]) -> bool:
-    """Whether the method is `boosted`, which alone can do some things."""
+def check_method(search: Search, options: SearchOptions) -> bool:
+    """Tell whether the method is `boosted`. Raises `BadInput` if it is not, but the search needs it."""
     if not options.get("measure") and options.get("method") != "paper":
         return True
     if search.direction or options.get("explain") or options.get("suggest"):
@@ -61,20 +66,25 @@ def learn_ranking(
     collection: Collection,
     search: Search,
     marks: Mapping[int, bool],
-    options: dict[str, Any],
+    options: SearchOptions,
 ) -> Ranking:
-    """`marks` go from key to relevance, oldest first. A mark outweighs the query's `like` and `unlike`."""
+    """Learn a scorer from the query and its marks.
+
+    `marks` map keys to relevance, oldest first. A mark overrides the query's `like` and `unlike`.
+    """
     is_boosted = check_method(search, options)
     with Stage("index"):
         indexes = runtime.indexes
-        space, view = indexes.snapshot(collection) if is_boosted else (None, indexes.raw_snapshot(collection))
+        search_space, snapshot = (
+            indexes.snapshot(collection) if is_boosted else (None, indexes.raw_snapshot(collection))
+        )
     with Stage("learn"):
-        return _learn(space, view, search, marks, options.get("measure"))
+        return _learn(search_space, snapshot, search, marks, options.get("measure"))
 
 
 def _learn(
-    space: SearchSpace | None,
-    view: Searchable,
+    search_space: SearchSpace | None,
+    snapshot: Searchable,
     search: Search,
     marks: Mapping[int, bool],
     measure: str | None,
@@ -88,36 +98,40 @@ def _learn(
     keys: dict[str, list[int | None]] = {}
     rows: dict[str, Matrix] = {}
     for kind, listed in wanted.items():
-        found, rows[kind] = view.rows(np.array(listed, np.int64))
+        found, rows[kind] = snapshot.rows(np.array(listed, np.int64))
         keys[kind] = found.tolist()
     direction = np.frombuffer(search.direction, "<f4") if search.direction else None
-    is_plain = sum(map(len, keys.values())) + bool(search.vector) + bool(search.direction) == 1
+    has_one_example = sum(map(len, keys.values())) + bool(search.vector) + bool(search.direction) == 1
     if search.vector:
         raw = np.frombuffer(search.vector, "<f4")[None]
-        rows["query"] = np.concatenate([rows["query"], space.prepare(raw, plain=is_plain) if space else raw])
+        rows["query"] = np.concatenate(
+            [rows["query"], search_space.prepare(raw, plain=has_one_example) if search_space else raw]
+        )
         keys["query"].append(None)
     if direction is None and not keys["query"] and not keys["relevant"]:
         raise NothingLiked
 
-    if space:
-        needs_background = not is_plain and (space.lens is not None or direction is not None)
-        background = view.background if needs_background else rows["query"][:0]
+    if search_space:
+        needs_background = not has_one_example and (search_space.lens is not None or direction is not None)
+        background = snapshot.background if needs_background else rows["query"][:0]
         evidence = Evidence(rows["query"], rows["relevant"], rows["irrelevant"], background, direction)
-        return Ranking(view, learn(space, evidence), keys)
+        return Ranking(snapshot, learn(search_space, evidence), keys)
     liked = np.concatenate([rows["query"], rows["relevant"]])
     if measure:
         from likelens.core.learning.feedback.by_measure import rank_by_measure
 
-        return Ranking(view, rank_by_measure(measure, liked, rows["irrelevant"], view.background), keys)
+        return Ranking(
+            snapshot, rank_by_measure(measure, liked, rows["irrelevant"], snapshot.background), keys
+        )
     from likelens.core.learning.paper.learner import learn_paper
 
-    return Ranking(view, learn_paper(liked, rows["irrelevant"], view.background), keys)
+    return Ranking(snapshot, learn_paper(liked, rows["irrelevant"], snapshot.background), keys)
 
 
 def next_hits(
-    runtime: Runtime, ranking: Ranking, options: dict[str, Any], hidden: Indices, shown: Indices, count: int
+    runtime: Runtime, ranking: Ranking, options: SearchOptions, hidden: Indices, shown: Indices, count: int
 ) -> list[Hit]:
-    """The best `count` images that are neither `hidden` nor `shown`, or all that there are."""
+    """Return the best `count` images that are neither `hidden` nor `shown`, or all that there are."""
     conditions = parse_filter(options.get("filter"))
     left_out = np.concatenate([hidden, shown])
     wanted = count
@@ -125,7 +139,7 @@ def next_hits(
         if options.get("group_by"):
             found = _best_of_groups(ranking, conditions, left_out, shown, options, wanted)
         else:
-            found = ranking.view.best(ranking.scorer, conditions, left_out, wanted)
+            found = ranking.snapshot.best(ranking.scorer, conditions, left_out, wanted)
         hits = (
             [hit for hit in found if hit.score >= options["min_score"]] if "min_score" in options else found
         )
@@ -138,11 +152,13 @@ def next_hits(
         wanted *= 4
 
 
-def most_instructive(ranking: Ranking, options: dict[str, Any], left_out: Indices) -> list[Hit]:
-    """The images whose marks would teach most: they are among the good ones, but near the border."""
+def most_informative(ranking: Ranking, options: SearchOptions, left_out: Indices) -> list[Hit]:
+    """Choose the images whose marks would teach most: well ranked, but near the decision boundary."""
     assert isinstance(ranking.scorer, Ranker)
-    hits = ranking.view.best(ranking.scorer, parse_filter(options.get("filter")), left_out, _SUGGESTED_FROM)
-    keys, rows = ranking.view.rows(np.array([hit.key for hit in hits], np.int64))
+    hits = ranking.snapshot.best(
+        ranking.scorer, parse_filter(options.get("filter")), left_out, _SUGGESTED_FROM
+    )
+    keys, rows = ranking.snapshot.rows(np.array([hit.key for hit in hits], np.int64))
     by_key = {hit.key: hit for hit in hits}
     return (
         [by_key[key] for key in keys[ranking.scorer.informative(rows, options["suggest"])].tolist()]
@@ -156,23 +172,26 @@ def _best_of_groups(
     conditions: Filter,
     left_out: Indices,
     shown: Indices,
-    options: dict[str, Any],
+    options: SearchOptions,
     count: int,
 ) -> list[Hit]:
-    """The best image of each of the best `count` groups not yet shown. One without the field is a group of its own."""
-    view, field, hits = ranking.view, options["group_by"], list[Hit]()
-    seen = {group_of(record.get(field)) for record in view.records(shown).values()} - {None}
+    """Return the best image of each of the best `count` groups not yet shown.
+
+    An image without the field is a group of its own.
+    """
+    snapshot, field, hits = ranking.snapshot, options["group_by"], list[Hit]()
+    seen = {group_of(record.get(field)) for record in snapshot.records(shown).values()} - {None}
     wanted, narrowed = count, conditions
     while True:
         taken = np.array([hit.key for hit in hits], np.int64)
-        found = view.best(ranking.scorer, narrowed, np.concatenate([left_out, taken]), wanted)
+        found = snapshot.best(ranking.scorer, narrowed, np.concatenate([left_out, taken]), wanted)
         for hit, record in zip(found, records_of(found), strict=True):
             if (group := group_of(record.get(field))) not in seen:
                 hits.append(hit)
                 seen |= {group} - {None}
         if len(found) < wanted or len(hits) >= count or found[-1].score < options.get("min_score", -math.inf):
             return ranked(hits)[:count]
-        if wanted < 16 * count or not view.can_filter_groups:
+        if wanted < 16 * count or not snapshot.can_filter_groups:
             wanted *= 4
         else:  # the groups are large, and looking ever deeper would read the whole collection
             narrowed = (*conditions, Condition(field, "not_in", frozenset(seen), on_groups=True))

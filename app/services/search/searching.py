@@ -9,7 +9,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
@@ -17,39 +17,45 @@ from likelens.app.index.searchable import Hit, records_of
 from likelens.app.index.transforms import changed_meanwhile
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.search import Feedback, Page, PageOptions, Query, Result
-from likelens.app.services.search.marks import marks_of, store_marks
-from likelens.app.services.search.queries import check_options, in_space, look_up, new_search
+from likelens.app.services.search.marks import store_marks
+from likelens.app.services.search.queries import (
+    check_options,
+    in_current_space,
+    look_up,
+    merge_options,
+    new_search,
+)
 from likelens.app.services.search.ranking import (
     NothingLiked,
     Ranking,
     check_method,
     learn_ranking,
-    most_instructive,
+    most_informative,
     next_hits,
 )
-from likelens.app.services.search.store import (
-    NO_SUCH_CURSOR,
-    Cursor,
-    Search,
-    Shown,
-    Use,
-    find_cursor,
-    find_search,
-    keep_search,
-    record_uses,
-    shown_first,
-)
+from likelens.app.services.search.store import NO_SUCH_CURSOR, find_cursor, find_search, record_uses
 from likelens.app.storage.queries.collections import Collection, find_collection
-from likelens.app.storage.queries.images import rows_of
+from likelens.app.storage.queries.images import ids_of
+from likelens.app.storage.queries.marks import marks_of
+from likelens.app.storage.queries.searches import (
+    Cursor,
+    PageRow,
+    Search,
+    SearchOptions,
+    SearchUse,
+    first_pages,
+    keep_search,
+)
 from likelens.app.storage.statements import as_json
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput
 
 DEFAULT_K = 20
-_PLAIN_FIELDS = {"like", "vector", "k", "lens", "min_score"}
+_BATCHABLE_FIELDS = {"like", "vector", "k", "lens", "min_score"}
 
 
 def search(runtime: Runtime, name: str, query: Query, upload: BinaryIO | None = None) -> Page:
+    """Start a search and return its first page, or continue one from `query.cursor`."""
     check_options(query)
     if query.cursor is not None:
         return _continue(runtime, name, query.cursor, query)
@@ -59,18 +65,20 @@ def search(runtime: Runtime, name: str, query: Query, upload: BinaryIO | None = 
 
 
 def is_batchable(query: Query) -> bool:
+    """Tell whether a query may go to `search_batched`: it has one example, and no costly option."""
     examples = len(query.like or ()) + (query.vector is not None)
-    return examples == 1 and query.model_fields_set <= _PLAIN_FIELDS and (query.k or 0) <= 100
+    return examples == 1 and query.model_fields_set <= _BATCHABLE_FIELDS and (query.k or 0) <= 100
 
 
 def search_batched(
-    runtime: Runtime, place: tuple[str, str | None], queries: Sequence[Query]
+    runtime: Runtime, collection_and_lens: tuple[str, str | None], queries: Sequence[Query]
 ) -> Sequence[Page | Exception | None]:
-    """Plain searches of one collection and lens, one after the other, with one look-up and one transaction.
+    """Run batchable searches of one collection and lens in sequence, with one look-up and one transaction.
 
-    That takes less than threads that share the interpreter, unless the index needs time: then each gets None.
+    That is faster than threads that contend for the GIL, unless the index is slow or must catch up. Then nothing
+    is built, and each query gets None, which means: call `search`.
     """
-    collection, known = look_up(runtime, *place, queries)
+    collection, known = look_up(runtime, *collection_and_lens, queries)
     if not runtime.indexes.is_fast(collection):
         return [None] * len(queries)
     answers: list[Page | Exception] = []
@@ -90,22 +98,24 @@ def search_batched(
 
 
 def give_feedback(runtime: Runtime, name: str, feedback: Feedback, key_id: str) -> Page:
-    """Store the marks, and rank again with all that the search has."""
+    """Store the marks, and rank again with all of the search's marks."""
     check_options(feedback)
     collection, stored = find_search(runtime, name, feedback.search_id)
     # Marks put the scores on another scale, so a cut-off does not carry over.
-    options = feedback.over({name: value for name, value in stored.options.items() if name != "min_score"})
+    earlier = stored.options.copy()
+    earlier.pop("min_score", None)
+    options = merge_options(earlier, feedback)
     check_method(stored, options)
-    marks = feedback.relevant, feedback.irrelevant, feedback.unmark
-    with runtime.database.write() if any(marks) else runtime.database.read() as connection:
-        if any(marks):
+    changes = feedback.relevant, feedback.irrelevant, feedback.unmark
+    with runtime.database.write() if any(changes) else runtime.database.read() as connection:
+        if any(changes):
             collection = find_collection(connection, name, collection.lens)
             if collection.lens_id != stored.lens_id:
                 raise changed_meanwhile(collection)
             keep_search(connection, stored)
-            store_marks(connection, collection, stored, *marks, key_id)
-        given = marks_of(connection, stored.id)
-    return _recorded(runtime, *_rank(runtime, collection, stored, given, options, tell_learned=True))
+            store_marks(connection, collection, stored, *changes, key_id)
+        marks = marks_of(connection, stored.id)
+    return _recorded(runtime, *_rank(runtime, collection, stored, marks, options, with_summary=True))
 
 
 def _continue(runtime: Runtime, name: str, cursor: str, options: PageOptions) -> Page:
@@ -115,11 +125,13 @@ def _continue(runtime: Runtime, name: str, cursor: str, options: PageOptions) ->
     collection, stored = find_search(runtime, name, search_id)
     start = find_cursor(runtime, stored, page_id)
     with runtime.database.read() as connection:
-        given = marks_of(connection, search_id)
-    return _recorded(runtime, *_rank(runtime, collection, stored, given, options.over(start.options), start))
+        marks = marks_of(connection, search_id)
+    return _recorded(
+        runtime, *_rank(runtime, collection, stored, marks, merge_options(start.options, options), start)
+    )
 
 
-def _recorded(runtime: Runtime, page: Page, use: Use) -> Page:
+def _recorded(runtime: Runtime, page: Page, use: SearchUse) -> Page:
     record_uses(runtime, [use])
     return page
 
@@ -128,17 +140,20 @@ def _rank(
     runtime: Runtime,
     collection: Collection,
     stored: Search,
-    given: dict[int, bool],
-    options: dict[str, Any],
+    marks: dict[int, bool],
+    options: SearchOptions,
     start: Cursor | None = None,
     *,
-    tell_learned: bool = False,
-) -> tuple[Page, Use]:
+    with_summary: bool = False,
+) -> tuple[Page, SearchUse]:
+    """Compute one page, and what must be stored of it."""
     previous, earlier, shown = start or (None, stored.options, b"")
-    current = in_space(runtime, collection, stored)
-    if (ranking := _ranking(runtime, collection, current, given, options)) is None:
-        return {"search_id": stored.id, "results": [], "next_cursor": None}, Use(collection, current, None)
-    hidden = np.array([*stored.like_keys, *stored.unlike_keys, *given], np.int64)
+    current = in_current_space(runtime, collection, stored)
+    if (ranking := _ranking(runtime, collection, current, marks, options)) is None:
+        return {"search_id": stored.id, "results": [], "next_cursor": None}, SearchUse(
+            collection, current, None
+        )
+    hidden = np.array([*stored.like_keys, *stored.unlike_keys, *marks], np.int64)
     k = options.get("k", DEFAULT_K)
     with Stage("rank"):
         hits = next_hits(runtime, ranking, options, hidden, np.frombuffer(shown, "<i8"), k + 1)
@@ -154,29 +169,32 @@ def _rank(
         for result, explanation in zip(results, ranking.explain(hits), strict=True):
             result.explanation = explanation
     if options.get("suggest"):
-        page["suggestions"] = _results(most_instructive(ranking, options, hidden))
-    if tell_learned or options.get("explain"):
+        page["suggestions"] = _results(most_informative(ranking, options, hidden))
+    if with_summary or options.get("explain"):
         page["learned"] = ranking.scorer.summary()
 
     keys = np.array([hit.key for hit in hits], "<i8").tobytes()
     is_same = options is earlier or as_json(options) == as_json(earlier)  # to Python, true is 1
     changed = None if is_same else options
-    return page, Use(collection, current, Shown(page_id, previous, changed, keys) if page_id else None)
+    return page, SearchUse(
+        collection, current, PageRow(page_id, previous, changed, keys) if page_id else None
+    )
 
 
 def _ranking(
-    runtime: Runtime, collection: Collection, stored: Search, given: dict[int, bool], options: dict[str, Any]
+    runtime: Runtime, collection: Collection, stored: Search, marks: dict[int, bool], options: SearchOptions
 ) -> Ranking | None:
-    """When no liked image is left, the best that the search has shown stands in. None if there is none."""
+    """Learn a ranking. If no liked image is left, the best one shown so far replaces it; None without one."""
     with suppress(NothingLiked):
-        return learn_ranking(runtime, collection, stored, given, options)
-    shown = np.frombuffer(shown_first(runtime, stored), "<i8").tolist()
+        return learn_ranking(runtime, collection, stored, marks, options)
+    with runtime.recent_database.read() as recent:
+        shown = np.frombuffer(first_pages(recent, stored), "<i8").tolist()
     with runtime.database.read() as connection:
-        alive = rows_of(connection, shown)
-    stand_in = [key for key in shown if key in alive and key not in given][:1]
+        alive = ids_of(connection, shown)
+    substitute = [key for key in shown if key in alive and key not in marks][:1]
     with suppress(NothingLiked):
         return learn_ranking(
-            runtime, collection, replace(stored, like_keys=stand_in, options={}), given, options
+            runtime, collection, replace(stored, like_keys=substitute, options={}), marks, options
         )
     return None
 

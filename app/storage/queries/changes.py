@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.collections import DELETED, Collection, deleted_error
+from likelens.app.storage.statements import Rows
 from likelens.app.storage.tables import changes, collections
 from likelens.core.arrays import Indices
 
@@ -75,3 +76,18 @@ def removed_keys(connection: Connection, collection: Collection, after: int) -> 
     """List the images removed since a change. An index that starts from 0 needs none."""
     removed = connection.scalars(_REMOVED, {"collection": collection.id, "after": after}) if after else ()
     return np.frombuffer(b"".join(removed), "<i8")
+
+
+def log_lengths(connection: Connection) -> list[tuple[int, int, int]]:
+    """Read each collection's id, its size, and how many image writes its log covers."""
+    select = sa.select(collections.c.id, collections.c.size, sa.func.sum(changes.c.size)).join(changes)
+    return [(*row,) for row in connection.execute(select.group_by(collections.c.id))]
+
+
+def older_entries(connection: Connection, collection_id: int, keep: int) -> Rows:
+    """Select a log's oldest entries, such that the others still cover `keep` image writes."""
+    own = changes.c.collection_id == collection_id
+    later = sa.func.sum(changes.c.size).over(order_by=changes.c.number.desc()) - changes.c.size
+    log = sa.select(changes.c.number, later.label("later")).where(own).subquery()
+    first = connection.scalar(sa.select(sa.func.max(log.c.number)).where(log.c.later >= keep))
+    return Rows(changes.c.number, own & (changes.c.number < (first or 0)))

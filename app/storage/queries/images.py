@@ -121,10 +121,6 @@ def image_rows(connection: Connection, keys: Iterable[int]) -> dict[int, ImageRo
     return {row.key: ImageRow._make(row) for row in connection.execute(by_keys(_ROWS, keys))}
 
 
-def rows_of(connection: Connection, keys: Sequence[int], *columns: sa.Column[Any]) -> dict[int, Any]:
-    return {row.key: row for row in connection.execute(by_keys(sa.select(images.c.key, *columns), keys))}
-
-
 def image_files(connection: Connection, keys: Iterable[int]) -> dict[int, ImageFile]:
     """Look up where each image's bytes are, by key."""
     return {file.key: file for file in _files(connection, by_keys(_FILES, keys))}

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from likelens.app.storage.database import Connection, retire
 from likelens.app.storage.queries.collections import Collection
+from likelens.app.storage.queries.images import with_vector
 from likelens.app.storage.statements import Insert, in_list
 from likelens.app.storage.tables import collections, features, images, remote_indexes, transforms
 from likelens.core.arrays import Indices
@@ -23,7 +24,7 @@ _ROWS = sa.select(
     sa.type_coerce(images.c.metadata, sa.Text),
     sa.func.coalesce(sa.type_coerce(images.c.file_info, sa.Text), "null"),
     features.c.vector,
-).join(features, (features.c.image_key == images.c.key) & (features.c.space == sa.bindparam("space")))
+).join(features, with_vector(sa.bindparam("space")))
 _WRITTEN = _ROWS.where(
     images.c.collection_id == sa.bindparam("collection"), images.c.change > sa.bindparam("after")
 ).execution_options(yield_per=1_024)

@@ -1,7 +1,7 @@
-"""Lenses, their trained versions, and the labelled pairs that they learn from."""
+"""Lenses, their trained versions, and the labelled pairs and fields that they learn from."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.collections import Collection, find_collection
 from likelens.app.storage.statements import Insert
-from likelens.app.storage.tables import lens_versions, lenses, pairs
+from likelens.app.storage.tables import images, lens_versions, lenses, pairs
 from likelens.core.arrays import Indices
 
 _ADD_PAIRS = Insert(pairs)
@@ -50,7 +50,7 @@ def set_label_field(connection: Connection, lens_id: int, field: str | None) -> 
 
 def versions_of(connection: Connection, lens_id: int) -> list[VersionRow]:
     """List a lens's trained versions, oldest first."""
-    select = sa.select(*(lens_versions.c[name] for name in VersionRow._fields)).filter_by(lens_id=lens_id)
+    select = sa.select(*lens_versions.c[VersionRow._fields]).filter_by(lens_id=lens_id)
     return list(map(VersionRow._make, connection.execute(select.order_by(lens_versions.c.version))))
 
 
@@ -60,10 +60,10 @@ def live_model(connection: Connection, collection: Collection) -> bytes | None:
     return connection.scalars(sa.select(lens_versions.c.model).filter_by(**version)).first()
 
 
-def reserve_version(connection: Connection, lens_id: int) -> int | None:
-    """Allocate a lens's next version number. None if the lens has been deleted."""
+def reserve_version(connection: Connection, lens_id: int) -> int:
+    """Allocate a lens's next version number."""
     update = lenses.update().filter_by(id=lens_id).values(latest=lenses.c.latest + 1)
-    return connection.scalars(update.returning(lenses.c.latest)).first()
+    return int(connection.execute(update.returning(lenses.c.latest)).scalar_one())
 
 
 def insert_version(connection: Connection, trained: Collection, report: dict[str, Any], model: bytes) -> None:
@@ -101,3 +101,13 @@ def pairs_of(connection: Connection, lens_id: int) -> Indices:
 def count_pairs(connection: Connection, lens_id: int) -> int:
     """Count a lens's labelled pairs."""
     return connection.execute(sa.select(sa.func.count()).where(pairs.c.lens_id == lens_id)).scalar_one()
+
+
+def field_values(connection: Connection, collection: Collection, field: str) -> Iterator[tuple[int, Any]]:
+    """Stream the key and the value of each image that has a field, in its metadata or else its file info."""
+    select = sa.select(*images.c["key", "metadata", "file_info"]).where(
+        images.c.collection_id == collection.id
+    )
+    for key, metadata, file_info in connection.execute(select.execution_options(yield_per=4_096)):
+        if (value := metadata.get(field, (file_info or {}).get(field))) is not None:
+            yield key, value

@@ -13,7 +13,7 @@ import pytest
 
 from likelens.app.errors import DatabaseDamaged
 from likelens.app.runtime import Runtime
-from likelens.app.services.jobs import MOST_ATTEMPTS, LeaseLost, claim
+from likelens.app.services.jobs import MAX_ATTEMPTS, LeaseLost, claim
 from likelens.app.services.maintenance import readiness
 from likelens.app.worker import run_job
 from likelens.core.errors import Unavailable
@@ -267,14 +267,14 @@ def test_only_a_job_that_keeps_killing_its_worker_is_given_up(service):
     fill(service, 2)
     job = "/v1/jobs/" + ok(service.http.post("/v1/admin/collections/c/retrain"), 202)["job_id"]
     stopped = []
-    for _ in range(2 * MOST_ATTEMPTS):
+    for _ in range(2 * MAX_ATTEMPTS):
         stopped.append(claim(service.runtime))
-        stopped[-1].hand_back()
+        stopped[-1].release()
     lease = claim(service.runtime)
-    assert lease.attempt == 1
+    assert lease.job.attempts == 1
     with pytest.raises(LeaseLost):
         stopped[0].finish({})
-    for _ in range(MOST_ATTEMPTS):
+    for _ in range(MAX_ATTEMPTS):
         sql(service, "UPDATE jobs SET leased_until = 0")
         assert claim(service.runtime, held=[lease.id]) is None
         lease = claim(service.runtime)

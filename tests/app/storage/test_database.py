@@ -9,6 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
+from likelens.app.errors import DatabaseDamaged, DiskFull
 from likelens.app.runtime import Runtime
 from likelens.app.services.check.checking import check
 from likelens.app.settings import Settings
@@ -74,7 +75,7 @@ def test_writers_in_two_processes_lose_no_update(service):
     assert service.count() == 100
 
 
-def test_a_failed_write_is_undone_and_a_snapshot_stands_still(service):
+def test_a_failed_write_is_undone_and_a_snapshot_sees_no_later_write(service):
     service.create()
     database, size = service.runtime.database, sa.select(collections.c.size)
     with pytest.raises(ZeroDivisionError), database.write() as connection:
@@ -128,10 +129,29 @@ def test_a_list_may_have_any_length_and_any_text(service):
         assert found(images.c.key, range(100_000)) == sorted(odd)
 
 
-def test_larger_calls_need_no_further_statements(sqlite_service):
+def test_a_full_disk_is_told_by_its_error_code(service):
+    database = service.runtime.database
+    with pytest.raises(DiskFull), database.write() as connection:
+        if database.is_sqlite:
+            connection.exec_driver_sql("PRAGMA max_page_count = 1")
+            connection.exec_driver_sql("INSERT INTO installation VALUES (hex(zeroblob(100000)))")
+        else:
+            connection.exec_driver_sql("DO $$ BEGIN RAISE 'kein Platz' USING ERRCODE = 'disk_full'; END $$")
+
+
+def test_text_that_is_not_utf8_counts_as_damage(sqlite_service):
+    sqlite_service.create()
+    sql(sqlite_service, "UPDATE collections SET uid = CAST(x'ff' AS TEXT)")
+    with pytest.raises(DatabaseDamaged, match="Restore an export"):
+        sqlite_service.runtime.collection("c")
+
+
+def test_larger_calls_need_no_further_statements(sqlite_service, request):
     """Each connection keeps its statements, so new ones would make memory grow for as long as calls differ."""
     service, statements = sqlite_service, set()
-    sa.event.listen(service.runtime.database.engine, "before_cursor_execute", lambda *a: statements.add(a[2]))
+    listener = sa.Engine, "before_cursor_execute", lambda *given: statements.add(given[2])
+    sa.event.listen(*listener)
+    request.addfinalizer(lambda: sa.event.remove(*listener))
     service.create()
 
     def work(count):

@@ -8,6 +8,8 @@ import sqlalchemy as sa
 from likelens.app.storage.database import Connection, Select
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.images import PRESENT, owned_by, with_vector
+from likelens.app.storage.queries.marks import MARKS_WITH_LENS
+from likelens.app.storage.queries.searches import HAS_MARKS
 from likelens.app.storage.tables import (
     collections,
     dismissals,
@@ -56,11 +58,10 @@ def table_rows(
 
 def _narrow(select: Select, table: sa.Table, collection: Collection) -> Select:
     own_folder, own_lens = (each.c.collection_id == collection.id for each in (folders, lenses))
-    is_marked = sa.exists().where(marks.c.search_id == searches.c.id)
     if table is images:
         return select.outerjoin(features, with_vector(collection.layout.space)).where(owned_by(collection))
     if table is marks:
-        return select.join(searches).join(lenses, searches.c.lens_id == lenses.c.id).where(own_lens)
+        return select.select_from(MARKS_WITH_LENS).where(own_lens)
     if table is lenses:
         return select.where(own_lens).order_by(lenses.c.id)
     parent, condition = {
@@ -71,6 +72,6 @@ def _narrow(select: Select, table: sa.Table, collection: Collection) -> Select:
         lens_versions: (lenses, own_lens),
         pairs: (lenses, own_lens),
         dismissals: (images, owned_by(collection)),
-        searches: (lenses, own_lens & is_marked),
+        searches: (lenses, own_lens & HAS_MARKS),
     }[table]
     return (select if parent is None else select.join(parent)).where(condition)

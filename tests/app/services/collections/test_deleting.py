@@ -70,10 +70,10 @@ def test_a_worker_finishes_a_deletion_that_was_cut_short(service, monkeypatch):
 
 @pytest.mark.parametrize("work", ["import", "upload"])
 def test_work_under_way_does_not_fill_a_later_collection_of_the_name(service, tmp_path, monkeypatch, work):
-    decode, turn = pictures.decode, threading.Lock()
+    decode, lock = pictures.decode, threading.Lock()
 
     def replace_collection(*given):
-        with turn:
+        with lock:
             if service.runtime.collection("c").uid == first.uid:
                 deleting.delete_collection(service.runtime, "c")
                 create_collection(service.runtime, NewCollection(name="c"))

@@ -1,4 +1,4 @@
-"""What would grow without end does not, and an index that is left behind still comes out right."""
+"""Old jobs and change log entries are pruned, and an index that lags behind the log is still right."""
 
 import numpy as np
 import pytest
@@ -17,7 +17,7 @@ from tests.support.service import C, Service, eventually, ids, ok
 pytestmark = pytest.mark.filterwarnings("ignore:.*local:UserWarning", "ignore:.*Local mode:UserWarning")
 
 
-def test_old_finished_jobs_go_though_another_chore_fails(service, monkeypatch):
+def test_old_finished_jobs_go_though_another_task_fails(service, monkeypatch):
     def fail(_):
         raise Unavailable("The file storage does not answer.")
 
@@ -35,10 +35,25 @@ def test_old_finished_jobs_go_though_another_chore_fails(service, monkeypatch):
     assert jobs() == {recent, queued}
 
 
+def test_a_process_that_only_answers_requests_maintains_only_its_indexes(sqlite_service):
+    service, indexes = sqlite_service, sqlite_service.runtime.indexes
+    fill(service, 2)
+    service.job("retrain")
+    service.search(like=["0"])
+    replaced = service.runtime.collection("c")
+    sql(service, "UPDATE collections SET transform_id = NULL")
+    sql(service, "UPDATE jobs SET leased_until = 0")
+    assert indexes.loaded(replaced) is not None
+    worker.run_maintenance(service.runtime, cleans_storage=False)
+    assert (indexes.loaded(replaced), sql(service, "SELECT count(*) FROM jobs")) == (None, [(1,)])
+    worker.run_maintenance(service.runtime)
+    assert sql(service, "SELECT count(*) FROM jobs") == [(0,)]
+
+
 @pytest.mark.parametrize("kept_in", ["memory", "files", "files, across a restart", "qdrant"])
 def test_an_index_that_the_log_has_left_behind_comes_out_right(place, monkeypatch, kept_in):
     monkeypatch.setattr(pruning, "LOGGED_IMAGES", 50)
-    monkeypatch.setattr(pruning, "_ROWS_A_WRITE", 4)
+    monkeypatch.setattr(pruning, "_ROWS_PER_WRITE", 4)
     monkeypatch.setattr(follower, "EXACT_ROWS", 10_000 if kept_in == "memory" else 100)
     service = Service(**place, qdrant_url=QDRANT if kept_in == "qdrant" else None)
     service.create("vectors", dimensions=8)
@@ -46,7 +61,7 @@ def test_an_index_that_the_log_has_left_behind_comes_out_right(place, monkeypatc
     service.search(like=["0"])
     ok(service.http.post(f"{C}/images/delete", json={"ids": ["1", "2"]}))
     collection = service.runtime.collection("c")
-    for day in range(20):  # edits leave the frame, and with it the index, in use
+    for day in range(20):  # edits leave the transform, and with it the index, in use
         with service.runtime.database.write() as connection:
             keys = keys_of(connection, collection, [str(n) for n in range(100, 150)])
             edit_images(connection, collection, {key: {"metadata": {"day": day}} for key in keys})

@@ -20,7 +20,7 @@ def kind(id):
 
 
 def fill(service):
-    """Vectors whose kind lies in four quiet dimensions among twelve loud ones."""
+    """Vectors whose kind lies in four dimensions of low variance, among twelve of noise."""
     service.create("vectors", dimensions=16)
     rng = np.random.default_rng(0)
     vectors = np.c_[
@@ -53,7 +53,7 @@ def precision(service, **options):
 
 
 @pytest.mark.parametrize("method", ["boosted", "paper"])
-def test_marks_turn_the_results(service, method):
+def test_marks_steer_the_results(service, method):
     fill(service)
     first = page = service.search(like=["0"], method=method)
     seen = []
@@ -100,7 +100,7 @@ def test_a_later_mark_replaces_an_earlier_and_can_be_taken_back(service):
     assert service.feedback(first, unmark=["1", "2"])["results"] == first["results"]
 
 
-def test_suggestions_are_unmarked_images_nearer_the_border_than_the_results(sqlite_service):
+def test_suggestions_are_unmarked_images_nearer_the_decision_boundary_than_the_results(sqlite_service):
     fill(sqlite_service)
     first = sqlite_service.search(like=["0"])
     page = sqlite_service.feedback(mark(sqlite_service, first, lambda id: kind(id) == 0), suggest=10)

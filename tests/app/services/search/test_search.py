@@ -9,9 +9,9 @@ from PIL import Image
 
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.search import Query
-from likelens.app.services.search import ranking
+from likelens.app.services.search import ranking, searching
 from likelens.app.services.search.searching import search_batched
-from likelens.app.storage import recent_searches as recent_database
+from likelens.app.storage import recent_searches
 from tests.support.library import spy
 from tests.support.pictures import draw, jpeg, saved
 from tests.support.service import C, Service, ids, ok, refused
@@ -100,14 +100,15 @@ def test_blanks_from_typed_clients_count_as_left_out(sqlite_service):
     assert ids(sqlite_service.feedback(page, relevant=None, irrelevant=["b"])) == ["c"]
 
 
-def test_searches_together_each_get_their_own_page_or_error(service):
+def test_batched_searches_each_get_their_own_page_or_error(service, monkeypatch):
     service.create("vectors", dimensions=8)
     service.put(random_vectors(30))
     bodies = [{"like": ["0"]}, {"like": ["?"]}, {"vector": [1] * 8, "k": 3}, {"vector": [1]}, {"like": ["7"]}]
-    together = partial(search_batched, service.runtime, ("c", None), [Query(**body) for body in bodies])
-    assert together() == [None] * 5  # the index is behind
+    batched = partial(search_batched, service.runtime, ("c", None), [Query(**body) for body in bodies])
+    built = spy(monkeypatch, searching, "new_search")
+    assert (batched(), built) == ([None] * 5, [])  # the index is behind, so `search` will build them
     alone = [service.http.post(f"{C}/search", json=body).json() for body in bodies]
-    for answer, expected in zip(together(), alone, strict=True):
+    for answer, expected in zip(batched(), alone, strict=True):
         if "detail" in expected:
             assert str(answer) == expected["detail"]
         else:
@@ -170,7 +171,22 @@ def test_pages_store_a_filter_only_where_it_changes(service, vectors):
     assert (ids(third), ids(fourth), ids(page(page(fourth)))) == (order[4:6], rest[:20], rest[40:])
     assert ids(page(third)) == order[6:8]
     with service.runtime.recent_database.read() as connection:
-        assert sum(map(bool, connection.scalars(sa.select(recent_database.pages.c.options)))) == 1
+        assert sum(map(bool, connection.scalars(sa.select(recent_searches.pages.c.options)))) == 1
+
+
+def test_only_the_options_that_were_given_are_stored(sqlite_service):
+    service = sqlite_service
+    service.create("vectors", dimensions=2)
+    service.put({id: [1, n] for n, id in enumerate("abcd")})
+    first = service.search(like=["a"], k=1, measure="l1", explain=None)
+    service.search(cursor=first["next_cursor"], method="paper")
+    with service.runtime.recent_database.read() as connection:
+        stored = "SELECT options FROM recent_searches UNION ALL SELECT options FROM pages"
+        assert sorted(connection.scalars(sa.text(stored))) == [
+            "null",
+            '{"k":1,"measure":"l1"}',
+            '{"k":1,"measure":null,"method":"paper"}',
+        ]
 
 
 def test_a_cut_off_ends_the_results(service, vectors):
@@ -228,7 +244,7 @@ def test_a_region_finds_the_picture_that_it_shows(service):
     )
 
 
-def test_words_on_a_collection_that_cannot_read_them_say_how_to_switch(sqlite_service):
+def test_a_text_search_without_a_text_model_says_how_to_switch(sqlite_service):
     sqlite_service.create()
     ok(sqlite_service.upload(jpeg(1)), 201)
     refused(

@@ -1,0 +1,106 @@
+"""The table of marks: which images a user called relevant or irrelevant to a search."""
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import sqlalchemy as sa
+
+from likelens.app.storage.database import Connection, Select
+from likelens.app.storage.queries.collections import Collection
+from likelens.app.storage.queries.images import PRESENT
+from likelens.app.storage.statements import Insert, in_list
+from likelens.app.storage.tables import images, lenses, marks, searches
+
+
+class MarkRow(NamedTuple):
+    """A mark, with the names of its lens and its image."""
+
+    search_id: str
+    image_key: int
+    relevant: bool
+    key_id: str
+    created: float
+    lens: str
+    image_id: str
+
+
+class MarkFilter(NamedTuple):
+    """The values that marks must have. None allows any."""
+
+    lens: str | None = None
+    search_id: str | None = None
+    image_id: str | None = None
+    key_id: str | None = None
+
+
+MARKS_WITH_LENS = marks.join(searches).join(lenses)
+"""The join from a mark to its search and its lens, and so to its collection."""
+
+_ROWS = sa.select(marks, lenses.c.name.label("lens"), images.c.id.label("image_id")).select_from(
+    MARKS_WITH_LENS.join(images, images.c.key == marks.c.image_key)
+)
+_PRIMARY_KEY = marks.c.search_id, marks.c.image_key
+_OLDEST_FIRST = marks.c.created, marks.c.image_key
+_OF_SEARCH = (
+    sa.select(marks.c.image_key, marks.c.relevant)
+    .where(marks.c.search_id == sa.bindparam("search"))
+    .order_by(*_OLDEST_FIRST)
+)
+_PUT = Insert(marks, ("search_id", "image_key"))
+
+
+def marks_of(connection: Connection, search_id: str) -> dict[int, bool]:
+    """Read a search's marks as relevance by image key, oldest first."""
+    return dict(connection.execute(_OF_SEARCH, {"search": search_id}).all())
+
+
+def marks_by_search(connection: Connection, lens_id: int) -> dict[str, dict[int, bool]]:
+    """Read `marks_of` for each search of a lens, leaving out soft-deleted images."""
+    select = _ROWS.with_only_columns(*_PRIMARY_KEY, marks.c.relevant).where(lenses.c.id == lens_id, PRESENT)
+    found: dict[str, dict[int, bool]] = defaultdict(dict)
+    for search_id, key, relevant in connection.execute(select.order_by(*_OLDEST_FIRST)):
+        found[search_id][key] = relevant
+    return found
+
+
+def count_marks(connection: Connection, lens_id: int) -> int:
+    """Count the marks of a lens's searches."""
+    select = sa.select(sa.func.count()).select_from(MARKS_WITH_LENS).where(lenses.c.id == lens_id)
+    return connection.execute(select).scalar_one()
+
+
+def put_marks(
+    connection: Connection, search_id: str, relevance: Mapping[int, bool | None], key_id: str
+) -> None:
+    """Set a search's marks by image key, in the name of the API key `key_id`. None deletes a mark."""
+    if withdrawn := [key for key, relevant in relevance.items() if relevant is None]:
+        connection.execute(
+            marks.delete().filter_by(search_id=search_id).where(in_list(marks.c.image_key, withdrawn))
+        )
+    now = time.time()
+    rows = [
+        (search_id, key, relevant, key_id, now) for key, relevant in relevance.items() if relevant is not None
+    ]
+    _PUT.run_tuples(connection, tuple(marks.c.keys()), rows)
+
+
+def marks_after(
+    connection: Connection, collection: Collection, wanted: MarkFilter, after: tuple[str, int], limit: int
+) -> list[MarkRow]:
+    """Read a page of matching marks in the order of search id and image key, starting above `after`."""
+    select = _matching(collection, wanted).where(sa.tuple_(*_PRIMARY_KEY) > after)
+    return list(map(MarkRow._make, connection.execute(select.order_by(*_PRIMARY_KEY).limit(limit))))
+
+
+def delete_matching(connection: Connection, collection: Collection, wanted: MarkFilter) -> int:
+    """Delete the matching marks, and return how many there were."""
+    chosen = _matching(collection, wanted).with_only_columns(*_PRIMARY_KEY).correlate(None)
+    return connection.execute(marks.delete().where(sa.tuple_(*_PRIMARY_KEY).in_(chosen))).rowcount
+
+
+def _matching(collection: Collection, wanted: MarkFilter) -> Select:
+    columns = _ROWS.selected_columns
+    tests = (columns[name] == value for name, value in wanted._asdict().items() if value is not None)
+    return _ROWS.where(lenses.c.collection_id == collection.id, *tests)
