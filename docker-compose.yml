@@ -13,11 +13,17 @@ services:
       LIKELENS_DATABASE_URL: postgresql://likelens@postgres/likelens
       PGPASSWORD: ${POSTGRES_PASSWORD:?choose a password for Postgres}
       LIKELENS_ADMIN_KEY: ${LIKELENS_ADMIN_KEY:-}
-      LIKELENS_IMPORT_ROOTS: /photos
+      LIKELENS_IMPORT_ROOTS: ${PHOTOS:+/photos}
     volumes:
       - data:/data
       - models:/models
-      - ${PHOTOS:-no-photos}:/photos:ro
+      # The short form would take PHOTOS=photos for the name of a volume.
+      - type: bind
+        source: ${PHOTOS:-/dev/null}
+        target: /photos
+        read_only: true
+        bind:
+          create_host_path: true
     depends_on:
       postgres:
         condition: service_healthy
@@ -39,4 +45,3 @@ volumes:
   data:
   models:
   postgres:
-  no-photos:
