@@ -1,0 +1,98 @@
+"""Run the main job on an installed likelens: serve a folder, search, give feedback, retrain, search again.
+
+    python main_job.py [IMAGE_CONFIG.json]
+
+It needs only the package's own dependencies and tests/support/pictures.py. Given the configuration of the image
+that it runs in, it uses that image's start command and health check.
+"""
+
+import json
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import httpx2
+
+from likelens import Client
+from tests.support.pictures import COLOURS, PATTERNS, jpeg, write_files
+
+IMAGES = 96
+TIMEOUT_SECONDS = 300
+
+
+def picture(seed: int, colour: str) -> bytes:
+    return jpeg(seed, colour, PATTERNS[seed % 3])
+
+
+def learn_colours(photos) -> None:
+    """Mark results by colour, and check that retraining then improves searches that nobody has marked."""
+
+    def hits() -> int:
+        return sum(
+            result.metadata["folder"] == colour
+            for seed, colour in enumerate(COLOURS, 500)
+            for result in photos.search(picture(seed, colour), k=20)
+        )
+
+    before = hits()
+    for seed, colour in enumerate([*COLOURS] * 3, 1_000):
+        results = photos.search(picture(seed, colour), k=20)
+        relevant = [result for result in results if result.metadata["folder"] == colour]
+        assert results.feedback(relevant, [result for result in results if result not in relevant])
+    outcome = photos.retrain().wait(timeout=TIMEOUT_SECONDS)
+    assert outcome["went_live"], outcome
+    after = hits()
+    assert after > before, (before, after)
+    print(f"The main job runs: {before} of 80 results right before retraining, {after} after.")
+
+
+def use(server: subprocess.Popen, log: Path, health_check: list[str] | None) -> None:
+    """Wait for the server and its import, then work with it as a user would."""
+
+    def wait_for(what: str, condition: Callable):
+        deadline = time.monotonic() + TIMEOUT_SECONDS
+        while not (result := condition()):
+            assert server.poll() is None, "the server has stopped"
+            assert time.monotonic() < deadline, f"timed out waiting for {what}"
+            time.sleep(0.5)
+        return result
+
+    url = wait_for("the address", lambda: re.search(r"likelens is at (\S+)\n", log.read_text()))[1]
+    if health_check:
+        wait_for("the health check", lambda: subprocess.run(health_check).returncode == 0)
+    for page in ("/", "/docs"):  # files other than Python's must be in the wheel too
+        assert "<script" in httpx2.get(url + page, timeout=TIMEOUT_SECONDS, trust_env=False).text, page
+    api_key = subprocess.check_output(["likelens", "keys", "admin"], text=True).strip()
+    with Client(url, api_key, timeout=TIMEOUT_SECONDS) as client:
+        photos = client.collection("default")
+        assert photos.info().features == "dinov2"
+        wait_for("the import", lambda: photos.info().count == IMAGES)
+        learn_colours(photos)
+
+
+def main(scratch: Path, image_config: str | None = None) -> None:
+    serve, health_check = ["likelens", "serve", "--port", "0"], None
+    if image_config:
+        config = json.loads(Path(image_config).read_text())
+        serve, health_check = config["Cmd"], config["Healthcheck"]["Test"][1:]
+    colours = enumerate([*COLOURS] * (IMAGES // len(COLOURS)))
+    folder = write_files(scratch / "photos", {f"{c}/{seed}.jpg": picture(seed, c) for seed, c in colours})
+    log = scratch / "server.log"
+    with log.open("w") as output, subprocess.Popen([*serve, folder], stdout=output, stderr=output) as server:
+        try:
+            use(server, log, health_check)
+            assert "Traceback" not in log.read_text()
+        except BaseException:
+            print(log.read_text(), file=sys.stderr)
+            raise
+        finally:
+            server.terminate()
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch), *sys.argv[1:])
