@@ -34,7 +34,7 @@ def main() -> None:
             average = rows[liked].mean(axis=0)
             average += average - rows[disliked].mean(axis=0) if len(disliked) else 0
             for rule, query in (
-                (rules.average_vector, edge.Query.DistanceRanker(average.tolist())),
+                (rules.average_vector, edge.Query.Nearest(average.tolist())),
                 (rules.best_score, edge.Query.RecommendBestScore(marks)),
                 (rules.sum_scores, edge.Query.RecommendSumScores(marks)),
             ):

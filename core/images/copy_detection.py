@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from likelens.core.arrays import Mask, Matrix, Vector
 from likelens.core.images.fingerprint import LUMA_SIDE, Planes, planes
 
-# Chosen on the even rows of the fashion set; benchmarks/copies.py scores the odd rows and other sets.
+# Chosen on the even rows of the fashion set; benchmarks/features/copies.py scores the odd rows and other sets.
 _ALIGNED_LIMIT, _TILTED_LIMIT = 0.11, 0.06
 """The most that luma may differ, as a share of the picture's detail."""
 _TEXTURE_LIMIT, _TEXTURE_NOISE = 0.4, 0.1

@@ -55,7 +55,7 @@ def saved(picture, kind="PNG", **options):
 
 
 def agreement(vector, name):
-    """The cosine to a vector that benchmarks/reference_vectors.py took from `transformers`."""
+    """The cosine to a vector that benchmarks/features/reference_vectors.py took from `transformers`."""
     with np.load(Path(__file__).with_name("reference_vectors.npz")) as pinned:
         reference = pinned[name].astype(float)
     return vector @ reference / np.linalg.norm(vector) / np.linalg.norm(reference)

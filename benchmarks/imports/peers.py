@@ -1,6 +1,6 @@
 """DINOv2-small as other tools run it: float32, at 224 pixels, with the model's own centre crop.
 
-python -m benchmarks.import_peers onnx|torch FOLDER
+python -m benchmarks.imports.peers onnx|torch FOLDER
 
 The peers only embed. They make no thumbnails and store nothing.
 """
@@ -22,7 +22,7 @@ SIDE, RESIZED_SIDE = 224, 256
 BATCH = 16
 
 
-def centre(path):
+def centre_crop(path):
     with Image.open(path) as image:
         image.draft("RGB", (RESIZED_SIDE, RESIZED_SIDE))
         width, height = image.size
@@ -32,7 +32,7 @@ def centre(path):
 
 
 def with_onnx(paths):
-    """A picture on each core. It has likelens's fused graph, whose last block does the class token alone."""
+    """Embed one picture per core, with likelens's fused graph, whose last block computes only the class token."""
     options = Settings().model_options()
 
     def build(_int8):
@@ -48,7 +48,7 @@ def with_onnx(paths):
     session = cached_session("benchmark-peer", build, options)
 
     def embed(path):
-        return session.run(None, {"pixels": np.asarray(centre(path))})[0].ravel()
+        return session.run(None, {"pixels": np.asarray(centre_crop(path))})[0].ravel()
 
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         return np.array(list(pool.map(embed, paths)))
@@ -65,7 +65,7 @@ def with_torch(paths):
     found = []
     with ThreadPoolExecutor(os.cpu_count()) as pool, torch.inference_mode():
         for start in range(0, len(paths), BATCH):
-            squares = list(pool.map(centre, paths[start : start + BATCH]))
+            squares = list(pool.map(centre_crop, paths[start : start + BATCH]))
             given = processor(images=squares, do_resize=False, do_center_crop=False, return_tensors="pt")
             found.append(model(**given).pooler_output.numpy())
     return np.concatenate(found)

@@ -1,7 +1,7 @@
-"""Writes the vectors that the tests hold the ONNX models to, as `transformers` computes them.
+"""Write the reference vectors that the tests compare the ONNX models with, as `transformers` computes them.
 
 pip install torch transformers sentencepiece protobuf
-python -m benchmarks.reference_vectors
+python -m benchmarks.features.reference_vectors
 """
 
 from pathlib import Path
@@ -13,7 +13,7 @@ from transformers import AutoModel, AutoProcessor
 from likelens.core.features.models import dinov2, siglip
 from tests.support.drawings import REFERENCE_SENTENCES, reference_pictures
 
-TARGET = Path(__file__).parents[1] / "tests/support/reference_vectors.npz"
+TARGET = Path(__file__).parents[2] / "tests/support/reference_vectors.npz"
 
 
 def load(weights):
@@ -24,7 +24,7 @@ def load(weights):
 
 
 def dinov2_groups(model, pixels):
-    """The model's own layers, run on the patches that likelens keeps."""
+    """Compute the feature groups with the model's own layers, on the patches that likelens keeps."""
     after = [model.embeddings(pixels)[:, [0, *(1 + np.flatnonzero(dinov2.kept_patches()))]]]
     for layer in model.encoder.layer:
         after.append(layer(after[-1]))

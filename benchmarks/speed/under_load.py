@@ -1,4 +1,4 @@
-"""The slowest searches of a server that is also importing, loading, retraining or rebuilding its index."""
+"""Tail latency of searches on a server that is also importing, loading, retraining or rebuilding its index."""
 
 import subprocess
 import time
@@ -6,18 +6,18 @@ import time
 import httpx2
 import numpy as np
 
-from benchmarks.ratios import report
-from benchmarks.speed_engine import cli
-from benchmarks.speed_http import bodies_of, free_port, send_all, serving
+from benchmarks.processes import cli, free_port, serving
+from benchmarks.speed.throughput import bodies_of, send_all
+from benchmarks.timing import report
 from tests.support.service import bearer, ok
 
 ADMIN = "/v1/admin/collections"
 
 
-def under_work(million, photos, work, data_dir):
-    """One client searches without a pause. This changes the collection."""
-    bodies, count = bodies_of(million), len(million.vectors)
-    np.save(work / "extra.npy", million.vectors[::-1][: count // 10])
+def tail_latency(dataset, photos, work, data_dir):
+    """Measure the p99 latency of one client that searches without a pause. This changes the collection."""
+    bodies, count = bodies_of(dataset), len(dataset.vectors)
+    np.save(work / "extra.npy", dataset.vectors[::-1][: count // 10])
     with serving(data_dir, port := free_port(), import_roots=photos):
         options = {"headers": bearer("benchmark"), "timeout": 600, "trust_env": False}
         http = httpx2.Client(base_url=f"http://127.0.0.1:{port}", **options)
@@ -44,8 +44,8 @@ def under_work(million, photos, work, data_dir):
             return lambda: set(data_dir.glob("index/*/*/0-*")) - before
 
         def seconds(is_done):
-            answers = send_all(port, bodies, until=_now_and_then(is_done))
-            return np.array([seconds for _, seconds in answers])
+            responses = send_all(port, bodies, until=_throttled(is_done))
+            return np.array([seconds for _, seconds in responses])
 
         send_all(port, bodies * 10)
         idle = np.quantile([seconds for _, seconds in send_all(port, bodies * 20)], 0.99)
@@ -60,14 +60,15 @@ def under_work(million, photos, work, data_dir):
             report(f"p99 of searches during {name}", "idle", np.quantile(taken, 0.99), idle, note=note)
 
 
-def _now_and_then(is_done):
+def _throttled(is_done):
+    """Wrap `is_done` so that it is called at most four times a second."""
     due = 0
 
-    def ask():
+    def poll():
         nonlocal due
         if time.monotonic() < due:
             return False
         due = time.monotonic() + 0.25
         return is_done()
 
-    return ask
+    return poll

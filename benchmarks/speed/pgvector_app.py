@@ -1,4 +1,4 @@
-"""The peer over HTTP: FastAPI on pgvector's HNSW, as one would write it for speed."""
+"""The HTTP baseline: a minimal FastAPI search service on pgvector's HNSW index."""
 
 import os
 from contextlib import asynccontextmanager

@@ -8,23 +8,23 @@ ROUNDS = 5
 
 
 def timed(work, *arguments):
-    """Seconds, and the result."""
+    """Call `work`, and return the seconds that it took and its result."""
     start = time.perf_counter()
     result = work(*arguments)
     return time.perf_counter() - start, result
 
 
-def in_turns(contenders, items):
-    """Each contender's median seconds an item, in each of several rounds. They take turns, so drift hits all."""
-    seconds = {name: [] for name in contenders}
+def interleaved(candidates, items):
+    """Return each candidate's median seconds per item in several rounds, interleaved so that drift hits all."""
+    seconds = {name: [] for name in candidates}
     for part in np.array_split(np.arange(len(items)), ROUNDS):
-        for name, work in contenders.items():
+        for name, work in candidates.items():
             seconds[name].append(np.median([timed(work, items[at])[0] for at in part]))
     return {name: np.array(values) for name, values in seconds.items()}
 
 
 def report(work, peer, ours, theirs, unit="ms", note=""):
-    """A table row. `ours` and `theirs` are costs, a value a round; a ratio above 1 is in our favour."""
+    """Print a table row. `ours` and `theirs` are costs, one per round; a ratio above 1 is in our favour."""
     ours, theirs = np.atleast_1d(ours), np.atleast_1d(theirs)
     ratios, scale = theirs / ours, 1e3 if unit == "ms" else 1
     spread = f" ({ratios.min():.3g} to {ratios.max():.3g})" if len(ratios) > 1 else ""
@@ -37,6 +37,6 @@ def header():
 
 
 def cheapest_equal(recalls, ours):
-    """The peer's lowest setting whose recall is within 0.005 of ours, or of its own best if that is less."""
+    """Find the peer's lowest setting whose recall is within 0.005 of ours, or of its own best if that is less."""
     wanted = min(ours, max(recalls.values())) - 0.005
     return min(setting for setting, share in recalls.items() if share >= wanted)

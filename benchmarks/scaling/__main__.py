@@ -1,6 +1,6 @@
-"""Every kind of call and command, timed at several sizes, to show what grows faster than it should.
+"""Time every kind of call and command at several collection sizes, to show what scales badly.
 
-python -m benchmarks.wide PHOTOS WORK [--counts 1000 100000 1000000] [--parts vectors pictures]
+python -m benchmarks.scaling PHOTOS WORK [--counts 1000 100000 1000000] [--parts vectors pictures]
 """
 
 import argparse
@@ -16,24 +16,23 @@ from types import SimpleNamespace
 import httpx2
 import numpy as np
 
-from benchmarks import wide_pictures
-from benchmarks.million import make_million
-from benchmarks.ratios import timed
-from benchmarks.speed_engine import cli, load_likelens
-from benchmarks.speed_http import free_port, serving
+from benchmarks.processes import cli, free_port, load_likelens, serving
+from benchmarks.scaling import pictures
+from benchmarks.speed.dataset import make_dataset
+from benchmarks.timing import timed
 from tests.support.service import bearer, eventually, ids, ok
 
 C, ADMIN = "/v1/collections/default", "/v1/admin/collections/default"
 
 
 def median(call):
-    """Of nine calls, each of which is given its number."""
+    """Return the median seconds of nine calls, each of which is given its number."""
     return np.median([timed(lambda n=n: call(n).raise_for_status())[0] for n in range(9)])
 
 
-def calls(http, million):
-    """Names with their seconds."""
-    count, vectors = len(million.vectors), iter(million.queries.tolist())
+def calls(http, dataset):
+    """Time each kind of API call. Yield its name and seconds."""
+    count, vectors = len(dataset.vectors), iter(dataset.queries.tolist())
 
     def search(**options):
         return http.post(f"{C}/search", json={"vector": next(vectors), **options})
@@ -41,7 +40,7 @@ def calls(http, million):
     def put(first, size):
         items = [
             {"id": f"new{first + n}", "vector": vector}
-            for n, vector in enumerate(million.vectors[:size].tolist())
+            for n, vector in enumerate(dataset.vectors[:size].tolist())
         ]
         return timed(lambda: ok(http.put(f"{C}/vectors", json={"items": items})))[0]
 
@@ -57,8 +56,11 @@ def calls(http, million):
     yield "search, page 41", median(lambda _: http.post(f"{C}/search", json={"cursor": page["next_cursor"]}))
     marks = {"search_id": page["search_id"], "relevant": ids(page)[:10], "irrelevant": ids(page)[10:]}
     yield "feedback", median(lambda _: http.post(f"{C}/feedback", json=marks))
-    wordy = marks | {"explain": True, "suggest": 10}
-    yield "feedback, explained, with suggestions", median(lambda _: http.post(f"{C}/feedback", json=wordy))
+    explained = marks | {"explain": True, "suggest": 10}
+    yield (
+        "feedback, explained, with suggestions",
+        median(lambda _: http.post(f"{C}/feedback", json=explained)),
+    )
     yield "listing, first page", median(lambda _: http.get(f"{C}/images"))
     yield "listing, last page", median(lambda _: http.get(f"{C}/images", params={"cursor": count - 100}))
     for name, path in (
@@ -76,7 +78,7 @@ def calls(http, million):
     yield "put 1,000 vectors", put(0, 1_000)
     yield "the search after that", timed(lambda: ok(search()))[0]
     start = time.perf_counter()
-    job = ok(http.post(f"{ADMIN}/retrain", json={"lens": "wide", "field": "hundredth"}), 202)["job_id"]
+    job = ok(http.post(f"{ADMIN}/retrain", json={"lens": "scaling", "field": "hundredth"}), 202)["job_id"]
     eventually(lambda: ok(http.get(f"/v1/jobs/{job}"))["result"], 600)
     yield "retrain from a field", time.perf_counter() - start
 
@@ -85,7 +87,7 @@ def commands(data_dir, work):
     def run(*arguments):
         assert cli(data_dir, *arguments, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).wait() == 0
 
-    archive = work / "wide.likelens"
+    archive = work / "scaling.likelens"
     archive.unlink(missing_ok=True)
     for arguments in (
         ["--help"],
@@ -108,21 +110,21 @@ def served(data_dir):
             yield SimpleNamespace(url=url, http=http)
 
 
-def of_vectors(photos, work, count):
-    million = make_million(photos, work, count, 0)
-    yield "`likelens load`", timed(load_likelens, million, work / "wide")[0]
-    with served(work / "wide") as server:
-        yield from calls(server.http, million)
-    yield from commands(work / "wide", work)
+def time_vectors(photos, work, count):
+    dataset = make_dataset(photos, work, count, 0)
+    yield "`likelens load`", timed(load_likelens, dataset, work / "scaling")[0]
+    with served(work / "scaling") as server:
+        yield from calls(server.http, dataset)
+    yield from commands(work / "scaling", work)
 
 
-def of_pictures(photos, work, count):
-    wide_pictures.fill(photos / "corel1k", count, work, work / "wide")
-    strangers = sorted((photos / "pacs").rglob("*.jpg"))[7::150]
-    yield from wide_pictures.agreement(work / "wide", strangers)
-    with served(work / "wide") as server:
-        yield from wide_pictures.calls(server.http, strangers, median)
-        yield from wide_pictures.views(server, "benchmark")
+def time_pictures(photos, work, count):
+    pictures.fill(photos / "corel1k", count, work, work / "scaling")
+    unrelated = sorted((photos / "pacs").rglob("*.jpg"))[7::150]
+    yield from pictures.search_recall(work / "scaling", unrelated)
+    with served(work / "scaling") as server:
+        yield from pictures.calls(server.http, unrelated, median)
+        yield from pictures.page_loads(server, "benchmark")
 
 
 def cell(value):
@@ -136,12 +138,13 @@ def main():
     parser.add_argument("photos", type=Path)
     parser.add_argument("work", type=Path)
     parser.add_argument("--counts", type=int, nargs="+", default=[1_000, 100_000, 1_000_000])
-    parts = {"vectors": of_vectors, "pictures": of_pictures}
+    parts = {"vectors": time_vectors, "pictures": time_pictures}
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
     arguments = parser.parse_args()
+    arguments.work.mkdir(parents=True, exist_ok=True)
     table = defaultdict(list)
     for part, count in product(arguments.parts, arguments.counts):
-        shutil.rmtree(arguments.work / "wide", ignore_errors=True)
+        shutil.rmtree(arguments.work / "scaling", ignore_errors=True)
         for name, seconds in parts[part](arguments.photos, arguments.work, count):
             table[name].append(seconds)
     print(

@@ -1,6 +1,6 @@
-"""Images a second of `likelens import`, from start to exit, beside peers that only embed.
+"""Measure the images per second of `likelens import`, from start to exit, against peers that only embed.
 
-python -m benchmarks.import_speed DATA [--torch-python PYTHON]
+python -m benchmarks.imports.speed DATA [--torch-python PYTHON]
 
 DATA has `photos/grocery` and `camera`. The camera's few files are repeated, each time with other trailing
 bytes, so that none is skipped as already known.
@@ -42,10 +42,10 @@ def main():
     arguments = parser.parse_args()
     commands = {
         "likelens": [shutil.which("likelens", path=Path(sys.executable).parent), "import"],
-        "ONNX Runtime, float32": [sys.executable, "-m", "benchmarks.import_peers", "onnx"],
+        "ONNX Runtime, float32": [sys.executable, "-m", "benchmarks.imports.peers", "onnx"],
     }
     if arguments.torch_python:
-        commands["transformers"] = [arguments.torch_python, "-m", "benchmarks.import_peers", "torch"]
+        commands["transformers"] = [arguments.torch_python, "-m", "benchmarks.imports.peers", "torch"]
     kinds = {"small": arguments.data / "photos/grocery", "camera": arguments.data / "camera"}
 
     print("| Pictures | Tool | Images a second | Ratio (least to most) |\n| --- | --- | --- | --- |")

@@ -1,17 +1,14 @@
-"""In one process: loading, plain search, filters and feedback, beside Qdrant's engine, FAISS and SVMs."""
+"""In-process timings of loading, search, filters and feedback, against Qdrant's engine, FAISS and SVMs."""
 
-import os
 import shutil
-import subprocess
-import sys
 
 import faiss
 import numpy as np
 import qdrant_edge as qdrant
 from sklearn.svm import SVC
 
-from benchmarks.million import SHARES, K, metadata, recall
-from benchmarks.ratios import cheapest_equal, in_turns, report, timed
+from benchmarks.speed.dataset import SHARES, K, metadata, recall
+from benchmarks.timing import cheapest_equal, interleaved, report, timed
 from likelens.app.schemas.search import Feedback, Query
 from likelens.app.services.search import searching
 from likelens.app.services.search.marks import marks_of
@@ -21,30 +18,15 @@ from likelens.core.learning.feedback.learner import Evidence, learn
 from likelens.core.retrieval.scan import scan, top_indices
 
 
-def cli(data_dir, *arguments, settings=None, **options):
-    env = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
-    env |= {"LIKELENS_DATA_DIR": str(data_dir), "LIKELENS_ADMIN_KEY": "benchmark"}
-    env |= {f"LIKELENS_{name.upper()}": str(value) for name, value in (settings or {}).items()}
-    return subprocess.Popen([sys.executable, "-m", "likelens.app", *map(str, arguments)], env=env, **options)
-
-
-def load_likelens(million, data_dir, settings=None):
-    shutil.rmtree(data_dir, ignore_errors=True)
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    assert (
-        cli(data_dir, "load", million.file, "--items", million.items, settings=settings, **quiet).wait() == 0
-    )
-
-
-def load_qdrant(million, folder):
-    """With its default HNSW settings, on all cores, in one segment, which is its quickest to search."""
+def load_qdrant(dataset, folder):
+    """Build Qdrant's default HNSW index on all cores, in one segment, which is its quickest to search."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    vectors = qdrant.EdgeVectorParams(million.vectors.shape[1], qdrant.Distance.Cosine)
+    vectors = qdrant.EdgeVectorParams(dataset.vectors.shape[1], qdrant.Distance.Cosine)
     optimizers = qdrant.EdgeOptimizersConfig(default_segment_number=1, max_segment_size=10**8)
     shard = qdrant.EdgeShard.create(str(folder), qdrant.EdgeConfig(vectors, optimizers=optimizers))
-    for start in range(0, len(million.vectors), 5_000):
-        batch = enumerate(million.vectors[start : start + 5_000].tolist(), start)
+    for start in range(0, len(dataset.vectors), 5_000):
+        batch = enumerate(dataset.vectors[start : start + 5_000].tolist(), start)
         shard.update(
             qdrant.UpdateOperation.upsert_points([qdrant.Point(n, v, metadata(n)) for n, v in batch])
         )
@@ -61,30 +43,30 @@ def found_rows(page):
     return [int(result.id) for result in page["results"]]
 
 
-def plain_search(million, runtime, shard):
-    """Gives each side's (recall, seconds) at several settings, for the plot."""
-    queries, truth = million.queries.tolist(), million.truth()
-    space, view = runtime.indexes.snapshot(runtime.collection("default"))
-    nothing = np.empty(0, np.int64)
+def plain_search(dataset, runtime, shard):
+    """Time searches without marks at equal recall. Return each side's (recall, seconds) points, for the plot."""
+    queries, truth = dataset.queries.tolist(), dataset.truth()
+    space, snapshot = runtime.indexes.snapshot(runtime.collection("default"))
+    excluded = np.empty(0, np.int64)
 
     def index_alone(vector):
         row = space.prepare(np.array([vector], np.float32), plain=True)
-        return view.best(learn(space, Evidence(row, row[:0], row[:0], row[:0])), (), nothing, K)
+        return snapshot.best(learn(space, Evidence(row, row[:0], row[:0], row[:0])), (), excluded, K)
 
     def peer(vector, ef):
         options = {"params": qdrant.SearchParams(hnsw_ef=ef), "with_payload": True}
         return [
             point.id
-            for point in shard.search(qdrant.SearchRequest(qdrant.Query.DistanceRanker(vector), K, **options))
+            for point in shard.search(qdrant.SearchRequest(qdrant.Query.Nearest(vector), K, **options))
         ]
 
     ours = recall([found_rows(search(runtime, query)) for query in queries], truth)
     curve = {}
     for ef in (20, 28, 40, 56, 80, 112, 160, 224, 320, 448, 640, 900):
-        share = recall([peer(query, ef) for query in queries], truth)
-        curve[ef] = share, np.median([timed(peer, query, ef)[0] for query in queries])
-    ef = cheapest_equal({ef: share for ef, (share, _) in curve.items()}, ours)
-    seconds = in_turns(
+        found = recall([peer(query, ef) for query in queries], truth)
+        curve[ef] = found, np.median([timed(peer, query, ef)[0] for query in queries])
+    ef = cheapest_equal({ef: found for ef, (found, _) in curve.items()}, ours)
+    seconds = interleaved(
         {"service": lambda q: search(runtime, q), "index": index_alone, "qdrant": lambda q: peer(q, ef)},
         queries,
     )
@@ -98,9 +80,9 @@ def plain_search(million, runtime, shard):
     )
     report("Plain search, the index alone", "Qdrant's engine", seconds["index"], seconds["qdrant"])
 
-    flat = faiss.IndexFlat(million.vectors.shape[1], faiss.METRIC_L1)
-    flat.add(million.vectors)
-    scans = [timed(flat.search, query[None], K)[0] for query in million.queries[: len(seconds["service"])]]
+    flat = faiss.IndexFlat(dataset.vectors.shape[1], faiss.METRIC_L1)
+    flat.add(dataset.vectors)
+    scans = [timed(flat.search, query[None], K)[0] for query in dataset.queries[: len(seconds["service"])]]
     report("Plain search, stored for feedback", "FAISS flat L1", seconds["service"], scans)
     points = {
         name: [(ours, np.median(seconds[key]))]
@@ -109,44 +91,45 @@ def plain_search(million, runtime, shard):
     return {"Qdrant's engine": list(curve.values()), **points}
 
 
-def filters(million, runtime):
-    queries = million.queries.tolist()
+def filters(dataset, runtime):
+    """Time filtered searches against unfiltered ones."""
+    queries = dataset.queries.tolist()
     for field, every in SHARES.items():
         options = {"filter": {field: 0}}
         first, _ = timed(lambda options=options: search(runtime, queries[0], **options))
-        share = recall(
-            [found_rows(search(runtime, query, **options)) for query in queries], million.truth(every)
+        found = recall(
+            [found_rows(search(runtime, query, **options)) for query in queries], dataset.truth(every)
         )
-        contenders = {
+        candidates = {
             "with": lambda q, options=options: search(runtime, q, **options),
             "none": lambda q: search(runtime, q),
         }
-        seconds = in_turns(contenders, queries)
-        note = f"recall {share:.3f}; the field's first use {first:.2f} s"
+        seconds = interleaved(candidates, queries)
+        note = f"recall {found:.3f}; the field's first use {first:.2f} s"
         report(f"Filter passing {100 / every:g}%", "no filter", seconds["with"], seconds["none"], note=note)
 
 
-def feedback(million, runtime, searches=15):
-    """The third round of 20 marks. The peers fit on the same marks and scan in float32 with BLAS."""
-    seconds, shares = {"ours": [], "linear": [], "rbf": []}, []
-    for query, label in zip(million.queries[:searches], million.query_labels, strict=False):
+def feedback(dataset, runtime, searches=15):
+    """Time the third round of 20 marks. The peers fit on the same marks and scan in float32 with BLAS."""
+    seconds, recalls = {"ours": [], "linear": [], "rbf": []}, []
+    for query, label in zip(dataset.queries[:searches], dataset.query_labels, strict=False):
         page, marked = search(runtime, query.tolist()), []
         for _ in range(3):
             marked += (shown := found_rows(page))
             sides = {"relevant": [], "irrelevant": []}
             for row in shown:
-                sides["relevant" if million.labels[row] == label else "irrelevant"].append(str(row))
+                sides["relevant" if dataset.labels[row] == label else "irrelevant"].append(str(row))
             marks = Feedback(search_id=page["search_id"], **sides)
             took, page = timed(searching.give_feedback, runtime, "default", marks, "benchmark")
         seconds["ours"].append(took)
-        shares.append(np.isin(list(map(int, exact_ids(runtime, page))), found_rows(page)).mean())
+        recalls.append(np.isin(list(map(int, exact_ids(runtime, page))), found_rows(page)).mean())
         # An SVM needs both classes, so a few random rows join the disliked ones.
-        examples = np.vstack([query, million.vectors[marked], million.vectors[-10:]])
-        liked = np.r_[True, million.labels[marked] == label, np.zeros(10, bool)]
+        examples = np.vstack([query, dataset.vectors[marked], dataset.vectors[-10:]])
+        liked = np.r_[True, dataset.labels[marked] == label, np.zeros(10, bool)]
         for kernel in ("linear", "rbf"):
-            seconds[kernel].append(timed(_svm_round, kernel, examples, liked, million.vectors)[0])
+            seconds[kernel].append(timed(_svm_round, kernel, examples, liked, dataset.vectors)[0])
     by_round = {name: np.median(np.reshape(values, (5, -1)), axis=1) for name, values in seconds.items()}
-    note = f"{np.mean(shares):.3f} of the exact top {K}"
+    note = f"{np.mean(recalls):.3f} of the exact top {K}"
     report(
         "Feedback round, 60 marks", "RBF SVM and a full scan", by_round["ours"], by_round["rbf"], note=note
     )
@@ -154,7 +137,7 @@ def feedback(million, runtime, searches=15):
 
 
 def exact_ids(runtime, page):
-    """What a search's latest page would hold if every image were scored."""
+    """Return the ids that a search's latest page would hold if every image were scored."""
     collection, stored = find_search(runtime, "default", page["search_id"])
     with runtime.database.read() as connection:
         marks = marks_of(connection, stored.id)

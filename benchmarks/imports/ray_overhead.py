@@ -1,13 +1,13 @@
-"""An import on two Ray nodes of one core each, beside a local import on the same two cores.
+"""Time an import on two Ray nodes of one core each, against a local import on the same two cores.
 
-python -m benchmarks.ray_overhead FOLDER
+python -m benchmarks.imports.ray_overhead FOLDER
 """
 
 import subprocess
 import sys
 import tempfile
 
-from benchmarks.ratios import header, report, timed
+from benchmarks.timing import header, report, timed
 from tests.support.cluster import QUIET, two_nodes
 from tests.support.service import command, environment
 
@@ -21,6 +21,6 @@ def run_import(*options):
 if __name__ == "__main__":
     local = timed(run_import)[0]
     with two_nodes() as nodes:
-        spread = timed(run_import, "--ray", nodes.address)[0]
+        distributed = timed(run_import, "--ray", nodes.address)[0]
     header()
-    report("Import on Ray", "a local import", spread, local, "s")
+    report("Import on Ray", "a local import", distributed, local, "s")

@@ -1,6 +1,6 @@
-"""What int8 and a smaller input cost: mAP of cosine on the embedding, beside float32 at 224 pixels.
+"""Measure what int8 and a smaller input cost in mAP of cosine on the embedding, against float32 at 224 pixels.
 
-python -m benchmarks.import_quality DATA/photos
+python -m benchmarks.imports.quality DATA/photos
 """
 
 import argparse
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.import_peers import with_onnx
+from benchmarks.imports.peers import with_onnx
 from likelens.app.settings import Settings
 from likelens.core.arrays import unit_rows
 from likelens.core.features.catalogue import open_extractor
@@ -37,10 +37,10 @@ def with_likelens(paths):
 
 
 def mean_average_precision(vectors, labels):
-    """Each picture is a query against all the others."""
-    closeness = unit_rows(vectors) @ unit_rows(vectors).T
-    np.fill_diagonal(closeness, -np.inf)
-    hits = labels[np.argsort(-closeness, axis=1)[:, :-1]] == labels[:, None]
+    """Compute mAP with each picture as a query against all the others."""
+    similarity = unit_rows(vectors) @ unit_rows(vectors).T
+    np.fill_diagonal(similarity, -np.inf)
+    hits = labels[np.argsort(-similarity, axis=1)[:, :-1]] == labels[:, None]
     hits = hits[hits.any(axis=1)]
     precisions = hits.cumsum(axis=1) / np.arange(1, len(labels))
     return np.mean((precisions * hits).sum(axis=1) / hits.sum(axis=1))

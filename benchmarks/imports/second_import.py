@@ -1,6 +1,6 @@
-"""What it costs to import an unchanged folder again.
+"""Measure the cost of importing an unchanged folder again.
 
-python benchmarks/second_import.py SCRATCH_FOLDER [--files 100000]
+python -m benchmarks.imports.second_import SCRATCH_FOLDER [--files 100000]
 """
 
 import argparse

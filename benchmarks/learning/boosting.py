@@ -1,7 +1,7 @@
 """Time the training of 100 stumps on 5,000 pairs of 500 elements, against LightGBM and scikit-learn.
 
     pip install lightgbm
-    python benchmarks/boosting.py
+    python -m benchmarks.learning.boosting
 
 Every trainer has one thread and starts from the same raw matrix, so binning is timed too. The error on
 unseen pairs is given because the stumps differ: the paper's have the least weighted error, scikit-learn's
@@ -25,7 +25,7 @@ Predict = Callable[[Matrix], Mask]
 
 
 def make_pairs(rng: np.random.Generator) -> tuple[Matrix, Mask]:
-    """Absolute differences. Similar pairs are closer in a fifth of the elements."""
+    """Generate the absolute differences of pairs. Similar pairs are closer in a fifth of the elements."""
     similar = rng.random(PAIRS) < 0.5
     closer = np.where(np.arange(ELEMENTS) % 5 == 0, np.linspace(0.7, 0.95, ELEMENTS), 1)
     differences = np.abs(rng.normal(size=(PAIRS, ELEMENTS))) * np.where(similar[:, None], closer, 1)

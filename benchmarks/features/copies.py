@@ -1,7 +1,7 @@
-"""Precision and recall of finding copies, beside imagededup's pHash.
+"""Measure the precision and recall of near-duplicate detection, against imagededup's pHash.
 
 pip install imagededup
-python -m benchmarks.copies DATA/photos
+python -m benchmarks.features.copies DATA/photos
 
 The folder has a directory for each set, with a `labels.csv` whose `path` column lists the pictures.
 """
@@ -37,7 +37,7 @@ def saved(picture, kind, quality):
 
 
 def upright(picture, rng):
-    """Resized, recompressed or both."""
+    """Make a copy that is resized, recompressed or both."""
     resize, recompress = rng.choice([(True, False), (False, True), (True, True)])
     if resize:
         picture = ImageOps.scale(picture, rng.uniform(0.4, 0.9), rng.choice(FILTERS))
@@ -49,7 +49,7 @@ def turned(picture, rng):
 
 
 def tilted(picture, rng):
-    """Rotated by 1 to 5 degrees with black corners, or trimmed by 1 to 4% on every side."""
+    """Make a copy rotated by 1 to 5 degrees with black corners, or trimmed by 1 to 4% on every side."""
     if rng.random() < 0.5:
         return saved(
             picture.rotate(rng.choice([-1, 1]) * rng.uniform(1, 5), Image.Resampling.BICUBIC), "JPEG", 85
@@ -62,7 +62,7 @@ TRIALS = {"resized, recompressed": upright, "also turned or mirrored": turned, "
 
 
 def originals(folder):
-    """The set's files, less those whose pixels repeat. Its near copies count against both sides."""
+    """Read the set's files, less those whose pixels repeat. Its near copies count against both sides."""
     with (folder / "labels.csv").open() as labels:
         paths = [folder / row["path"] for row in csv.DictReader(labels)]
     files = [path.read_bytes() for path in (paths[1::2] if folder.name == TUNING_SET else paths)]
@@ -74,15 +74,17 @@ def opened(file):
 
 
 def describe(files):
-    """Each file's fingerprint and pHash."""
+    """Compute each file's fingerprint and pHash."""
     hasher = PHash(verbose=False)
-    prints = [np.frombuffer(fingerprint(decode(io.BytesIO(file), SIDE).pixels), np.uint8) for file in files]
+    fingerprints = [
+        np.frombuffer(fingerprint(decode(io.BytesIO(file), SIDE).pixels), np.uint8) for file in files
+    ]
     hashes = [int(hasher.encode_image(image_array=np.asarray(opened(file))), 16) for file in files]
-    return np.array(prints), np.array(hashes, np.uint64)
+    return np.array(fingerprints), np.array(hashes, np.uint64)
 
 
 def score(pairs, truth):
-    """Precision and recall."""
+    """Return the precision and recall of `pairs`."""
     right = len(pairs & truth)
     return right / len(pairs) if pairs else 1.0, right / len(truth)
 
@@ -92,7 +94,7 @@ def pairs_within(groups):
 
 
 def phash_scores(hashes, truth):
-    """At each threshold, both as the pairs that imagededup reports and with those joined into groups."""
+    """Score pHash at each threshold, both as the pairs that imagededup reports and with those joined into groups."""
     distances = np.bitwise_count(hashes[:, None] ^ hashes)
     for threshold in range(0, 22, 2):  # Half of a pHash's bits are set, so distances are even.
         near = np.triu(distances <= threshold, 1)
@@ -119,9 +121,9 @@ def main():
         for trial, change in TRIALS.items():
             chosen = rng.sample(range(len(files)), min(COPIED, len(files)))
             copies = describe([change(opened(files[row]), rng) for row in chosen])
-            prints, hashes = map(np.concatenate, zip(described, copies, strict=True))
+            fingerprints, hashes = map(np.concatenate, zip(described, copies, strict=True))
             truth = {(row, len(files) + number) for number, row in enumerate(chosen)}
-            precision, recall = score(pairs_within(copy_groups(prints)), truth)
+            precision, recall = score(pairs_within(copy_groups(fingerprints)), truth)
             theirs = list(phash_scores(hashes, truth))
             cells = [f"{labels.parent.name} ({len(files):,})", trial, f"{precision:.3f}", f"{1 - recall:.1%}"]
             cells += [fewest_misses(theirs, least) for least in (precision, 0.9)]
@@ -129,7 +131,7 @@ def main():
 
 
 def fewest_misses(scores, least_precision):
-    """pHash at its best threshold in hindsight. If none is that precise, at its most precise one."""
+    """Format pHash's miss rate at its best threshold that is this precise, or else at its most precise one."""
     reached = [recall for precision, recall in scores if precision >= least_precision]
     if reached:
         return f"{1 - max(reached):.1%}"

@@ -22,7 +22,9 @@ SHARES = {"half": 2, "hundredth": 100, "tenthousandth": 10_000}
 
 
 @dataclass(frozen=True)
-class Million:
+class Dataset:
+    """Generated vectors with their files, their classes, and real queries."""
+
     file: Path
     items: Path
     vectors: np.ndarray
@@ -32,7 +34,7 @@ class Million:
     query_labels: np.ndarray
 
     def truth(self, every=1):
-        """The exact top K of each query by cosine, among the rows whose number `every` divides."""
+        """Return the exact top K of each query by cosine, among the rows whose number `every` divides."""
         rows = self.vectors[::every]
         return every * nearest_rows(rows, self.queries, np.ones(rows.shape[1], np.float32), K)
 
@@ -42,7 +44,7 @@ def recall(found, truth):
 
 
 def real_embeddings(photos, work):
-    """Of each set in `photos`, with the classes of the first label column. They are kept in `work`."""
+    """Embed each set in `photos`, caching in `work`. Return the embeddings and the first label column's classes."""
     paths, labels = [], []
     for table in sorted(photos.glob("*/labels.csv")):
         with table.open() as file:
@@ -62,8 +64,11 @@ def real_embeddings(photos, work):
     return unit_rows(np.load(work / "real.npy")), np.unique(labels, return_inverse=True)[1]
 
 
-def make_million(photos, work, count, seed):
-    """Each vector is a real one, moved towards two of its 30 neighbours, plus noise of 15% of its length."""
+def make_dataset(photos, work, count, seed):
+    """Generate `count` vectors, cached in `work`.
+
+    Each is a real one, moved towards two of its 30 neighbours, plus noise of 15% of its length.
+    """
     real, labels = real_embeddings(photos, work)
     rng = np.random.default_rng(seed)
     held_out, kept = np.split(rng.permutation(len(real)), [QUERIES])
@@ -88,7 +93,7 @@ def make_million(photos, work, count, seed):
             for row in range(count):
                 lines.write(orjson.dumps({"id": str(row), **metadata(row)}, option=orjson.OPT_APPEND_NEWLINE))
     vectors = np.asarray(np.load(file, mmap_mode="r"))
-    return Million(file, items, vectors, labels[kept][origins], real[held_out], labels[held_out])
+    return Dataset(file, items, vectors, labels[kept][origins], real[held_out], labels[held_out])
 
 
 def metadata(row):

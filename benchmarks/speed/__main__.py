@@ -1,4 +1,4 @@
-"""likelens and its peers, side by side in one run. A ratio above 1 is in likelens's favour.
+"""Time likelens and its peers side by side, in one run. A ratio above 1 is in likelens's favour.
 
     pip install -e ".[dev,benchmarks]"
     micromamba create -p /tmp/pgvector -c conda-forge postgresql pgvector
@@ -15,9 +15,10 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from benchmarks import speed_busy, speed_engine, speed_http
-from benchmarks.million import make_million
-from benchmarks.ratios import header, report, timed
+from benchmarks.processes import load_likelens
+from benchmarks.speed import engine, throughput, under_load
+from benchmarks.speed.dataset import make_dataset
+from benchmarks.timing import header, report, timed
 from likelens.app.runtime import Runtime
 from likelens.app.settings import Settings
 
@@ -32,7 +33,7 @@ def plot(curves, file):
     for name, points in curves.items():
         shares, seconds = np.array(points).T
         axes.plot(shares, 1 / seconds, "o-", label=name)
-    axes.set(xlabel="recall at 20", ylabel="searches a second, one thread", ylim=0)
+    axes.set(xlabel="recall at 20", ylabel="searches per second, one thread", ylim=0)
     axes.grid(alpha=0.3)
     axes.legend()
     figure.savefig(file, dpi=120)
@@ -54,26 +55,26 @@ def main():
     header()
 
     if {"engine", "service"} & set(parts):
-        million = make_million(photos, work, arguments.count, arguments.seed)
-        loading, _ = timed(speed_engine.load_likelens, million, work / "likelens")
+        dataset = make_dataset(photos, work, arguments.count, arguments.seed)
+        loading, _ = timed(load_likelens, dataset, work / "likelens")
     if "engine" in parts:
-        theirs, shard = timed(speed_engine.load_qdrant, million, work / "qdrant")
+        theirs, shard = timed(engine.load_qdrant, dataset, work / "qdrant")
         report(f"Loading and indexing {arguments.count:,}", "Qdrant's engine", loading, theirs, "s")
         with Runtime(Settings(data_dir=work / "likelens")) as runtime, threadpool_limits(1):
-            plot(speed_engine.plain_search(million, runtime, shard), work / "recall-speed.png")
+            plot(engine.plain_search(dataset, runtime, shard), work / "recall-speed.png")
             shard.close()
-            speed_engine.filters(million, runtime)
-            speed_engine.feedback(million, runtime)
+            engine.filters(dataset, runtime)
+            engine.feedback(dataset, runtime)
     if "service" in parts:
-        speed_http.restart_and_memory(million, work / "likelens")
-        speed_busy.under_work(million, photos, work, work / "likelens")
+        throughput.restart_and_memory(dataset, work / "likelens")
+        under_load.tail_latency(dataset, photos, work, work / "likelens")
     if "http" in parts:
-        fifth = make_million(photos, work, arguments.count // 5, arguments.seed)
-        with speed_http.pgvector(fifth, arguments.pgvector) as urls:
-            speed_http.requests_a_second(fifth, work, *urls)
+        smaller = make_dataset(photos, work, arguments.count // 5, arguments.seed)
+        with throughput.pgvector(smaller, arguments.pgvector) as urls:
+            throughput.requests_per_second(smaller, work, *urls)
     for part, command in (
-        ("boosting", ["benchmarks.boosting"]),
-        ("import", ["benchmarks.import_speed", arguments.data]),
+        ("boosting", ["benchmarks.learning.boosting"]),
+        ("import", ["benchmarks.imports.speed", arguments.data]),
     ):
         if part in parts:
             print(flush=True)

@@ -1,4 +1,4 @@
-"""What only collections of pictures can do, and the web page, timed on one that is blown up to a size.
+"""Timings of the calls that need pictures, and of the web page, on a collection padded to a given size.
 
 Its first images are real. Each further one is a blend of real ones, in features and in fingerprint, that shows the
 thumbnail of its first source. One in fifty is an exact copy of the one before it.
@@ -11,8 +11,9 @@ import time
 import numpy as np
 import sqlalchemy as sa
 
-from benchmarks.ratios import timed
-from benchmarks.speed_engine import cli, exact_ids
+from benchmarks.processes import cli
+from benchmarks.speed.engine import exact_ids
+from benchmarks.timing import timed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.search import Feedback, Query
 from likelens.app.services.search import searching
@@ -39,7 +40,7 @@ SUBJECTS = [
 
 
 def fill(folder, count, work, data_dir):
-    """`folder` has the real pictures. They are imported once, into `work`."""
+    """Make a collection of `count` images from the real pictures in `folder`, which are imported once into `work`."""
     if not (real := work / "siglip").exists():
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         assert cli(real, "import", folder, "--features", "siglip", **quiet).wait() == 0
@@ -50,7 +51,7 @@ def fill(folder, count, work, data_dir):
         with runtime.database.read() as connection:
             sources = connection.execute(sa.select(images)).all()
             vectors = vectors_of(connection, collection.layout, np.array([source.key for source in sources]))
-        prints = np.array([np.frombuffer(source.fingerprint, np.uint8) for source in sources])
+        fingerprints = np.array([np.frombuffer(source.fingerprint, np.uint8) for source in sources])
         neighbours, spread = (
             nearest_rows(vectors, vectors, np.ones(vectors.shape[1]), 31),
             vectors.std(axis=0),
@@ -62,9 +63,9 @@ def fill(folder, count, work, data_dir):
             near = np.c_[first, neighbours[first[:, None], rng.integers(31, size=(size, 2))]]
             blends = np.einsum("np,npd->nd", shares, vectors[near])
             blends += 0.15 * spread * rng.standard_normal(blends.shape, np.float32)
-            mixed = prints[first]
+            mixed = fingerprints[first]
             for rows in np.split(np.arange(256), 4):  # strips of luma from unrelated pictures
-                mixed[:, rows] = prints[rng.integers(len(sources), size=size)][:, rows]
+                mixed[:, rows] = fingerprints[rng.integers(len(sources), size=size)][:, rows]
             blends[1::50], mixed[1::50] = blends[:-1:50], mixed[:-1:50]
             rows = [
                 {
@@ -80,32 +81,35 @@ def fill(folder, count, work, data_dir):
         runtime.indexes.update(runtime.collection("default"))
 
 
-def agreement(data_dir, strangers):
-    """The share of the exact top 20 that searches find. `strangers` are pictures unlike any in the collection."""
+def search_recall(data_dir, unrelated):
+    """Measure the recall of the exact top 20. `unrelated` are pictures unlike any in the collection."""
     with Runtime(Settings(data_dir=data_dir)) as runtime:
 
         def upload(file, text=None):
             with file.open("rb") as source:
                 return searching.search(runtime, "default", Query(text=text), source)
 
+        def shown(page):
+            return [result.id for result in page["results"]]
+
         def marked(page):
-            sides = {"relevant": ids(page)[::2], "irrelevant": ids(page)[1::2]}
+            sides = {"relevant": shown(page)[::2], "irrelevant": shown(page)[1::2]}
             feedback = Feedback(search_id=page["search_id"], **sides)
             return searching.give_feedback(runtime, "default", feedback, "benchmark")
 
         def share(pages):
-            return f"{np.mean([np.isin(exact_ids(runtime, page), ids(page)).mean() for page in pages]):.3f}"
+            return f"{np.mean([np.isin(exact_ids(runtime, page), shown(page)).mean() for page in pages]):.3f}"
 
         texts = [searching.search(runtime, "default", Query(text=f"a photo of {each}")) for each in SUBJECTS]
-        uploads = list(map(upload, strangers))
-        yield "exact top 20 found by an upload with a text", share(map(upload, strangers, SUBJECTS))
+        uploads = list(map(upload, unrelated))
+        yield "exact top 20 found by an upload with a text", share(map(upload, unrelated, SUBJECTS))
         for name, pages in (("a text", texts), ("an upload unlike all images", uploads)):
             yield f"exact top 20 found by {name}", share(pages)
             yield f"exact top 20 found by {name}, with 20 marks", share(map(marked, pages))
 
 
 def calls(http, files, median):
-    """`files` are real pictures that the collection does not hold."""
+    """Time each call that needs pictures. `files` are real pictures that the collection does not hold."""
 
     def duplicates():
         return ok(http.get(f"{C}/duplicates"))
@@ -135,8 +139,8 @@ def calls(http, files, median):
     yield "duplicates after an upload", timed(duplicates)[0]
 
 
-def views(server, key):
-    """From the click until the page has drawn every answer and the thumbnails in view."""
+def page_loads(server, key):
+    """Time each action from the click until the page has drawn every response and the visible thumbnails."""
     with browser.chromium() as chromium, browser.visit(chromium, server, key) as page:
 
         def seconds(act, awaited):
