@@ -30,10 +30,12 @@ class Searchable(Protocol):
     """A searchable snapshot of a collection, with at least the changes up to `change`."""
 
     @property
-    def change(self) -> int: ...
+    def change(self) -> int:
+        """The number of the latest change that it is sure to include."""
 
     @property
-    def size(self) -> int: ...
+    def size(self) -> int:
+        """The number of images."""
 
     @property
     def is_fast(self) -> bool:
@@ -64,7 +66,8 @@ class Follower(Protocol):
     """An index that follows the change log."""
 
     @property
-    def search_space(self) -> SearchSpace | None: ...
+    def search_space(self) -> SearchSpace | None:
+        """What its rows were prepared by. None for raw vectors."""
 
     @property
     def loaded(self) -> Searchable:

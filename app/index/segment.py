@@ -64,10 +64,12 @@ class Segment:
 
     @cached_property
     def by_key(self) -> Indices:
+        """The rows in the order of their keys."""
         return np.argsort(self.keys, kind="stable")
 
     @cached_property
     def by_sample_hash(self) -> Indices:
+        """The rows in the order of their sample hashes."""
         return np.argsort(self.sample_hash).astype(np.int32)
 
     def find(self, keys: Indices) -> Indices:

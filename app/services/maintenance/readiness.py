@@ -70,7 +70,7 @@ class Readiness:
         return down
 
     def _load_indexes(self) -> None:
-        """One collection's trouble must not keep the others from being served."""
+        """Load every collection's index. One that fails must not keep the others from being served."""
         with suppress(Unavailable):
             for collection in list_collections(self._runtime):
                 try:
