@@ -12,7 +12,7 @@ from likelens.app import limits
 from likelens.app.errors import Conflict, DiskFull, NotFound
 from likelens.app.services.backup import restoring
 from likelens.app.services.backup.archive_file import Damaged, Writer
-from likelens.app.services.backup.archive_reading import read_manifest
+from likelens.app.services.backup.archive_reading import parse, read_manifest
 from likelens.app.services.backup.exporting import export
 from likelens.app.services.backup.restoring import RestoreOptions, restore
 from likelens.app.services.check.checking import check
@@ -22,8 +22,8 @@ from tests.support.pictures import jpeg, write_files
 from tests.support.service import C, Service, bearer, ok
 
 
-def furnish(service, photos):
-    """Some of everything that a collection of pictures can hold. Gives the marked searches."""
+def populate(service, photos):
+    """Add some of all that a collection of pictures can hold, and return the marked searches."""
     fill(service, 6)
     imported(
         service,
@@ -45,14 +45,14 @@ def furnish(service, photos):
     return pages
 
 
-def everything(service, pages=()):
+def visible_state(service, pages=()):
     paths = ["", "/marks", "/lenses", "/duplicates", *(f"/searches/{page['search_id']}" for page in pages)]
     paths += [f"/images/{i['id']}{part}" for i in listed(service) for part in ("?vector=true", "/original")]
     answers = {path: service.http.get(C + path).content for path in paths}
     return answers, listed(service), rankings(service), [scored(service.feedback(page)) for page in pages]
 
 
-def footprint(service):
+def stored_state(service):
     counts = [
         sql(service, f"SELECT count(*) FROM {table}") for table in ("collections", "images", "marks", "keys")
     ]
@@ -64,8 +64,8 @@ def members_of(archive):
         return [(member.name, tar.extractfile(member).read()) for member in tar]
 
 
-def sealed(members):
-    """An archive with a right checksum, whatever it holds."""
+def with_checksum(members):
+    """Build an archive with a valid checksum, whatever it holds."""
     file = io.BytesIO()
     writer = Writer(file)
     for name, data in members:
@@ -76,7 +76,7 @@ def sealed(members):
 
 
 def edited(archive, kind, **fields):
-    """With the fields set in each record of a kind, or in the manifest."""
+    """Copy an archive with the fields set in each record of a kind, or in the manifest."""
 
     def edit(name, data):
         if kind not in name:
@@ -84,14 +84,14 @@ def edited(archive, kind, **fields):
         records = [data] if name == "manifest.json" else data.splitlines()
         return "\n".join(json.dumps(json.loads(record) | fields) for record in records).encode()
 
-    return sealed((name, edit(name, data)) for name, data in members_of(archive))
+    return with_checksum((name, edit(name, data)) for name, data in members_of(archive))
 
 
 @pytest.fixture(scope="module")
 def archive(tmp_path_factory):
     folder = tmp_path_factory.mktemp("exported")
     source = Service(data_dir=folder / "data")
-    furnish(source, folder / "photos")
+    populate(source, folder / "photos")
     ok(source.http.post("/v1/admin/keys", json={}), 201)
     export(source.runtime, folder / "backup.tar")
     source.stop()
@@ -106,8 +106,8 @@ def other(tmp_path):
 
 
 def test_everything_goes_to_the_other_database_and_back(service, other, tmp_path):
-    pages = furnish(other, tmp_path / "photos")
-    before = everything(other, pages)
+    pages = populate(other, tmp_path / "photos")
+    before = visible_state(other, pages)
     ok(service.http.post("/v1/collections", json={"name": "own", "features": "classic"}), 201)
     ok(
         service.http.post("/v1/collections/own/images", files={"file": jpeg(1)}), 201
@@ -116,7 +116,7 @@ def test_everything_goes_to_the_other_database_and_back(service, other, tmp_path
         export(source.runtime, tmp_path / name, ["c"])
         assert restore(target.runtime, tmp_path / name, RestoreOptions(replace=True)).collections == {"c": 9}
         assert check(target.runtime, False).faults == []
-        assert everything(target, pages) == before
+        assert visible_state(target, pages) == before
     assert imported(service, tmp_path / "photos")[0].keys() == {"unchanged", "skipped"}
     ok(service.upload(jpeg(40), "new"), 201)
     assert listed(service)[-1]["id"] == "new"
@@ -135,7 +135,7 @@ def test_lenses_come_along_with_their_versions(service, other, tmp_path):
     assert rankings(service) == rankings(other) != learned
 
 
-def test_a_lens_still_knows_what_taught_it_when_the_keys_shift(sqlite_service, tmp_path):
+def test_a_lens_recognises_its_training_data_when_the_keys_shift(sqlite_service, tmp_path):
     trained(sqlite_service)
     before = sqlite_service.job("retrain")["result"]
     export(sqlite_service.runtime, tmp_path / "a.tar")
@@ -146,17 +146,17 @@ def test_a_lens_still_knows_what_taught_it_when_the_keys_shift(sqlite_service, t
 
 def test_an_export_shows_one_moment_while_writes_go_on(service, other, tmp_path):
     fill(service, 4)
-    before = everything(service)
+    before = visible_state(service)
 
-    def meddle(done, total):
+    def write_meanwhile(done, total):
         if done == 1:
             ok(service.http.post(f"{C}/images/delete", json={"ids": ["1", "2"]}))
             ok(service.upload(jpeg(9), "3"))
             service.feedback(service.search(like=["0"]), relevant=["3"])
 
-    export(service.runtime, tmp_path / "a.tar", report=meddle)
+    export(service.runtime, tmp_path / "a.tar", report=write_meanwhile)
     restore(other.runtime, tmp_path / "a.tar", RestoreOptions())
-    assert everything(other) == before
+    assert visible_state(other) == before
     assert len(list(service.runtime.data_dir.glob("originals/*/*"))) == 2
 
 
@@ -181,7 +181,7 @@ def test_the_file_is_a_private_plain_tar_that_overwrites_only_when_told(sqlite_s
 
 def test_a_lost_original_is_reported_and_a_lost_vector_stops_the_export(sqlite_service, other, tmp_path):
     fill(sqlite_service, 1)
-    next(sqlite_service.runtime.data_dir.glob("originals/*/*")).write_bytes(b"rot")
+    next(sqlite_service.runtime.data_dir.glob("originals/*/*")).write_bytes(b"corrupt")
     assert export(sqlite_service.runtime, tmp_path / "a.tar").without_original == [
         {"collection": "c", "id": "0"}
     ]
@@ -225,7 +225,7 @@ def test_a_collection_is_replaced_only_when_told_and_answers_until_then(service,
 
 
 def test_what_a_killed_restore_leaves_is_hidden_and_no_fault(sqlite_service, archive, monkeypatch):
-    before = footprint(sqlite_service)
+    before = stored_state(sqlite_service)
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(restoring, "discard_hidden", lambda runtime: None)
         patch.setattr(restoring.StagedCollection, "build_index", lambda *_: 1 / 0)
@@ -233,7 +233,7 @@ def test_what_a_killed_restore_leaves_is_hidden_and_no_fault(sqlite_service, arc
     checked = check(sqlite_service.runtime, False)
     assert (checked.faults, checked.collections, len(checked.notes)) == ([], 0, 1)
     check(sqlite_service.runtime, True)
-    assert footprint(sqlite_service) == before
+    assert stored_state(sqlite_service) == before
 
 
 def test_a_bad_archive_changes_nothing_and_says_why(service, archive, tmp_path):
@@ -241,7 +241,7 @@ def test_a_bad_archive_changes_nothing_and_says_why(service, archive, tmp_path):
     whole, members, before = (
         archive.read_bytes(),
         members_of(archive),
-        (footprint(service), everything(service)),
+        (stored_state(service), visible_state(service)),
     )
     swapped = [(name, jpeg(77) if name.startswith("originals/") else data) for name, data in members]
     bad = [
@@ -258,16 +258,35 @@ def test_a_bad_archive_changes_nothing_and_says_why(service, archive, tmp_path):
         (edited(archive, "passed_over", path=urlsafe_b64encode(b"../x").decode()), "inside its folder"),
         (edited(archive, "marks", image_key=9_999), "refers to no image"),
         (edited(archive, "lenses", live=3), "live version"),
-        (sealed([*members, ("../escape", b"x")]), "unexpected member"),
-        (sealed([*members, members[-2]]), "twice"),
-        (sealed(swapped), "other bytes"),
+        (with_checksum([*members, ("../escape", b"x")]), "unexpected member"),
+        (with_checksum([*members, members[-2]]), "twice"),
+        (with_checksum(swapped), "other bytes"),
     ]
     for data, cause in bad:
         (tmp_path / "bad.tar").write_bytes(data)
         with pytest.raises(BadInput, match=f"bad.tar cannot be restored: .*{cause}.*Nothing was changed"):
             restore(service.runtime, tmp_path / "bad.tar", RestoreOptions(replace=True, with_keys=True))
-        assert footprint(service) == before[0]
-    assert (everything(service), list(tmp_path.rglob("escape"))) == (before[1], [])
+        assert stored_state(service) == before[0]
+    assert (visible_state(service), list(tmp_path.rglob("escape"))) == (before[1], [])
+
+
+def test_an_archive_from_windows_is_restored_and_its_folder_named(sqlite_service, archive, tmp_path):
+    def restore_with(root):
+        (tmp_path / "a.tar").write_bytes(edited(archive, "folders", root=urlsafe_b64encode(root).decode()))
+        return restore(sqlite_service.runtime, tmp_path / "a.tar", RestoreOptions())
+
+    with pytest.raises(BadInput, match="not an absolute path"):
+        restore_with(b"Users/me")
+    assert restore_with(b"C:/Users/me").missing_folders == ["C:/Users/me"]
+
+
+def test_a_backslash_cannot_lead_out_of_a_folder_where_it_is_the_separator(monkeypatch):
+    path = urlsafe_b64encode(b"..\\x").decode()
+    line = json.dumps({"folder_id": 1, "path": path, "file_size": 1, "modified_ns": 1, "reason": None})
+    assert parse("skipped_files", io.BytesIO(line.encode()))[0].path == b"..\\x"
+    with pytest.raises(Damaged, match="inside its folder"), monkeypatch.context() as patch:
+        patch.setattr("os.sep", "\\")
+        parse("skipped_files", io.BytesIO(line.encode()))
 
 
 def test_an_oversized_archive_is_refused(sqlite_service, archive, monkeypatch):
@@ -321,7 +340,7 @@ def test_fuzzed_records_are_refused_or_give_a_collection_that_works(service, arc
             record = rng.choice(lines)
             record[rng.choice(list(record))] = rng.choice(odd)
             changed[at] = name, "\n".join(map(json.dumps, lines)).encode()
-        (tmp_path / "a.tar").write_bytes(sealed(changed))
+        (tmp_path / "a.tar").write_bytes(with_checksum(changed))
         try:
             restore(service.runtime, tmp_path / "a.tar", RestoreOptions(replace=True, with_keys=True))
         except BadInput as error:
@@ -383,7 +402,7 @@ def test_of_two_databases_with_one_data_folder_only_the_owner_removes_files(
     new.stop()
 
 
-def test_becoming_the_owner_removes_nothing_that_was_let_go_of_before(sqlite_service, postgres, tmp_path):
+def test_becoming_the_owner_removes_nothing_that_was_garbage_before(sqlite_service, postgres, tmp_path):
     old = sqlite_service
     fill(old, 3)
     ok(old.http.post("/v1/collections", json={"name": "z"}), 201)
@@ -410,9 +429,9 @@ def test_full_metadata_can_be_exported_after_a_move_to_a_longer_path(sqlite_serv
 
 
 def test_a_restore_stops_while_there_is_room_to_undo_it(sqlite_service, archive, monkeypatch):
-    before, size = footprint(sqlite_service), archive.stat().st_size
+    before, size = stored_state(sqlite_service), archive.stat().st_size
     room = iter(range(size + 6, 0, -1))
     monkeypatch.setattr(restoring, "free_bytes", lambda _: next(room))
     with pytest.raises(DiskFull, match="too little room"):
         restore(sqlite_service.runtime, archive, RestoreOptions())
-    assert footprint(sqlite_service) == before
+    assert stored_state(sqlite_service) == before

@@ -29,7 +29,7 @@ def kinds(service, repair=False, **options):
 
 @pytest.fixture
 def indexed(service, monkeypatch):
-    """With its index on disk, which a collection otherwise has only when it is large."""
+    """A service with its index on disk, which a collection otherwise has only when it is large."""
     monkeypatch.setattr(follower, "EXACT_ROWS", 20)
     service.create("vectors", dimensions=4)
     service.put(dict(zip(map(str, range(60)), np.random.default_rng(0).normal(size=(60, 4)), strict=True)))
@@ -74,7 +74,7 @@ def test_lost_originals_are_named_and_stay_faults(sqlite_service):
     assert kinds(sqlite_service) == [lost[1]]
 
 
-def test_orphans_are_set_aside_but_announced_files_are_left(service):
+def test_orphans_are_set_aside_but_pending_files_are_left(service):
     fill(service, 1)
     for seed in (7, 8):
         for kind in ("originals", "thumbnails"):
@@ -86,15 +86,15 @@ def test_orphans_are_set_aside_but_announced_files_are_left(service):
     assert stored(service, "originals", jpeg(8)).exists()
 
 
-def test_an_edited_file_is_a_note_and_a_rotten_one_a_fault(sqlite_service, tmp_path):
-    photos = write_files(tmp_path / "photos", {"edited.jpg": 1, "gone.jpg": 2, "rotten.jpg": 3})
+def test_an_edited_file_is_a_note_and_a_corrupt_one_a_fault(sqlite_service, tmp_path):
+    photos = write_files(tmp_path / "photos", {"edited.jpg": 1, "gone.jpg": 2, "corrupt.jpg": 3})
     _, by_path = imported(sqlite_service, photos)
     (photos / "edited.jpg").write_bytes(jpeg(4))
     (photos / "gone.jpg").unlink()
-    status = (photos / "rotten.jpg").stat()
-    (photos / "rotten.jpg").write_bytes(jpeg(3)[:-1] + b"\0")
-    os.utime(photos / "rotten.jpg", ns=(status.st_atime_ns, status.st_mtime_ns))
-    assert kinds(sqlite_service) == [("original", by_path["rotten.jpg"], False)]
+    status = (photos / "corrupt.jpg").stat()
+    (photos / "corrupt.jpg").write_bytes(jpeg(3)[:-1] + b"\0")
+    os.utime(photos / "corrupt.jpg", ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert kinds(sqlite_service) == [("original", by_path["corrupt.jpg"], False)]
     assert "2 imported files" in check(sqlite_service.runtime, False).notes[0]
 
 
@@ -129,7 +129,7 @@ def test_an_index_that_is_damaged_or_disagrees_is_rebuilt(indexed, statement):
     assert len(list(indexed.runtime.data_dir.glob("index/*/*/*/rows"))) == 1
 
 
-def test_a_damaged_lens_is_learned_again(sqlite_service):
+def test_a_damaged_lens_is_retrained(sqlite_service):
     trained(sqlite_service)
     sql(sqlite_service, "UPDATE lens_versions SET model = :v", v=b"junk")
     assert kinds(sqlite_service, repair=True) == [("lens", None, True)]

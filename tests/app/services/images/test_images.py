@@ -168,7 +168,7 @@ def test_copies_are_grouped_collapsed_and_stay_dismissed(service):
     assert ok(service.http.get(f"{C}/duplicates"))["total"] == 1
 
 
-def test_duplicates_that_follow_changes_are_those_found_afresh(service, monkeypatch):
+def test_duplicates_that_follow_changes_are_those_found_from_scratch(service, monkeypatch):
     def groups():
         listed = ok(service.http.get(f"{C}/duplicates"))["groups"]
         return sorted(sorted(image["id"] for image in group["images"]) for group in listed)

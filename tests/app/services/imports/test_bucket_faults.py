@@ -91,7 +91,7 @@ def test_a_key_that_cannot_be_listed_is_named(service, bucket):
         imported(service, BUCKET)
 
 
-def test_changed_objects_are_a_note_and_rotten_ones_a_fault(service, bucket):
+def test_changed_objects_are_a_note_and_corrupt_ones_a_fault(service, bucket):
     _, found = imported(service, BUCKET)
     bucket.objects["0.jpg"] += b"longer"
     del bucket.objects["1.jpg"]

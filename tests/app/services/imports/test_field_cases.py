@@ -124,7 +124,7 @@ def test_names_that_are_not_utf8_or_are_decomposed(service, photos):
     assert imported(service, photos)[1] == found
 
 
-def test_what_operating_systems_leave_behind_is_left_out(sqlite_service, photos):
+def test_system_and_hidden_files_are_left_out(sqlite_service, photos):
     write_files(
         photos, {"a.jpg": 1, "._a.jpg": b"\0\5\26\7", ".Trashes/b.jpg": 2, "@eaDir/a.jpg/small.jpg": 1}
     )
@@ -132,7 +132,7 @@ def test_what_operating_systems_leave_behind_is_left_out(sqlite_service, photos)
     assert (counts, list(found)) == ({"added": 1}, ["a.jpg"])
 
 
-def test_loops_and_dangling_links_end(sqlite_service, photos):
+def test_link_loops_and_dangling_links_do_not_hang_the_scan(sqlite_service, photos):
     write_files(photos, {"1.jpg": 1, "sub/2.jpg": 2, "../beside.jpg": 3})
     for link, target in {"sub/up": "..", "out": "..", "lost.jpg": "nowhere", "self": "self"}.items():
         (photos / link).symlink_to(target)

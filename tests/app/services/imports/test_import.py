@@ -16,6 +16,7 @@ from likelens.app.services.imports.plan import MoveCandidates, make_plan
 from likelens.app.services.imports.scan import Listing
 from likelens.app.storage.files.roots import FileStat
 from likelens.app.storage.queries.folders import ImportedImage
+from likelens.core.images import decode
 from tests.support.library import by_path, imported, mark, spy, sql
 from tests.support.pictures import draw, jpeg, saved, write_files
 from tests.support.service import C, bearer, ids, ok, refused
@@ -96,9 +97,9 @@ def test_a_plan_accounts_for_each_file_and_image_once_and_reads_no_known_bytes(b
     )
     same = [image for image in known if after.get(image.path) == before[image.path]]
     lost = [*filter(None, plan.to_read.values()), *plan.gone, *plan.missing]
-    assert sorted([*same, *plan.found_again.values(), *lost]) == known
-    assert sorted([*(image.path for image in same), *plan.found_again, *plan.to_read]) == sorted(after)
-    assert all(image.sha256 == str(after[path]) for path, image in plan.found_again.items())
+    assert sorted([*same, *plan.matched.values(), *lost]) == known
+    assert sorted([*(image.path for image in same), *plan.matched, *plan.to_read]) == sorted(after)
+    assert all(image.sha256 == str(after[path]) for path, image in plan.matched.items())
     assert not {str(after[path]) for path in plan.to_read} & {image.sha256 for image in lost}
     assert not (prune and plan.missing) and (prune or 2 * len(plan.gone) <= len(known))
 
@@ -131,7 +132,7 @@ def test_an_empty_mount_point_inside_the_folder_deletes_nothing(sqlite_service, 
     assert imported(sqlite_service, photos)[0] == {"unchanged": 24, "removed": 1, "missing": 20}
 
 
-def test_a_file_that_became_unreadable_keeps_its_image_until_it_is_mended(sqlite_service, photos):
+def test_a_file_that_became_unreadable_keeps_its_image_until_it_is_fixed(sqlite_service, photos):
     _, found = imported(sqlite_service, photos)
     write_files(photos, {"4.jpg": jpeg(9)[:700]})
     for _ in range(2):
@@ -151,6 +152,15 @@ def test_a_drive_that_fails_in_the_middle_of_a_file_is_tried_again(sqlite_servic
         reasons = {entry["reason"] for entry in imported(sqlite_service, photos)[0]["skipped"]}
     assert reasons == {"The file cannot be read: Input/output error."}
     assert imported(sqlite_service, photos)[0] == {"added": 5}
+
+
+def test_a_file_whose_decoder_is_missing_is_tried_again(sqlite_service, photos, monkeypatch):
+    write_files(photos, {"phone.heic": b"\0\0\0\x18ftypheic", "bad.jpg": b"junk"})
+    monkeypatch.setattr(decode, "_set_up_pillow", lambda: ("JPEG",))
+    assert "likelens[heic]" in imported(sqlite_service, photos)[0]["skipped"][1]["reason"]
+    opened = spy(monkeypatch, reading, "open_within")
+    imported(sqlite_service, photos)
+    assert [path for _, path, _ in opened] == [b"phone.heic"]
 
 
 def test_a_deleted_copy_stays_out_even_when_its_folder_moves(service, photos):
@@ -197,7 +207,7 @@ def test_the_data_folder_is_not_imported_but_pictures_inside_it_are(sqlite_servi
     ]
 
 
-def test_facts_can_be_filtered_on_and_the_position_is_not_stored(sqlite_service, photos):
+def test_file_info_can_be_filtered_on_and_the_gps_position_is_not_stored(sqlite_service, photos):
     exif = Image.Exif()
     exif.update({Base.Make: "Canon", Base.Model: "EOS 5D"})
     exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal] = "2021:03:04 05:06:07"

@@ -26,7 +26,7 @@ def vectors(service, collection):
     return {image["metadata"]["path"]: image["features"] for image in found}
 
 
-def test_a_bucket_is_read_in_place_and_kept_in_step(s3, tmp_path):
+def test_a_bucket_is_read_in_place_and_synchronised(s3, tmp_path):
     store, settings = s3.store("kept"), {"data_dir": tmp_path, **s3.settings}
     for path, data in {
         "a/1.jpg": jpeg(1),

@@ -13,7 +13,7 @@ FILES = {"1.jpg": 1, "a/1.jpg": 2, "a/Cafe\u0301.jpg": 3, "a/2.jpg": 4, "b/2.jpg
 
 @pytest.fixture
 def label(sqlite_service, tmp_path):
-    """Applies a file, and gives the rows that matched nothing and each labelled image's own fields."""
+    """Apply a file, and return the rows that matched nothing and each labelled image's own fields."""
     photos = write_files(tmp_path / "photos", FILES)
     imported(sqlite_service, photos)
 
@@ -88,10 +88,10 @@ def test_a_row_means_the_subfolder_that_was_given_or_the_folder_that_it_names(
 
 
 def test_a_row_for_a_file_that_is_not_there_does_not_land_in_another_folder(label, sqlite_service, tmp_path):
-    namesake = write_files(tmp_path / "old/photos", {"scans/2.jpg": 9})
-    imported(sqlite_service, namesake)
-    rows = ["1.jpg", "photos/1.jpg", namesake / "1.jpg", "2.jpg", tmp_path / "photos/a/1.jpg"]
-    for folder in (namesake, namesake / "scans"):
+    same_name = write_files(tmp_path / "old/photos", {"scans/2.jpg": 9})
+    imported(sqlite_service, same_name)
+    rows = ["1.jpg", "photos/1.jpg", same_name / "1.jpg", "2.jpg", tmp_path / "photos/a/1.jpg"]
+    for folder in (same_name, same_name / "scans"):
         unmatched, fields = label("path,n\n" + "".join(f"{row},1\n" for row in rows), folder=folder)
         assert (list(unmatched), fields.keys()) == ([2, 3, 4], {"scans/2.jpg", "a/1.jpg"})
 

@@ -1,4 +1,4 @@
-"""A file that leaves and comes back costs none of the work that was done on its image."""
+"""A file that leaves and comes back keeps its image's id, metadata and marks."""
 
 import shutil
 
@@ -21,24 +21,24 @@ def photos(tmp_path):
 
 
 def worked_on(service, photos):
-    """Gives the ids, and a function that asserts that all the work is in force, on the file at a path."""
+    """Import, edit and mark. Returns the ids, and a function that asserts that the file at a path kept all that."""
     _, found = imported(service, photos)
     query, liked = found["share/2.jpg"], found["share/1.jpg"]
     ok(service.http.patch(f"{C}/images/{liked}", json={"metadata": {"title": "Harbour"}}))
     search = service.feedback(service.search(like=[query]), relevant=[liked])["search_id"]
 
-    def is_in_force(path):
+    def assert_work_kept(path):
         image, described = by_path(service)[path], ok(service.http.get(f"{C}/searches/{search}"))
         assert (image["id"], image["metadata"]["title"]) == (liked, "Harbour")
         assert (described["like"], described["relevant"]) == ([query], [liked])
         assert liked in ids(service.search(like=[query]))
         assert check(service.runtime, False).faults == []
 
-    return found, is_in_force
+    return found, assert_work_kept
 
 
 def test_a_subfolder_leaves_the_results_and_comes_back_with_all_its_work(service, photos, tmp_path):
-    found, is_in_force = worked_on(service, photos)
+    found, assert_work_kept = worked_on(service, photos)
     (photos / "share").rename(tmp_path / "away")
     counts, left = imported(service, photos)
     assert (counts, service.count()) == ({"removed": 2, "unchanged": 5}, 5)
@@ -48,12 +48,12 @@ def test_a_subfolder_leaves_the_results_and_comes_back_with_all_its_work(service
     assert (imported(service, photos)[0], check(service.runtime, False).faults) == ({"unchanged": 5}, [])
     (tmp_path / "away").rename(photos / "share")
     assert (imported(service, photos), service.count()) == (({"added": 2, "unchanged": 5}, found), 7)
-    is_in_force("share/1.jpg")
+    assert_work_kept("share/1.jpg")
 
 
 @pytest.mark.parametrize("how", ["renamed", "edited", "pruning", "around", "other features", "restored"])
-def test_whatever_happens_while_it_is_away(service, photos, tmp_path, how):
-    _, is_in_force = worked_on(service, photos)
+def test_a_soft_deleted_image_comes_back_after_other_changes(service, photos, tmp_path, how):
+    _, assert_work_kept = worked_on(service, photos)
     away, name = (photos / "share").rename(tmp_path / ".away"), "renamed" if how == "renamed" else "share"
     imported(service, photos)
     if how == "edited":
@@ -66,12 +66,12 @@ def test_whatever_happens_while_it_is_away(service, photos, tmp_path, how):
     away.rename(photos / name)
     counts, _ = imported(service, tmp_path if how == "around" else photos, prune=how == "pruning")
     assert (counts["added"], len(sql(service, "SELECT key FROM images"))) == (2, 7)
-    is_in_force("photos/share/1.jpg" if how == "around" else f"{name}/1.jpg")
+    assert_work_kept("photos/share/1.jpg" if how == "around" else f"{name}/1.jpg")
 
 
 @pytest.mark.parametrize("old_one_first", [True, False])
 def test_a_file_moves_to_another_imported_folder(sqlite_service, photos, tmp_path, old_one_first):
-    found, is_in_force = worked_on(sqlite_service, photos)
+    found, assert_work_kept = worked_on(sqlite_service, photos)
     other = write_files(tmp_path / "other", {"9.jpg": 9})
     ok(sqlite_service.http.delete(f"{C}/images/{found['4.jpg']}"), 204)
     imported(sqlite_service, other)
@@ -81,7 +81,7 @@ def test_a_file_moves_to_another_imported_folder(sqlite_service, photos, tmp_pat
     for folder in (photos, other) if old_one_first else (other, photos):
         _, now = imported(sqlite_service, folder)
     assert now["3.jpg"] == found["3.jpg"] != now["copy.jpg"] and "4.jpg" not in now
-    is_in_force("kept/1.jpg")
+    assert_work_kept("kept/1.jpg")
 
 
 def test_a_deleted_image_stays_out_when_its_subfolder_comes_back(sqlite_service, photos, tmp_path):
@@ -104,7 +104,7 @@ def test_an_upload_keeps_the_id_that_it_took_meanwhile(sqlite_service, photos):
     assert (now[None], relevant()) == (found["4.jpg"], [now["4.jpg"]])
 
 
-def test_retraining_and_feedback_pass_over_shelved_images(sqlite_service, photos):
+def test_retraining_and_feedback_ignore_soft_deleted_images(sqlite_service, photos):
     _, found = imported(sqlite_service, photos)
     liked = [found["share/1.jpg"], found["4.jpg"]]
     page = sqlite_service.feedback(
@@ -121,7 +121,7 @@ def test_retraining_and_feedback_pass_over_shelved_images(sqlite_service, photos
 
 
 @pytest.mark.parametrize("by_pruning", [True, False])
-def test_pruning_or_deleting_the_collection_forgets_for_good(service, photos, by_pruning):
+def test_pruning_or_deleting_the_collection_purges_soft_deleted_images(service, photos, by_pruning):
     worked_on(service, photos)
     shutil.rmtree(photos / "share")
     imported(service, photos)
@@ -153,12 +153,12 @@ def test_a_search_by_a_crop_outlives_a_change_of_features_while_its_file_is_away
 
 @pytest.mark.parametrize("prune", [False, True])
 def test_a_move_by_copying_and_deleting_keeps_the_work(service, photos, prune):
-    found, is_in_force = worked_on(service, photos)
+    found, assert_work_kept = worked_on(service, photos)
     shutil.copy(photos / "share/1.jpg", photos / "sorted.jpg")
     imported(service, photos)
     (photos / "share/1.jpg").unlink()
     assert imported(service, photos, prune=prune)[1]["sorted.jpg"] == found["share/1.jpg"]
-    is_in_force("sorted.jpg")
+    assert_work_kept("sorted.jpg")
     assert imported(service, photos)[0] == {"unchanged": 7}
 
 
@@ -176,8 +176,8 @@ def test_a_copy_that_is_in_use_is_not_taken_over(service, photos, how):
     assert (imported(service, photos)[1], service.count()) == (found, 7)
 
 
-def test_pruning_spares_a_shelved_image_whose_file_is_back_but_unreadable(service, photos):
-    _, is_in_force = worked_on(service, photos)
+def test_pruning_spares_a_soft_deleted_image_whose_file_is_back_but_unreadable(service, photos):
+    _, assert_work_kept = worked_on(service, photos)
     (photos / "share/1.jpg").unlink()
     imported(service, photos)
     (photos / "share/1.jpg").write_bytes(jpeg(1)[:300])
@@ -185,7 +185,7 @@ def test_pruning_spares_a_shelved_image_whose_file_is_back_but_unreadable(servic
         imported(service, photos, prune=True)
     write_files(photos, {"share/1.jpg": 1})
     imported(service, photos)
-    is_in_force("share/1.jpg")
+    assert_work_kept("share/1.jpg")
 
 
 def test_an_upload_that_replaces_an_image_during_an_import_stays(service, photos):

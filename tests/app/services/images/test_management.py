@@ -1,0 +1,67 @@
+"""Images' source files, and reading vectors in bulk."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from likelens.app.errors import NotFound
+from likelens.app.services.images import management
+from likelens.app.services.images.duplicates import list_duplicates
+from likelens.app.storage.files.roots import FileStat, SourceFile
+from tests.support.library import imported
+from tests.support.pictures import jpeg, write_files
+from tests.support.service import C, ok
+
+
+def test_images_with_the_same_relative_path_each_name_their_own_file(service, tmp_path):
+    runtime, expected = service.runtime, {}
+    for folder in ("2020", "2021"):
+        _, found = imported(service, write_files(tmp_path / folder, {"IMG_1.jpg": 1}))
+        expected[found["IMG_1.jpg"]] = str(tmp_path / folder / "IMG_1.jpg")
+    ok(service.upload(jpeg(1), "upload"), 201)
+    expected["upload"] = None
+
+    def described(**options):
+        yield management.list_images(runtime, "c", None, 10, **options).items
+        yield list_duplicates(runtime, "c", 10, **options).groups[0].images
+        yield [management.get_image(runtime, "c", id, **options) for id in expected]
+        yield [management.edit_metadata(runtime, "c", id, {}, **options) for id in expected]
+
+    assert management.image_sources(runtime, "c", [*expected, "unknown"]) == expected
+    for images in described(with_source=True):
+        assert {image.id: image.source for image in images} == expected
+    assert {image.source for images in described() for image in images} == {None}
+
+
+def test_a_source_follows_its_file_and_keeps_its_spelling(sqlite_service, tmp_path):
+    photos = write_files(tmp_path / "photos", {"1.jpg": 1, os.fsdecode(b"caf\xe9.jpg"): 2})
+    ids = list(imported(sqlite_service, photos)[1].values())
+    (photos / "1.jpg").rename(photos / "e\u0301.jpg")
+    imported(sqlite_service, photos)
+    moved, undecodable = management.image_sources(sqlite_service.runtime, "c", ids).values()
+    assert (Path(moved).read_bytes(), undecodable) == (jpeg(1), f"{photos}/caf\\xe9.jpg")
+
+
+@pytest.mark.parametrize(
+    ("root", "location"), [(b"s3://b/p", "s3://b/p/a/1.jpg"), (b"/", "/a/1.jpg"), (b"C:/", "C:/a/1.jpg")]
+)
+def test_a_location_under_each_kind_of_root(root, location):
+    assert SourceFile(root, b"a/1.jpg", FileStat(1, 1)).location == location
+
+
+def test_vectors_are_read_by_ids_and_by_pages(service):
+    service.create("vectors", dimensions=2)
+    assert management.list_vectors(service.runtime, "c", None, 5).matrix.shape == (0, 2)
+    service.put({str(n): [1, n] for n in range(12)}, lambda id: {"odd": int(id) % 2 == 1})
+    ok(service.http.delete(f"{C}/images/3"), 204)
+    chosen = management.get_vectors(service.runtime, "c", ["7", "0", "7"])
+    assert (chosen.matrix.dtype, chosen.matrix.tolist()) == (np.float32, [[1, 7], [1, 0], [1, 7]])
+    with pytest.raises(NotFound, match="'3'"):
+        management.get_vectors(service.runtime, "c", ["3"])
+
+    first = management.list_vectors(service.runtime, "c", {"odd": True}, 3)
+    last = management.list_vectors(service.runtime, "c", {"odd": True}, 3, int(first.next_cursor))
+    assert (first.ids, last.ids, last.next_cursor) == (["1", "5", "7"], ["9", "11"], None)
+    assert np.vstack([first.matrix, last.matrix])[:, 1].tolist() == [1, 5, 7, 9, 11]
