@@ -13,6 +13,7 @@ from likelens.app.storage.queries.admin import check as queries
 from likelens.app.storage.queries.collections import Collection, find_collection, with_each_lens
 from likelens.app.storage.queries.image_writes import put_vectors, touch_images
 from likelens.app.storage.queries.images import hashes_of, image_files
+from likelens.app.storage.queries.indexes import transform_model
 from likelens.app.storage.queries.lenses import set_live_version
 
 
@@ -47,10 +48,10 @@ def row_findings(runtime: Runtime, name: str) -> Iterator[Finding]:
             )
 
         if collection.transform_id is not None:
-            transform = queries.stored_transform(connection, collection)
+            transform = transform_model(connection, collection.transform_id)
             if transform is None or not is_valid_transform(transform, layout):
                 fault = Fault("frame", name, None, "The statistics of its features are missing or damaged.")
-                yield fault, partial(_write, runtime, queries.delete_transform, collection)
+                yield fault, partial(_write, runtime, queries.reset_transform, collection)
         for each in with_each_lens(connection, name):
             stored = queries.stored_lens_versions(connection, each)
             validity = {version: is_valid_lens(model, layout) for version, model in stored}

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 import orjson
 import sqlalchemy as sa
 
-from likelens.app.storage.database import Connection
+from likelens.app.storage.database import Connection, Select
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.images import with_vector
-from likelens.app.storage.tables import Json, collections, features, images, lens_versions, schema, transforms
+from likelens.app.storage.queries.indexes import delete_transform
+from likelens.app.storage.tables import Json, collections, features, images, lens_versions, schema
 
 
 class IndexedImage(NamedTuple):
@@ -50,28 +51,19 @@ def indexed_images(
     connection: Connection, collection: Collection, after: int, until: int
 ) -> Iterator[list[IndexedImage]]:
     """Stream, in batches, the images last written by the changes above `after` and up to `until`."""
-    select = (
-        sa.select(*images.c["key", "id", "metadata", "file_info"], features.c.vector)
-        .outerjoin(features, with_vector(collection.layout.space))
-        .where(images.c.collection_id == collection.id, images.c.change.between(after + 1, until))
-    )
-    for batch in connection.execute(select.execution_options(yield_per=1_024)).partitions():
+    select = _with_vectors(collection, "key", "id", "metadata", "file_info")
+    for batch in connection.execute(select.where(images.c.change.between(after + 1, until))).partitions():
         yield list(map(IndexedImage._make, batch))
 
 
 def stored_vectors(connection: Connection, collection: Collection) -> Iterator[tuple[int, str, bytes | None]]:
     """Stream the key, id and vector of each of a collection's images."""
-    select = (
-        sa.select(images.c.key, images.c.id, features.c.vector)
-        .outerjoin(features, with_vector(collection.layout.space))
-        .where(images.c.collection_id == collection.id)
-    )
-    return map(tuple, connection.execute(select.execution_options(yield_per=1_024)))
+    return map(tuple, connection.execute(_with_vectors(collection, "key", "id")))
 
 
-def stored_transform(connection: Connection, collection: Collection) -> bytes | None:
-    """Read a collection's serialised feature transform."""
-    return connection.scalars(sa.select(transforms.c.model).filter_by(id=collection.transform_id)).first()
+def _with_vectors(collection: Collection, *columns: str) -> Select:
+    select = sa.select(*images.c[columns], features.c.vector).where(images.c.collection_id == collection.id)
+    return select.outerjoin(features, with_vector(collection.layout.space)).execution_options(yield_per=1_024)
 
 
 def stored_lens_versions(connection: Connection, collection: Collection) -> Iterator[tuple[int, bytes]]:
@@ -87,11 +79,11 @@ def recount_images(connection: Connection, collection: Collection) -> None:
     connection.execute(collections.update().filter_by(id=collection.id).values(size=count))
 
 
-def delete_transform(connection: Connection, collection: Collection) -> None:
+def reset_transform(connection: Connection, collection: Collection) -> None:
     """Delete a collection's feature transform, so that the next search fits another."""
     still_used = collections.update().filter_by(id=collection.id, transform_id=collection.transform_id)
     connection.execute(still_used.values(transform_id=None))
-    connection.execute(transforms.delete().filter_by(id=collection.transform_id))
+    delete_transform(connection, collection.transform_id)
 
 
 def delete_lens_version(connection: Connection, lens_id: int, version: int) -> None:

@@ -33,8 +33,10 @@ TableRow: TypeAlias = dict[str, Any]
 def key_range(connection: Connection, chosen: Sequence[Collection]) -> tuple[int, int]:
     """Find the lowest and the highest image key of these collections, or zeros."""
     extremes = sa.select(sa.func.min(images.c.key), sa.func.max(images.c.key))
-    first, last = connection.execute(extremes.where(sa.or_(sa.false(), *map(owned_by, chosen)))).one()
-    return first or 0, last or 0
+    found = [
+        key for each in chosen for key in connection.execute(extremes.where(owned_by(each))).one() if key
+    ]
+    return min(found, default=0), max(found, default=0)
 
 
 def table_rows(
