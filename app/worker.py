@@ -76,6 +76,11 @@ class Worker:
         for thread in self._threads:
             thread.join(max(0, deadline - time.monotonic()))
 
+    def join(self) -> None:
+        """After the `with` block, wait until every job has noticed that it must stop, however long that takes."""
+        for thread in self._threads:
+            thread.join()
+
     def follow(
         self,
         name: str,

@@ -12,7 +12,18 @@ from likelens.app.api.metrics import Metrics
 from likelens.app.api.middleware import RequestMiddleware
 from likelens.app.api.openapi import DESCRIPTION, DocumentedApi
 from likelens.app.api.problems import add_error_handlers
-from likelens.app.api.routes import collections, health, images, jobs, keys, page, search, sessions, uploads
+from likelens.app.api.routes import (
+    collections,
+    health,
+    images,
+    jobs,
+    keys,
+    page,
+    search,
+    sessions,
+    uploads,
+    vectors,
+)
 from likelens.app.runtime import Runtime
 from likelens.app.services.maintenance.readiness import Readiness
 from likelens.app.services.search.searching import search_batched
@@ -39,7 +50,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     app.state.readiness = Readiness(runtime)
     add_error_handlers(app)
     app.add_middleware(RequestMiddleware, app.state.metrics)
-    for module in (search, uploads, images, collections, jobs, keys, sessions, health, page):
+    for module in (search, uploads, vectors, images, collections, jobs, keys, sessions, health, page):
         for router in module.ROUTERS:
             app.include_router(router)
     return app

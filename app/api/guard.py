@@ -114,3 +114,8 @@ def key_of(request: Request) -> Key:
     """Return the API key that a request was authenticated with."""
     api_key: Key = request.state.api_key
     return api_key
+
+
+def is_admin(request: Request) -> bool:
+    """Tell whether the request's API key is an admin's, which alone may see paths on the server."""
+    return key_of(request).role == "admin"

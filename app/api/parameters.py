@@ -30,6 +30,9 @@ PathId = Annotated[
     Path(description="The image's id, percent-encoded, slashes included.", examples=["boot-side"]),
 ]
 Limit = Annotated[int, Query(ge=1, le=limits.RESULTS, description="The most items to return.")]
+JsonFilter = Annotated[
+    str | None, Query(description="A filter as in a search, as JSON.", examples=['{"product": "boot"}'])
+]
 KeyCursor = Annotated[str, Query(pattern=r"^[0-9]{1,18}$", description="The previous page's `next_cursor`.")]
 
 

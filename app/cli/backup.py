@@ -1,4 +1,4 @@
-"""`export`, `restore` and `check`."""
+"""The commands `export`, `restore` and `check`."""
 
 import signal
 from dataclasses import asdict
@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from likelens.app.cli.terminal import AsJson, counting, harmless, open_runtime, print_json
+from likelens.app.cli.terminal import AsJson, escape_controls, open_runtime, print_json
+from likelens.app.progress import progress_bar
 
 _FAULTS_SHOWN = 50
 
@@ -26,12 +27,16 @@ def export(
     from likelens.app.services.backup import exporting
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the half-written file is removed
-    with open_runtime() as runtime, counting("Exporting") as report:
+    with open_runtime() as runtime, progress_bar("Exporting") as report:
         exported = exporting.export(runtime, file, only or (), overwrite=force, report=report)
     if as_json:
         return print_json(asdict(exported))
     for image in exported.without_original:
-        print(harmless(f"Without its original, which is lost: {image['collection']}, image {image['id']}"))
+        print(
+            escape_controls(
+                f"Without its original, which is lost: {image['collection']}, image {image['id']}"
+            )
+        )
     print(f"Exported {_listed(exported.collections)}: {exported.size / 1e6:,.1f} MB.")
     if exported.in_place:
         print(f"{exported.in_place:,} images are read in place: back up their folders as well.")
@@ -54,7 +59,7 @@ def restore(
     from likelens.app.services.backup import restoring
 
     options = restoring.RestoreOptions(only or (), replace, with_keys)
-    with open_runtime() as runtime, counting("Restoring") as report:
+    with open_runtime() as runtime, progress_bar("Restoring") as report:
         restored = restoring.restore(runtime, file, options, report)
     if as_json:
         return print_json(asdict(restored))
@@ -80,7 +85,7 @@ def check(
     """Compare the database, the files and the index. Exits with 0 only when no fault is left."""
     from likelens.app.services.check import checking
 
-    with open_runtime() as runtime, counting("Checking") as report:
+    with open_runtime() as runtime, progress_bar("Checking") as report:
         checked = checking.check(runtime, repair, quick=quick, report=report)
     if as_json:
         print_json({"clean": checked.clean, **asdict(checked)})
@@ -89,7 +94,7 @@ def check(
         for fault in faults[:_FAULTS_SHOWN]:
             place = ", ".join(filter(None, (fault.collection, fault.image and f"image {fault.image}")))
             print(
-                harmless(
+                escape_controls(
                     f"{'Repaired' if fault.repaired else 'Fault'}: {place and place + ': '}{fault.detail}"
                 )
             )

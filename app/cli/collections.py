@@ -1,4 +1,4 @@
-"""`collections`."""
+"""The command `collections`."""
 
 from typing import Annotated
 
@@ -7,9 +7,8 @@ import typer
 from likelens.app.cli.lenses import outcome_line
 from likelens.app.cli.terminal import (
     AsJson,
-    finish_job,
-    leaves_to_command,
-    open_runtime,
+    has_subcommand,
+    open_client,
     print_json,
     print_table,
 )
@@ -21,12 +20,10 @@ Name = Annotated[str, typer.Argument(help="The collection's name.")]
 
 @app.callback(invoke_without_command=True)
 def list_collections(context: typer.Context, as_json: AsJson = False) -> None:
-    if leaves_to_command(context, has_options=as_json):
+    if has_subcommand(context, has_options=as_json):
         return None
-    from likelens.app.services.collections import management as collections
-
-    with open_runtime() as runtime:
-        found = list(map(collections.describe, collections.list_collections(runtime)))
+    with open_client() as client:
+        found = client.collections()
     if as_json:
         return print_json({"items": found})
     return print_table(
@@ -41,13 +38,11 @@ def change_features(
     as_json: AsJson = False,
 ) -> None:
     """Extract other features beside the live ones, swap, and retrain the lenses. Searches go on meanwhile."""
-    from likelens.app.services.collections.reembedding import start_changing_features
-
-    with open_runtime() as runtime:
-        result = finish_job(runtime, name, start_changing_features(runtime, name, features), "Extracting")
+    with open_client() as client:
+        result = client.collection(name).change_features(features).wait(progress=True)
         if not as_json:
             print(f"The collection {name} has {features} features.")
-        outcomes = [finish_job(runtime, name, job_id, "Training") for job_id in result["retraining"]]
+        outcomes = [client.job(job_id).wait(progress=True) for job_id in result["retraining"]]
     if as_json:
         print_json(result | {"retraining": outcomes})
     else:
@@ -57,11 +52,9 @@ def change_features(
 @app.command()
 def delete(name: Name, yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False) -> None:
     """Delete a collection with its uploads, marks and lenses. Imported files stay where they are."""
-    from likelens.app.services.collections.deleting import delete_collection
-
-    with open_runtime() as runtime:
-        size = runtime.collection(name).size
+    with open_client() as client:
+        size = client.collection(name).info().count
         if not yes:
             typer.confirm(f"Delete {name}, with {size:,} images and all their marks?", abort=True)
-        delete_collection(runtime, name)
+        client.delete_collection(name)
     print(f"Deleted {name}.")

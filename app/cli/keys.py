@@ -1,27 +1,36 @@
-"""`keys`."""
+"""The command `keys`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
-from likelens.app.cli.terminal import AsJson, leaves_to_command, open_runtime, print_json, print_table, say
+from likelens.app.cli.terminal import (
+    AsJson,
+    has_subcommand,
+    open_client,
+    open_runtime,
+    print_json,
+    print_table,
+    say,
+)
+
+if TYPE_CHECKING:
+    from likelens.app.schemas.keys import Role
 
 app = typer.Typer(help="List, create and revoke API keys.", rich_markup_mode=None)
 
 
 @app.callback(invoke_without_command=True)
 def _by_default(context: typer.Context, as_json: AsJson = False) -> None:
-    if not leaves_to_command(context, has_options=as_json):
+    if not has_subcommand(context, has_options=as_json):
         list_keys(as_json)
 
 
 @app.command("list")
 def list_keys(as_json: AsJson = False) -> None:
-    """List the keys. The keys themselves are not stored."""
-    from likelens.app.services.auth import keys
-
-    with open_runtime() as runtime:
-        found = keys.list_keys(runtime)
+    """List the API keys. Their secrets are not stored."""
+    with open_client() as client:
+        found = client.keys()
     if as_json:
         return print_json({"items": found})
     rows = [
@@ -46,14 +55,9 @@ def create(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Make a key and print it, this once."""
-    from likelens.app.schemas.keys import NewKey
-    from likelens.app.services.auth.keys import create_key
-
-    with open_runtime() as runtime:
-        issued = create_key(
-            runtime, NewKey.model_validate({"name": name, "role": role, "collections": collection})
-        )
+    """Create an API key, and print its secret this one time."""
+    with open_client() as client:
+        issued = client.create_key(name, cast("Role", role), collection)
     if as_json:
         return print_json(issued)
     say(f"The key {issued.id} has the role {issued.role}. It cannot be shown again:")
@@ -63,16 +67,14 @@ def create(
 @app.command()
 def revoke(id: Annotated[str, typer.Argument(help="As `likelens keys` lists it.")]) -> None:
     """Stop a key from working, at once and for good."""
-    from likelens.app.services.auth.keys import revoke_key
-
-    with open_runtime() as runtime:
-        revoke_key(runtime, id)
+    with open_client() as client:
+        client.revoke_key(id)
     print(f"Revoked {id}.")
 
 
 @app.command()
 def admin() -> None:
-    """Print the admin key. It is made anew if it has been revoked."""
+    """Print the admin key. A new one is created if it has been revoked."""
     from likelens.app.services.auth.keys import admin_key
 
     with open_runtime() as runtime:

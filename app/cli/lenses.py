@@ -1,4 +1,4 @@
-"""`retrain` and `lenses`."""
+"""The commands `retrain` and `lenses`."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,8 +9,8 @@ from likelens.app.cli.terminal import (
     AsJson,
     CollectionName,
     LensName,
-    finish_job,
-    leaves_to_command,
+    has_subcommand,
+    open_client,
     open_runtime,
     print_json,
     print_table,
@@ -35,13 +35,14 @@ def retrain(
     as_json: AsJson = False,
 ) -> None:
     """Learn a lens from the stored marks. It goes live only if it is better; a new name makes a new lens."""
-    from likelens.app.schemas.lenses import Retraining
-    from likelens.app.services.lenses.management import start_retraining
-
-    with open_runtime() as runtime:
-        wanted = Retraining(lens=lens, field=field)
-        job_id = start_retraining(runtime, collection, wanted, pairs.read_bytes() if pairs else None)
-        result = finish_job(runtime, collection, job_id, "Training")
+    with open_client() as client:
+        images = client.collection(collection)
+        job = (
+            images.retrain_from_pairs(pairs, lens, field=field)
+            if pairs
+            else images.retrain(lens, field=field)
+        )
+        result = job.wait(progress=True)
     if as_json:
         print_json(result)
     else:
@@ -49,6 +50,7 @@ def retrain(
 
 
 def outcome_line(result: dict[str, Any]) -> str:
+    """Describe the result of a retraining in a line."""
     verb = "is now at" if result["went_live"] else "stays at"
     return f"The lens {result['lens']} {verb} version {result['version']}. {result['reason']}"
 
@@ -57,12 +59,10 @@ def outcome_line(result: dict[str, Any]) -> str:
 def list_lenses(
     context: typer.Context, collection: CollectionName = "default", as_json: AsJson = False
 ) -> None:
-    if leaves_to_command(context, has_options=collection != "default" or as_json):
+    if has_subcommand(context, has_options=collection != "default" or as_json):
         return None
-    from likelens.app.services.lenses import management as lenses
-
-    with open_runtime() as runtime:
-        found = lenses.list_lenses(runtime, collection)
+    with open_client() as client:
+        found = client.collection(collection).lenses()
     if as_json:
         return print_json({"items": found})
     rows = [
@@ -88,10 +88,9 @@ def rollback(
     ] = None,
 ) -> None:
     """Put an earlier version of a lens live."""
-    from likelens.app.services.lenses.management import roll_back
-
-    with open_runtime() as runtime:
-        print(f"The lens {lens} is now at version {roll_back(runtime, collection, lens, version).live}.")
+    with open_client() as client:
+        live = client.collection(collection).roll_back(lens, version).live
+    print(f"The lens {lens} is now at version {live}.")
 
 
 @app.command()
@@ -101,14 +100,14 @@ def marks(
     as_json: AsJson = False,
 ) -> None:
     """Print the marks as CSV."""
+    if as_json:
+        with open_client() as client:
+            images = client.collection(collection)
+            return print_json({"items": list(images.marks(lens=lens) if lens else images.marks())})
     from likelens.app.schemas.marks import MarkSelection
-    from likelens.app.services.search.marks import list_marks, marks_as_csv
+    from likelens.app.services.search.marks import marks_as_csv
 
     with open_runtime() as runtime:
-        if as_json:
-            return print_json(
-                {"items": list_marks(runtime, collection, MarkSelection(lens=lens), 2**31).items}
-            )
         for piece in marks_as_csv(runtime, collection, MarkSelection(lens=lens)):
             print(piece, end="")
     return None

@@ -28,6 +28,7 @@ app.command()(serving.serve)
 app.command("import")(importing.import_)
 app.command()(importing.load)
 app.command()(searching.search)
+app.command(cls=searching.WithIdLists)(searching.feedback)
 app.command()(searching.duplicates)
 app.command()(lenses.retrain)
 app.command()(backup.export)
@@ -53,34 +54,45 @@ def _options(
 
 
 def main() -> None:
+    """Run the command line as a process of its own."""
     with safe_exit():
         run_command()
 
 
 def run_command() -> None:
-    # Work is spread over threads already; the libraries' own pools would only fight them.
+    """Run the command in `sys.argv`, and turn an error into one line and an exit code."""
+    # Work is spread over threads already; the libraries' own thread pools would only compete with them.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    gc.set_threshold(100_000)  # collections take a tenth of a start or a bulk load, and find next to nothing
+    gc.set_threshold(100_000)  # garbage collection would take a tenth of a start or a bulk load
     logging.basicConfig(format="%(message)s")
     try:
         app()
-    except (LikelensError, OSError) as error:
-        say(f"Error: {error}")
-        sys.exit(3 if isinstance(explained(error), DiskFull) or isinstance(error, Unavailable) else 1)
-    except UnicodeEncodeError as error:
-        say(
-            f"Error: {error.object[:80]!a} is not text in {error.encoding.upper()}. Check the terminal's encoding."
-        )
-        sys.exit(2)
-    except ValueError as error:
-        from pydantic import ValidationError
-
-        from likelens.app.schemas.inputs import describe_faults
-
-        if not isinstance(error, ValidationError):
+    except (LikelensError, OSError, ValueError) as error:
+        if (failure := _describe_failure(error)) is None:
             raise
-        kind = "A LIKELENS_ setting is wrong: " if error.title == "Settings" else ""
-        say(f"Error: {kind}{describe_faults(error.errors())}")
-        sys.exit(2)
+        say(f"Error: {failure[0]}")
+        sys.exit(failure[1])
+
+
+def _describe_failure(error: BaseException) -> tuple[str, int] | None:
+    """Return an error's message and exit code, or None if it is a fault of the program."""
+    from pydantic import ValidationError
+
+    from likelens.app.client.errors import ServiceError
+    from likelens.app.schemas.inputs import describe_faults
+
+    if isinstance(error, ServiceError) and error.__cause__:  # the original also names the file of an OSError
+        error = error.__cause__
+    if isinstance(error, UnicodeEncodeError):
+        return (
+            f"{error.object[:80]!a} is not text in {error.encoding.upper()}. Check the terminal's encoding.",
+            2,
+        )
+    if isinstance(error, ValidationError):
+        prefix = "A LIKELENS_ setting is wrong: " if error.title == "Settings" else ""
+        return prefix + describe_faults(error.errors()), 2
+    if isinstance(error, ValueError):
+        return None
+    return str(error), 3 if isinstance(explained(error), DiskFull) or isinstance(error, Unavailable) else 1

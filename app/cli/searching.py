@@ -1,20 +1,26 @@
-"""`search` and `duplicates`."""
+"""The commands `search`, `feedback` and `duplicates`."""
 
-from contextlib import nullcontext
+import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from likelens.app.cli.terminal import (
     AsJson,
     CollectionName,
     LensName,
-    open_runtime,
+    open_client,
     print_json,
     print_table,
     say,
 )
+
+if TYPE_CHECKING:
+    from likelens.app.client import Results
+
+Filter = Annotated[str | None, typer.Option(metavar="JSON", help='Such as \'{"folder": "2019"}\'.')]
 
 
 def search(
@@ -33,9 +39,7 @@ def search(
     crop: Annotated[
         str | None, typer.Option(metavar="X,Y,W,H", help="A region of the picture, in fractions from 0 to 1.")
     ] = None,
-    filter: Annotated[
-        str | None, typer.Option(metavar="JSON", help='Such as \'{"folder": "2019"}\'.')
-    ] = None,
+    filter: Filter = None,
     lens: LensName = "default",
     measure: Annotated[str | None, typer.Option(help="A fixed measure, such as l1 or minkowski:3.")] = None,
     method: Annotated[str | None, typer.Option(help="The learner: boosted (the default) or paper.")] = None,
@@ -50,31 +54,68 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find images like a picture, like stored images, or like some words."""
-    import orjson
-
-    from likelens.app.schemas.search import Query
-    from likelens.app.services.search import searching
-
-    try:
-        conditions = orjson.loads(filter) if filter else None
-    except ValueError as error:
-        raise typer.BadParameter(f"it is not JSON: {error}", param_hint="--filter") from error
-    options: dict[str, Any] = {
-        "k": k,
-        "text": text,
-        "like": like,
-        "unlike": unlike,
-        "filter": conditions,
-        "lens": lens,
-    }
+    options: dict[str, Any] = {"k": k, "text": text, "filter": _parse_filter(filter), "lens": lens}
     options |= {"measure": measure, "method": method, "group_by": group_by, "min_score": min_score}
     options |= {"collapse_copies": collapse_copies, "explain": explain, "crop": crop and crop.split(",")}
-    with open_runtime() as runtime, image.open("rb") if image else nullcontext() as upload:
-        page = searching.search(runtime, collection, Query(**options), upload)
+    with open_client() as client:
+        results = client.collection(collection).search(image, like=like or (), unlike=unlike or (), **options)
+    _print_results(results, collection, as_json)
+
+
+class WithIdLists(TyperCommand):
+    """A command that reads `--relevant A B` as `--relevant A --relevant B`, and likewise its other lists."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        lists = {name for option in self.params if option.multiple for name in option.opts}
+        expanded: list[str] = []
+        option = ""
+        for argument in args:
+            if not expanded or expanded[-1] not in lists:  # else it is that option's first value
+                if argument.startswith("-"):
+                    option = argument.partition("=")[0]
+                elif option in lists:
+                    expanded.append(option)
+            expanded.append(argument)
+        return super().parse_args(ctx, expanded)
+
+
+def feedback(
+    search_id: Annotated[str, typer.Argument(help="As `likelens search` shows it.")],
+    relevant: Annotated[list[str] | None, typer.Option(metavar="ID...", help="Images that you want.")] = None,
+    irrelevant: Annotated[
+        list[str] | None, typer.Option(metavar="ID...", help="Images that you do not want.")
+    ] = None,
+    unmark: Annotated[
+        list[str] | None, typer.Option(metavar="ID...", help="Images whose marks you take back.")
+    ] = None,
+    collection: CollectionName = "default",
+    k: Annotated[int | None, typer.Option("-k", help="How many results. Default: as in the search.")] = None,
+    filter: Filter = None,
+    as_json: AsJson = False,
+) -> None:
+    """Mark results of a search, and rank again. Marks add up from one round to the next."""
+    options: dict[str, Any] = {"k": k, "filter": _parse_filter(filter), "unmark": unmark or ()}
+    with open_client() as client:
+        results = client.collection(collection).feedback(
+            search_id, relevant or (), irrelevant or (), **options
+        )
+    _print_results(results, collection, as_json)
+
+
+def _parse_filter(text: str | None) -> Any:
+    try:
+        return json.loads(text) if text else None
+    except (ValueError, RecursionError) as error:
+        raise typer.BadParameter(f"it is not JSON: {error}", param_hint="--filter") from error
+
+
+def _print_results(results: "Results", collection: str, as_json: bool) -> None:
     if as_json:
-        return print_json(page)
-    rows = [(f"{each.score:.4f}", each.id, each.metadata.get("path", "")) for each in page["results"]]
-    return print_table(("score", "id", "path"), rows)
+        return print_json(results.to_dict())
+    rows = [(f"{each.score:.4f}", each.id, each.metadata.get("path", "")) for each in results]
+    print_table(("score", "id", "path"), rows)
+    target = results.search_id + ("" if collection == "default" else f" -c {collection}")
+    return say(f"To refine this search: likelens feedback {target} --relevant ID... --irrelevant ID...")
 
 
 def duplicates(
@@ -86,18 +127,17 @@ def duplicates(
     as_json: AsJson = False,
 ) -> None:
     """List the groups of exact and near copies, the largest picture of each first."""
-    from likelens.app.services.images import duplicates
-
-    with open_runtime() as runtime:
+    with open_client() as client:
+        images = client.collection(collection)
         if dismiss:
-            duplicates.dismiss(runtime, collection, dismiss)
-        found = duplicates.list_duplicates(runtime, collection, limit=2**31)
+            images.dismiss_duplicates(dismiss)
+        groups = list(images.duplicates())
     if as_json:
-        return print_json({"groups": found.groups})
+        return print_json({"groups": groups})
     rows = [
         (number, "exact" if group.exact else "near", image.id, image.metadata.get("path", ""))
-        for number, group in enumerate(found.groups, 1)
+        for number, group in enumerate(groups, 1)
         for image in group.images
     ]
     print_table(("group", "kind", "id", "path"), rows)
-    return say(f"{found.total:,} groups.")
+    return say(f"{len(groups):,} groups.")

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from likelens.app.cli.importing import Exclude, Features, summary_line
-from likelens.app.cli.terminal import counting, open_runtime, say
+from likelens.app.cli.terminal import open_runtime, say
+from likelens.app.progress import progress_bar
 from likelens.app.server.listening import listen
 
 if TYPE_CHECKING:
@@ -92,7 +93,7 @@ def _work_in_child(folder: Path | None, exclude: list[str] | None, *, runs_jobs:
 
     with (
         wait_for_runtime() as runtime,
-        counting("Importing") as report,
+        progress_bar("Importing") as report,
         worker_until_sigterm(runtime, runs_jobs=runs_jobs) as running,
     ):
         if folder:
@@ -109,7 +110,7 @@ class _SummaryPrinter:
         problems = (len(summary.skipped), summary.missing)
         if summary.added or summary.updated or summary.moved or summary.removed or problems != self._problems:
             hint = " `likelens import` lists the skipped files." if summary.skipped else ""
-            say(summary_line(summary) + hint)
+            say(summary_line(vars(summary)) + hint)
         self._problems = problems
 
 

@@ -1,6 +1,9 @@
-"""The Python client of the REST API. It imports nothing of the service, and so nothing heavy."""
+"""The Python API: one set of classes over a data folder or a server.
 
-from likelens.app.client.client import Client
+Importing it loads only pydantic. A back end loads the HTTP library or the services when it is opened.
+"""
+
+from likelens.app.client.client import Client, open
 from likelens.app.client.collection import Collection
 from likelens.app.client.errors import (
     BadRequest,
@@ -15,8 +18,11 @@ from likelens.app.client.errors import (
     Unavailable,
     Unreachable,
 )
-from likelens.app.client.records import Result, Upload
+from likelens.app.client.inputs import Upload
+from likelens.app.client.jobs import Job
+from likelens.app.client.listing import Listing
 from likelens.app.client.results import Results
+from likelens.app.schemas.search import Result
 
 __all__ = [
     "BadRequest",
@@ -25,7 +31,9 @@ __all__ = [
     "Collection",
     "Conflict",
     "Forbidden",
+    "Job",
     "JobFailed",
+    "Listing",
     "NotFound",
     "Result",
     "Results",
@@ -35,4 +43,5 @@ __all__ = [
     "Unavailable",
     "Unreachable",
     "Upload",
+    "open",
 ]

@@ -1,37 +1,82 @@
-"""The connection to a service: its collections, jobs and keys."""
+"""The entry to the Python API: `open`, and the client's methods for collections, jobs and API keys."""
 
 import os
 from collections.abc import Sequence
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
+from likelens.app.client.backends import Backend
 from likelens.app.client.collection import Collection
-from likelens.app.client.errors import ClientError, Conflict
+from likelens.app.client.errors import ClientError
+from likelens.app.client.inputs import FilePath
 from likelens.app.client.jobs import Job
-from likelens.app.client.records import CollectionInfo, JobInfo, Key, Role
-from likelens.app.client.transport import Transport, segment
+from likelens.app.schemas.collections import CollectionInfo
+from likelens.app.schemas.jobs import Job as JobInfo
+from likelens.app.schemas.keys import IssuedKey, Key, Role
+
+if TYPE_CHECKING:
+    from likelens.app.settings import Settings
+
+_SCHEMES = ("http://", "https://")
+
+
+def open(target: "FilePath | Settings", key: str | None = None) -> "Client":
+    """Open a data folder, which is created if need be, or connect to the server at a URL.
+
+    A data folder needs no server and no key: `key` is ignored, and everything is permitted. A server may use the
+    folder meanwhile. The LIKELENS_* settings apply, except that those of the database, the file storage and Qdrant
+    belong to LIKELENS_DATA_DIR alone. To choose them yourself, give a `likelens.Settings` in place of the folder.
+
+    >>> with likelens.open("my-data") as library:
+    ...     library.collection().sync_folder("photos", features="classic")["added"]
+    2
+    """
+    if isinstance(target, str) and target.strip().lower().startswith(_SCHEMES):
+        return Client(target.strip(), key)
+    from likelens.app.client.backends.data_folder import settings_for
+
+    settings = settings_for(target)  # before the slow import, so that a mistake is reported at once
+    from likelens.app.client.backends.local import Local
+
+    return client_on(Local(settings))
+
+
+def client_on(backend: Backend) -> "Client":
+    """Return a client on a back end that is already open."""
+    client = Client.__new__(Client)
+    client._backend = backend
+    return client
 
 
 class Client:
-    """Threads may share one.
+    """A connection to a server, or from `likelens.open` to a data folder. Threads may share one.
 
     `url` defaults to $LIKELENS_URL, or else to where `likelens serve` listens; `key` to $LIKELENS_KEY, or else
-    to $LIKELENS_ADMIN_KEY. `timeout` is the longest silence, in seconds, that a call waits through.
+    to $LIKELENS_ADMIN_KEY. `timeout` is how many seconds a call waits for the server's next bytes.
+
+    In the examples, `client` is a client. `photos` is its collection `default`, with the images `red-0` to `red-3`
+    and `blue-0` to `blue-3`, `results` is `photos.search("photo.jpg")`, and `points` holds vectors of 3 dimensions.
     """
+
+    _backend: Backend
 
     def __init__(
         self, url: str | None = None, key: str | None = None, *, timeout: float = 60, retries: int = 3
     ) -> None:
+        from likelens.app.client.backends.remote import Remote
+        from likelens.app.client.backends.transport import Transport
+
         url = url or os.environ.get("LIKELENS_URL") or "http://127.0.0.1:8000"
+        if not str(url).lower().startswith(_SCHEMES):
+            raise ClientError(
+                "The URL must start with http:// or https://. It comes first, and the key second. "
+                "For a data folder, use `likelens.open`."
+            )
         if key is None:  # an empty key must not become the admin's
             key = os.environ.get("LIKELENS_KEY") or os.environ.get("LIKELENS_ADMIN_KEY", "")
         key = key.strip()
         if not (key and key.isascii() and key.isprintable()):
             raise ClientError("Give a key, or set LIKELENS_KEY. `likelens keys admin` prints the admin key.")
-        if not url.lower().startswith(("http://", "https://")):
-            raise ClientError(
-                "The URL must start with http:// or https://. It comes first, and the key second."
-            )
-        self._transport = Transport(url, key, timeout, retries)
+        self._backend = Remote(Transport(url, key, timeout, retries))
 
     def __enter__(self) -> Self:
         return self
@@ -40,13 +85,29 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._transport.close()
+        """Close the connections. On a data folder, unfinished jobs stop and stay queued.
+
+        A `with` block does this at its end. A script that does neither loses nothing.
+
+        >>> likelens.open("my-data").close()
+        """
+        self._backend.close()
 
     def collection(self, name: str = "default") -> Collection:
-        return Collection(self._transport, name)
+        """Return a handle on a collection, without checking that it exists.
+
+        >>> client.collection("default").info().count
+        8
+        """
+        return Collection(self._backend, name)
 
     def collections(self) -> list[CollectionInfo]:
-        return [CollectionInfo.of(each) for each in self._transport.get("/v1/collections")["items"]]
+        """List the collections that the API key may use, by name.
+
+        >>> [(each.name, each.count) for each in client.collections()]
+        [('default', 8), ('points', 0)]
+        """
+        return self._backend.collections()
 
     def create_collection(
         self,
@@ -57,42 +118,73 @@ class Client:
         normalise: bool = True,
         exist_ok: bool = False,
     ) -> Collection:
-        """With `exist_ok`, one of that name will do if it has the features and dimensions asked for."""
-        new = {"name": name, "features": features, "dimensions": dimensions, "normalise": normalise}
-        try:
-            self._transport.call("POST", "/v1/collections", new, repeatable=exist_ok)
-        except Conflict:
-            found = self.collection(name).info() if exist_ok else None
-            if (
-                not found
-                or features not in (None, found.features)
-                or dimensions not in (None, found.dimensions)
-            ):
-                raise
-        return self.collection(name)
+        """Create a collection with the features dinov2, siglip, classic, shape, onnx:NAME or vectors.
+
+        `vectors` need `dimensions`, and are compared by cosine unless `normalise` is false. With `exist_ok`, an
+        existing collection is accepted if it has the features and dimensions asked for.
+
+        >>> client.create_collection("embeddings", "vectors", dimensions=512, exist_ok=True).info().dimensions
+        512
+        """
+        collection = self.collection(name)
+        collection._create(features, dimensions, normalise, exist_ok)
+        return collection
 
     def delete_collection(self, name: str) -> None:
-        """With its uploads, marks and lenses. Imported files stay where they are."""
-        self._transport.call("DELETE", f"/v1/collections/{segment(name)}")
+        """Delete a collection with its uploads, marks and lenses. Imported files stay where they are.
+
+        >>> client.delete_collection("points")
+        """
+        self._backend.delete_collection(name)
 
     def job(self, id: str) -> Job:
-        return Job(self._transport, id)
+        """Return a handle on a job, such as one that another process started.
+
+        >>> job_id = photos.retrain().id
+        >>> client.job(job_id).wait()["lens"]
+        'default'
+        """
+        return Job(self._backend, id)
 
     def jobs(self, limit: int = 50) -> list[JobInfo]:
-        """Newest first."""
-        return [JobInfo.of(each) for each in self._transport.get("/v1/jobs", limit=limit)["items"]]
+        """List the jobs, newest first.
+
+        >>> _ = photos.retrain().wait()
+        >>> [(job.kind, job.state) for job in client.jobs(limit=1)]
+        [('retrain', 'done')]
+        """
+        return self._backend.jobs(limit)
 
     def me(self) -> Key:
-        """The key that this client uses."""
-        return Key.of(self._transport.get("/v1/me"))
+        """Describe this client's API key. A data folder is used as an admin with the id `local`.
+
+        >>> client.me().role
+        'admin'
+        """
+        return self._backend.me()
 
     def keys(self) -> list[Key]:
-        return [Key.of(each) for each in self._transport.get("/v1/admin/keys")["items"]]
+        """List the API keys, revoked ones too. Their secrets are not stored.
 
-    def create_key(self, name: str, role: Role = "search", collections: Sequence[str] | None = None) -> Key:
-        """The answer's `key` is the only copy of the key itself."""
-        new = {"name": name, "role": role, "collections": collections}
-        return Key.of(self._transport.call("POST", "/v1/admin/keys", new))
+        >>> _ = client.create_key("shop")
+        >>> client.keys()[-1].name
+        'shop'
+        """
+        return self._backend.keys()
+
+    def create_key(
+        self, name: str, role: Role = "search", collections: Sequence[str] | None = None
+    ) -> IssuedKey:
+        """Create an API key with the role search, write or admin. The answer's `key` is the only copy of the secret.
+
+        >>> client.create_key("shop", "search", collections=["default"]).key[:3]
+        'lk_'
+        """
+        return self._backend.create_key({"name": name, "role": role, "collections": collections})
 
     def revoke_key(self, id: str) -> None:
-        self._transport.call("DELETE", f"/v1/admin/keys/{segment(id)}", repeatable=True)
+        """Stop an API key from working, at once and for good.
+
+        >>> client.revoke_key(client.create_key("temporary").id)
+        """
+        self._backend.revoke_key(id)

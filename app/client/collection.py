@@ -1,146 +1,152 @@
-"""One collection: searching it, and its images."""
+"""A handle on one collection: searching it and importing into it."""
 
-from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Unpack
 
-from likelens.app.client.jobs import Job
-from likelens.app.client.lenses import LensCalls
-from likelens.app.client.pictures import batches, part_of, read_picture
-from likelens.app.client.records import (
-    CollectionInfo,
-    DuplicateGroup,
-    Image,
-    Metadata,
-    Outcome,
+from likelens.app.client.errors import BadRequest
+from likelens.app.client.images import ImageMethods
+from likelens.app.client.inputs import (
+    FilePath,
+    ImageRefs,
+    ImportOptions,
     PageOptions,
     Picture,
-    SearchInfo,
-    Upload,
     Vector,
+    ids_of,
+    read_picture,
 )
-from likelens.app.client.results import Ref, Refs, Results, give_feedback, ids_of, image_path
-from likelens.app.client.transport import segment, to_json, without_none
+from likelens.app.client.jobs import Job
+from likelens.app.client.lenses import LensMethods
+from likelens.app.client.results import Results
+from likelens.app.client.vectors import VectorMethods
+from likelens.app.progress import Progress, reporting
+from likelens.app.schemas.collections import CollectionInfo
+from likelens.app.schemas.search import SearchInfo
 
-_ITEMS_A_CALL = 500
 
+class Collection(ImageMethods, VectorMethods, LensMethods):
+    """A collection of images that share one feature space, from `Client.collection`.
 
-class Collection(LensCalls):
-    """A handle, from `Client.collection`. Making one calls nothing."""
+    A picture is a path, bytes, an open binary file or a Pillow image. Wherever stored images are wanted, give an
+    id, a result or an image, an iterable of them, or a data frame with the column `id`.
+    """
 
     def info(self) -> CollectionInfo:
-        return CollectionInfo.of(self._transport.get(self._path))
+        """Return the collection's `count`, `features`, `dimensions` and feature `groups`.
+
+        >>> photos.info().count
+        8
+        """
+        return self._backend.collection(self.name)
 
     def search(
         self,
         picture: Picture | None = None,
         *,
-        like: Refs = (),
-        unlike: Refs = (),
+        like: ImageRefs = (),
+        unlike: ImageRefs = (),
         text: str | None = None,
         vector: Vector | None = None,
         crop: tuple[float, float, float, float] | None = None,
         lens: str | None = None,
         **options: Unpack[PageOptions],
     ) -> Results:
-        """By a picture of the caller's, stored images, words or a vector.
+        """Search by a picture, stored images, a text or a vector, and return the first page of results.
 
-        `crop` is x, y, width and height, in fractions of `picture` or of the one image in `like`.
+        `text` needs `siglip` features. `crop` is x, y, width and height, in fractions of `picture` or of the one image
+        in `like`. The options are the REST API's: `k`, `filter`, `method`, `measure`, `group_by`, `collapse_copies`,
+        `min_score`, `explain` and `suggest`.
+
+        >>> photos.search("photo.jpg", k=3)[0].id
+        'red-0'
+        >>> len(photos.search(like="red-0", unlike="red-1", filter={"colour": "blue"}))
+        4
         """
         examples = {"like": ids_of(like), "unlike": ids_of(unlike)}
-        query = without_none(
-            {**examples, "text": text, "vector": vector, "crop": crop, "lens": lens, **options}
-        )
-        if picture is None:
-            page = self._transport.call("POST", f"{self._path}/search", query, repeatable=True)
-        else:
-            form = {"files": {"file": read_picture(picture)}, "data": {"options": to_json(query)}}
-            page = self._transport.call("POST", f"{self._path}/search/upload", repeatable=True, **form)
-        return Results(self._transport, self._path, page)
+        query = {**examples, "text": text, "vector": vector, "crop": crop, "lens": lens, **options}
+        given = {name: value for name, value in query.items() if value is not None}
+        file = None if picture is None else read_picture(picture)
+        return Results(self._backend, self.name, self._backend.search(self.name, given, file))
 
     def resume(self, search_id: str, **options: Unpack[PageOptions]) -> Results:
-        """The ranking of an earlier search, with all its marks."""
-        return give_feedback(self._transport, self._path, {"search_id": search_id, **options})
+        """Rank an earlier search again with all its marks, also in another process.
+
+        >>> photos.resume(results.search_id).ids == results.ids
+        True
+        """
+        return self.feedback(search_id, **options)
+
+    def feedback(
+        self,
+        search_id: str,
+        relevant: ImageRefs = (),
+        irrelevant: ImageRefs = (),
+        *,
+        unmark: ImageRefs = (),
+        **options: Unpack[PageOptions],
+    ) -> Results:
+        """Add marks to a search that is known by its id, as `Results.feedback` does.
+
+        >>> "red-1" in photos.feedback(results.search_id, relevant="red-1").ids
+        False
+        """
+        search = Results(
+            self._backend, self.name, {"search_id": search_id, "results": [], "next_cursor": None}
+        )
+        return search.feedback(relevant, irrelevant, unmark=unmark, **options)
 
     def search_info(self, search_id: str) -> SearchInfo:
-        return SearchInfo.of(self._transport.get(f"{self._path}/searches/{segment(search_id)}"))
+        """Return a search's query, options and marks.
 
-    def add(self, picture: Picture, id: str | None = None, metadata: Metadata | None = None) -> Image:
-        """An id that exists is replaced, and keeps its marks."""
-        file, item = part_of(Upload(picture, id, metadata))
-        form = {"files": {"file": file}, "data": {"id": item["id"], "metadata": to_json(item["metadata"])}}
-        return Image.of(self._transport.call("POST", f"{self._path}/images", repeatable=True, **form))
+        >>> _ = results.feedback(relevant="red-1")
+        >>> photos.search_info(results.search_id).relevant
+        ['red-1']
+        """
+        return self._backend.search_info(self.name, search_id)
 
-    def add_many(self, pictures: Iterable[Picture | Upload]) -> list[Outcome]:
-        """In batches. A picture that the service refuses stops nothing; its outcome has the error."""
-        outcomes: list[Outcome] = []
-        for batch in batches(pictures):
-            files, items = [("files", part.file) for part in batch], to_json([part.item for part in batch])
-            path = f"{self._path}/images/batch"
-            answer = self._transport.call("POST", path, repeatable=True, files=files, data={"items": items})
-            outcomes += map(Outcome.of, answer["results"])
-        return outcomes
+    def import_folder(self, folder: FilePath, **options: Unpack[ImportOptions]) -> Job:
+        """Start a job that brings the collection into step with a folder. Files are read in place, never changed.
 
-    def put_vectors(
-        self, ids: Iterable[str], vectors: Iterable[Vector], metadata: Iterable[Metadata] | None = None
-    ) -> None:
-        """Add or replace by id, in batches. `vectors` may be a matrix with a row for each id."""
-        ids, vectors = list(ids), list(vectors)
-        fields = [{}] * len(ids) if metadata is None else list(metadata)
-        if not len(ids) == len(vectors) == len(fields):
-            raise ValueError(f"There are {len(ids)} ids, {len(vectors)} vectors and {len(fields)} metadata.")
-        items = [{"id": i, "vector": v, "metadata": m} for i, v, m in zip(ids, vectors, fields, strict=True)]
-        for batch in _cut(items):
-            self._transport.call("PUT", f"{self._path}/vectors", {"items": batch}, repeatable=True)
+        `labels` is a CSV file with a column `path`, whose other columns become metadata. `exclude` has patterns of
+        names to leave out, `prune` deletes the images of missing files for good, and `retry` opens skipped files again.
+        With a server, `folder` and `labels` are paths on the server, within LIKELENS_IMPORT_ROOTS.
 
-    def images(self, filter: Metadata | None = None) -> Iterator[Image]:
-        """In the order in which they were added, fetched as they are needed."""
-        query = {"filter": to_json(filter or {}), "limit": _ITEMS_A_CALL}
-        return map(Image.of, self._transport.pages(f"{self._path}/images", "items", **query))
+        >>> photos.import_folder("photos", labels="labels.csv").wait()["added"]
+        2
+        >>> [Path(image.source).name for image in photos.images({"kind": "cat"})]
+        ['1.jpg']
+        """
+        return Job(self._backend, self._backend.start_import(self.name, {"folder": folder, **options}))
 
-    def image(self, image: Ref, *, vector: bool = False) -> Image:
-        """With `vector`, it has its `features`."""
-        return Image.of(self._transport.get(image_path(self._path, image), vector=vector))
+    def sync_folder(
+        self,
+        folder: FilePath,
+        *,
+        features: str | None = None,
+        progress: Progress = False,
+        ray: str | None = None,
+        **options: Unpack[ImportOptions],
+    ) -> dict[str, Any]:
+        """Do what `likelens import` does: create the collection if need be, import a folder, and return the summary.
 
-    def thumbnail(self, image: Ref) -> bytes:
-        """A JPEG."""
-        return self._transport.send(
-            "GET", f"{image_path(self._path, image)}/thumbnail", repeatable=True
-        ).content
+        The options are those of `import_folder`. On a data folder this is no job: Ctrl-C stops it, and the same call
+        resumes. Only there can `ray` give the address of a Ray cluster that reads the files.
 
-    def original(self, image: Ref) -> bytes:
-        return self._transport.send(
-            "GET", f"{image_path(self._path, image)}/original", repeatable=True
-        ).content
-
-    def edit(self, image: Ref, metadata: Metadata) -> Image:
-        """Set these fields, and remove those that are None. Others stay."""
-        path = image_path(self._path, image)
-        return Image.of(self._transport.call("PATCH", path, {"metadata": metadata}, repeatable=True))
-
-    def delete_images(self, images: Refs) -> None:
-        """Ids that are unknown are passed over. An imported file stays in its folder."""
-        for batch in _cut(ids_of(images)):
-            self._transport.call("POST", f"{self._path}/images/delete", {"ids": batch}, repeatable=True)
-
-    def duplicates(self) -> Iterator[DuplicateGroup]:
-        for group in self._transport.pages(f"{self._path}/duplicates", "groups", limit=_ITEMS_A_CALL):
-            yield DuplicateGroup.of(group, images=[Image.of(each) for each in group["images"]])
-
-    def dismiss_duplicates(self, images: Refs) -> None:
-        """Say that these are no duplicates of each other."""
-        self._transport.call(
-            "POST", f"{self._path}/duplicates/dismiss", {"ids": ids_of(images)}, repeatable=True
-        )
-
-    def import_folder(
-        self, folder: str, *, exclude: Sequence[str] | None = None, prune: bool = False, retry: bool = False
-    ) -> Job:
-        """`folder` is on the server, within LIKELENS_IMPORT_ROOTS."""
-        return self._start("import", {"folder": folder, "exclude": exclude, "prune": prune, "retry": retry})
+        >>> client.collection("trip").sync_folder("photos", features="classic", progress=True)["added"]
+        2
+        """
+        if self._backend.is_local:
+            with reporting(progress, "Importing") as report:
+                new, labels = {"name": self.name, "features": features}, options.pop("labels", None)
+                return self._backend.sync_folder(new, folder, labels, {**options, "ray": ray}, report)
+        if ray:
+            raise BadRequest("A server's import cannot use Ray. Run `likelens import --ray` beside it.", 422)
+        self._create(features)
+        return self.import_folder(folder, **options).wait(progress=progress)
 
     def change_features(self, features: str) -> Job:
-        return self._start("features", {"features": features})
+        """Start a job that extracts other features, swaps them in and retrains the lenses. Searches go on meanwhile.
 
-
-def _cut(items: list[Any]) -> Iterator[list[Any]]:
-    return (items[start : start + _ITEMS_A_CALL] for start in range(0, len(items), _ITEMS_A_CALL))
+        >>> photos.change_features("shape").wait()["features"]
+        'shape'
+        """
+        return Job(self._backend, self._backend.change_features(self.name, {"features": features}))

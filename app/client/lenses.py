@@ -1,63 +1,90 @@
-"""A collection's lenses, and the marks that they learn from."""
+"""A collection's methods for lenses, and for the marks that they learn from."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from os import PathLike
+from functools import partial
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Unpack
 
+from likelens.app.client.handle import CollectionHandle
+from likelens.app.client.inputs import FilePath, MarkFilter
 from likelens.app.client.jobs import Job
-from likelens.app.client.records import Lens, LensVersion, Mark, MarkSelection
-from likelens.app.client.transport import Transport, segment
+from likelens.app.client.listing import Listing, pages
+from likelens.app.schemas.lenses import LensInfo
+from likelens.app.schemas.marks import Mark
 
 
-@dataclass(frozen=True)
-class LensCalls:
-    """The part of `Collection` that is about lenses."""
+class LensMethods(CollectionHandle):
+    """The part of `Collection` that is about lenses and marks."""
 
-    _transport: Transport = field(repr=False)
-    name: str
+    def lenses(self) -> list[LensInfo]:
+        """List the lenses, each with its live version and the held-out figures of all its versions.
 
-    @property
-    def _path(self) -> str:
-        return f"/v1/collections/{segment(self.name)}"
-
-    @property
-    def _admin_path(self) -> str:
-        return f"/v1/admin/collections/{segment(self.name)}"
-
-    def lenses(self) -> list[Lens]:
-        return [_lens(each) for each in self._transport.get(f"{self._path}/lenses")["items"]]
+        >>> [(lens.name, lens.live) for lens in photos.lenses()]
+        [('default', 0)]
+        """
+        return self._backend.lenses(self.name)
 
     def retrain(self, lens: str = "default", *, field: str | None = None) -> Job:
-        """Learn from the lens's marks, and from equal values of `field`. A new name makes a new lens."""
-        return self._start("retrain", {"lens": lens, "field": field})
+        """Start learning a lens from its marks. It goes live only if it is better; a new name makes a new lens.
 
-    def retrain_from_pairs(self, file: str | PathLike[str], lens: str = "default") -> Job:
-        """Also learn from a CSV file with the columns first, second and similar."""
-        files = {"file": ("pairs.csv", Path(file).read_bytes())}
-        return self._start("retrain/pairs", None, files=files, data={"lens": lens})
+        With `field`, it also learns that images with the same value of that metadata field are alike.
 
-    def roll_back(self, lens: str = "default", version: int | None = None) -> Lens:
-        """Put a version live: by default the one before the live one, and 0 for no learning."""
-        path = f"{self._admin_path}/lenses/{segment(lens)}/rollback"
-        return _lens(self._transport.call("POST", path, {"version": version}, repeatable=version is not None))
+        >>> outcome = photos.retrain("by-colour", field="colour").wait()
+        >>> outcome["lens"], outcome["went_live"]  # eight images are too few
+        ('by-colour', False)
+        """
+        return Job(self._backend, self._backend.retrain(self.name, {"lens": lens, "field": field}))
+
+    def retrain_from_pairs(self, file: FilePath, lens: str = "default", *, field: str | None = None) -> Job:
+        r"""Start a retraining that also learns from a CSV file with the columns first, second and similar.
+
+        >>> _ = Path("pairs.csv").write_text("first,second,similar\nred-0,red-1,1\nred-0,blue-0,0\n")
+        >>> _ = photos.retrain_from_pairs("pairs.csv").wait()
+        >>> photos.lenses()[0].pairs
+        2
+        """
+        pairs = Path(file).expanduser().read_bytes()
+        return Job(self._backend, self._backend.retrain(self.name, {"lens": lens, "field": field}, pairs))
+
+    def roll_back(self, lens: str = "default", version: int | None = None) -> LensInfo:
+        """Put a stored version of a lens live: by default the one before the live one. Version 0 is untrained.
+
+        >>> photos.roll_back(version=0).live
+        0
+        """
+        return self._backend.roll_back(self.name, lens, {"version": version})
 
     def delete_lens(self, lens: str) -> None:
-        """With its searches and their marks."""
-        self._transport.call("DELETE", f"{self._admin_path}/lenses/{segment(lens)}")
+        """Delete a lens, with its searches and their marks.
 
-    def marks(self, **selection: Unpack[MarkSelection]) -> Iterator[Mark]:
-        return map(Mark.of, self._transport.pages(f"{self._path}/marks", "items", limit=1_000, **selection))
+        >>> _ = photos.retrain("trial").wait()
+        >>> photos.delete_lens("trial")
+        """
+        self._backend.delete_lens(self.name, lens)
 
-    def delete_marks(self, **selection: Unpack[MarkSelection]) -> int:
-        """Gives how many there were."""
-        return int(self._transport.call("DELETE", f"{self._path}/marks", params=selection)["deleted"])
+    def marks(self, **selection: Unpack[MarkFilter]) -> Listing[Mark]:
+        """Iterate over the marks, or those of a `lens`, `search_id`, `image_id` or `key_id`.
 
-    def _start(self, kind: str, body: dict[str, Any] | None, **parts: Any) -> Job:
-        started = self._transport.call("POST", f"{self._admin_path}/{kind}", body, **parts)
-        return Job(self._transport, started["job_id"])
+        An API key that is not an admin's sees only its own.
 
+        >>> _ = results.feedback(relevant="red-1", irrelevant="blue-1")
+        >>> photos.marks().to_pandas()[["image_id", "relevant"]].values.tolist()
+        [['red-1', True], ['blue-1', False]]
+        """
 
-def _lens(answer: dict[str, Any]) -> Lens:
-    return Lens.of(answer, versions=[LensVersion.of(each) for each in answer["versions"]])
+        def fetch() -> Iterator[Mark]:
+            for page in pages(partial(self._backend.marks, self.name, dict(selection))):
+                yield from page.items
+
+        return Listing(fetch, list(Mark.model_fields))
+
+    def delete_marks(self, **selection: Unpack[MarkFilter]) -> int:
+        """Delete the marks of a `lens`, `search_id`, `image_id` or `key_id`, and return how many there were.
+
+        A lens keeps what it learned from them until it is retrained or rolled back.
+
+        >>> _ = results.feedback(relevant="red-1")
+        >>> photos.delete_marks(search_id=results.search_id)
+        1
+        """
+        return self._backend.delete_marks(self.name, dict(selection))

@@ -1,103 +1,153 @@
-"""A page of results, from which feedback and further pages are asked for."""
+"""A page of search results, which also takes feedback and fetches further pages."""
 
 import base64
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from html import escape
-from typing import Any, TypeAlias, Unpack, overload
+from typing import TYPE_CHECKING, Any, Unpack, overload
 
+from likelens.app.client.backends import Backend
 from likelens.app.client.errors import NotFound
-from likelens.app.client.records import Image, PageOptions, Result
-from likelens.app.client.transport import Transport, segment
+from likelens.app.client.inputs import ImageRefs, PageOptions, ids_of
+from likelens.app.client.listing import Listing, to_frame
+from likelens.app.schemas.search import Page, Result
 
-Ref: TypeAlias = str | Result | Image
-"""An image, or its id."""
-Refs: TypeAlias = Ref | Iterable[Ref]
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
-_SHOWN_IN_A_NOTEBOOK = 48
-
-
-def ids_of(images: Refs) -> list[str]:
-    each = [images] if isinstance(images, Ref) else images
-    return [image if isinstance(image, str) else image.id for image in each]
-
-
-def image_path(collection_path: str, image: Ref) -> str:
-    return f"{collection_path}/images/{segment(ids_of(image)[0])}"
-
-
-def give_feedback(transport: Transport, path: str, feedback: dict[str, Any]) -> "Results":
-    return Results(transport, path, transport.call("POST", f"{path}/feedback", feedback, repeatable=True))
+_COLUMNS = ("id", "score")
+_NOTEBOOK_THUMBNAILS = 48
 
 
 class Results(Sequence[Result]):
-    """One page, best first. A slice is a page too, and a notebook shows a page's thumbnails."""
+    """One page of results, best first. A slice is a page too, and a notebook shows a page's thumbnails.
 
-    def __init__(self, transport: Transport, path: str, page: dict[str, Any]) -> None:
-        self._transport, self._path, self._page = transport, path, page
-        self._results = [Result.of(result) for result in page["results"]]
+    A result has `id`, `score`, `metadata`, `source` (the file of an imported image) and `explanation`.
+    The page has `search_id`, `next_cursor`, and after feedback `learned`.
+    """
+
+    def __init__(self, backend: Backend, collection: str, page: Page) -> None:
+        self._backend, self._collection, self._page = backend, collection, page
         self.search_id: str = page["search_id"]
+        self.next_cursor: str | None = page["next_cursor"]
         self.learned: dict[str, Any] | None = page.get("learned")
 
     def __len__(self) -> int:
-        return len(self._results)
+        return len(self._page["results"])
 
     @overload
     def __getitem__(self, at: int) -> Result: ...
     @overload
     def __getitem__(self, at: slice) -> "Results": ...
     def __getitem__(self, at: int | slice) -> "Result | Results":
-        if not isinstance(at, slice):
-            return self._results[at]
-        return self._with(self._page["results"][at])
+        results = self._page["results"]
+        return self._with(results[at]) if isinstance(at, slice) else results[at]
 
-    def _with(self, results: list[Any]) -> "Results":
-        return Results(self._transport, self._path, self._page | {"results": results, "next_cursor": None})
+    def _with(self, results: list[Result]) -> "Results":
+        return Results(
+            self._backend, self._collection, {**self._page, "results": results, "next_cursor": None}
+        )
 
     @property
     def ids(self) -> list[str]:
+        """The results' ids, in order.
+
+        >>> photos.search("photo.jpg", k=1).ids
+        ['red-0']
+        """
         return ids_of(self)
 
     @property
     def suggestions(self) -> "Results":
-        """With the option `suggest`: the images whose marks would teach most."""
+        """The images whose marks would teach the most, if the option `suggest` asked for some.
+
+        >>> len(results.feedback(relevant="red-1", irrelevant="blue-1", suggest=2).suggestions)
+        2
+        """
         return self._with(self._page.get("suggestions", []))
 
     def feedback(
-        self, relevant: Refs = (), irrelevant: Refs = (), *, unmark: Refs = (), **options: Unpack[PageOptions]
+        self,
+        relevant: ImageRefs = (),
+        irrelevant: ImageRefs = (),
+        *,
+        unmark: ImageRefs = (),
+        **options: Unpack[PageOptions],
     ) -> "Results":
-        """Add marks to the search, and give the first page of its new ranking."""
+        """Add marks to the search, and return the first page of its new ranking, without the marked images.
+
+        Marks add up over calls. A later mark on an image replaces the earlier one, and `unmark` removes it.
+
+        >>> better = results.feedback(relevant=["red-0", "red-1"], irrelevant="blue-0", k=2)
+        >>> sorted(better.ids)
+        ['red-2', 'red-3']
+        """
         marks = {"relevant": ids_of(relevant), "irrelevant": ids_of(irrelevant), "unmark": ids_of(unmark)}
-        return give_feedback(self._transport, self._path, {"search_id": self.search_id, **marks, **options})
+        page = self._backend.feedback(self._collection, {"search_id": self.search_id, **marks, **options})
+        return Results(self._backend, self._collection, page)
 
     def next_page(self) -> "Results | None":
-        if not (cursor := self._page["next_cursor"]):
-            return None
-        page = self._transport.call("POST", f"{self._path}/search", {"cursor": cursor}, repeatable=True)
-        return Results(self._transport, self._path, page)
+        """Return the page after this one, or None if this is the last.
 
-    def all(self) -> Iterator[Result]:
-        """The results of this page and of all that follow, fetched as they are needed."""
-        page: Results | None = self
-        while page is not None:
-            yield from page
-            page = page.next_page()
+        >>> len(photos.search("photo.jpg", k=5).next_page())
+        3
+        """
+        if not self.next_cursor:
+            return None
+        page = self._backend.search(self._collection, {"cursor": self.next_cursor})
+        return Results(self._backend, self._collection, page)
+
+    def all(self) -> Listing[Result]:
+        """Iterate over the results of this page and of all that follow.
+
+        >>> len(list(photos.search("photo.jpg", k=3).all()))
+        8
+        """
+
+        def fetch() -> Iterator[Result]:
+            page: Results | None = self
+            while page is not None:
+                yield from page
+                page = page.next_page()
+
+        return Listing(fetch, _COLUMNS)
+
+    def to_pandas(self) -> "DataFrame":
+        """Return this page as a data frame: `id`, `score`, and a column for each metadata field.
+
+        If there are imported images, `source` has their files. A field with the name of one of these columns
+        gets a prefix, as in `metadata.score`. Needs the extra `likelens[pandas]`.
+
+        >>> list(results.to_pandas().columns)
+        ['id', 'score', 'colour']
+        """
+        return to_frame(self, _COLUMNS)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the page as the REST API's JSON has it.
+
+        >>> results.to_dict()["results"][0]["metadata"]
+        {'colour': 'red'}
+        """
+        return {
+            name: [each.model_dump(exclude_none=True) for each in value] if isinstance(value, list) else value
+            for name, value in self._page.items()
+        }
 
     def __repr__(self) -> str:
-        return f"Results({self._results!r})"
+        return f"Results({self._page['results']!r})"
 
     def _repr_html_(self) -> str:
-        """The thumbnails are embedded, so that the saved notebook holds no key and needs no service."""
-        figures = "".join(self._figure(at, result) for at, result in enumerate(self[:_SHOWN_IN_A_NOTEBOOK]))
-        rest = len(self) - _SHOWN_IN_A_NOTEBOOK
+        """Render the page for a notebook. Thumbnails are embedded, so a saved notebook holds no API key."""
+        figures = "".join(self._figure(at, result) for at, result in enumerate(self[:_NOTEBOOK_THUMBNAILS]))
+        rest = len(self) - _NOTEBOOK_THUMBNAILS
         note = f"<p>and {rest:,} more</p>" if rest > 0 else "" if self else "<p>No results</p>"
         return f'<div style="display:flex;flex-wrap:wrap;gap:8px">{figures}</div>{note}'
 
     def _figure(self, at: int, result: Result) -> str:
         name, picture = escape(str(result.metadata.get("path", result.id))), ""
         with suppress(NotFound):  # a vector has no picture
-            path = f"{image_path(self._path, result)}/thumbnail"
-            data = base64.b64encode(self._transport.send("GET", path, repeatable=True).content).decode()
+            data = base64.b64encode(self._backend.thumbnail(self._collection, result.id)).decode()
             style = "width:128px;height:128px;object-fit:cover;border-radius:6px"
             picture = f'<img src="data:image/jpeg;base64,{data}" alt="{name}" style="{style}">'
         caption = f"<figcaption><b>[{at}]</b> {result.score:.3f}<br>{name}</figcaption>"

@@ -1,77 +1,126 @@
 """Request and response models of images."""
 
-from typing import Any
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, Field
 
 from likelens.app import limits
+from likelens.app.schemas.fields import NextCursor, doc
 from likelens.app.schemas.inputs import Id, Input
+from likelens.app.schemas.problems import status_of
+from likelens.core.errors import LikelensError
+
+_METADATA = {"product": "boot", "price": 90}
+_FILE = {"width": 4032, "height": 3024, "file_size": 2481152}
+
+ImageId = Annotated[str, doc("The image's id.", "boot-side")]
+Metadata = Annotated[dict[str, Any], doc("The image's own fields. An imported file has `path`.", _METADATA)]
+NewMetadata = Annotated[dict[str, Any] | None, doc("Fields to filter and group by.", _METADATA)]
 
 
 class ImageInfo(BaseModel):
-    id: str
-    metadata: dict[str, Any]
-    file: dict[str, Any] | None
-    """What the file says of itself; null for an image that was given as a vector."""
-    source: str | None = None
-    """The full path or s3:// URL of an imported file, for admin keys. Null for an upload."""
+    """A stored image."""
+
+    id: ImageId
+    metadata: Metadata
+    file: Annotated[
+        dict[str, Any] | None,
+        doc("The file's size and EXIF fields. Null if it was given as a vector.", _FILE),
+    ]
+    source: Annotated[
+        str | None,
+        doc("The file that an imported image is read from. For admin keys only.", "/photos/2024/IMG_1.jpg"),
+    ] = None
 
 
 class ImageDetail(ImageInfo):
-    features: dict[str, list[float]] | None = None
+    """A stored image, with its vector if that was asked for."""
+
+    features: Annotated[
+        dict[str, list[float]] | None,
+        doc("With `vector`: the feature vector, by group.", {"embedding": [0.1, 0.7, 0.2]}),
+    ] = Field(default=None, repr=False)
 
 
 class ImageList(BaseModel):
-    items: list[ImageInfo]
-    total: int
-    next_cursor: str | None
+    """A page of images."""
+
+    items: Annotated[list[ImageInfo], doc("The images, in the order in which they were first added.")]
+    total: Annotated[int, doc("How many images pass the filter, on all pages.", 1200)]
+    next_cursor: NextCursor
 
 
 class Deleted(BaseModel):
-    deleted: int
-    unknown: list[str]
+    """The outcome of deleting images."""
+
+    deleted: Annotated[int, doc("How many images were deleted.", 2)]
+    unknown: Annotated[list[str], doc("The ids that named no image.", [])]
 
 
 class Ids(Input):
-    ids: list[Id] = Field(max_length=limits.ITEMS_A_BATCH)
+    """A list of images."""
+
+    ids: Annotated[list[Id], doc("The images' ids.", ["boot-side", "boot-top"])] = Field(
+        max_length=limits.ITEMS_A_BATCH
+    )
 
 
 class Edit(Input):
-    metadata: dict[str, Any] = Field(description="Fields to set. One that is null is removed; others stay.")
+    """A change to an image's metadata."""
+
+    metadata: Annotated[
+        dict[str, Any], doc("Fields to set. One that is null is removed; others stay.", {"price": 80})
+    ]
 
 
 class Stored(BaseModel):
-    id: str
-    metadata: dict[str, Any]
-    file: dict[str, Any]
-    replaced: bool
+    """An image that was uploaded."""
+
+    id: ImageId
+    metadata: Metadata
+    file: Annotated[dict[str, Any], doc("The file's size and EXIF fields.", _FILE)]
+    replaced: Annotated[bool, doc("Whether it replaced an image with the same id.", False)]
 
 
 class FileItem(Input):
-    id: Id | None = None
-    metadata: dict[str, Any] | None = None
+    """The id and metadata of one file in a batch."""
+
+    id: Annotated[Id | None, doc("The image's id. Default: a random one.", "boot-side")] = None
+    metadata: NewMetadata = None
 
 
 class FileResult(BaseModel):
-    filename: str | None
-    status: int
-    """As if the file had been sent alone."""
-    id: str | None
-    error: str | None = None
+    """The outcome for one file in a batch. It was stored unless there is an `error`."""
+
+    filename: Annotated[str | None, doc("The name that the file was sent with.", "photo.jpg")]
+    status: Annotated[int, doc("The status that the file would have got alone.", 201)]
+    id: Annotated[str | None, doc("The image's id. Null if it was refused and had none.", "boot-side")]
+    error: Annotated[str | None, doc("Why it was refused, or null.", "The file is not a picture.")] = None
+
+    @classmethod
+    def of(cls, filename: str | None, item: FileItem, outcome: Stored | LikelensError) -> Self:
+        """Describe what became of a file."""
+        if isinstance(outcome, LikelensError):
+            return cls(filename=filename, status=status_of(outcome), id=item.id, error=str(outcome))
+        return cls(filename=filename, status=200 if outcome.replaced else 201, id=outcome.id)
 
 
 class BatchResult(BaseModel):
-    results: list[FileResult]
+    """The outcome of uploading a batch of files."""
+
+    results: Annotated[list[FileResult], doc("One for each file, in order.")]
 
 
 class DuplicateGroup(BaseModel):
-    exact: bool
-    """Whether all have the same bytes."""
-    images: list[ImageInfo]
-    """The one with the most pixels first."""
+    """Images that are exact or near copies of each other."""
+
+    exact: Annotated[bool, doc("Whether all have the same bytes.")]
+    images: Annotated[list[ImageInfo], doc("The copies, the one with the most pixels first.")]
 
 
 class DuplicateList(BaseModel):
-    groups: list[DuplicateGroup]
-    total: int
-    next_cursor: str | None
+    """A page of groups of copies."""
+
+    groups: Annotated[list[DuplicateGroup], doc("The groups that have not been dismissed.")]
+    total: Annotated[int, doc("How many groups there are, on all pages.", 3)]
+    next_cursor: NextCursor

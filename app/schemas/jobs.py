@@ -43,6 +43,10 @@ class ImportRequest(Input):
     folder: Annotated[
         Label, doc("Within one of LIKELENS_IMPORT_ROOTS; if relative, then to the first.", "2024")
     ]
+    labels: Annotated[
+        Label | None,
+        doc("A CSV file there, with a column `path`. Its other columns become metadata.", "2024/labels.csv"),
+    ] = None
     exclude: Annotated[
         list[Label] | None, doc("Glob patterns of files and folders to leave out.", ["drafts"])
     ] = Field(default=None, max_length=100)

@@ -1,4 +1,4 @@
-"""Reading, editing and deleting images."""
+"""Routes that read, edit and delete images, and list their duplicates."""
 
 import os
 from collections.abc import Iterator
@@ -8,10 +8,17 @@ from fastapi import Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from likelens.app import limits
-from likelens.app.api.guard import router, runtime_of
-from likelens.app.api.parameters import COLLECTION, KeyCursor, Limit, PathId, json_field
+from likelens.app.api.guard import is_admin, router, runtime_of
+from likelens.app.api.parameters import (
+    COLLECTION,
+    CollectionName,
+    JsonFilter,
+    KeyCursor,
+    Limit,
+    PathId,
+    json_field,
+)
 from likelens.app.schemas.images import Deleted, DuplicateList, Edit, Ids, ImageDetail, ImageInfo, ImageList
-from likelens.app.schemas.inputs import Name
 from likelens.app.services.images import duplicates, pictures
 from likelens.app.services.images import management as images
 
@@ -21,7 +28,7 @@ editing = router("write", "images")
 ROUTERS = (reading, writing, editing)
 
 IMAGE = COLLECTION + "/images/{id:path}"
-_PICTURE: dict[int | str, dict[str, Any]] = {
+_PICTURE_RESPONSES: dict[int | str, dict[str, Any]] = {
     200: {"content": {"image/*": {}}},
     304: {"description": "Unchanged."},
 }
@@ -30,18 +37,23 @@ _PICTURE: dict[int | str, dict[str, Any]] = {
 @reading.get(COLLECTION + "/images")
 def list_images(
     request: Request,
-    name: Name,
-    filter: Annotated[str | None, Query(description="A filter, as JSON.")] = None,
+    name: CollectionName,
+    filter: JsonFilter = None,
     limit: Limit = 100,
     cursor: KeyCursor = "0",
 ) -> ImageList:
-    return images.list_images(runtime_of(request), name, json_field(filter, "filter"), limit, int(cursor))
+    """List a collection's images, in the order in which they were first added."""
+    conditions = json_field(filter, "filter")
+    return images.list_images(
+        runtime_of(request), name, conditions, limit, int(cursor), with_source=is_admin(request)
+    )
 
 
-@reading.get(IMAGE + "/thumbnail", response_class=Response, responses=_PICTURE)
-def get_thumbnail(request: Request, name: Name, id: PathId) -> Response:
+@reading.get(IMAGE + "/thumbnail", response_class=Response, responses=_PICTURE_RESPONSES)
+def get_thumbnail(request: Request, name: CollectionName, id: PathId) -> Response:
+    """Download an image's thumbnail, as JPEG."""
     image = images.locate(runtime_of(request), name, id)
-    headers = _caching(image.sha256)
+    headers = _cache_headers(image.sha256)
     if request.headers.get("if-none-match") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
     return Response(
@@ -49,58 +61,71 @@ def get_thumbnail(request: Request, name: Name, id: PathId) -> Response:
     )
 
 
-@reading.get(IMAGE + "/original", response_class=Response, responses=_PICTURE)
-def get_original(request: Request, name: Name, id: PathId) -> Response:
+@reading.get(IMAGE + "/original", response_class=Response, responses=_PICTURE_RESPONSES)
+def get_original(request: Request, name: CollectionName, id: PathId) -> Response:
+    """Download an image's file, byte for byte."""
     image = images.locate(runtime_of(request), name, id)
-    headers = _caching(image.sha256)
+    headers = _cache_headers(image.sha256)
     if request.headers.get("if-none-match") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
-    source = pictures.open_original(runtime_of(request), image)
-    headers["Content-Length"] = str(source.seek(0, os.SEEK_END))
-    return StreamingResponse(_blocks(source), media_type=image.media_type, headers=headers)
+    file = pictures.open_original(runtime_of(request), image)
+    headers["Content-Length"] = str(file.seek(0, os.SEEK_END))
+    return StreamingResponse(_read_chunks(file), media_type=image.media_type, headers=headers)
 
 
 @reading.get(IMAGE, response_model_exclude_unset=True)
-def get_image(request: Request, name: Name, id: PathId, vector: bool = False) -> ImageDetail:
-    return images.get_image(runtime_of(request), name, id, with_vector=vector)
+def get_image(
+    request: Request,
+    name: CollectionName,
+    id: PathId,
+    vector: Annotated[bool, Query(description="Also return its `features`.")] = False,
+) -> ImageDetail:
+    """Get an image's metadata and file info."""
+    return images.get_image(runtime_of(request), name, id, with_vector=vector, with_source=is_admin(request))
 
 
 @editing.patch(IMAGE)
-def edit_image(request: Request, name: Name, id: PathId, edit: Edit) -> ImageInfo:
-    return images.edit_metadata(runtime_of(request), name, id, edit.metadata)
+def edit_image(request: Request, name: CollectionName, id: PathId, body: Edit) -> ImageInfo:
+    """Set or remove fields of an image's metadata."""
+    return images.edit_metadata(runtime_of(request), name, id, body.metadata, with_source=is_admin(request))
 
 
 @writing.delete(IMAGE, status_code=204)
-def delete_image(request: Request, name: Name, id: PathId) -> None:
+def delete_image(request: Request, name: CollectionName, id: PathId) -> None:
+    """Delete an image, with its marks. An imported file stays in its folder."""
     images.locate(runtime_of(request), name, id)
     images.delete_images(runtime_of(request), name, [id])
 
 
 @writing.post(COLLECTION + "/images/delete")
-def delete_images(request: Request, name: Name, chosen: Ids) -> Deleted:
-    return images.delete_images(runtime_of(request), name, chosen.ids)
+def delete_images(request: Request, name: CollectionName, body: Ids) -> Deleted:
+    """Delete many images. Unknown ids are reported, and are no error."""
+    return images.delete_images(runtime_of(request), name, body.ids)
 
 
 @reading.get(COLLECTION + "/duplicates")
 def list_duplicates(
-    request: Request, name: Name, limit: Limit = 50, cursor: KeyCursor = "0"
+    request: Request, name: CollectionName, limit: Limit = 50, cursor: KeyCursor = "0"
 ) -> DuplicateList:
-    return duplicates.list_duplicates(runtime_of(request), name, limit, int(cursor))
+    """List the groups of exact and near copies."""
+    return duplicates.list_duplicates(
+        runtime_of(request), name, limit, int(cursor), with_source=is_admin(request)
+    )
 
 
 @writing.post(COLLECTION + "/duplicates/dismiss", status_code=204)
-def dismiss_duplicates(request: Request, name: Name, group: Ids) -> None:
-    """Say that these images are not duplicates of each other."""
-    duplicates.dismiss(runtime_of(request), name, group.ids)
+def dismiss_duplicates(request: Request, name: CollectionName, body: Ids) -> None:
+    """Record that these images are not duplicates. Their group is not listed again unless another copy joins it."""
+    duplicates.dismiss(runtime_of(request), name, body.ids)
 
 
-def _caching(sha256: str | None) -> dict[str, str]:
-    """An id can be given other bytes, and a key can be revoked, so a browser asks again each time."""
+def _cache_headers(sha256: str | None) -> dict[str, str]:
+    """Make a browser revalidate each time, since an id can get other bytes and an API key can be revoked."""
     return {"ETag": f'"{sha256}"', "Cache-Control": "private, no-cache"}
 
 
-def _blocks(source: BinaryIO) -> Iterator[bytes]:
-    with source:
-        source.seek(0)
-        while block := source.read(1 << 20):
-            yield block
+def _read_chunks(file: BinaryIO) -> Iterator[bytes]:
+    with file:
+        file.seek(0)
+        while chunk := file.read(1 << 20):
+            yield chunk

@@ -43,10 +43,15 @@ def retrain_from_pairs(
         File(description="CSV with the columns first, second and similar.", examples=["@pairs.csv"]),
     ],
     lens: Annotated[Name | None, Form(description="`default` if left out.", examples=["default"])] = None,
+    field: Annotated[
+        Label | None, Form(description="As in a plain retraining.", examples=["product"])
+    ] = None,
 ) -> Started:
     """Start a job that learns a lens from labelled pairs, named by id or path, as well as from its marks."""
     return Started(
-        job_id=lenses.start_retraining(runtime_of(request), name, Retraining(lens=lens), file.file.read())
+        job_id=lenses.start_retraining(
+            runtime_of(request), name, Retraining(lens=lens, field=field), file.file.read()
+        )
     )
 
 

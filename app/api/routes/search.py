@@ -7,7 +7,7 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from likelens.app import limits
-from likelens.app.api.guard import key_of, router, runtime_of
+from likelens.app.api.guard import is_admin, key_of, router, runtime_of
 from likelens.app.api.parameters import COLLECTION, CollectionName, SearchId, json_field
 from likelens.app.api.responses import Json
 from likelens.app.errors import Forbidden, NotFound
@@ -26,10 +26,10 @@ ROUTERS = (searches, marking, with_files)
 @searches.post(COLLECTION + "/search", response_model=Page)
 async def search(request: Request, name: CollectionName, query: SearchQuery) -> Response:
     """Search by stored images, words or a vector, or get the next page of any search by its cursor."""
-    batcher = request.app.state.search_batcher
-    if searching.is_batchable(query) and (page := await batcher((name, query.lens), query)):
+    batcher, runtime, admin = request.app.state.search_batcher, runtime_of(request), is_admin(request)
+    if searching.is_batchable(query) and (page := await batcher((name, query.lens, admin), query)):
         return Json(page)
-    return await run_in_threadpool(lambda: Json(searching.search(runtime_of(request), name, query)))
+    return await run_in_threadpool(lambda: Json(searching.search(runtime, name, query, with_source=admin)))
 
 
 @with_files.post(COLLECTION + "/search/upload", response_model=Page)
@@ -43,13 +43,15 @@ def search_by_upload(
 ) -> Response:
     """Search by an uploaded picture, which is not added to the collection."""
     query = SearchQuery.model_validate(json_field(options, "options"))
-    return Json(searching.search(runtime_of(request), name, query, file.file))
+    return Json(searching.search(runtime_of(request), name, query, file.file, with_source=is_admin(request)))
 
 
 @marking.post(COLLECTION + "/feedback", response_model=Page)
 def give_feedback(request: Request, name: CollectionName, feedback: Feedback) -> Response:
     """Store marks, learn from all of the search's marks, and rank again."""
-    page = searching.give_feedback(runtime_of(request), name, feedback, key_of(request).id)
+    page = searching.give_feedback(
+        runtime_of(request), name, feedback, key_of(request).id, with_source=is_admin(request)
+    )
     request.app.state.metrics.count_marks(relevant=feedback.relevant, irrelevant=feedback.irrelevant)
     return Json(page)
 

@@ -4,7 +4,7 @@ An imported image's `source` is a path on the server, so it is filled in only wh
 """
 
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,26 +14,16 @@ from likelens.app.schemas.images import Deleted, ImageDetail, ImageInfo, ImageLi
 from likelens.app.services.garbage import try_collect_garbage
 from likelens.app.services.inputs import check_metadata
 from likelens.app.storage.database import Connection
-from likelens.app.storage.queries.collections import find_again, find_collection
+from likelens.app.storage.queries.collections import find_collection
 from likelens.app.storage.queries.image_writes import edit_images, remove_images
 from likelens.app.storage.queries.images import (
     ImageFile,
-    ids_of,
     image_files,
     image_rows,
     keys_of,
     known_keys,
     vectors_of,
 )
-from likelens.core.arrays import Matrix
-
-
-class Vectors(NamedTuple):
-    """Images' raw feature vectors, a float32 row for each id."""
-
-    ids: list[str]
-    matrix: Matrix
-    next_cursor: str | None = None
 
 
 def get_image(
@@ -100,28 +90,6 @@ def sources_of(connection: Connection, keys: Iterable[int]) -> dict[int, str | N
     """Do what `image_sources` does, by key."""
     files = image_files(connection, keys)
     return {key: file.source.location if file.source else None for key, file in files.items()}
-
-
-def get_vectors(runtime: Runtime, name: str, ids: Sequence[str]) -> Vectors:
-    """Read the vectors of these images, in order. Raises `NotFound` for an unknown id."""
-    with runtime.database.snapshot() as connection:
-        collection = find_collection(connection, name)
-        keys = np.array(keys_of(connection, collection, ids), np.int64)
-        return Vectors(list(ids), vectors_of(connection, collection.layout, keys))
-
-
-def list_vectors(
-    runtime: Runtime, name: str, filter: dict[str, Any] | None, limit: int, after: int = 0
-) -> Vectors:
-    """Read a page of a collection's vectors, in the order and with the cursors of `list_images`."""
-    conditions = parse_filter(filter)
-    collection = runtime.collection(name)
-    _, snapshot = runtime.indexes.snapshot(collection)
-    keys, _ = snapshot.listing(conditions, after, limit + 1)
-    with runtime.database.snapshot() as connection:
-        ids = dict(sorted(ids_of(connection, keys[:limit].tolist()).items()))
-        matrix = vectors_of(connection, find_again(connection, collection).layout, np.fromiter(ids, np.int64))
-    return Vectors(list(ids.values()), matrix, str(keys[limit - 1]) if len(keys) > limit else None)
 
 
 def merge_metadata(metadata: dict[str, Any], edits: dict[str, Any]) -> dict[str, Any]:

@@ -69,8 +69,8 @@ def load_vectors(runtime: Runtime, name: str, file: Path, items: Path | None, re
     return total
 
 
-def check_vector_file(file: Path, items: Path | None, *, normalise: bool) -> None:
-    """Raise `BadInput` for the first id, vector or metadata that could not be stored."""
+def check_vector_file(file: Path, items: Path | None, *, normalise: bool) -> tuple[int, int]:
+    """Return the matrix's shape, or raise `BadInput` for the first id, vector or metadata that could not be stored."""
     rows, dimensions = _open(file).shape
     hashes = np.empty(rows, np.int64)
     for start, ids, vectors, metadata in read_batches(file, items, []):
@@ -87,6 +87,7 @@ def check_vector_file(file: Path, items: Path | None, *, normalise: bool) -> Non
     if len(repeated := hashes[1:][hashes[1:] == hashes[:-1]]):
         twice = next(id for id, _ in _items(items, []) if hash(id) == repeated[0])
         raise BadInput(f"The id {twice!r} is given more than once. Give each row its own.")
+    return rows, dimensions
 
 
 def _memory_map(file: Path) -> NDArray[Any]:

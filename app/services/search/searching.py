@@ -17,6 +17,7 @@ from likelens.app.index.searchable import Hit, records_of
 from likelens.app.index.transforms import changed_meanwhile
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.search import Feedback, Page, PageOptions, Query, Result
+from likelens.app.services.images.management import image_sources
 from likelens.app.services.search.marks import store_marks
 from likelens.app.services.search.queries import (
     check_options,
@@ -54,14 +55,19 @@ DEFAULT_K = 20
 _BATCHABLE_FIELDS = {"like", "vector", "k", "lens", "min_score"}
 
 
-def search(runtime: Runtime, name: str, query: Query, upload: BinaryIO | None = None) -> Page:
-    """Start a search and return its first page, or continue one from `query.cursor`."""
+def search(
+    runtime: Runtime, name: str, query: Query, upload: BinaryIO | None = None, *, with_source: bool = False
+) -> Page:
+    """Start a search and return its first page, or continue one from `query.cursor`.
+
+    A result's `source` is a path on the server, so it is filled in only `with_source`.
+    """
     check_options(query)
     if query.cursor is not None:
-        return _continue(runtime, name, query.cursor, query)
+        return _continue(runtime, name, query.cursor, query, with_source)
     collection, known = look_up(runtime, name, query.lens, [query])
     new = new_search(runtime, collection, query, known, upload)
-    return _recorded(runtime, *_rank(runtime, collection, new, {}, new.options))
+    return _recorded(runtime, *_rank(runtime, collection, new, {}, new.options), with_source)
 
 
 def is_batchable(query: Query) -> bool:
@@ -71,14 +77,15 @@ def is_batchable(query: Query) -> bool:
 
 
 def search_batched(
-    runtime: Runtime, collection_and_lens: tuple[str, str | None], queries: Sequence[Query]
+    runtime: Runtime, shared: tuple[str, str | None, bool], queries: Sequence[Query]
 ) -> Sequence[Page | Exception | None]:
     """Run batchable searches of one collection and lens in sequence, with one look-up and one transaction.
 
     That is faster than threads that contend for the GIL, unless the index is slow or must catch up. Then nothing
     is built, and each query gets None, which means: call `search`.
     """
-    collection, known = look_up(runtime, *collection_and_lens, queries)
+    name, lens, with_source = shared
+    collection, known = look_up(runtime, name, lens, queries)
     if not runtime.indexes.is_fast(collection):
         return [None] * len(queries)
     answers: list[Page | Exception] = []
@@ -87,6 +94,8 @@ def search_batched(
         try:
             new = new_search(runtime, collection, query, known, None)
             page, use = _rank(runtime, collection, new, {}, new.options)
+            if with_source:
+                _add_sources(runtime, collection, page)
         except Exception as error:
             answers.append(error)
         else:
@@ -97,7 +106,9 @@ def search_batched(
     return answers
 
 
-def give_feedback(runtime: Runtime, name: str, feedback: Feedback, key_id: str) -> Page:
+def give_feedback(
+    runtime: Runtime, name: str, feedback: Feedback, key_id: str, *, with_source: bool = False
+) -> Page:
     """Store the marks, and rank again with all of the search's marks."""
     check_options(feedback)
     collection, stored = find_search(runtime, name, feedback.search_id)
@@ -115,10 +126,12 @@ def give_feedback(runtime: Runtime, name: str, feedback: Feedback, key_id: str) 
             keep_search(connection, stored)
             store_marks(connection, collection, stored, *changes, key_id)
         marks = marks_of(connection, stored.id)
-    return _recorded(runtime, *_rank(runtime, collection, stored, marks, options, with_summary=True))
+    return _recorded(
+        runtime, *_rank(runtime, collection, stored, marks, options, with_summary=True), with_source
+    )
 
 
-def _continue(runtime: Runtime, name: str, cursor: str, options: PageOptions) -> Page:
+def _continue(runtime: Runtime, name: str, cursor: str, options: PageOptions, with_source: bool) -> Page:
     search_id, _, page_id = cursor.partition(".")
     if not page_id:
         raise BadInput(NO_SUCH_CURSOR)
@@ -126,14 +139,23 @@ def _continue(runtime: Runtime, name: str, cursor: str, options: PageOptions) ->
     start = find_cursor(runtime, stored, page_id)
     with runtime.database.read() as connection:
         marks = marks_of(connection, search_id)
-    return _recorded(
-        runtime, *_rank(runtime, collection, stored, marks, merge_options(start.options, options), start)
-    )
+    merged = merge_options(start.options, options)
+    return _recorded(runtime, *_rank(runtime, collection, stored, marks, merged, start), with_source)
 
 
-def _recorded(runtime: Runtime, page: Page, use: SearchUse) -> Page:
+def _recorded(runtime: Runtime, page: Page, use: SearchUse, with_source: bool) -> Page:
     record_uses(runtime, [use])
+    if with_source:
+        _add_sources(runtime, use.collection, page)
     return page
+
+
+def _add_sources(runtime: Runtime, collection: Collection, page: Page) -> None:
+    if collection.holds_pictures:
+        results = [*page["results"], *page.get("suggestions", ())]
+        sources = image_sources(runtime, collection.name, [result.id for result in results])
+        for result in results:
+            result.source = sources.get(result.id)
 
 
 def _rank(

@@ -19,8 +19,9 @@ OPEN = {"health", "readiness", "openapi", "get_page", "get_docs", "get_file"}
 NEEDS = {
     "search": """sign_in sign_out get_own_key get_metrics list_collections get_collection list_images get_image
         get_thumbnail get_original list_duplicates search search_by_upload give_feedback get_search
-        get_search_picture list_marks export_marks delete_marks list_lenses""",
-    "write": "upload_image upload_images put_vectors edit_image delete_image delete_images dismiss_duplicates",
+        list_vectors get_search_picture list_marks export_marks delete_marks list_lenses""",
+    "write": """upload_image upload_images put_vectors put_vectors_as_npy edit_image delete_image delete_images
+        dismiss_duplicates""",
     "admin": """create_collection delete_collection retrain retrain_from_pairs roll_back delete_lens
         import_folder change_features list_jobs get_job list_keys create_key revoke_key""",
 }

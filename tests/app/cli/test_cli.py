@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -114,7 +115,7 @@ def test_an_import_is_searchable_while_it_runs_and_resumes(sqlite_service, tmp_p
     service.create()
     # A drive that is slow at the tenth file, and hangs at the twentieth.
     slow_drive = (
-        "import time, itertools; from likelens.app.services import folder_reading as f; n = itertools.count();"
+        "import time, itertools; from likelens.app.services.imports import reading as f; n = itertools.count();"
         "f.on_all_cores = map; o = f.open_within;"
         "f.open_within = lambda *place: time.sleep({9: 1, 19: 600}.get(next(n), 0)) or o(*place);"
         "import signal; signal.signal(signal.SIGINT, signal.default_int_handler); import likelens.app.__main__"
@@ -177,3 +178,20 @@ def test_an_export_that_is_told_to_stop_leaves_no_file(cli, tmp_path, monkeypatc
     finally:
         signal.signal(signal.SIGTERM, usual)
     assert not list(tmp_path.glob("*all.tar*"))
+
+
+def test_rounds_of_feedback_add_up(cli, tmp_path):
+    def ids(printed):
+        return [line.split()[1] for line in printed.splitlines()[1:]]
+
+    np.save(tmp_path / "v.npy", np.random.default_rng(0).normal(size=(30, 4)))
+    cli("load v.npy -c own")
+    _, printed, hint = cli("search --like 0 -c own -k 6")
+    feedback, (a, b, c, d, e, _) = re.search(r"likelens (feedback \w+ -c own)", hint)[1], ids(printed)
+    code, printed, again = cli(f"{feedback} --relevant {a} {b} --irrelevant={c} {d}")
+    assert (code, again, len(ids(printed))) == (0, hint, 6) and not {a, b, c, d} & set(ids(printed))
+    page = json.loads(cli(f"{feedback} --unmark {a} -k 29 --relevant {e} --relevant {d} --json")[1])
+    assert a in [result["id"] for result in page["results"]] and page["learned"]
+    marks = json.loads(cli("lenses marks -c own --json")[1])["items"]
+    assert {mark["image_id"]: mark["relevant"] for mark in marks} == {b: True, c: False, d: True, e: True}
+    assert cli(f"{feedback} --relevant nothing")[0] == 1 and cli(f"{feedback} -k 0")[0] == 2

@@ -1,40 +1,18 @@
-"""The client against a real server, and its retries against one that answers as scripted."""
+"""The Python API, which must behave the same on a data folder and against a server."""
 
 import base64
 import io
-import socket
-import subprocess
-import sys
-import threading
 from datetime import date
-from email.utils import formatdate
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from PIL import ExifTags, Image
 
 import likelens
-from likelens import Client, Upload
-from likelens.app.client import transport
+from likelens import Upload
 from tests.support.pictures import draw, jpeg, saved, write_files
-from tests.support.service import ADMIN_KEY, Server
-
-
-@pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("client")
-    photos = write_files(folder / "photos", {"trip/a.jpg": 1, "trip/b.jpg": 2})
-    with Server(folder / "log", data_dir=folder / "data", import_roots=photos) as running:
-        yield running
-
-
-def test_importing_it_loads_nothing_heavy():
-    heavy = "{'numpy', 'sqlalchemy', 'fastapi', 'pydantic', 'PIL'}"
-    code = "import sys, likelens; assert 'httpx2' not in sys.modules; from likelens import Client; "
-    code += f"print({heavy} & set(sys.modules))"
-    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+from tests.support.service import ADMIN_KEY
 
 
 def test_from_a_picture_through_feedback_to_results(client, tmp_path):
@@ -88,8 +66,6 @@ def test_images_under_awkward_ids_and_in_a_notebook(client):
     assert [image.id for image in photos.images()] == [good.id]
     with pytest.raises(likelens.BadRequest):
         client.delete_collection("..")
-    with pytest.raises(likelens.ClientError, match="does not fit into a URL"):
-        list(client.collection("any").images({"a": "x" * 70_000}))
 
 
 def test_a_pillow_image_keeps_its_orientation_in_any_mode(client):
@@ -121,102 +97,135 @@ def test_vectors_pages_and_lenses(client, tmp_path):
     assert [(lens.name, lens.pairs) for lens in points.lenses()] == [("default", 2)]
 
 
-def test_jobs_keys_and_typed_errors(client, server):
-    photos = client.create_collection("default", "classic")
-    job = photos.import_folder("trip")
-    assert job.wait(60)["added"] == 2 and client.jobs() == [client.job(job.id).info()]
-    (server.log.parent / "photos/trip/a.jpg").unlink()
+def test_jobs_report_progress_and_failure(client, tmp_path):
+    photos, shares = client.create_collection("default", "classic"), []
+    folder = write_files(tmp_path / "trip", {"a.jpg": 1, "b.jpg": 2})
+    job = photos.import_folder(folder)
+    assert job.wait(60, progress=shares.append)["added"] == 2 and client.jobs() == [client.job(job.id).info()]
+    assert shares == sorted(shares) and shares[-1] == 1
+    (folder / "a.jpg").unlink()
     with pytest.raises(likelens.JobFailed, match="cannot be read"):
         photos.change_features("shape").wait(60)
-
     assert client.create_collection("default", exist_ok=True).info().count == 2
-    with pytest.raises(likelens.Conflict, match="already"):
-        client.create_collection("default", "shape", exist_ok=True)
-    with pytest.raises(likelens.NotFound, match="nowhere"):
-        client.collection("nowhere").info()
-    with pytest.raises(likelens.BadRequest, match="not a picture") as caught:
-        photos.search(b"text")
-    assert caught.value.status == 422
-
-    key = client.create_key("reader")
-    [listed] = client.keys()
-    assert key.key not in repr(key) and (listed.id, listed.key) == (key.id, None)
-    with Client(server.url, key.key + "\n") as reader:
-        with pytest.raises(likelens.Forbidden):
-            reader.delete_collection("default")
-        client.revoke_key(key.id)
-        with pytest.raises(likelens.Unauthenticated):
-            reader.me()
 
 
-def test_an_empty_key_does_not_become_the_admins(monkeypatch):
-    monkeypatch.setenv("LIKELENS_ADMIN_KEY", ADMIN_KEY)
-    with pytest.raises(likelens.ClientError, match="Give a key"):
-        Client(key="")
+def test_imported_images_have_their_labels_and_name_their_files(client, tmp_path):
+    photos = client.collection()
+    first, second = (write_files(tmp_path / str(seed), {"IMG_1.jpg": seed, "x.jpg": 9}) for seed in (1, 2))
+    (labels := tmp_path / "labels.csv").write_text("path,kind\nIMG_1.jpg,cat\nnone.jpg,dog\n")
+    at_once = photos.sync_folder(first, labels=labels, exclude=["x.*"])
+    as_job = photos.import_folder(second, labels=labels, exclude=["x.*"]).wait(60)
+    assert at_once | {"folder": str(second)} == as_job
+    assert (as_job["added"], as_job["labels"]["matched"], len(as_job["labels"]["unmatched"])) == (1, 1, 1)
+    photos.add(jpeg(3), "uploaded")
+    files = [str(first / "IMG_1.jpg"), str(second / "IMG_1.jpg")]
+    assert [image.source for image in photos.images()] == [*files, None]
+    found = photos.search(files[1], filter={"kind": "cat"}).to_pandas()
+    assert list(found["source"]) == files[::-1] and list(found["path"]) == ["IMG_1.jpg"] * 2
 
 
-@pytest.fixture
-def scripted(monkeypatch):
-    """A step of `script` is a status, a status with its Retry-After, "drop" or "stall". Pauses are only noted."""
-    stage = SimpleNamespace(script=[], bodies=[], pauses=[])
-    ending = threading.Event()
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            stage.bodies.append(self.rfile.read(int(self.headers["content-length"])))
-            step = stage.script.pop(0)
-            if step == "stall":
-                ending.wait()
-            elif step != "drop":
-                status, after = step if isinstance(step, tuple) else (step, "")
-                self.send_response_only(status)
-                self.send_header("Retry-After", after)
-                self.end_headers()
-                self.wfile.write(b'{"search_id": "s", "results": [], "next_cursor": null}')
-
-    monkeypatch.setattr(transport, "time", SimpleNamespace(sleep=stage.pauses.append, time=lambda: 1_000))
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as stage.server:
-        threading.Thread(target=stage.server.serve_forever, args=[0.01], daemon=True).start()
-        stage.url = f"http://127.0.0.1:{stage.server.server_port}"
-        with Client(stage.url, "key") as stage.client:
-            yield stage
-        ending.set()
-        stage.server.shutdown()
+def test_keys(client):
+    key = client.create_key("reader", collections=("a",))
+    assert key.key not in repr(key) and key.key not in str(client.keys())
+    client.revoke_key(key.id)
+    listed = client.keys()[-1]
+    assert (listed.id, listed.collections) == (key.id, ["a"]) and listed.revoked
 
 
-def test_a_safe_call_is_sent_again_whole_after_the_pause_asked_for(scripted):
-    scripted.script += [(503, "7"), "drop", (429, formatdate(1_050, usegmt=True)), 200]
-    assert scripted.client.collection().search(io.BytesIO(b"the picture")).search_id == "s"
-    assert [b"the picture" in body for body in scripted.bodies] == [True] * 4
-    assert scripted.pauses[0] == 7 and scripted.pauses[1] <= 0.5 and scripted.pauses[2] == 50
+def test_errors_have_the_same_class_and_status(client, tmp_path):
+    photos, points = (
+        client.create_collection("default"),
+        client.create_collection("v", "vectors", dimensions=2),
+    )
+    photos.add(jpeg(1), "a")
+    for call, error, status, words in [
+        (lambda: client.create_collection("default"), likelens.Conflict, 409, "already"),
+        (
+            lambda: client.create_collection("default", "shape", exist_ok=True),
+            likelens.Conflict,
+            409,
+            "already",
+        ),
+        (lambda: client.collection("nowhere").info(), likelens.NotFound, 404, "nowhere"),
+        (lambda: client.collection("a b").info(), likelens.BadRequest, 422, "name: String should match"),
+        (lambda: client.job("none").wait(), likelens.NotFound, 404, "no job"),
+        (lambda: client.jobs(0), likelens.BadRequest, 422, "limit"),
+        (lambda: client.create_key("k", "boss"), likelens.BadRequest, 422, "^role"),
+        (lambda: photos.search(b"text"), likelens.BadRequest, 422, "not a picture"),
+        (lambda: photos.search(like="a", k=0), likelens.BadRequest, 422, "^k: "),
+        (lambda: photos.search(like="a", kk=1), likelens.BadRequest, 422, "^kk: "),
+        (lambda: photos.search(like="a", filter={"x": {"near": 1}}), likelens.BadRequest, 422, "near"),
+        (lambda: photos.search(text="a dog"), likelens.Conflict, 409, "siglip"),
+        (lambda: photos.resume("none"), likelens.NotFound, 404, "no search"),
+        (lambda: photos.image(""), likelens.BadRequest, 422, "id"),
+        (lambda: photos.edit("a", {"x": "y" * 70_000}), likelens.BadRequest, 413, "limit"),
+        (lambda: photos.edit("a", {"x": float("nan")}), likelens.BadRequest, 422, "finite"),
+        (lambda: photos.delete_marks(), likelens.BadRequest, 422, "which marks"),
+        (lambda: photos.import_folder(tmp_path / "none"), likelens.NotFound, 404, "no folder"),
+        (
+            lambda: photos.import_folder(tmp_path, labels=tmp_path / "no.csv"),
+            likelens.NotFound,
+            404,
+            "no file",
+        ),
+        (lambda: photos.sync_folder(tmp_path, exclude="*.png"), likelens.BadRequest, 422, "exclude"),
+        (lambda: photos.sync_folder(tmp_path, prun=True), likelens.BadRequest, 422, "prun"),
+        (lambda: photos.put_vectors(["a"], [[1, 2]]), likelens.Conflict, 409, "upload pictures"),
+        (lambda: points.put_vectors(["a"], [[1, 2, 3]]), likelens.BadRequest, 422, "3 dimensions"),
+        (lambda: points.put_vectors("ab", [[1, 2], [1]]), likelens.BadRequest, 422, "differ in length"),
+        (lambda: points.put_vectors(["a"], [["1", "2"]]), likelens.BadRequest, 422, "rows of numbers"),
+        (lambda: points.put_vectors(["a"], [[1, np.nan]]), likelens.BadRequest, 422, "'a' holds NaN"),
+        (lambda: points.search(vector=np.array([1, np.nan])), likelens.BadRequest, 422, "finite"),
+    ]:
+        with pytest.raises(error, match=words) as caught:
+            call()
+        assert (caught.value.status, caught.value.detail) == (status, str(caught.value))
 
 
-@pytest.mark.parametrize(
-    ("script", "is_safe", "error"),
-    [
-        ([503] * 4, True, likelens.Unavailable),
-        ([(503, "3600")], True, likelens.Unavailable),
-        ([500], True, likelens.ServiceError),
-        (["drop"], False, likelens.Unreachable),
-        ([429, 502], False, likelens.Unavailable),
-    ],
-)
-def test_where_retries_end(scripted, script, is_safe, error):
-    scripted.script += script
-    photos = scripted.client.collection()
-    with pytest.raises(error):
-        photos.search(like="a") if is_safe else photos.roll_back()
-    assert len(scripted.bodies) == len(script)
+def test_data_frames_keep_fields_that_are_named_like_their_columns(client):
+    points = client.create_collection("points", "vectors", dimensions=2)
+    assert list(points.images().to_pandas().columns) == ["id"] and "relevant" in points.marks().to_pandas()
+    fields = pd.DataFrame(
+        {"id": [7, 8], "score": [0.5, None], "metadata.id": ["x", "y"], "source": ["s", "t"]}
+    )
+    points.put_vectors(["a", "b"], pd.Series(list(np.eye(2))), fields)
+    assert points.image("b").metadata == {"id": 8, "metadata.id": "y", "source": "t"}
+    results = points.search(vector=[1, 0], k=np.int64(1))
+    assert results.to_pandas().to_dict("records") == [
+        {"id": "a", "score": results[0].score, "source": "s"}
+        | {"metadata.metadata.id": 7, "metadata.score": 0.5, "metadata.id": "x"}
+    ]
+    frame, images = results.all().to_pandas(), points.images()
+    assert next(images).id == "a" and list(images.to_pandas()["id"]) == list(frame["id"]) == ["a", "b"]
+    assert [image.id for image in images] == ["b"]
+    results.feedback(relevant=frame[frame["source"] == "t"])
+    assert points.marks().to_pandas()[["image_id", "relevant"]].values.tolist() == [["b", True]]
 
 
-def test_silence_times_out_and_a_refused_connection_is_tried_again(scripted):
-    scripted.script.append("stall")
-    with Client(scripted.url, "key", timeout=0.5) as impatient, pytest.raises(TimeoutError):
-        impatient.collection().search(like="a")
-    scripted.pauses.clear()
-    with socket.socket() as deaf:  # held, so that no other test's server gets its port
-        deaf.bind(("127.0.0.1", 0))
-        url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
-        with Client(url, "key") as refused, pytest.raises(likelens.Unreachable, match=url):
-            refused.create_key("never sent")
-    assert len(scripted.pauses) == 3
+def test_vectors_come_back_bit_for_bit(client, tmp_path):
+    matrix = np.random.default_rng(0).normal(size=(2_300, 5)).astype(np.float32)
+    matrix[0, :2] = -0.0, 1e-42
+    ids, points = [f"é/{row}" for row in range(2_300)], client.create_collection("p", "vectors", dimensions=5)
+    assert points.vectors()[0] == [] and points.vectors()[1].shape == (0, 5)
+    assert points.put_vectors([], []).added == 0
+    metadata = [
+        {"odd": row % 2, "text": "x" * 5_000 * (row < 1_000)} for row in range(2_300)
+    ]  # over a form's limit
+    assert points.put_vectors(ids, np.asfortranarray(matrix), metadata).added == 2_300
+    for filter, rows in ((None, slice(None)), ({"odd": 1}, slice(1, None, 2))):
+        found, vectors = points.vectors(filter)
+        assert (
+            found == ids[rows] and vectors.dtype == np.float32 and vectors.tobytes() == matrix[rows].tobytes()
+        )
+
+    np.save(tmp_path / "v.npy", matrix[:3])
+    (tmp_path / "ids.txt").write_text("é/0\nx\ny\n")
+    assert points.load_vectors(tmp_path / "v.npy", tmp_path / "ids.txt") == {
+        "added": 2,
+        "replaced": 1,
+        "notes": [],
+    }
+    np.save(tmp_path / "v.npy", [[1.0], [np.inf]])
+    with pytest.raises(likelens.BadRequest, match="infinity"):
+        client.collection("new").load_vectors(tmp_path / "v.npy")
+    assert [each.name for each in client.collections()] == ["p"]

@@ -1,0 +1,252 @@
+"""The back end that calls the services in this process."""
+
+import functools
+import io
+import json
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import ConfigDict, Field, validate_call
+
+from likelens.app import limits
+from likelens.app.client.backends.embedded import EmbeddedService
+from likelens.app.client.errors import as_service_errors
+from likelens.app.client.inputs import PictureFile, to_json
+from likelens.app.schemas.collections import CollectionInfo, FeatureChange, NewCollection
+from likelens.app.schemas.images import (
+    DuplicateList,
+    Edit,
+    FileItem,
+    FileResult,
+    Ids,
+    ImageDetail,
+    ImageInfo,
+    ImageList,
+    Stored,
+)
+from likelens.app.schemas.inputs import Id, Label, Name
+from likelens.app.schemas.jobs import ImportRequest, Job
+from likelens.app.schemas.keys import IssuedKey, Key, NewKey
+from likelens.app.schemas.lenses import LensInfo, Retraining, Rollback
+from likelens.app.schemas.marks import MarkList, MarkSelection
+from likelens.app.schemas.search import Feedback, Page, Query, SearchInfo
+from likelens.app.schemas.vectors import VectorPage, VectorRow, Written
+from likelens.app.services import jobs
+from likelens.app.services.auth import keys
+from likelens.app.services.collections import deleting, reembedding
+from likelens.app.services.collections import management as collections
+from likelens.app.services.images import duplicates, pictures, uploads, vectors
+from likelens.app.services.images import management as images
+from likelens.app.services.imports import import_jobs, vector_files
+from likelens.app.services.imports.importing import ImportOptions, Report
+from likelens.app.services.lenses import management as lenses
+from likelens.app.services.search import marks, searching
+from likelens.app.settings import Settings
+
+Answer = TypeVar("Answer")
+
+_LOCAL_KEY = Key(id="local", name="likelens.open", role="admin")
+_PAGE_SIZE = 10_000
+
+
+def _call(method: Callable[..., Answer]) -> Callable[..., Answer]:
+    """Give a method what the REST API gives a route: arguments as JSON has them, validation, and the same errors."""
+    validated = validate_call(config=ConfigDict(defer_build=True, extra="forbid"))(method)
+    names = method.__code__.co_varnames[1:]
+
+    @functools.wraps(method)
+    def call(self: "Local", *arguments: Any) -> Answer:
+        with as_service_errors():
+            self._service.before_call()
+            if arguments and isinstance(arguments[0], str):
+                arguments[0].encode()  # a name with a lone surrogate is refused as it is in a URL
+            return validated(self, **dict(zip(names, map(_as_sent, arguments), strict=False)))
+
+    return call
+
+
+def _as_sent(value: Any) -> Any:
+    """Convert dates, tuples and NumPy scalars as JSON would. A query's vector is spared the trip."""
+    if isinstance(value, dict) and hasattr(value.get("vector"), "tolist"):
+        return _as_sent(value | {"vector": None}) | {"vector": value["vector"].tolist()}
+    return json.loads(to_json(value)) if isinstance(value, dict | list) else value
+
+
+class Local:
+    """The REST API's calls on a data folder, with an admin's rights."""
+
+    is_local: Literal[True] = True
+
+    def __init__(self, settings: Settings, *, short_lived: bool = False) -> None:
+        with as_service_errors():
+            self._service = EmbeddedService(settings, short_lived=short_lived)
+        self._runtime, self.close = self._service.runtime, self._service.close
+
+    @_call
+    def collections(self) -> list[CollectionInfo]:
+        return list(map(collections.describe, collections.list_collections(self._runtime)))
+
+    @_call
+    def collection(self, name: Name) -> CollectionInfo:
+        return collections.describe(self._runtime.collection(name))
+
+    @_call
+    def create_collection(self, body: NewCollection, exist_ok: bool) -> None:
+        collections.create_collection(self._runtime, body)
+
+    @_call
+    def delete_collection(self, name: Name) -> None:
+        deleting.delete_collection(self._runtime, name)
+
+    @_call
+    def search(self, name: Name, body: Query, file: PictureFile | None = None) -> Page:
+        upload = io.BytesIO(file.data) if file else None
+        return searching.search(self._runtime, name, body, upload, with_source=True)
+
+    @_call
+    def feedback(self, name: Name, body: Feedback) -> Page:
+        return searching.give_feedback(self._runtime, name, body, _LOCAL_KEY.id, with_source=True)
+
+    @_call
+    def search_info(self, name: Name, search_id: Label) -> SearchInfo:
+        return marks.describe_search(self._runtime, name, search_id)
+
+    @_call
+    def marks(self, name: Name, body: MarkSelection, cursor: str | None) -> MarkList:
+        return marks.list_marks(self._runtime, name, body, _PAGE_SIZE, cursor)
+
+    @_call
+    def delete_marks(self, name: Name, body: MarkSelection) -> int:
+        return marks.delete_marks(self._runtime, name, body)
+
+    @_call
+    def add(self, name: Name, file: PictureFile, body: FileItem) -> Stored:
+        [stored] = uploads.upload_pictures(self._runtime, name, [_upload(file, body)])
+        if isinstance(stored, Exception):
+            raise stored
+        return stored
+
+    @_call
+    def add_many(self, name: Name, files: Sequence[PictureFile], items: list[FileItem]) -> list[FileResult]:
+        outcomes = uploads.upload_pictures(self._runtime, name, list(map(_upload, files, items)))
+        return list(map(FileResult.of, (file.name for file in files), items, outcomes))
+
+    @_call
+    def images(self, name: Name, filter: dict[str, Any], cursor: int | None) -> ImageList:
+        return images.list_images(self._runtime, name, filter, limits.RESULTS, cursor or 0, with_source=True)
+
+    @_call
+    def image(self, name: Name, id: Id, vector: bool) -> ImageDetail:
+        return images.get_image(self._runtime, name, id, with_vector=vector, with_source=True)
+
+    @_call
+    def thumbnail(self, name: Name, id: Id) -> bytes:
+        return pictures.thumbnail_of(self._runtime, images.locate(self._runtime, name, id))
+
+    @_call
+    def original(self, name: Name, id: Id) -> bytes:
+        with pictures.open_original(self._runtime, images.locate(self._runtime, name, id)) as file:
+            file.seek(0)
+            return file.read()
+
+    @_call
+    def edit(self, name: Name, id: Id, body: Edit) -> ImageInfo:
+        return images.edit_metadata(self._runtime, name, id, body.metadata, with_source=True)
+
+    @_call
+    def delete_images(self, name: Name, body: Ids) -> None:
+        images.delete_images(self._runtime, name, body.ids)
+
+    @_call
+    def duplicates(self, name: Name, cursor: int | None) -> DuplicateList:
+        return duplicates.list_duplicates(self._runtime, name, _PAGE_SIZE, cursor or 0, with_source=True)
+
+    @_call
+    def dismiss_duplicates(self, name: Name, body: Ids) -> None:
+        duplicates.dismiss(self._runtime, name, body.ids)
+
+    @_call
+    def put_vectors(self, name: Name, items: list[VectorRow], matrix: Any) -> Written:
+        return vectors.put_rows(self._runtime, name, items, matrix)
+
+    @_call
+    def vectors(self, name: Name, filter: dict[str, Any], cursor: int | None) -> VectorPage:
+        return vectors.list_vectors(self._runtime, name, filter, _PAGE_SIZE, cursor or 0)
+
+    @_call
+    def load_vectors(self, name: Name, file: Path, items: Path | None, report: Report) -> dict[str, Any]:
+        loaded = vector_files.load_vectors(self._runtime, name, file, items, report)
+        self._service.index_after(name, loaded.added + loaded.replaced)
+        return asdict(loaded)
+
+    @_call
+    def sync_folder(
+        self, body: NewCollection, folder: Any, labels: Any, options: ImportOptions, report: Report
+    ) -> dict[str, Any]:
+        place, file = import_jobs.place_of(folder), Path(labels).expanduser() if labels else None
+        summary = import_jobs.import_now(self._runtime, body, place, file, options, report)
+        self._service.index_after(body.name, summary["added"] + summary["updated"] + summary["moved"])
+        return summary
+
+    @_call
+    def start_import(self, name: Name, body: ImportRequest) -> str:
+        return self._started(name, import_jobs.start_import(self._runtime, name, body, confined=False))
+
+    @_call
+    def change_features(self, name: Name, body: FeatureChange) -> str:
+        return self._started(name, reembedding.start_changing_features(self._runtime, name, body.features))
+
+    @_call
+    def lenses(self, name: Name) -> list[LensInfo]:
+        return lenses.list_lenses(self._runtime, name)
+
+    @_call
+    def retrain(self, name: Name, body: Retraining, pairs: bytes | None = None) -> str:
+        return self._started(name, lenses.start_retraining(self._runtime, name, body, pairs))
+
+    @_call
+    def roll_back(self, name: Name, lens: Name, body: Rollback) -> LensInfo:
+        return lenses.roll_back(self._runtime, name, lens, body.version)
+
+    @_call
+    def delete_lens(self, name: Name, lens: Name) -> None:
+        lenses.delete_lens(self._runtime, name, lens)
+
+    @_call
+    def job(self, id: Label) -> Job:
+        return self._resumed(jobs.get_job(self._runtime, id))
+
+    @_call
+    def jobs(self, limit: Annotated[int, Field(ge=1, le=limits.RESULTS)]) -> list[Job]:
+        return list(map(self._resumed, jobs.list_jobs(self._runtime, limit)))
+
+    @_call
+    def me(self) -> Key:
+        return _LOCAL_KEY.model_copy()
+
+    @_call
+    def keys(self) -> list[Key]:
+        return keys.list_keys(self._runtime)
+
+    @_call
+    def create_key(self, body: NewKey) -> IssuedKey:
+        return keys.create_key(self._runtime, body)
+
+    @_call
+    def revoke_key(self, id: Label) -> None:
+        keys.revoke_key(self._runtime, id)
+
+    def _started(self, name: str, job_id: str) -> str:
+        self._service.run_jobs_of(name)
+        return job_id
+
+    def _resumed(self, job: Job) -> Job:
+        if job.state in ("queued", "running"):
+            self._service.run_jobs_of(job.collection)
+        return job
+
+
+def _upload(file: PictureFile, item: FileItem) -> uploads.Upload:
+    return uploads.Upload(io.BytesIO(file.data), item.id, item.metadata or {})

@@ -1,0 +1,134 @@
+"""A collection's methods for adding, reading, editing and deleting images."""
+
+import secrets
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from likelens.app.client.handle import CollectionHandle
+from likelens.app.client.inputs import (
+    ImageRef,
+    ImageRefs,
+    Metadata,
+    Picture,
+    PictureFile,
+    Upload,
+    batches,
+    id_of,
+    ids_of,
+    read_picture,
+)
+from likelens.app.client.listing import Listing, pages
+from likelens.app.schemas.images import DuplicateGroup, FileResult, ImageDetail, ImageInfo, Stored
+
+_FILES_PER_CALL = 32
+_BYTES_PER_CALL = 32 << 20
+_IDS_PER_CALL = 500
+
+
+class ImageMethods(CollectionHandle):
+    """The part of `Collection` that is about its images."""
+
+    def add(self, picture: Picture, id: str | None = None, metadata: Metadata | None = None) -> Stored:
+        """Store a copy of a picture. An image with the same id is replaced, and keeps its marks.
+
+        >>> photos.add("photo.jpg", id="sku-1", metadata={"price": 20}).replaced
+        False
+        """
+        return self._backend.add(self.name, *_prepared(Upload(picture, id, metadata)))
+
+    def add_many(self, pictures: Iterable[Picture | Upload]) -> list[FileResult]:
+        """Store many pictures, in batches. One that is refused stops nothing: its outcome has an `error`.
+
+        >>> outcomes = photos.add_many(Upload(path, id=path.name) for path in Path("photos").iterdir())
+        >>> [outcome.error for outcome in outcomes]
+        [None, None]
+        """
+        prepared = (_prepared(each if isinstance(each, Upload) else Upload(each)) for each in pictures)
+        outcomes: list[FileResult] = []
+        for batch in batches(prepared, _FILES_PER_CALL, _BYTES_PER_CALL, lambda each: len(each[0].data)):
+            files, items = zip(*batch, strict=True)
+            outcomes += self._backend.add_many(self.name, files, list(items))
+        return outcomes
+
+    def images(self, filter: Metadata | None = None) -> Listing[ImageInfo]:
+        """Iterate over the images, or those that pass a filter, in the order in which they were added.
+
+        >>> [image.id for image in photos.images({"colour": "red"})]
+        ['red-0', 'red-1', 'red-2', 'red-3']
+        """
+
+        def fetch() -> Iterator[ImageInfo]:
+            for page in pages(partial(self._backend.images, self.name, filter or {})):
+                yield from page.items
+
+        return Listing(fetch, ["id"])
+
+    def image(self, image: ImageRef, *, vector: bool = False) -> ImageDetail:
+        """Return one image: `id`, `metadata`, `file`, `source`, and with `vector` its `features` by group.
+
+        `source` is the file that an imported image is read from. A server tells it only to admin keys.
+
+        >>> photos.image("red-0").metadata
+        {'colour': 'red'}
+        """
+        return self._backend.image(self.name, id_of(image), vector)
+
+    def thumbnail(self, image: ImageRef) -> bytes:
+        """Return an image's thumbnail, as JPEG.
+
+        >>> _ = Path("small.jpg").write_bytes(photos.thumbnail(results[0]))
+        """
+        return self._backend.thumbnail(self.name, id_of(image))
+
+    def original(self, image: ImageRef) -> bytes:
+        """Return the bytes of an image's file.
+
+        >>> photos.original("red-0") == Path("photo.jpg").read_bytes()
+        True
+        """
+        return self._backend.original(self.name, id_of(image))
+
+    def edit(self, image: ImageRef, metadata: Metadata) -> ImageInfo:
+        """Set these metadata fields, and remove those that are None. Other fields stay.
+
+        >>> photos.edit("red-0", {"stars": 5, "colour": None}).metadata
+        {'stars': 5}
+        """
+        return self._backend.edit(self.name, id_of(image), {"metadata": metadata})
+
+    def delete_images(self, images: ImageRefs) -> None:
+        """Delete images, in batches. Unknown ids are ignored, and an imported file stays in its folder.
+
+        >>> photos.delete_images(photos.images({"colour": "blue"}))
+        >>> photos.info().count
+        4
+        """
+        ids = ids_of(images)
+        for start in range(0, len(ids), _IDS_PER_CALL):
+            self._backend.delete_images(self.name, {"ids": ids[start : start + _IDS_PER_CALL]})
+
+    def duplicates(self) -> Iterator[DuplicateGroup]:
+        """Iterate over the groups of exact and near copies, each with its largest picture first.
+
+        >>> _ = photos.add("photo.jpg", id="copy")
+        >>> [sorted(image.id for image in group.images) for group in photos.duplicates()]
+        [['copy', 'red-0']]
+        """
+        for page in pages(partial(self._backend.duplicates, self.name)):
+            yield from page.groups
+
+    def dismiss_duplicates(self, images: ImageRefs) -> None:
+        """Record that these images are not duplicates of each other.
+
+        >>> _ = photos.add("photo.jpg", id="copy")
+        >>> photos.dismiss_duplicates(["red-0", "copy"])
+        >>> list(photos.duplicates())
+        []
+        """
+        self._backend.dismiss_duplicates(self.name, {"ids": ids_of(images)})
+
+
+def _prepared(upload: Upload) -> tuple[PictureFile, Metadata]:
+    """Read the picture and choose its id here, so that a repeated call cannot store it twice."""
+    id = secrets.token_hex(10) if upload.id is None else id_of(upload.id)
+    return read_picture(upload.picture), {"id": id, "metadata": upload.metadata or {}}

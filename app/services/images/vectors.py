@@ -1,0 +1,81 @@
+"""Writing and reading a collection's vectors as matrices."""
+
+import io
+from collections.abc import Sequence
+from tokenize import TokenError
+from typing import Any, BinaryIO
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from likelens.app.index.filters import parse_filter
+from likelens.app.runtime import Runtime
+from likelens.app.schemas.vectors import VectorPage, VectorRow, Written
+from likelens.app.services.images.uploads import put_vectors, vector_collection
+from likelens.app.services.inputs import check_dimensions
+from likelens.app.storage.queries.collections import find_again
+from likelens.app.storage.queries.images import ids_of, vectors_of
+from likelens.core.errors import BadInput
+
+_HEADER_BYTES = 10_000
+_HEADER_READERS = {(1, 0): npy.read_array_header_1_0, (2, 0): npy.read_array_header_2_0}
+
+
+def put_rows(runtime: Runtime, name: str, items: Sequence[VectorRow], rows: Any) -> Written:
+    """Add or replace a vector for each item, all or none. `rows` is a matrix, or a list of vectors."""
+    collection = vector_collection(runtime, name)
+    if len(items) != len(rows):
+        raise BadInput(f"There are {len(rows):,} vectors but {len(items):,} items. Give one item for each.")
+    for item, row in zip(items, rows, strict=True):
+        check_dimensions(len(row), collection.layout.width, f"The vector of {item.id!r}")
+    ids, metadata = [item.id for item in items], [item.metadata or {} for item in items]
+    return put_vectors(runtime, collection, ids, rows, metadata)
+
+
+def read_npy(file: BinaryIO) -> NDArray[Any]:
+    """Read a matrix of numbers from an untrusted .npy file.
+
+    Nothing is unpickled, and the header must agree with the file's size before any memory is allocated for it.
+    """
+    head = io.BytesIO(file.read(_HEADER_BYTES))
+    try:
+        shape, is_fortran, dtype = _HEADER_READERS[npy.read_magic(head)](head)
+    except (
+        ValueError,
+        KeyError,
+        IndexError,
+        TypeError,
+        SyntaxError,
+        TokenError,
+        RecursionError,
+        MemoryError,
+    ) as error:
+        raise BadInput(
+            "The file is not a .npy file of version 1 or 2. Write it with `numpy.save`."
+        ) from error
+    if len(shape) != 2 or dtype.kind not in "fiub" or not all(0 <= side < 2**31 for side in shape):
+        raise BadInput(
+            f"The file holds {dtype.name} in the shape {shape}. It needs a row of numbers for each vector."
+        )
+    expected, found = shape[0] * shape[1] * dtype.itemsize, file.seek(0, io.SEEK_END) - head.tell()
+    if found != expected:
+        raise BadInput(f"The file's header announces {expected:,} bytes of numbers, but {found:,} follow it.")
+    file.seek(head.tell())
+    return np.frombuffer(file.read(), dtype).reshape(tuple(map(int, shape)), order="F" if is_fortran else "C")
+
+
+def list_vectors(
+    runtime: Runtime, name: str, filter: dict[str, Any] | None, limit: int, after: int = 0
+) -> VectorPage:
+    """Read a page of vectors as they are stored, in the order and with the cursors of `list_images`."""
+    conditions, collection = parse_filter(filter), runtime.collection(name)
+    _, snapshot = runtime.indexes.snapshot(collection)
+    keys, _ = snapshot.listing(conditions, after, limit + 1)
+    with runtime.database.snapshot() as connection:
+        layout = find_again(connection, collection).layout
+        ids = dict(sorted(ids_of(connection, keys[:limit].tolist()).items()))
+        matrix = vectors_of(connection, layout, np.fromiter(ids, np.int64))
+    return VectorPage(
+        list(ids.values()), matrix, layout.space, str(keys[limit - 1]) if len(keys) > limit else ""
+    )
