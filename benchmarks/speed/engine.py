@@ -142,7 +142,7 @@ def exact_ids(runtime, page):
     with runtime.database.read() as connection:
         marks = marks_of(connection, stored.id)
     ranking = learn_ranking(runtime, collection, stored, marks, {})
-    [part] = ranking.view.parts
+    [part] = ranking.snapshot.parts
     _, scores = scan(part.segment.rows, ranking.scorer, None)
     rows = [row for row in top_indices(scores, K + len(marks)) if part.segment.keys[row] not in marks]
     return [part.segment.records(row, row + 1)[0].id for row in rows[:K]]
