@@ -90,7 +90,7 @@ def test_the_log_is_json_and_ties_lines_to_requests_and_jobs(tmp_path):
 def test_a_failure_shows_no_path_to_the_caller_or_the_log(
     sqlite_service, monkeypatch, log_lines, error, status, words
 ):
-    def fail(*_):
+    def fail(*_, **options):
         raise error
 
     monkeypatch.setattr(searching, "search", fail)

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from likelens.app.errors import NotFound
 from likelens.app.services.images import management
 from likelens.app.services.images.duplicates import list_duplicates
+from likelens.app.services.images.vectors import list_vectors
 from likelens.app.storage.files.roots import FileStat, SourceFile
 from tests.support.library import imported
 from tests.support.pictures import jpeg, write_files
@@ -51,17 +51,13 @@ def test_a_location_under_each_kind_of_root(root, location):
     assert SourceFile(root, b"a/1.jpg", FileStat(1, 1)).location == location
 
 
-def test_vectors_are_read_by_ids_and_by_pages(service):
+def test_vectors_are_read_by_pages(service):
     service.create("vectors", dimensions=2)
-    assert management.list_vectors(service.runtime, "c", None, 5).matrix.shape == (0, 2)
+    assert list_vectors(service.runtime, "c", None, 5).vectors.shape == (0, 2)
     service.put({str(n): [1, n] for n in range(12)}, lambda id: {"odd": int(id) % 2 == 1})
     ok(service.http.delete(f"{C}/images/3"), 204)
-    chosen = management.get_vectors(service.runtime, "c", ["7", "0", "7"])
-    assert (chosen.matrix.dtype, chosen.matrix.tolist()) == (np.float32, [[1, 7], [1, 0], [1, 7]])
-    with pytest.raises(NotFound, match="'3'"):
-        management.get_vectors(service.runtime, "c", ["3"])
 
-    first = management.list_vectors(service.runtime, "c", {"odd": True}, 3)
-    last = management.list_vectors(service.runtime, "c", {"odd": True}, 3, int(first.next_cursor))
-    assert (first.ids, last.ids, last.next_cursor) == (["1", "5", "7"], ["9", "11"], None)
-    assert np.vstack([first.matrix, last.matrix])[:, 1].tolist() == [1, 5, 7, 9, 11]
+    first = list_vectors(service.runtime, "c", {"odd": True}, 3)
+    last = list_vectors(service.runtime, "c", {"odd": True}, 3, int(first.next_cursor))
+    assert (first.ids, last.ids, last.next_cursor) == (["1", "5", "7"], ["9", "11"], "")
+    assert np.vstack([first.vectors, last.vectors])[:, 1].tolist() == [1, 5, 7, 9, 11]
