@@ -6,7 +6,8 @@ import warnings
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
-from typing import BinaryIO
+from tempfile import SpooledTemporaryFile
+from typing import BinaryIO, cast
 
 from PIL import Image, UnidentifiedImageError
 
@@ -75,6 +76,8 @@ def decode(source: BinaryIO, side: int, crop: Crop | None = None) -> Picture:
     The content decides the format. Threads may call this at once: large images wait for memory.
     """
     formats = _set_up_pillow()
+    if isinstance(source, SpooledTemporaryFile):  # Pillow calls `fileno`, which would write it to the disk
+        source = cast(BinaryIO, source._file)
     try:
         with Image.open(source, formats=formats) as image:
             return _read(image, side, crop or Crop(0, 0, 1, 1))

@@ -6,6 +6,7 @@ import sys
 import threading
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from tempfile import SpooledTemporaryFile
 
 import numpy as np
 import pytest
@@ -201,6 +202,13 @@ def test_other_files_are_refused_with_the_cause():
             decode(file, 256)
 
 
+def test_a_file_that_is_spooled_in_memory_needs_no_disk(tmp_path):
+    with SpooledTemporaryFile(1 << 20, dir=tmp_path / "missing") as file:
+        PHOTO.save(data := io.BytesIO(), "JPEG")
+        file.write(data.getvalue())
+        assert decode(file, 32).width == PHOTO.width
+
+
 def test_heic_with_and_without_its_extra(tmp_path):
     pillow_heif = pytest.importorskip("pillow_heif")
     pillow_heif.from_pillow(PHOTO).save(tmp_path / "a.heic", quality=90)
@@ -238,6 +246,7 @@ def test_big_pictures_need_little_memory(tmp_path, mode, size, kind, threads, mo
     code = """
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from tempfile import SpooledTemporaryFile
 from likelens.core.images.decode import decode
 files = [open(sys.argv[1], "rb") for _ in range(int(sys.argv[2]))]
 pictures = list(ThreadPoolExecutor(len(files)).map(lambda file: decode(file, 256), files))
