@@ -22,7 +22,7 @@ _SLASH = "\x1f"
 """Stands for an escaped slash while a path is routed. No id holds a control character."""
 
 CollectionName = Annotated[Name, Path(description="The collection's name.", examples=["photos"])]
-LensName = Annotated[Name, Path(description="The lens's name.", examples=["default"])]
+LensName = Annotated[Name, Path(description="The lens's name.", examples=["products"])]
 SearchId = Annotated[Label, Path(description="A page's `search_id`.", examples=[SEARCH_ID])]
 PathId = Annotated[
     Id,

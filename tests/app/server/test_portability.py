@@ -53,11 +53,24 @@ def test_version_import_and_search(tmp_path, photos):
     assert page["results"][0]["metadata"]["path"] == "1.jpg"
 
 
+def test_open_on_a_folder(tmp_path, photos):
+    code = """
+import sys, likelens
+with likelens.open(sys.argv[1]) as library:
+    collection = library.create_collection("c", "classic")
+    collection.import_folder(sys.argv[2]).wait()
+    collection.add(sys.argv[2] + "/0.jpg", "uploaded")
+    print(collection.search(sys.argv[2] + "/1.jpg")[0].metadata["path"])
+"""
+    assert output(run_python(code, tmp_path / "data", photos)) == "1.jpg\n"
+
+
 def test_serve_with_its_worker(tmp_path, photos):
     with Server(tmp_path / "log", photos, data_dir=tmp_path / "data") as server:
         eventually(lambda: "3 added" in (log := server.log.read_text()) or "failed" in log)
         page = ok(server.http.post("/v1/collections/default/search/upload", files={"file": jpeg(1)}))
         assert page["results"][0]["metadata"]["path"] == "1.jpg"
+        ok(server.http.post("/v1/collections/default/images", files={"file": jpeg(5)}), 201)
         server.process.terminate()
         assert server.process.wait(PATIENCE) == 0
     assert '"level"' not in server.log.read_text()
