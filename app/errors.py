@@ -35,7 +35,7 @@ class DatabaseDamaged(Unavailable):
     """The database's file is corrupt."""
 
 
-def explained(error: BaseException | None) -> LikelensError | None:
+def as_user_error(error: BaseException | None) -> LikelensError | None:
     """Convert an exception to an error with a message for users, or return None if it is a bug."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return DiskFull("The service's disk is full. Make room, and try again.")

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Self
 
 from likelens.app import tracing
-from likelens.app.errors import DatabaseDown, explained
+from likelens.app.errors import DatabaseDown, as_user_error
 from likelens.app.memory import return_freed_memory
 from likelens.app.runtime import Runtime
 from likelens.app.services.collections.deleting import purge_deleted
@@ -125,7 +125,7 @@ class Worker:
                     pass
                 except Exception as error:
                     if str(error) != last_error:  # once, not at every try
-                        known = explained(error)
+                        known = as_user_error(error)
                         log.warning("%s", known or "The worker met an error", exc_info=not known)
                     last_error = str(error)
                 self._stopping.wait(pause(time.monotonic() - started))
@@ -175,7 +175,7 @@ def run_job(lease: Lease) -> None:
     except (LeaseLost, DatabaseDown):
         raise
     except Exception as error:
-        known = explained(error)
+        known = as_user_error(error)
         log.log(
             logging.INFO if known else logging.ERROR, "job failed", exc_info=True, extra={"fields": fields}
         )

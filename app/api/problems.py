@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
 from likelens.app.api.responses import Json
-from likelens.app.errors import explained
+from likelens.app.errors import as_user_error
 from likelens.app.logs import describe
 from likelens.app.schemas.inputs import describe_faults
 from likelens.app.schemas.problems import Problem, status_of
@@ -42,7 +42,7 @@ def add_error_handlers(app: FastAPI) -> None:
     async def handle(request: Request, error: Exception) -> Json:
         # FastAPI wraps any failure to read a body in a 400, even a full disk.
         cause = error.__cause__ if isinstance(error, HTTPException) else error
-        if known := explained(cause):
+        if known := as_user_error(cause):
             if isinstance(known, Unavailable):
                 request.state.cause = describe(error.__cause__ or error)
             return problem(status_of(known), str(known))

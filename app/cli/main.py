@@ -11,7 +11,7 @@ import typer
 from likelens.app.cli import backup, collections, importing, keys, lenses, searching, serving
 from likelens.app.cli.evaluation import commands as evaluate
 from likelens.app.cli.terminal import say
-from likelens.app.errors import DiskFull, explained
+from likelens.app.errors import DiskFull, as_user_error
 from likelens.app.server.exiting import safe_exit
 from likelens.core.errors import LikelensError, Unavailable
 
@@ -95,4 +95,6 @@ def _describe_failure(error: BaseException) -> tuple[str, int] | None:
         return prefix + describe_faults(error.errors()), 2
     if isinstance(error, ValueError):
         return None
-    return str(error), 3 if isinstance(explained(error), DiskFull) or isinstance(error, Unavailable) else 1
+    return str(error), 3 if isinstance(as_user_error(error), DiskFull) or isinstance(
+        error, Unavailable
+    ) else 1

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from pydantic import ValidationError
 
-from likelens.app.errors import explained
+from likelens.app.errors import as_user_error
 from likelens.app.schemas.inputs import describe_faults
 from likelens.app.schemas.problems import status_of
 from likelens.core.errors import LikelensError
@@ -88,6 +88,6 @@ def as_service_errors() -> Iterator[None]:
     except ValidationError as error:
         raise BadRequest(describe_faults(error.errors()), 422) from error
     except Exception as error:
-        if (known := explained(error)) is None:
+        if (known := as_user_error(error)) is None:
             raise
         raise service_error(str(known), status_of(known)) from error

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
-from likelens.app.errors import explained
+from likelens.app.errors import as_user_error
 from likelens.core.errors import Unavailable
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ class BackgroundTasks:
             log.exception("Maintenance of the index failed; searches go on with the index as it is")
             last = self._failures.get(task)
             pause = min(2 * last.pause, _LONGEST_PAUSE) if last else _FIRST_PAUSE
-            cause = str(explained(error) or "The log has the cause.")
+            cause = str(as_user_error(error) or "The log has the cause.")
             self._failures[task] = _Failure(cause, pause, time.monotonic() + pause)
         finally:
             with self._starting:

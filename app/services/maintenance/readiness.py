@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Generic, TypeVar
 
 from likelens.app import limits
-from likelens.app.errors import explained
+from likelens.app.errors import as_user_error
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.health import Part
 from likelens.app.services.collections.management import list_collections
@@ -109,7 +109,7 @@ class _SingleFlight(Generic[Answer]):
 
 
 def _log_failure(what: str, error: Exception, **fields: str) -> None:
-    known = explained(error)
+    known = as_user_error(error)
     level = logging.WARNING if known else logging.ERROR
     log.log(level, "%s. %s", what, known or "", exc_info=not known, extra={"fields": fields})
 

@@ -13,7 +13,7 @@ from typing import BinaryIO, Literal, TypeAlias
 
 from obstore.store import LocalStore
 
-from likelens.app.errors import explained
+from likelens.app.errors import as_user_error
 from likelens.app.settings import Settings
 from likelens.app.storage.files.buckets import fetch, open_bucket, translated_errors
 from likelens.core.errors import Unavailable
@@ -91,7 +91,7 @@ class Blobs:
                 sync_folder(self._folder / parent)
         except OSError as error:
             cause = Unavailable(f"The file storage cannot be written to ({error.strerror}).")
-            raise explained(error) or cause from error
+            raise as_user_error(error) or cause from error
 
 
 def _path(kind: Kind, sha256: str) -> str:
