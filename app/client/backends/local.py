@@ -42,7 +42,7 @@ from likelens.app.services.images import management as images
 from likelens.app.services.imports import import_jobs, vector_files
 from likelens.app.services.imports.importing import ImportOptions, Report
 from likelens.app.services.lenses import management as lenses
-from likelens.app.services.search import marks, searching
+from likelens.app.services.search import marks
 from likelens.app.settings import Settings
 
 Answer = TypeVar("Answer")
@@ -102,11 +102,15 @@ class Local:
 
     @_call
     def search(self, name: Name, body: Query, file: PictureFile | None = None) -> Page:
+        from likelens.app.services.search import searching  # it loads FAISS, which most commands do not need
+
         upload = io.BytesIO(file.data) if file else None
         return searching.search(self._runtime, name, body, upload, with_source=True)
 
     @_call
     def feedback(self, name: Name, body: Feedback) -> Page:
+        from likelens.app.services.search import searching
+
         return searching.give_feedback(self._runtime, name, body, _LOCAL_KEY.id, with_source=True)
 
     @_call
