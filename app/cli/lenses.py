@@ -102,8 +102,7 @@ def marks(
     """Print the marks as CSV."""
     if as_json:
         with open_client() as client:
-            images = client.collection(collection)
-            return print_json({"items": list(images.marks(lens=lens) if lens else images.marks())})
+            return print_json({"items": list(client.collection(collection).marks(lens=lens))})
     from likelens.app.schemas.marks import MarkSelection
     from likelens.app.services.search.marks import marks_as_csv
 

@@ -64,7 +64,6 @@ def run_command() -> None:
     # Work is spread over threads already; the libraries' own thread pools would only compete with them.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     gc.set_threshold(100_000)  # garbage collection would take a tenth of a start or a bulk load
     logging.basicConfig(format="%(message)s")
     try:

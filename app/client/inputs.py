@@ -8,8 +8,6 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple, Protocol, TypeAlias, TypedDict, TypeVar
 
-from pydantic import BaseModel
-
 Item = TypeVar("Item")
 
 _MODES_WITHOUT_PNG = ("CMYK", "YCbCr", "LAB", "F", "I")
@@ -62,10 +60,10 @@ class PageOptions(TypedDict, total=False):
 class MarkFilter(TypedDict, total=False):
     """The keywords that select marks. All that are given must hold."""
 
-    lens: str
-    search_id: str
-    image_id: str
-    key_id: str
+    lens: str | None
+    search_id: str | None
+    image_id: str | None
+    key_id: str | None
 
 
 class ImportOptions(TypedDict, total=False):
@@ -118,11 +116,10 @@ def id_of(image: ImageRef) -> str:
     return str(getattr(image, "id", image))
 
 
-def ids_of(images: ImageRefs) -> list[str]:
-    """Return the ids of one image or many."""
-    if isinstance(images, str | BaseModel) or not isinstance(images, Iterable):
-        return [id_of(images)]
-    return list(map(id_of, images["id"] if hasattr(images, "columns") else images))  # type: ignore[index]
+def ids_of(images: ImageRefs | None) -> list[str]:
+    """Return the ids of one image or many, or those in a data frame's column `id`."""
+    given: Any = () if images is None else getattr(images, "id", images)
+    return list(map(id_of, [given] if isinstance(given, str) or not isinstance(given, Iterable) else given))
 
 
 def batches(

@@ -38,8 +38,8 @@ def settings_for(target: FilePath | Settings) -> Settings:
         raise ClientError(f"A LIKELENS_ setting is wrong: {describe_faults(error.errors())}") from error
     # The environment says where one installation keeps its data. Another folder is another installation.
     if settings.data_dir.resolve() != folder:
-        own = {"data_dir": folder, "database_url": None, "storage_url": None, "qdrant_url": None}
-        settings = settings.model_copy(update=own)
+        elsewhere = dict.fromkeys(("database_url", "storage_url", "qdrant_url"))
+        settings = settings.model_copy(update={"data_dir": folder, "import_roots": (), **elsewhere})
     if not (has_database or settings.database_url):
         _require_empty(folder)
     return settings

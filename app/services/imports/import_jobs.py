@@ -21,8 +21,15 @@ _MAX_LISTED = 1_000
 
 
 class _ImportJob(ImportRequest):
+    """A queued import. A request cannot set the added fields."""
+
     confined: bool = True
-    """False only for a caller who has opened the data folder itself. A request cannot set it."""
+    """False only for a caller who has opened the data folder itself."""
+    roots: tuple[str, ...] = ()
+    """The import roots of the server that accepted it, for a process that runs it and has none of its own."""
+
+    def roots_in(self, runtime: Runtime) -> list[Path]:
+        return [root.resolve() for root in runtime.settings.import_roots or map(Path, self.roots)]
 
 
 def place_of(folder: str | PathLike[str]) -> Place:
@@ -49,6 +56,7 @@ def import_now(
 def start_import(runtime: Runtime, name: str, request: ImportRequest, *, confined: bool = True) -> str:
     """Queue an import, and return the job's id."""
     job = _ImportJob(**request.model_dump(), confined=confined)
+    job.roots = tuple(map(str, job.roots_in(runtime)))
     folder, labels = _locate(runtime, job)
     _read_labels(labels)
     if not confined:  # whoever runs the job may have another working directory
@@ -65,7 +73,7 @@ def run_import(lease: Lease) -> None:
     runtime, job = lease.runtime, lease.parameters(_ImportJob)
     options = ImportOptions(job.exclude, job.prune, job.retry)
     if job.confined:
-        options = replace(options, confined_to=runtime.settings.import_roots)
+        options = replace(options, confined_to=job.roots_in(runtime))
     folder, labels = _locate(runtime, job)
     summary = _import(
         runtime,
@@ -103,12 +111,11 @@ def _locate(runtime: Runtime, job: _ImportJob) -> tuple[Place, Path | None]:
     if not job.confined:
         require_folder(folder := place_of(job.folder))
         return folder, Path(job.labels).expanduser() if job.labels else None
-    labels = _within_roots(runtime, job.labels, "file") if job.labels else None
-    return _within_roots(runtime, job.folder, "folder"), labels
+    labels = _within(job.roots_in(runtime), job.labels, "file") if job.labels else None
+    return _within(job.roots_in(runtime), job.folder, "folder"), labels
 
 
-def _within_roots(runtime: Runtime, given: str, kind: str) -> Path:
-    roots = [root.resolve() for root in runtime.settings.import_roots]
+def _within(roots: list[Path], given: str, kind: str) -> Path:
     try:
         path = (roots[0] / given).resolve() if roots else None
         if path is None or not any(path.is_relative_to(root) for root in roots):

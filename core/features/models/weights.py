@@ -1,6 +1,7 @@
 """Published model files, from the user's model folder or else downloaded once."""
 
 import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,6 +61,7 @@ def sha256_of(path: Path) -> str:
 
 
 def _download(wanted: HubFile, options: ModelOptions, *, again: bool) -> Path:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # read when the library is imported
     from huggingface_hub import hf_hub_download
 
     try:

@@ -199,7 +199,8 @@ def test_data_frames_keep_fields_that_are_named_like_their_columns(client):
     assert next(images).id == "a" and list(images.to_pandas()["id"]) == list(frame["id"]) == ["a", "b"]
     assert [image.id for image in images] == ["b"]
     results.feedback(relevant=frame[frame["source"] == "t"])
-    assert points.marks().to_pandas()[["image_id", "relevant"]].values.tolist() == [["b", True]]
+    assert points.search(like=frame.iloc[0], unlike=None).ids == ["b"]
+    assert points.marks(lens=None).to_pandas()[["image_id", "relevant"]].values.tolist() == [["b", True]]
 
 
 def test_vectors_come_back_bit_for_bit(client, tmp_path):

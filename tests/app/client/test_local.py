@@ -8,7 +8,7 @@ import pytest
 
 import likelens
 from tests.support.pictures import jpeg, write_files
-from tests.support.service import ADMIN_KEY, PATIENCE, Server, eventually
+from tests.support.service import ADMIN_KEY, PATIENCE, Server, eventually, ok
 
 
 def run_script(code, *arguments):
@@ -137,11 +137,27 @@ def test_a_script_may_end_during_a_job_without_closing(tmp_path, resumed_by):
         assert summary["added"] + summary["unchanged"] == 150 and photos.info().count == 151
 
 
-def test_threads_share_a_client(tmp_path):
-    with likelens.open(tmp_path) as client, ThreadPoolExecutor(4) as pool:
+def test_threads_share_a_client(place):
+    with likelens.open(likelens.Settings(**place)) as client, ThreadPoolExecutor(4) as pool:
         photos = client.create_collection("default")
 
         def add_and_find(seed):
             return photos.add(jpeg(seed)).id == photos.search(jpeg(seed))[0].id
 
         assert all(pool.map(add_and_find, range(12)))
+
+
+def test_it_can_run_an_import_that_a_server_accepted(sqlite_service, tmp_path):
+    sqlite_service.create()
+    folder = write_files(tmp_path, {"photos/trip/a.jpg": 1, "private.jpg": 2}) / "photos/trip"
+    (folder / "link.jpg").symlink_to(tmp_path / "private.jpg")
+    started = ok(sqlite_service.http.post("/v1/admin/collections/c/import", json={"folder": "trip"}), 202)
+    with likelens.open(tmp_path / "data") as client:
+        client.job(started["job_id"]).wait(PATIENCE)
+        assert [image.source for image in client.collection("c").images()] == [str(folder / "a.jpg")]
+
+
+def test_processes_may_create_a_folder_at_once(tmp_path):
+    code = "import sys, likelens; likelens.open(sys.argv[1]).create_collection('a', exist_ok=True)"
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(run_script, [code] * 3, [tmp_path / "data"] * 3)) == [""] * 3
