@@ -4,7 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -20,12 +21,17 @@ def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item], ahead: i
     cores = usable_cores()
     pool = ThreadPoolExecutor(cores + 1)  # one more, for the time spent waiting on a drive
     try:
-        waiting = deque[Any]()
+        waiting = deque[Callable[[], Result]]()
         for item in items:
-            waiting.append(pool.submit(work, item))
+            try:
+                waiting.append(pool.submit(work, item).result)
+            except (
+                RuntimeError
+            ):  # once the main thread has ended, pools refuse work; a background job must not fail
+                waiting.append(partial(work, item))
             if len(waiting) > ahead * cores:
-                yield waiting.popleft().result()
+                yield waiting.popleft()()
         while waiting:
-            yield waiting.popleft().result()
+            yield waiting.popleft()()
     finally:
         pool.shutdown(cancel_futures=True)

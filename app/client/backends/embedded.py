@@ -1,7 +1,6 @@
 """What a server does besides answering calls, done inside the user's process: jobs, maintenance and shutdown."""
 
 import atexit
-import concurrent.futures.thread  # noqa: F401  (so that its exit hook is registered before ours, and runs after it)
 import logging
 import os
 import threading
@@ -65,10 +64,8 @@ class EmbeddedService:
 
     def stop_workers(self) -> None:
         """Stop the workers, which return their unfinished jobs to the queue."""
-        with (
-            self._lock,
-            ExitStack() as stopping,
-        ):  # the last callback runs first, so all stop before any is joined
+        # The last callback runs first, so all stop before any is joined.
+        with self._lock, ExitStack() as stopping:
             workers, self._workers = self._workers.values(), {}
             _with_workers.discard(self)
             for worker in () if self._short_lived else workers:
@@ -107,8 +104,7 @@ def _stop_before_exit() -> None:
         indexes.wait()
 
 
-# `atexit` would be too late: by then thread pools refuse work, and a running job would fail for good.
-getattr(threading, "_register_atexit", atexit.register)(_stop_before_exit)
+atexit.register(_stop_before_exit)
 if hasattr(os, "register_at_fork"):  # a child's exit must not touch its parent's jobs
     os.register_at_fork(after_in_child=_with_workers.clear)
     os.register_at_fork(after_in_child=_indexes.clear)
