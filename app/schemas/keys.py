@@ -30,7 +30,7 @@ class Key(BaseModel):
 
     id: Annotated[str, doc("The key's public id.", "3f9a1c07be52")]
     name: Annotated[str, doc("A label that says who uses it.", "shop")]
-    role: Annotated[Role, doc("What it may do.")]
+    role: Annotated[Role | str, doc("What it may do. A later release may add roles.")]
     collections: Annotated[
         list[str] | None, doc("The collections that it is for. Null for all.", ["photos"])
     ] = None

@@ -157,6 +157,12 @@ def test_fields_of_a_newer_server_are_ignored_and_another_service_is_noticed(scr
         scripted.client.collection().search(like="b")
 
 
+def test_a_role_of_a_newer_server_is_accepted(scripted):
+    scripted.script.append(201)
+    scripted.answer = {"id": "1", "name": "shop", "role": "label", "key": "lk_1"}
+    assert scripted.client.create_key("shop", "label").role == "label"
+
+
 def test_a_filter_too_long_for_a_url_is_explained(scripted):
     with pytest.raises(likelens.ClientError, match="does not fit into a URL"):
         list(scripted.client.collection().images({"a": "x" * 70_000}))
