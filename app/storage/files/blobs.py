@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO, Literal, TypeAlias
 
-from obstore.store import LocalStore
+from obstore.store import LocalStore, S3Store
 
 from likelens.app.errors import as_user_error
 from likelens.app.settings import Settings
@@ -20,17 +20,34 @@ from likelens.core.errors import Unavailable
 
 Kind: TypeAlias = Literal["originals", "thumbnails"]
 OWNER = "files.owner"
+IN_BUCKET = "files.in-bucket"
 
 
 class Blobs:
     """The store of originals and thumbnails: the bucket of the settings, or else `folder`."""
 
     def __init__(self, folder: Path, settings: Settings) -> None:
-        self._folder = None if settings.storage_url else folder
-        self._store = (
-            open_bucket(settings.storage_url, settings) if settings.storage_url else LocalStore(folder)
-        )
+        self._folder: Path | None = folder
+        self._opened: LocalStore | S3Store | None = LocalStore(folder)
         self._has_owner = False
+        # A folder with its own database can be opened without its settings, so it remembers where its files are.
+        marker = None if settings.database_url else folder / IN_BUCKET
+        if settings.storage_url:
+            self._folder, self._opened = None, open_bucket(settings.storage_url, settings)
+            if marker and not marker.exists():
+                with suppress(OSError):  # a full disk must not stop a start
+                    marker.touch()
+        elif marker and marker.exists():
+            self._folder = self._opened = None
+
+    @property
+    def _store(self) -> LocalStore | S3Store:
+        if self._opened is None:
+            raise Unavailable(
+                "This data folder's pictures are in a bucket. Give LIKELENS_STORAGE_URL and its keys, as its server "
+                f"has them. If they are now in the data folder, delete the file {IN_BUCKET} there."
+            )
+        return self._opened
 
     def put(self, kind: Kind, sha256: str, source: BinaryIO) -> None:
         """Store a file whole or not at all. Originals are synced to the disk; thumbnails can be made again."""

@@ -1,5 +1,6 @@
 """What only a data folder has: choosing it, sharing it with a server, and ending without `close`."""
 
+import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -161,3 +162,18 @@ def test_processes_may_create_a_folder_at_once(tmp_path):
     code = "import sys, likelens; likelens.open(sys.argv[1]).create_collection('a', exist_ok=True)"
     with ThreadPoolExecutor(3) as pool:
         assert list(pool.map(run_script, [code] * 3, [tmp_path / "data"] * 3)) == [""] * 3
+
+
+def test_a_folder_whose_files_are_in_a_bucket_stores_none_without_its_settings(tmp_path):
+    bucket = {"storage_url": "s3://b/p", "s3_access_key": "a", "s3_secret_key": "s"}
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        bucket["s3_endpoint"] = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        with likelens.open(likelens.Settings(data_dir=tmp_path, **bucket)) as client:
+            client.create_collection("default")
+    with likelens.open(tmp_path) as client:
+        with pytest.raises(likelens.Unavailable, match="LIKELENS_STORAGE_URL"):
+            client.collection().add(jpeg(1))
+        assert not client.collection().search(jpeg(1)) and not (tmp_path / "originals").exists()
+    (tmp_path / "files.in-bucket").unlink()
+    with likelens.open(tmp_path) as client:
+        assert client.collection().add(jpeg(1))
