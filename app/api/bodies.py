@@ -1,11 +1,12 @@
 """Reading a request's body, with limits on its size and memory, and a timeout for stalled clients."""
 
 import asyncio
+import gc
 from codecs import BOM_UTF8
 from functools import cached_property
 from typing import Any
 
-from fastapi import HTTPException, Request
+from fastapi import HTTPException, Request, params
 from pydantic_core import from_json
 from starlette.datastructures import FormData, MutableHeaders, UploadFile
 from starlette.types import Message
@@ -13,7 +14,7 @@ from starlette.types import Message
 from likelens.app import limits
 from likelens.app.api.admission import Slot
 from likelens.app.api.credentials import authorization
-from likelens.app.api.parameters import unknown_or_repeated
+from likelens.app.api.parameters import declared_names, unknown_or_repeated
 from likelens.app.tracing import Stage
 
 _BYTES_PER_VALUE = 48
@@ -58,7 +59,7 @@ class BoundedRequest(Request):
         """
         form = await super().form(**form_limits)
         parts = form.multi_items()
-        known = [field.alias for field in self.scope["route"].dependant.body_params]
+        known = declared_names(self.scope["endpoint"], params.Form)
         if message := unknown_or_repeated((name for name, _ in parts), known, "field"):
             await form.close()
             raise HTTPException(422, message)
@@ -76,10 +77,13 @@ class BoundedRequest(Request):
                 413, f"The body holds more than {limits.JSON_VALUES:,} values. Send smaller batches."
             )
         self._slot.reserve(_BYTES_PER_VALUE * values)
+        gc.disable()  # collecting while millions of lists are made would take several times as long as parsing them
         try:
             return from_json(body)  # it holds the interpreter lock, so a thread would not free the event loop
         except ValueError as error:
             raise HTTPException(400, f"The body is not JSON: {error}.") from error
+        finally:
+            gc.enable()
 
     async def _receive_chunk(self) -> Message:
         self._slot.pause()

@@ -4,14 +4,14 @@ import asyncio
 from collections.abc import Callable, Coroutine
 from typing import Any, ClassVar
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Request, Response, params
 from fastapi.routing import APIRoute
 
 from likelens.app import limits
 from likelens.app.api.admission import Load, Slot
 from likelens.app.api.bodies import BoundedRequest
 from likelens.app.api.openapi import requires
-from likelens.app.api.parameters import unknown_or_repeated
+from likelens.app.api.parameters import declared_names, unknown_or_repeated
 from likelens.app.api.problems import ERROR_RESPONSES
 from likelens.app.errors import Forbidden
 from likelens.app.runtime import Runtime
@@ -34,7 +34,7 @@ class GuardedRoute(APIRoute):
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         """Wrap FastAPI's handler in the checks. A dependency would run only after the body was read."""
-        handle, known = super().get_route_handler(), _query_names(self)
+        handle, known = super().get_route_handler(), declared_names(self.endpoint, params.Query)
 
         async def guarded(request: Request) -> Response:
             runtime, load = runtime_of(request), request.app.state.load
@@ -48,7 +48,7 @@ class GuardedRoute(APIRoute):
                     raise Forbidden("This call needs a key that is not limited to some collections.")
                 if request.scope["query_string"]:
                     _check_query(request, known)
-                if self.body_field is None:  # otherwise it queues once its body has arrived
+                if request.method in ("GET", "DELETE"):  # otherwise it queues once its body has arrived
                     await slot.wait_in_queue()
                 return await handle(
                     BoundedRequest(request, slot, self.body_bytes, runtime.settings.stall_seconds)
@@ -68,11 +68,6 @@ def _check_query(request: Request, known: list[str]) -> None:
     names = (name for name, _ in request.query_params.multi_items() if not name.startswith("_"))
     if message := unknown_or_repeated(names, known, "query parameter"):
         raise BadInput(message)
-
-
-def _query_names(route: APIRoute) -> list[str]:
-    declared = ((field.alias, field.field_info.annotation) for field in route.dependant.query_params)
-    return [name for alias, kind in declared for name in getattr(kind, "model_fields", [alias])]
 
 
 def router(

@@ -1,8 +1,9 @@
 """Parameters that several routes share."""
 
 from collections import Counter
-from collections.abc import Iterable
-from typing import Annotated, Any
+from collections.abc import Callable, Iterable
+from functools import cache
+from typing import Annotated, Any, get_args, get_type_hints
 from urllib.parse import unquote
 
 import pydantic_core
@@ -53,6 +54,16 @@ def json_field(text: str | None, name: str, kind: type = dict) -> Any:
     if not isinstance(value, kind):
         raise BadInput(f"`{name}` must be a JSON {'object' if kind is dict else 'list'}.")
     return value
+
+
+@cache
+def declared_names(endpoint: Callable[..., Any], kind: type) -> list[str]:
+    """List an endpoint's parameters that are annotated with a `Query` or a `Form`. A model stands for its fields."""
+    names: list[str] = []
+    for name, hint in get_type_hints(endpoint, include_extras=True).items():
+        if any(isinstance(each, kind) for each in get_args(hint)):
+            names += getattr(get_args(hint)[0], "model_fields", [name])
+    return names
 
 
 def unknown_or_repeated(given: Iterable[str], known: list[str], kind: str) -> str | None:
