@@ -5,6 +5,8 @@ from typing import Any
 import orjson
 from starlette.responses import Response
 
+from likelens.app.schemas.fields import escape_undecodable
+
 
 class Json(Response):
     """A response serialised by orjson, for data that needs no validation."""
@@ -17,4 +19,7 @@ class Json(Response):
 
 def _present_fields(model: object) -> dict[str, Any]:
     """Return a model's fields, without those that are None."""
-    return {name: value for name, value in vars(model).items() if value is not None}
+    fields = {name: value for name, value in vars(model).items() if value is not None}
+    if "source" in fields:
+        fields["source"] = escape_undecodable(fields["source"])
+    return fields

@@ -61,7 +61,7 @@ def say(line: str) -> None:
 
 def print_json(data: Any) -> None:
     """Print data, which may hold pydantic models, as JSON."""
-    print(json.dumps(data, indent=2, default=lambda model: model.model_dump()))
+    print(json.dumps(data, indent=2, default=lambda model: model.model_dump(mode="json")))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], *, figures: bool = False) -> None:

@@ -53,9 +53,9 @@ def to_frame(items: Iterable[Any], columns: Sequence[str]) -> "DataFrame":
         raise ClientError("`to_pandas` needs an extra: install likelens[pandas].") from error
 
     items = list(items)
-    if any(getattr(item, "source", None) for item in items):
-        columns = [*columns, "source"]
-    table = {name: [getattr(item, name) for item in items] for name in columns}
+    table: dict[str, Any] = {name: [getattr(item, name) for item in items] for name in columns}
+    if any(sources := [getattr(item, "source", None) for item in items]):
+        table["source"] = pd.Series(sources, dtype=object)  # Arrow's strings cannot hold every file name
     metadata = [getattr(item, "metadata", {}) for item in items]
     fields = dict.fromkeys(name for each in metadata for name in each)
     for field in fields:

@@ -6,6 +6,8 @@ from contextlib import suppress
 from html import escape
 from typing import TYPE_CHECKING, Any, Unpack, overload
 
+from pydantic_core import to_jsonable_python
+
 from likelens.app.client.backends import Backend
 from likelens.app.client.errors import NotFound
 from likelens.app.client.inputs import ImageRefs, PageOptions, ids_of
@@ -129,10 +131,8 @@ class Results(Sequence[Result]):
         >>> results.to_dict()["results"][0]["metadata"]
         {'colour': 'red'}
         """
-        return {
-            name: [each.model_dump(exclude_none=True) for each in value] if isinstance(value, list) else value
-            for name, value in self._page.items()
-        }
+        page: dict[str, Any] = to_jsonable_python(self._page, exclude_none=True)
+        return page
 
     def __repr__(self) -> str:
         return f"Results({self._page['results']!r})"

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, PlainSerializer
 
 SEARCH_ID = "6955b900c5e2f7a41d09b3c86e1f"
 
@@ -20,4 +20,16 @@ def example(body: dict[str, Any]) -> ConfigDict:
 Created = Annotated[float, doc("When it was created, in seconds since 1970.", 1767225600.0)]
 NextCursor = Annotated[
     str | None, doc("Send it as `cursor` to get the next page. Null on the last page.", "100")
+]
+
+
+def escape_undecodable(path: str) -> str:
+    r"""Write the bytes of a file name that are not UTF-8 like `\xe9`, since JSON cannot hold them."""
+    return path.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+Source = Annotated[
+    str | None,
+    PlainSerializer(escape_undecodable, str | None, when_used="json-unless-none"),
+    doc("The file that an imported image is read from. For admin keys only.", "/photos/2024/IMG_1.jpg"),
 ]

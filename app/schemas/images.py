@@ -5,7 +5,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, Field
 
 from likelens.app import limits
-from likelens.app.schemas.fields import NextCursor, doc
+from likelens.app.schemas.fields import NextCursor, Source, doc
 from likelens.app.schemas.inputs import Id, Input
 from likelens.app.schemas.problems import status_of
 from likelens.core.errors import LikelensError
@@ -27,10 +27,7 @@ class ImageInfo(BaseModel):
         dict[str, Any] | None,
         doc("The file's size and EXIF fields. Null if it was given as a vector.", _FILE),
     ]
-    source: Annotated[
-        str | None,
-        doc("The file that an imported image is read from. For admin keys only.", "/photos/2024/IMG_1.jpg"),
-    ] = None
+    source: Source = None
 
 
 class ImageDetail(ImageInfo):

@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, model_validator
 from typing_extensions import NotRequired, TypedDict  # noqa: UP035  (pydantic needs these before Python 3.12)
 
 from likelens.app import limits
-from likelens.app.schemas.fields import SEARCH_ID, doc, example
+from likelens.app.schemas.fields import SEARCH_ID, Source, doc, example
 from likelens.app.schemas.inputs import Id, Input, Label, Name, Numbers, Words
 from likelens.core.errors import BadInput
 
@@ -126,10 +126,7 @@ class Result(BaseModel):
     id: Annotated[str, doc("The image's id.", "boot-top")]
     score: Annotated[float, doc("Higher is closer. Before any marks, an identical picture scores 1.", 0.93)]
     metadata: Annotated[dict[str, Any], doc("The image's metadata.", {"product": "boot", "price": 90})]
-    source: Annotated[
-        str | None,
-        doc("The file that an imported image is read from. For admin keys only.", "/photos/2024/IMG_1.jpg"),
-    ] = None
+    source: Source = None
     explanation: Annotated[
         dict[str, Any] | None,
         doc("With `explain`: the score split by feature group and by marked example.", {}),

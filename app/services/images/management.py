@@ -78,16 +78,8 @@ def list_images(
     )
 
 
-def image_sources(runtime: Runtime, name: str, ids: Sequence[str]) -> dict[str, str | None]:
-    """Look up the full path or s3:// URL of images, by id. It is None for an upload; unknown ids are left out."""
-    with runtime.database.snapshot() as connection:
-        keys = known_keys(connection, find_collection(connection, name), ids)
-        sources = sources_of(connection, keys.values())
-    return {id: sources[keys[id]] for id in ids if id in keys}
-
-
 def sources_of(connection: Connection, keys: Iterable[int]) -> dict[int, str | None]:
-    """Do what `image_sources` does, by key."""
+    """Look up the full path or s3:// URL of images, by key. It is None for an upload."""
     files = image_files(connection, keys)
     return {key: file.source.location if file.source else None for key, file in files.items()}
 

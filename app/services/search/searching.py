@@ -17,7 +17,7 @@ from likelens.app.index.searchable import Hit, records_of
 from likelens.app.index.transforms import changed_meanwhile
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.search import Feedback, Page, PageOptions, Query, Result
-from likelens.app.services.images.management import image_sources
+from likelens.app.services.images.management import sources_of
 from likelens.app.services.search.marks import store_marks
 from likelens.app.services.search.queries import (
     check_options,
@@ -67,7 +67,7 @@ def search(
         return _continue(runtime, name, query.cursor, query, with_source)
     collection, known = look_up(runtime, name, query.lens, [query])
     new = new_search(runtime, collection, query, known, upload)
-    return _recorded(runtime, *_rank(runtime, collection, new, {}, new.options), with_source)
+    return _recorded(runtime, *_rank(runtime, collection, new, {}, new.options, with_source))
 
 
 def is_batchable(query: Query) -> bool:
@@ -93,9 +93,7 @@ def search_batched(
     for query in queries:
         try:
             new = new_search(runtime, collection, query, known, None)
-            page, use = _rank(runtime, collection, new, {}, new.options)
-            if with_source:
-                _add_sources(runtime, collection, page)
+            page, use = _rank(runtime, collection, new, {}, new.options, with_source)
         except Exception as error:
             answers.append(error)
         else:
@@ -127,7 +125,7 @@ def give_feedback(
             store_marks(connection, collection, stored, *changes, key_id)
         marks = marks_of(connection, stored.id)
     return _recorded(
-        runtime, *_rank(runtime, collection, stored, marks, options, with_summary=True), with_source
+        runtime, *_rank(runtime, collection, stored, marks, options, with_source, with_summary=True)
     )
 
 
@@ -140,22 +138,12 @@ def _continue(runtime: Runtime, name: str, cursor: str, options: PageOptions, wi
     with runtime.database.read() as connection:
         marks = marks_of(connection, search_id)
     merged = merge_options(start.options, options)
-    return _recorded(runtime, *_rank(runtime, collection, stored, marks, merged, start), with_source)
+    return _recorded(runtime, *_rank(runtime, collection, stored, marks, merged, with_source, start))
 
 
-def _recorded(runtime: Runtime, page: Page, use: SearchUse, with_source: bool) -> Page:
+def _recorded(runtime: Runtime, page: Page, use: SearchUse) -> Page:
     record_uses(runtime, [use])
-    if with_source:
-        _add_sources(runtime, use.collection, page)
     return page
-
-
-def _add_sources(runtime: Runtime, collection: Collection, page: Page) -> None:
-    if collection.holds_pictures:
-        results = [*page["results"], *page.get("suggestions", ())]
-        sources = image_sources(runtime, collection.name, [result.id for result in results])
-        for result in results:
-            result.source = sources.get(result.id)
 
 
 def _rank(
@@ -164,6 +152,7 @@ def _rank(
     stored: Search,
     marks: dict[int, bool],
     options: SearchOptions,
+    with_source: bool,
     start: Cursor | None = None,
     *,
     with_summary: bool = False,
@@ -172,35 +161,29 @@ def _rank(
     previous, earlier, shown = start or (None, stored.options, b"")
     current = in_current_space(runtime, collection, stored)
     if (ranking := _ranking(runtime, collection, current, marks, options)) is None:
-        return {"search_id": stored.id, "results": [], "next_cursor": None}, SearchUse(
-            collection, current, None
-        )
+        empty = Page(search_id=stored.id, results=[], next_cursor=None)
+        return empty, SearchUse(collection, current, None)
     hidden = np.array([*stored.like_keys, *stored.unlike_keys, *marks], np.int64)
     k = options.get("k", DEFAULT_K)
     with Stage("rank"):
         hits = next_hits(runtime, ranking, options, hidden, np.frombuffer(shown, "<i8"), k + 1)
     page_id, hits = f"{time.time_ns():x}{random.getrandbits(24):06x}" if len(hits) > k else None, hits[:k]
 
-    results = _results(hits)
-    page: Page = {
-        "search_id": stored.id,
-        "results": results,
-        "next_cursor": page_id and f"{stored.id}.{page_id}",
-    }
+    with_source = with_source and collection.holds_pictures
+    results = _results(runtime, hits, with_source)
+    page = Page(search_id=stored.id, results=results, next_cursor=page_id and f"{stored.id}.{page_id}")
     if options.get("explain"):
         for result, explanation in zip(results, ranking.explain(hits), strict=True):
             result.explanation = explanation
     if options.get("suggest"):
-        page["suggestions"] = _results(most_informative(ranking, options, hidden))
+        page["suggestions"] = _results(runtime, most_informative(ranking, options, hidden), with_source)
     if with_summary or options.get("explain"):
         page["learned"] = ranking.scorer.summary()
 
     keys = np.array([hit.key for hit in hits], "<i8").tobytes()
     is_same = options is earlier or as_json(options) == as_json(earlier)  # to Python, true is 1
-    changed = None if is_same else options
-    return page, SearchUse(
-        collection, current, PageRow(page_id, previous, changed, keys) if page_id else None
-    )
+    row = PageRow(page_id, previous, None if is_same else options, keys) if page_id else None
+    return page, SearchUse(collection, current, row)
 
 
 def _ranking(
@@ -221,8 +204,12 @@ def _ranking(
     return None
 
 
-def _results(hits: list[Hit]) -> list[Result]:
+def _results(runtime: Runtime, hits: list[Hit], with_source: bool) -> list[Result]:
+    sources = {}
+    if with_source:
+        with runtime.database.read() as connection:
+            sources = sources_of(connection, [hit.key for hit in hits])
     return [
-        Result(id=record.id, score=hit.score, metadata=record.metadata)
+        Result(id=record.id, score=hit.score, metadata=record.metadata, source=sources.get(hit.key))
         for hit, record in zip(hits, records_of(hits), strict=True)
     ]

@@ -40,8 +40,8 @@ class SourceFile(NamedTuple):
 
     @property
     def location(self) -> str:
-        r"""The full path or s3:// URL. A byte that is not UTF-8 is written like `\xe9`."""
-        return join_path(self.root, self.path).decode(errors="backslashreplace")
+        """The full path or s3:// URL. Bytes that are not UTF-8 become surrogates, which `open` takes."""
+        return join_path(self.root, self.path).decode(errors="surrogateescape")
 
 
 def with_slashes(path: bytes) -> bytes:

@@ -2,6 +2,7 @@
 
 import base64
 import io
+import os
 from datetime import date
 
 import numpy as np
@@ -230,3 +231,14 @@ def test_vectors_come_back_bit_for_bit(client, tmp_path):
     with pytest.raises(likelens.BadRequest, match="infinity"):
         client.collection("new").load_vectors(tmp_path / "v.npy")
     assert [each.name for each in client.collections()] == ["p"]
+
+
+def test_a_file_name_that_is_not_utf8_is_escaped_only_in_json(client, tmp_path):
+    folder = write_files(tmp_path / "photos", {os.fsdecode(b"caf\xe9.jpg"): 1})
+    photos = client.collection()
+    photos.sync_folder(folder)
+    results, escaped = photos.search(jpeg(1)), f"{folder}/caf\\xe9.jpg"
+    expected = str(next(folder.iterdir())) if client.me().id == "local" else escaped
+    assert results[0].source == next(photos.images()).source == results.to_pandas().source[0] == expected
+    assert results.to_dict()["results"][0]["source"] == escaped
+    assert results.to_dict()["next_cursor"] is None

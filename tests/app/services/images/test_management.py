@@ -29,7 +29,6 @@ def test_images_with_the_same_relative_path_each_name_their_own_file(service, tm
         yield [management.get_image(runtime, "c", id, **options) for id in expected]
         yield [management.edit_metadata(runtime, "c", id, {}, **options) for id in expected]
 
-    assert management.image_sources(runtime, "c", [*expected, "unknown"]) == expected
     for images in described(with_source=True):
         assert {image.id: image.source for image in images} == expected
     assert {image.source for images in described() for image in images} == {None}
@@ -40,8 +39,8 @@ def test_a_source_follows_its_file_and_keeps_its_spelling(sqlite_service, tmp_pa
     ids = list(imported(sqlite_service, photos)[1].values())
     (photos / "1.jpg").rename(photos / "e\u0301.jpg")
     imported(sqlite_service, photos)
-    moved, undecodable = management.image_sources(sqlite_service.runtime, "c", ids).values()
-    assert (Path(moved).read_bytes(), undecodable) == (jpeg(1), f"{photos}/caf\\xe9.jpg")
+    sources = [management.get_image(sqlite_service.runtime, "c", id, with_source=True).source for id in ids]
+    assert [Path(source).read_bytes() for source in sources] == [jpeg(1), jpeg(2)]
 
 
 @pytest.mark.parametrize(
