@@ -6,7 +6,10 @@ from typing import TypeAlias
 import numpy as np
 
 from likelens.core.arrays import Indices, Mask, Matrix
-from likelens.core.learning.similarity.learner import learn_from_classes
+from likelens.core.layout import own_vectors
+from likelens.core.learning.lens.training import searches_from_labels, train_lens
+from likelens.core.learning.similarity import learn_from_classes
+from likelens.core.learning.space.search_space import SearchSpace, fit_transform
 from likelens.core.measures.table import get_measure
 
 Compare: TypeAlias = Callable[[Matrix, Matrix], Matrix]
@@ -53,8 +56,22 @@ def predict_by_measure(measure: str, train: Matrix, labels: Indices, test: Matri
 
 
 def predict_boosted(train: Matrix, labels: Indices, test: Matrix, rng: np.random.Generator) -> Indices:
+    """Classify by the boosted similarity. Training labels are known, so the nearest is of the likeliest class."""
     model = learn_from_classes(train, labels, rng)
-    return predict_nearest(model.compare, model.embed(train, labels), labels, model.embed(test))
+    return np.asarray(model.classes[model.probabilities(test).argmax(axis=1)])
+
+
+def predict_by_lens(train: Matrix, labels: Indices, test: Matrix, rng: np.random.Generator) -> Indices:
+    """Classify by the nearest neighbour as the service would, with a lens trained on the labels.
+
+    The rows are a collection of the user's own vectors. If the lens does not go live, the distance stays L2.
+    """
+    raw, keys = train.astype(np.float32), np.arange(len(train))
+    space = SearchSpace(fit_transform(raw, own_vectors(raw.shape[1], normalise=False), rng))
+    searches = searches_from_labels(keys, labels.tolist(), rng)
+    space = SearchSpace(space.transform, train_lens(searches, raw.__getitem__, keys, space, rng).lens)
+    known, new = (space.prepare(rows) * np.sqrt(space.prior, dtype=np.float64) for rows in (train, test))
+    return predict_nearest(euclidean, known, labels, new)
 
 
 def euclidean(candidates: Matrix, queries: Matrix) -> Matrix:

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likelens.core.arrays import Indices, Mask
+from likelens.core.arrays import Indices, Mask, Matrix
+from likelens.core.errors import BadInput
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,16 @@ class Pairs:
 
     def take(self, which: Indices | Mask) -> "Pairs":
         return Pairs(self.candidates[which], self.queries[which], self.similar[which])
+
+
+def check_training_data(rows: Matrix, *, has_both_kinds: bool) -> None:
+    """Refuse rows that are not finite, or that lack either similar or dissimilar pairs."""
+    if not has_both_kinds:
+        raise BadInput(
+            "Too little to learn from: the training rows need two classes, and two rows in one of them."
+        )
+    if not np.isfinite(rows).all():
+        raise BadInput("The rows hold NaN or infinity; fill those values in first.")
 
 
 def pairs_of_classes(labels: Indices, limit: int, rng: np.random.Generator) -> Pairs:

@@ -24,7 +24,7 @@ from likelens.core.evaluation.classify import (
 from likelens.core.evaluation.results import Curve, Report, averaged
 from likelens.core.learning.pairs import pairs_of_classes
 from likelens.core.learning.paper.learner import train_paper
-from likelens.core.learning.similarity.forest import grow_forest
+from likelens.core.learning.similarity.from_classes import column_relevance
 from likelens.core.measures.table import get_measure
 
 TRAINING_SHARE = 2 / 3
@@ -127,6 +127,6 @@ def _predictions(
     early = (model.first(sum(count <= size for count in counts)) for size in sizes)
     yield "paper", [predict_nearest(part.similarity, rows.train, labels, rows.test) for part in early]
 
-    relevance = np.bincount(rows.sources, grow_forest(rows.train, labels, rng)[0].relevance)
+    relevance = np.bincount(rows.sources, column_relevance(rows.train, labels, rng))
     ranked = np.argsort(-relevance).tolist()
     yield "boosted", [predict_boosted(*only(ranked[:size]), rng) for size in sizes]

@@ -16,12 +16,13 @@ from likelens.core.evaluation.results import Curve, Report, Result
 from likelens.core.features import shape
 from likelens.core.learning.pairs import pairs_of_classes
 from likelens.core.learning.paper.learner import train_paper
-from likelens.core.learning.similarity.learner import CLASS_PAIRS, learn_from_classes, learn_from_pairs
+from likelens.core.learning.similarity import learn_from_classes, learn_from_pairs
 
 MEASURES = ("l1", "l2", "linf", "cosine", "chi-square", "intersection", "quadratic", "mahalanobis")
 DESCRIPTORS = {"fd": shape.LAYOUT.columns["contour"], "gfd": shape.LAYOUT.columns["region"]}
 RECALLS = np.arange(10, 101, 10)
 MIN_TO_HALVE = 4
+BOOSTED_PAIRS = 12_000
 _QUERY_BLOCK = 512
 
 
@@ -100,7 +101,7 @@ def _methods(
     if same_classes:
         yield "boosted", learn_from_classes(train, labels, rng).similarity
     else:
-        yield "boosted", learn_from_pairs(train, pairs_of_classes(labels, CLASS_PAIRS, rng), rng).similarity
+        yield "boosted", learn_from_pairs(train, pairs_of_classes(labels, BOOSTED_PAIRS, rng), rng).similarity
 
 
 def _results(dataset: str, method: str, runs: Sequence[Retrieval]) -> list[Result]:

@@ -24,7 +24,7 @@ from likelens.core.evaluation.folders import LabelledImages, read_picture
 from likelens.core.evaluation.results import Curve, Report, Result, averaged
 from likelens.core.learning.pairs import pairs_of_classes
 from likelens.core.learning.paper.learner import SIGNED_DIFFERENCE, train_paper
-from likelens.core.learning.similarity.forest import grow_forest
+from likelens.core.learning.similarity.from_classes import column_relevance
 
 SIDE = 28
 DIMENSIONS = (1, 2, 5, 10, 20, 40, 70, 100)
@@ -85,7 +85,7 @@ def _predictions(
         model = train_paper(train, pairs, measures)
         for size in DIMENSIONS:
             yield method, size, predict_nearest(model.first(size).similarity, train, labels, test)
-    ranked = np.argsort(-grow_forest(train, labels, rng)[0].relevance)
+    ranked = np.argsort(-column_relevance(train, labels, rng))
     for size in (*DIMENSIONS, width):
         kept = np.sort(ranked[:size])
         yield "boosted", size, predict_boosted(train[:, kept], labels, test[:, kept], rng)

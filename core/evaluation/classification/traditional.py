@@ -1,4 +1,4 @@
-"""Table 5's baselines: eight traditional measures, and AdaBoost on the rows themselves."""
+"""Table 5's baselines: eight traditional measures, and AdaBoost on the rows themselves; and two forests."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -74,12 +74,14 @@ def adaboost_trees(train: Matrix, labels: Indices, test: Matrix, rng: np.random.
     return _one_against_rest(margin, labels)
 
 
-def random_forest(train: Matrix, labels: Indices, test: Matrix, rng: np.random.Generator) -> Indices:
-    from sklearn.ensemble import RandomForestClassifier
+def forests(
+    train: Matrix, labels: Indices, test: Matrix, rng: np.random.Generator
+) -> Iterator[tuple[str, Indices]]:
+    """Yield the names and predictions of scikit-learn's two forests, with its default settings."""
+    from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
 
-    return np.asarray(
-        RandomForestClassifier(random_state=rng.integers(2**31)).fit(train, labels).predict(test)
-    )
+    for name, forest in (("random-forest", RandomForestClassifier), ("extra-trees", ExtraTreesClassifier)):
+        yield name, forest(random_state=rng.integers(2**31)).fit(train, labels).predict(test)
 
 
 def _by_own_class(classes: list[Mask], spaces: list[Space], candidates: Matrix, queries: Matrix) -> Matrix:

@@ -13,6 +13,7 @@ from likelens.core.evaluation.classify import (
     PAPER_PAIRS,
     error_percent,
     predict_boosted,
+    predict_by_lens,
     predict_nearest,
     split_classes,
 )
@@ -54,8 +55,9 @@ def _predictions(
     yield from traditional.traditional_measures(train, labels, test)
     yield "adaboost-stumps", traditional.adaboost_stumps(train, labels, test)
     yield "adaboost-trees", traditional.adaboost_trees(train, labels, test, rng)
-    yield "random-forest", traditional.random_forest(train, labels, test, rng)
+    yield from traditional.forests(train, labels, test, rng)
     pairs = pairs_of_classes(labels, PAPER_PAIRS, rng)
     for method, measures in (("b-l1", [SIGNED_DIFFERENCE]), ("b-l2", [get_measure("l2")]), ("paper", None)):
         yield method, predict_nearest(train_paper(train, pairs, measures).similarity, train, labels, test)
+    yield "lens", predict_by_lens(train, labels, test, rng)
     yield "boosted", boosted

@@ -28,7 +28,7 @@ from likelens.core.evaluation.matching.training import (
     parameter_of,
 )
 from likelens.core.evaluation.results import Report, Result, averaged, with_means
-from likelens.core.learning.similarity.learner import Similarity
+from likelens.core.learning.similarity.from_pairs import PairSimilarity
 
 STRIPE = 16
 """Every third stripe of this many rows is for testing."""
@@ -104,7 +104,7 @@ def split_searches(scene: Scene, points: int, rng: np.random.Generator) -> tuple
     return searches(train), searches(test)
 
 
-def disparity_map(scene: Scene, model: Similarity) -> Matrix:
+def disparity_map(scene: Scene, model: PairSimilarity) -> Matrix:
     """Match each template in its own row, within the scene's range of disparities, without smoothing."""
     left, right = templates_of(scene.left), templates_of(scene.right)
     shifts = np.arange(np.floor(np.nanmin(scene.disparity)), np.ceil(np.nanmax(scene.disparity)) + 1).astype(

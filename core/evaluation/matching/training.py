@@ -17,7 +17,7 @@ from likelens.core.evaluation.matching.templates import (
 from likelens.core.evaluation.results import Result
 from likelens.core.learning.pairs import Pairs
 from likelens.core.learning.paper.learner import train_paper
-from likelens.core.learning.similarity.learner import Similarity, learn_from_pairs
+from likelens.core.learning.similarity.from_pairs import PairSimilarity, learn_from_pairs
 from likelens.core.measures.fit import Fit, fit_measure
 from likelens.core.measures.table import get_measure, measure_names
 
@@ -53,7 +53,7 @@ def parameter_of(fits: Sequence[Fit]) -> str | None:
     return f"{found[0].symbol}={', '.join(f'{one.value:g}' for one in found)}" if found else None
 
 
-def learn_boosted(train: Searches, rng: np.random.Generator) -> Similarity:
+def learn_boosted(train: Searches, rng: np.random.Generator) -> PairSimilarity:
     """Train the boosted similarity with hard-negative mining, as nearly all wrong candidates are easy."""
     queries, negatives = _random_negatives(train, FIRST_NEGATIVES, rng)
     unmined = rng.permutation(len(train.queries))

@@ -42,7 +42,7 @@ def texture(height, width):
 
 @pytest.fixture
 def table(tmp_path):
-    """Only the first column tells the class."""
+    """Only the first column predicts the class."""
     noise = np.random.default_rng(0).normal(size=(90, 4))
     lines = [
         f"{at % 3 * 9 + a:.2f},{b:.2f},{c:.2f},{'xy?'[int(abs(d)) % 3]},{'abc'[at % 3]}"
@@ -57,7 +57,7 @@ def test_uci(run, table, tmp_path):
     german.write_text("Export\n\n" + table.read_text().replace(",", ";").replace(".", ","), encoding="utf-16")
     found = run("uci", table, german, "--splits", 2)
     errors = {method: r["value"] for (dataset, method, _), r in found.items() if dataset == "easy"}
-    assert len(errors) == 15
+    assert len(errors) == 17 and {"lens", "extra-trees"} < set(errors)
     assert (
         max(errors[method] for method in ("boosted", "paper", "b-l2", "adaboost-stumps", "rca"))
         < 5
@@ -79,7 +79,7 @@ def test_selection(run, table, tmp_path):
 
 
 def test_stereo_learns_a_change_of_exposure(run, tmp_path, monkeypatch):
-    monkeypatch.setattr("likelens.core.learning.similarity.learner.ROUNDS", 100)
+    monkeypatch.setattr("likelens.core.learning.similarity.from_pairs.TREE_ROUNDS", 100)
     monkeypatch.setattr("likelens.core.evaluation.matching.distboost.ROUNDS", 5)
     scene, left = tmp_path / "scenes" / "wall", texture(48, 50)
     save(left, scene / "left.png")
@@ -147,7 +147,7 @@ def test_small_sample(run, polygons, tmp_path):
         run("small-sample", polygons / "3")
 
 
-def test_on_real_data_the_default_learner_beats_l2(run, real_data):
+def test_on_real_data_boosted_beats_l2(run, real_data):
     found = run("uci", real_data / "uci" / "ionosphere.csv", "--splits", 3)
     assert (
         found["ionosphere", "boosted", "error_percent"]["value"]

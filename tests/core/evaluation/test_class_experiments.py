@@ -14,7 +14,14 @@ from likelens.core.evaluation.classification.selection import Subsets
 from likelens.core.evaluation.classification.shapes import retrieve
 from likelens.core.evaluation.classification.tabular import encode, read_labelled_table
 from likelens.core.evaluation.classification.traditional import traditional_measures
-from likelens.core.evaluation.classify import measure_similarity, split_classes, vote_of_nearest
+from likelens.core.evaluation.classify import (
+    measure_similarity,
+    predict_boosted,
+    predict_by_lens,
+    predict_by_measure,
+    split_classes,
+    vote_of_nearest,
+)
 from likelens.core.evaluation.results import Result, averaged, with_means
 from likelens.core.tabular.tables import read_table
 
@@ -90,6 +97,15 @@ def test_the_traditional_measures_are_their_definitions():
                 for k in (0, 1)
             ]
             assert (found[method] == np.argmin(nearest, axis=0)).all(), method
+
+
+@pytest.mark.parametrize("predict", [predict_boosted, predict_by_lens])
+def test_the_learners_beat_l2_among_noisy_columns(predict):
+    rng, labels = np.random.default_rng(0), np.arange(600) % 3
+    rows = np.hstack([1.5 * np.eye(3)[labels] + rng.normal(0, 0.4, (600, 3)), rng.normal(0, 1.5, (600, 15))])
+    split = rows[:200], labels[:200], rows[200:]
+    assert np.mean(predict(*split, rng) == labels[200:]) > 0.85
+    assert np.mean(predict_by_measure("l2", *split) == labels[200:]) < 0.7
 
 
 def test_lda_is_scikit_learns_and_the_others_come_near_it():

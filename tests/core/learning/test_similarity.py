@@ -1,16 +1,20 @@
-"""The default pair learner and its parts."""
+"""The experiments' boosted similarities and their weak learners."""
 
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
+from scipy.special import softmax
 
 from likelens.core.errors import BadInput
 from likelens.core.learning.boosting import boost
-from likelens.core.learning.pairs import Pairs
-from likelens.core.learning.similarity import membership
-from likelens.core.learning.similarity.forest import grow_forest
-from likelens.core.learning.similarity.learner import learn_from_classes, learn_from_pairs
-from likelens.core.learning.similarity.trees import Ensemble, TreeLearner
+from likelens.core.learning.pairs import Pairs, pairs_of_classes
+from likelens.core.learning.similarity import (
+    class_kernels,
+    from_classes,
+    learn_from_classes,
+    learn_from_pairs,
+)
+from likelens.core.learning.similarity.pair_trees import Ensemble, TreeLearner
 
 
 def exclusive_or(rng, count):
@@ -24,8 +28,8 @@ def test_stored_trees_repeat_their_training_and_learn_an_interaction():
     values, changes = np.ascontiguousarray(rows.T, dtype=np.float32), []
     learner = TreeLearner(values[:, :2000], rng)
 
-    def watched(shown):
-        changes.append(learner(shown))
+    def watched(state):
+        changes.append(learner(state))
         return changes[-1]
 
     scores = Ensemble.of(list(boost([watched], labels[:2000] == 1, 40, loss="logistic"))).score(values)
@@ -33,23 +37,49 @@ def test_stored_trees_repeat_their_training_and_learn_an_interaction():
     assert np.mean((scores > 0)[2000:] == labels[2000:]) > 0.95
 
 
-def test_the_forest_finds_the_columns_that_matter():
+def test_relevance_finds_columns_that_matter_only_together():
     rng = np.random.default_rng(0)
-    rows, labels = exclusive_or(rng, 600)
-    forest, _ = grow_forest(rows[:300], labels[:300], rng)
-    assert set(np.argsort(-forest.relevance)[:2]) == {0, 1}
-    assert np.mean(forest.predict(rows[300:]).argmax(axis=1) == labels[300:]) > 0.85
+    rows, labels = exclusive_or(rng, 300)
+    rows[:, 2] += 0.5 * labels
+    relevance = from_classes.column_relevance(rows, labels, rng)
+    assert set(np.argsort(-relevance)[:3]) == {0, 1, 2} and relevance.sum() == pytest.approx(1)
 
 
-@pytest.mark.parametrize("anchors", [1500, 80])
-def test_left_out_chances_cannot_see_their_own_random_label(anchors, monkeypatch):
-    monkeypatch.setattr(membership, "ANCHORS", anchors)
+@pytest.mark.parametrize("anchors", [1000, 80])
+def test_the_class_model_is_exactly_what_the_boosting_loop_built(anchors, monkeypatch):
+    totals = []
+
+    def recording(learners, *arguments, start, **options):
+        totals.append(start.copy())
+
+        def learner(state):
+            proposal = learners[0](state)
+            totals[-1] += proposal.change
+            return proposal
+
+        return boost([learner], *arguments, start=start, **options)
+
+    monkeypatch.setattr(from_classes, "boost", recording)
+    monkeypatch.setattr(class_kernels, "MAX_ANCHORS", anchors)
+    rows, labels = exclusive_or(np.random.default_rng(0), 200)
+    model = learn_from_classes(rows, labels, np.random.default_rng(1))
+    shuffled = rows[np.random.default_rng(1).permutation(200)]
+    np.testing.assert_allclose(model.probabilities(shuffled), softmax(totals[-1].reshape(200, 2), axis=1))
+    assert model.trees and model.coefficients
+
+
+def test_boosting_chooses_the_measure_that_suits_the_classes():
     rng = np.random.default_rng(0)
-    rows, labels = rng.normal(size=(200, 10)), np.arange(200) % 2
-    fitted, left_out = membership.fit_membership(rows, labels, rng)
-    assert np.mean(left_out.argmax(axis=1) == labels) < 0.62
-    assert np.mean(fitted.chances(rows).argmax(axis=1) == labels) > 0.8
-    assert np.allclose(left_out.sum(axis=1), 1)
+    rows = rng.normal(size=(200, 10))
+
+    def main_measure(labels):
+        kernels = class_kernels.fit_kernels(rows, from_classes.column_relevance(rows, labels, rng))
+        residuals = np.eye(2)[labels] - 0.5
+        return class_kernels.KernelLearner(kernels, rows)(residuals, np.full((200, 2), 0.25))[0].measure
+
+    rows[:, 2:] *= 20
+    assert main_measure((rows[:, 0] * rows[:, 1] > 0).astype(int)) in ("weighted-l1", "weighted-l2")
+    assert main_measure((np.linalg.norm(rows, axis=1) > 54).astype(int)) in ("l2", "weighted-l2")
 
 
 def test_classes_are_told_apart_where_l2_fails():
@@ -67,9 +97,9 @@ def test_pairs_teach_a_change_of_gain_and_offset():
     matches = (
         queries * rng.uniform(0.3, 3, (700, 1)) + rng.normal(0, 3, (700, 1)) + rng.normal(0, 0.1, (700, 8))
     )
-    asked = np.tile(np.arange(500), 4)
-    offered = np.r_[np.arange(500), rng.integers(500, size=1500)]
-    pairs = Pairs(500 + offered, asked, offered == asked)
+    query_rows = np.tile(np.arange(500), 4)
+    candidate_rows = np.r_[np.arange(500), rng.integers(500, size=1500)]
+    pairs = Pairs(500 + candidate_rows, query_rows, candidate_rows == query_rows)
     model = learn_from_pairs(np.vstack([queries[:500], matches[:500]]), pairs, rng)
     scores = model.similarity(matches[500:], queries[500:])
     assert len(model.trees.leaves) > 0
@@ -78,14 +108,21 @@ def test_pairs_teach_a_change_of_gain_and_offset():
     assert np.allclose(model.similarity(matches[500:503], queries[500:501]), scores[:1, :3], atol=0.05)
 
 
-def test_no_trees_are_kept_for_random_labels():
+def from_pairs(rows, labels, rng):
+    return learn_from_pairs(rows, pairs_of_classes(labels, 2000, rng), rng)
+
+
+def test_no_trees_are_kept_for_random_pairs():
     rng = np.random.default_rng(0)
-    assert not len(learn_from_classes(rng.normal(size=(240, 5)), np.arange(240) % 2, rng).trees.leaves)
+    pairs = Pairs(np.arange(1000), np.arange(1000, 2000), rng.random(1000) < 0.5)
+    model = learn_from_pairs(rng.normal(size=(2000, 5)), pairs, rng)
+    assert not len(model.trees.leaves) and (model.weights <= 0).all()
 
 
+@pytest.mark.parametrize("learn", [learn_from_classes, from_pairs])
 @pytest.mark.parametrize("rows", [np.ones((4, 3)), np.arange(4.0)[:, None]])
-def test_tiny_and_constant_rows_give_finite_scores(rows):
-    model = learn_from_classes(rows, np.array([5, 5, 9, 9]), np.random.default_rng(0))
+def test_tiny_and_constant_rows_give_finite_scores(rows, learn):
+    model = learn(rows, np.array([5, 5, 9, 9]), np.random.default_rng(0))
     assert np.isfinite(model.similarity(rows, rows + 1)).all()
 
 

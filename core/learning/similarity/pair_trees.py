@@ -1,4 +1,4 @@
-"""Regression trees as weak learners. Each level asks one question, so that many pairs are scored at once."""
+"""Oblivious regression trees over pairs' weak distances: one split per level, so many pairs are scored at once."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,13 +13,15 @@ from likelens.core.learning.paper.bins import BINS, add_to_histograms, bin_colum
 DEPTH = 6
 LEARNING_RATE = 0.1
 RIDGE_PAIRS = 30
-"""Each leaf is shrunk as if it held this many more pairs that ask for no change."""
+"""Each leaf is shrunk as if it held this many more pairs with a gradient of zero."""
 SAMPLED_PAIRS = 8000
-"""A tree's questions are chosen on about this many pairs, drawn by weight. Its leaves are fitted on all."""
+"""A tree's splits are chosen on about this many pairs, drawn by weight. Its leaves are fitted on all."""
 
 
 @dataclass(frozen=True)
 class Tree:
+    """An oblivious tree."""
+
     features: Indices
     """(DEPTH,), like `thresholds`. A pair above the threshold of level k sets bit k of its leaf's number."""
     thresholds: Vector
@@ -27,30 +29,30 @@ class Tree:
 
 
 class TreeLearner:
-    """Offers a damped Newton step on a tree over `values` (features, pairs)."""
+    """The weak learner that takes a damped Newton step with a tree over `values` (features, pairs)."""
 
     def __init__(self, values: Matrix, rng: np.random.Generator) -> None:
         self._values, self._binned, self._rng = values, bin_columns(values.T), rng
 
-    def __call__(self, shown: Round) -> Proposal[Tree] | None:
-        # The slope is the real part and the curvature the imaginary one: one pass sums both.
-        amounts = shown.signs * shown.weights + 1j * shown.curvatures
-        ridge = RIDGE_PAIRS * float(shown.curvatures.mean())
-        chances = np.minimum(SAMPLED_PAIRS * (shown.weights + 0.3 / len(amounts)), 1)
-        rows = np.flatnonzero(self._rng.random(len(amounts)) < chances)
-        features, edges = _ask(self._binned.codes[rows], amounts[rows] / chances[rows], ridge)
+    def __call__(self, state: Round) -> Proposal[Tree] | None:
+        # The gradient is the real part and the curvature the imaginary one: one pass sums both.
+        amounts = state.signs * state.weights + 1j * state.curvatures
+        ridge = RIDGE_PAIRS * float(state.curvatures.mean())
+        probabilities = np.minimum(SAMPLED_PAIRS * (state.weights + 0.3 / len(amounts)), 1)
+        rows = np.flatnonzero(self._rng.random(len(amounts)) < probabilities)
+        features, edges = _choose_splits(self._binned.codes[rows], amounts[rows] / probabilities[rows], ridge)
         thresholds = self._binned.edges[edges, features]
         leaf = np.zeros(len(amounts), dtype=np.uint8)
         for level in range(DEPTH):
             leaf |= (self._values[features[level]] > thresholds[level]).view(np.uint8) << level
-        slopes, curvatures = (np.bincount(leaf, part, 2**DEPTH) for part in (amounts.real, amounts.imag))
-        leaves = (LEARNING_RATE * np.clip(slopes / (curvatures + ridge), -4, 4)).astype(np.float32)
+        gradients, curvatures = (np.bincount(leaf, part, 2**DEPTH) for part in (amounts.real, amounts.imag))
+        leaves = (LEARNING_RATE * np.clip(gradients / (curvatures + ridge), -4, 4)).astype(np.float32)
         return Proposal(Tree(features, thresholds, leaves), leaves[leaf])
 
 
 @dataclass(frozen=True)
 class Ensemble:
-    """The fields of `Tree`, with a row a tree."""
+    """Many trees: the fields of `Tree`, with a row for each tree."""
 
     features: Indices
     thresholds: Matrix
@@ -58,6 +60,7 @@ class Ensemble:
 
     @classmethod
     def of(cls, trees: Sequence[Tree]) -> "Ensemble":
+        """Stack trees."""
         return cls(
             np.array([tree.features for tree in trees], dtype=np.int64).reshape(-1, DEPTH),
             np.array([tree.thresholds for tree in trees], dtype=np.float32).reshape(-1, DEPTH),
@@ -65,31 +68,31 @@ class Ensemble:
         )
 
     def score(self, values: Matrix) -> Vector:
-        """The trees' summed leaves, for float32 `values` (features, pairs)."""
+        """Sum the trees' leaves, for float32 `values` (features, pairs)."""
         return np.asarray(_score(np.ascontiguousarray(values), self.features, self.thresholds, self.leaves))
 
 
-def _ask(codes: Indices, amounts: Vector, ridge: float) -> tuple[Indices, Indices]:
+def _choose_splits(codes: Indices, amounts: Vector, ridge: float) -> tuple[Indices, Indices]:
     """The feature and the bin edge of each level, chosen greedily."""
     sums = np.zeros((2 ** (DEPTH - 1), codes.shape[1], BINS), dtype=np.complex128)
     add_to_histograms(sums[0], codes, np.arange(len(codes)), amounts)
     leaf = np.zeros(len(codes), dtype=np.uint8)
-    asked = [_best_question(sums[:1], ridge)]
+    splits = [_best_split(sums[:1], ridge)]
     for level in range(DEPTH - 1):
-        feature, edge = asked[-1]
+        feature, edge = splits[-1]
         leaf |= (codes[:, feature] > edge).view(np.uint8) << level
         for low in range(2**level):
             high = low + 2**level
             rows = np.flatnonzero(leaf == high)
             add_to_histograms(sums[high], codes, rows, amounts[rows])
             sums[low] -= sums[high]
-        asked.append(_best_question(sums[: 2 ** (level + 1)], ridge))
-    features, edges = np.array(asked).T
+        splits.append(_best_split(sums[: 2 ** (level + 1)], ridge))
+    features, edges = np.array(splits).T
     return features, edges
 
 
 @njit(nogil=True, cache=True)  # type: ignore[untyped-decorator]
-def _best_question(sums: Matrix, ridge: float) -> tuple[int, int]:
+def _best_split(sums: Matrix, ridge: float) -> tuple[int, int]:
     gains = np.zeros((sums.shape[1], BINS - 1))
     for node in sums:
         total = node[0].sum()
@@ -109,13 +112,13 @@ def _score(values: Matrix, features: Indices, thresholds: Matrix, leaves: Matrix
     for tree in range(len(features)):
         leaf[:] = 0
         for level in range(DEPTH):
-            given, threshold, bit = (
+            column, threshold, bit = (
                 values[features[tree, level]],
                 thresholds[tree, level],
                 np.uint32(1 << level),
             )
             for pair in range(len(leaf)):
-                leaf[pair] |= bit if given[pair] > threshold else np.uint32(0)
+                leaf[pair] |= bit if column[pair] > threshold else np.uint32(0)
         table = leaves[tree]
         for pair in range(len(leaf)):
             total[pair] += table[leaf[pair]]
