@@ -30,6 +30,8 @@ from likelens.core.learning.space.search_space import SearchSpace
 if TYPE_CHECKING:
     from likelens.app.index.qdrant.follower import Qdrant
 
+REFIT_AT_ONCE = 10_000
+"""A transform of fewer images is refitted by the search that finds it outdated."""
 _FORMAT = 2
 """Raise it when the index's files, or the rows that a search space prepares, change."""
 _GRACE_SECONDS = 300
@@ -104,7 +106,7 @@ class Indexes:
         """
         if (fitted := self._usable_fit(collection)) is None:
             return self._refit(collection, prebuild=False)
-        if collection.vector_writes - fitted.vector_writes > fitted.size:
+        if _has_drifted(collection, fitted):
             self._background.start(collection.id, lambda: self._refit_large(collection))
         return collection
 
@@ -158,8 +160,7 @@ class Indexes:
                 if (fitted := transform_fitted_at(connection, collection.transform_id)) is None:
                     return None
             self._fitted_at[collection.transform_id] = fitted
-        has_drifted = collection.vector_writes - fitted.vector_writes > fitted.size / 4
-        return None if fitted.size < transforms.SAMPLE and has_drifted else fitted
+        return None if fitted.size < REFIT_AT_ONCE and _has_drifted(collection, fitted) else fitted
 
     def _belongs_in_qdrant(self, collection: Collection) -> bool:
         return self._qdrant is not None and collection.size > follower.EXACT_ROWS
@@ -221,6 +222,10 @@ class Indexes:
         if (now.id, now.layout) != (collection.id, collection.layout):
             raise transforms.changed_meanwhile(collection)
         return now
+
+
+def _has_drifted(collection: Collection, fitted: FittedAt) -> bool:
+    return collection.vector_writes - fitted.vector_writes > fitted.size / 4
 
 
 def _index_id(collection: Collection) -> IndexId:

@@ -1,21 +1,35 @@
 """Fitting, storing and loading feature transforms. They are stored so that all processes rank alike."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from likelens.app.errors import Conflict
-from likelens.app.storage.database import Database
+from likelens.app.storage.database import Connection, Database
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.images import sample_keys, vectors_of
+from likelens.app.storage.queries.images import embedded_keys, sample_keys, vectors_of
 from likelens.app.storage.queries.indexes import insert_transform, transform_model
 from likelens.app.storage.queries.lenses import live_model
-from likelens.core.arrays import Matrix
+from likelens.core.arrays import Indices, Matrix
+from likelens.core.layout import Layout
 from likelens.core.learning.lens.model import Lens
 from likelens.core.learning.space.search_space import FeatureTransform, SearchSpace, fit_transform
+from likelens.core.learning.space.transform import SAMPLE
 
-SAMPLE = 10_000
-"""A transform is fitted to at most this many images."""
+
+@dataclass(frozen=True)
+class _StoredVectors:
+    """A collection's `RawRows`, read from one snapshot of the database as they are needed."""
+
+    connection: Connection
+    layout: Layout
+    keys: Indices
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def __getitem__(self, numbers: Indices) -> Matrix:
+        return vectors_of(self.connection, self.layout, self.keys[numbers])
 
 
 def changed_meanwhile(collection: Collection) -> Conflict:
@@ -43,7 +57,8 @@ def load_search_space(database: Database, collection: Collection) -> SearchSpace
 
 def store_transform(database: Database, collection: Collection) -> Collection:
     """Fit and store a transform without activating it, and return the collection as it would be with it."""
-    rng = np.random.default_rng(0)
-    model = fit_transform(sample_vectors(database, collection, rng), collection.layout, rng).to_bytes()
+    with database.snapshot() as connection:
+        vectors = _StoredVectors(connection, collection.layout, embedded_keys(connection, collection))
+        model = fit_transform(vectors, collection.layout, np.random.default_rng(0)).to_bytes()
     with database.write() as connection:
         return replace(collection, transform_id=insert_transform(connection, collection, model))

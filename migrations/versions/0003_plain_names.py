@@ -1,4 +1,7 @@
-"""Rename tables and columns to the words that the code uses. No row changes."""
+"""Rename tables and columns to the words that the code uses, and drop the feature transforms.
+
+Those lack the neighbour graph. They are derived from the vectors, and the next search fits them again.
+"""
 
 from alembic import op
 
@@ -22,3 +25,5 @@ def upgrade() -> None:
     for table, old, new in _COLUMNS:
         op.alter_column(table, old, new_column_name=new)
     op.create_index("ix_skipped_files_folder_id", "skipped_files", ["folder_id"])
+    op.execute("UPDATE collections SET transform_id = NULL")
+    op.execute("DELETE FROM transforms")

@@ -22,7 +22,7 @@ class World:
     marked: int = 400
 
     def __post_init__(self):
-        self.space = SearchSpace(fit_transform(self.raw[:100], self.layout, np.random.default_rng(0)))
+        self.space = SearchSpace(fit_transform(self.raw, self.layout, np.random.default_rng(0)))
 
     def placed(self, lens=None):
         space = SearchSpace(self.space.transform, lens)

@@ -22,10 +22,12 @@ from likelens.app.services.backup.archive_records import (
     ImageRecord,
     Manifest,
     Record,
+    TransformRecord,
 )
 from likelens.app.services.images.pictures import hash_of
 from likelens.app.storage.files.blobs import Kind
 from likelens.core.errors import BadInput
+from likelens.core.learning.space.transform import is_outdated
 
 _TABLES = {name: table for table, name in MEMBER_NAMES.items()}
 _RECORDS_NAME = re.compile(rf"records/\d+-({'|'.join(_TABLES)})\.jsonl")
@@ -84,6 +86,8 @@ def read_contents(file: BinaryIO, manifest: Manifest) -> Iterator[Records | Stor
             continue
         try:
             records = parse(table, content)
+            if isinstance(records[0], TransformRecord) and is_outdated(records[0].model):
+                continue
             checker.add(records)
         except BadInput as error:
             raise Damaged(f"in {name}, {str(error).rstrip('.')}") from error

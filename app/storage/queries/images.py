@@ -150,16 +150,19 @@ def vectors_of(connection: Connection, layout: Layout, keys: Indices) -> Matrix:
     return to_matrix((found[key] for key in wanted), layout.width)
 
 
+def embedded_keys(connection: Connection, collection: Collection) -> Indices:
+    """List the keys, sorted, of the images that have a vector in the collection's space."""
+    has_vector = sa.exists().where(with_vector(collection.layout.space))
+    select = sa.select(images.c.key).where(images.c.collection_id == collection.id, has_vector)
+    return np.sort(np.fromiter(connection.scalars(select), np.int64))
+
+
 def sample_keys(
     connection: Connection, collection: Collection, size: int, rng: np.random.Generator
 ) -> Indices:
-    """Draw up to `size` images at random, and keep those that have a vector in the collection's space."""
-    keys = np.array(all_keys(connection, collection), np.int64)
-    drawn = rng.choice(keys, min(size, len(keys)), replace=False).tolist()
-    select = sa.select(features.c.image_key).where(
-        features.c.space == collection.layout.space, in_list(features.c.image_key, drawn)
-    )
-    return np.sort(np.fromiter(connection.scalars(select), np.int64))
+    """Draw up to `size` of the `embedded_keys` at random."""
+    keys = embedded_keys(connection, collection)
+    return np.sort(rng.choice(keys, min(size, len(keys)), replace=False))
 
 
 def by_keys(select: Select, keys: Iterable[int]) -> Select:

@@ -27,7 +27,7 @@ _ROWS = sa.select(
 ).join(features, with_vector(sa.bindparam("space")))
 _WRITTEN = _ROWS.where(
     images.c.collection_id == sa.bindparam("collection"), images.c.change > sa.bindparam("after")
-).execution_options(yield_per=1_024)
+).execution_options(yield_per=4_096)
 _PUT_REMOTE = Insert(remote_indexes, ["name"])
 
 

@@ -35,7 +35,6 @@ METRIC = "mAP of new queries"
 _TUNING_QUERIES = 50
 _FEEDBACK_QUERIES = 30
 _BACKGROUND = 2000
-_TRANSFORM_SAMPLE = 10_000
 
 Scorer: TypeAlias = Callable[[Indices], Matrix]
 """Scores half B for each of the given queries, shape (queries, half B); higher is closer."""
@@ -49,7 +48,7 @@ class Study:
     marked_half: Indices
     scored_half: Indices
     space: SearchSpace
-    """Without a lens, and fitted on half A alone."""
+    """Without a lens."""
     searches: list[LabelledSearch]
     """Their keys are rows of the task."""
     queries: Indices
@@ -118,7 +117,7 @@ def make_study(task: Task, seed: int, searches: int = SEARCHES, marking: Marking
             "Give each class 8 images or more, or leave lenses out."
         )
     tuning, queries = np.split(drawn, [len(drawn) * _TUNING_QUERIES // (QUERIES + _TUNING_QUERIES)])
-    space = SearchSpace(fit_transform(task.raw[marked[:_TRANSFORM_SAMPLE]], task.layout, rng))
+    space = SearchSpace(fit_transform(task.raw, task.layout, rng))
     pool = np.arange(len(marked))
     method, judged = boosted(space, space.prepare(task.raw[marked]), pool), []
     for query in draw_queries(task.labels, marked, searches, rng):

@@ -1,4 +1,4 @@
-"""Centring a feature group, scaling it, and turning it to its principal axes."""
+"""Centring a feature group, scaling it, and rotating it to its principal axes."""
 
 from dataclasses import dataclass
 
@@ -10,46 +10,46 @@ from likelens.core.linalg import fit_standardiser, pca, standardise
 
 _PRINCIPAL_AXES = 128
 """How many of a group's leading columns are principal components."""
-_DOUBT = 16
-"""A sample of this many rows is half believed."""
+_PRIOR_ROWS = 16
+"""Variances are shrunk towards being equal, with the weight of this many rows."""
 _LARGEST = 1e6
 """A bound on prepared values, in spreads of the collection, so that their squares stay well inside float32."""
 
 
 @dataclass(frozen=True)
 class Axes:
-    """All distances in the group change by the same factor."""
+    """A feature group's mean, scale and principal axes. All distances in the group change by one factor."""
 
     mean: Vector
     scale: Vector
     """Shape (1,): the root mean square distance from the mean, which becomes 1."""
-    mirrors: Matrix
-    """Shape (axes, size). The turn is I - mirrors.T @ mixed, which stays small for long vectors."""
+    reflectors: Matrix
+    """Shape (axes, size). The rotation is I - reflectors.T @ mixed, which stays small for long vectors."""
     mixed: Matrix
     variances: Vector
     """Of each resulting column; they sum to 1."""
 
     def apply(self, raw: Matrix, group: Group) -> Matrix:
-        """The group's raw columns (rows, size) as prepared columns of the same shape."""
+        """Turn the group's raw columns (rows, size) into prepared columns of the same shape."""
         scaled = standardise(_values(raw, group), self.mean, self.scale, _LARGEST).astype(np.float32)
-        scaled -= scaled @ self.mirrors.T @ self.mixed
+        scaled -= scaled @ self.reflectors.T @ self.mixed
         return scaled
 
     def unit(self, group: Group) -> float:
-        """What turns squared prepared distances into 2 - 2 cosine, for a normalised group; else 1."""
+        """Return the factor from squared prepared distances to 2 - 2 cosine, or 1 if not normalised."""
         return float(self.scale[0]) ** 2 if group.normalise else 1.0
 
 
 def fit_axes(raw: Matrix, group: Group, alone: bool) -> Axes:
-    """`alone` says that the layout has no other group."""
+    """Fit a group's axes to its raw columns. `alone` says that the layout has no other group."""
     values = _values(raw, group)
     mean, scale = fit_standardiser(values, floor=group.normalise or not alone)
     centred = ((values - mean) / scale).astype(np.float32)
 
-    mirrors, mixed = _turn_to(pca(centred, _PRINCIPAL_AXES).axes)
-    turned = centred - centred @ mirrors.T @ mixed
-    variances = np.einsum("ij,ij->j", turned, turned) + _DOUBT / group.size
-    return Axes(mean, np.array([scale]), mirrors, mixed, variances / variances.sum())
+    reflectors, mixed = _rotation_to(pca(centred, _PRINCIPAL_AXES).axes)
+    rotated = centred - centred @ reflectors.T @ mixed
+    variances = np.einsum("ij,ij->j", rotated, rotated) + _PRIOR_ROWS / group.size
+    return Axes(mean, np.array([scale]), reflectors, mixed, variances / variances.sum())
 
 
 def _values(raw: Matrix, group: Group) -> Matrix:
@@ -59,11 +59,11 @@ def _values(raw: Matrix, group: Group) -> Matrix:
     return values
 
 
-def _turn_to(axes: Matrix) -> tuple[Matrix, Matrix]:
-    """A whole orthogonal map whose first columns are `axes` up to sign, as Householder reflections."""
+def _rotation_to(axes: Matrix) -> tuple[Matrix, Matrix]:
+    """Build a whole orthogonal map whose first columns are `axes` up to sign, as Householder reflections."""
     packed, factors = np.linalg.qr(axes.astype(np.float64), mode="raw")
-    mirrors = np.triu(packed, 1) + np.eye(*packed.shape)
-    mixed = np.zeros_like(mirrors)
+    reflectors = np.triu(packed, 1) + np.eye(*packed.shape)
+    mixed = np.zeros_like(reflectors)
     for index in reversed(range(len(factors))):
-        mixed[index] = factors[index] * (mirrors[index] - mirrors @ mirrors[index] @ mixed)
-    return mirrors.astype(np.float32), mixed.astype(np.float32)
+        mixed[index] = factors[index] * (reflectors[index] - reflectors @ reflectors[index] @ mixed)
+    return reflectors.astype(np.float32), mixed.astype(np.float32)

@@ -1,4 +1,4 @@
-"""The space that searches work in: a collection's frame, and a lens if one is used."""
+"""The space that searches work in: a collection's feature transform, and a lens if one is used."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,13 +10,17 @@ from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.errors import BadInput
 from likelens.core.layout import EMBEDDING
 from likelens.core.learning.lens.model import Lens
-from likelens.core.learning.space.transform import FeatureTransform, fit_transform
+from likelens.core.learning.space.transform import NEIGHBOURS, FeatureTransform, fit_transform
 
 __all__ = ["LENS", "Band", "FeatureTransform", "SearchSpace", "fit_transform"]
 
 LENS = "lens"
 """The group name of a lens's columns."""
-_BLOCK_ROWS = 2048
+_SMOOTHED_SHARE = 0.75
+"""The part of the distance without marks that the smoothed columns have."""
+_CUTS = {EMBEDDING: (8, 32, 96), NEIGHBOURS: (32,), LENS: ()}
+"""Where these groups are cut into bands. Any other long group is cut after 8 principal components."""
+_BLOCK_ROWS = 4096
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class Band:
 
 @dataclass(frozen=True)
 class SearchSpace:
-    """A prepared row holds the layout's groups, then the frame's neighbour groups, then the lens."""
+    """Prepares raw rows. A prepared row holds the feature groups, then the neighbour groups, then the lens."""
 
     transform: FeatureTransform
     lens: Lens | None = None
@@ -38,27 +42,28 @@ class SearchSpace:
     def columns(self) -> dict[str, slice]:
         """The prepared columns of each group."""
         sizes = {group.name: group.size for group in self.transform.layout.groups}
-        sizes |= {name: len(graph.mean) for name, graph in self.transform.neighbours.items()}
+        sizes |= {name: len(graph.variances) for name, graph in self.transform.neighbours.items()}
         sizes |= {LENS: self.lens.width} if self.lens else {}
         edges = pairwise(accumulate(sizes.values(), initial=0))
         return {name: slice(*edge) for name, edge in zip(sizes, edges, strict=True)}
 
     @cached_property
     def width(self) -> int:
+        """The number of prepared columns."""
         return int(max(columns.stop for columns in self.columns.values()))
 
     @cached_property
     def prior(self) -> Vector:
         """Column weights: with no marks, the order is that of sum(prior * (row - query) ** 2).
 
-        A normalised group keeps its own units, in which that sum is 2 - 2 cosine whatever the collection.
-        The neighbour groups change as the collection grows, so they have no say until there are marks.
+        Users' own vectors, the only layout of one group, keep the exact distance that their owner chose.
         """
-        groups = self.transform.layout.groups
         prior = np.zeros(self.width, np.float32)
-        for group in groups:
-            prior[self.columns[group.name]] = group.weight * self.transform.axes[group.name].unit(group)
-        prior /= sum(group.weight for group in groups)
+        for name, weight in self.transform.group_weights().items():
+            prior[self.columns[name]] = weight
+        if NEIGHBOURS in self.columns and len(self.transform.layout.groups) > 1:
+            prior *= 1 - _SMOOTHED_SHARE
+            prior[self.columns[NEIGHBOURS]] = _SMOOTHED_SHARE
         if self.lens:
             prior *= 1 - self.lens.share
             prior[self.columns[LENS]] = self.lens.share
@@ -77,7 +82,7 @@ class SearchSpace:
         bands = []
         for name, columns in self.columns.items():
             size = columns.stop - columns.start
-            cuts = (8, 32, 96) if name == EMBEDDING else (8,) if size > 100 and name != LENS else ()
+            cuts = _CUTS.get(name, (8,) if size > 100 else ())
             for first, last in pairwise([0, *(cut for cut in cuts if cut < size), size]):
                 bands.append(Band(name, slice(columns.start + first, columns.start + last)))
         return tuple(bands)
@@ -88,25 +93,24 @@ class SearchSpace:
         return np.array([*(band.columns.start for band in self.bands), self.width])
 
     def prepare(self, raw: Matrix, *, plain: bool = False) -> Matrix:
-        """Raw rows (n, layout.width) as float32 rows (n, width), each on its own.
+        """Turn raw rows (n, layout.width) into float32 rows (n, width), each independent of the others.
 
-        `plain` leaves the neighbour groups at 0, which is enough for a search by one row with no marks.
+        `plain` leaves at 0 the neighbour groups that have no weight in a search by one row with no marks.
         """
-        layout = self.transform.layout
+        width = self.transform.layout.width
         prepared = np.zeros((len(raw), self.width), np.float32)
         for start in range(0, len(raw), _BLOCK_ROWS):
             block, rows = raw[start : start + _BLOCK_ROWS], prepared[start : start + _BLOCK_ROWS]
-            for group in layout.groups:
-                columns = self.columns[group.name]
-                rows[:, columns] = self.transform.axes[group.name].apply(block[:, columns], group)
-            for name, graph in () if plain else self.transform.neighbours.items():
-                rows[:, self.columns[name]] = graph.apply(rows[:, : layout.width])
+            rows[:, :width] = features = self.transform.features(block)
+            for name, graph in self.transform.neighbours.items():
+                if not plain or self.prior[self.columns[name].start]:
+                    rows[:, self.columns[name]] = graph.apply(features)
             if self.lens:
                 rows[:, self.columns[LENS]] = self.lens.project(block)
         return prepared
 
     def from_direction(self, rows: Matrix, point: Vector) -> Vector:
-        """The squared distances, in the embedding alone, from a prepared direction to rows.
+        """Compute the squared distances, in the embedding alone, from a prepared direction to rows.
 
         Embeddings lie on a sphere, where that is linear. Written so, its slope leads to the best rows from
         anywhere; a square's slope would lead to the direction's own point, far from all pictures.
@@ -121,7 +125,7 @@ class SearchSpace:
         return np.asarray(self.transform.axes[EMBEDDING].apply(np.zeros((1, group.size)), group)[0])
 
     def prepare_direction(self, direction: Vector) -> Vector:
-        """A raw embedding as a prepared row that is average in every other group."""
+        """Turn a raw embedding into a prepared row that is average in every other group."""
         group = next((group for group in self.transform.layout.groups if group.name == EMBEDDING), None)
         if group is None or direction.shape != (group.size,):
             way_out = f"Send {group.size} numbers." if group else "They have no embedding; search by picture."

@@ -1,109 +1,156 @@
-"""The statistics of a collection: where each feature group lies, along which axes, and in which clusters."""
+"""The feature transform: what is fitted to a collection, without any marks, to prepare its rows for search."""
 
-from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, is_dataclass
+from typing import Any, Protocol, cast, get_type_hints
 
 import numpy as np
+from numpy.typing import NDArray
 
-from likelens.core.arrays import Matrix, Vector, pack, unpack
+from likelens.core.arrays import Indices, Matrix, Vector, pack, unpack
 from likelens.core.errors import BadInput
 from likelens.core.layout import EMBEDDING, Layout
+from likelens.core.learning.space import diffusion_map, smoothing
 from likelens.core.learning.space.axes import Axes, fit_axes
-from likelens.core.learning.space.neighbours import (
-    FEWEST_ROWS,
-    Neighbours,
-    Reach,
-    fit_neighbours,
-    no_neighbours,
-)
+from likelens.core.learning.space.diffusion_map import DiffusionMap, fit_diffusion_map
+from likelens.core.learning.space.keys import fit_projection
+from likelens.core.learning.space.smoothing import Smoothing, fit_smoothing
 from likelens.core.linalg import pca
 
 NEIGHBOURS = "neighbours"
-"""Clusters by all the groups together."""
+"""All the groups together, smoothed over the graph of the whole collection."""
 SUBJECT = "subject_neighbours"
 """Clusters by the embedding, less what the other groups say of it: a dog, whether drawn or photographed."""
 LOOK = "look_neighbours"
 """Clusters by the other groups, less what the embedding says of them: red, whether a shoe or a shirt."""
 
-_REACHES = {
-    NEIGHBOURS: Reach(sketch=96, links=10, steps=25, anchors=1024, size=64),
-    SUBJECT: Reach(sketch=48, links=40, steps=10, anchors=512, size=32),
-    LOOK: Reach(sketch=32, links=20, steps=10, anchors=512, size=32),
+SAMPLE = 10_000
+"""Means and axes are measured on at most this many rows."""
+FEWEST_ROWS = 100
+"""A smaller collection gets no neighbour groups."""
+_GRAPH_KINDS: dict[str, type[Smoothing | DiffusionMap]] = {
+    NEIGHBOURS: Smoothing,
+    SUBJECT: DiffusionMap,
+    LOOK: DiffusionMap,
 }
-_GRAPH_ROWS = 4096
-_Part = TypeVar("_Part", Axes, Neighbours)
+
+
+class RawRows(Protocol):
+    """A collection's raw vectors: a matrix, or something that reads them on demand."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, numbers: Indices, /) -> Matrix: ...
 
 
 @dataclass(frozen=True)
 class FeatureTransform:
+    """Each feature group's axes, and the neighbour groups that are computed from all of them."""
+
     layout: Layout
+    size: int
+    """The number of images that it was fitted to."""
     axes: dict[str, Axes]
     """By group name."""
-    neighbours: dict[str, Neighbours]
-    """Further groups, computed from the others. Which there are depends on the layout alone."""
+    neighbours: dict[str, Smoothing | DiffusionMap]
+
+    def features(self, raw: Matrix) -> Matrix:
+        """Centre, scale and rotate each feature group of the raw rows."""
+        columns = self.layout.columns
+        return np.hstack([self.axes[g.name].apply(raw[:, columns[g.name]], g) for g in self.layout.groups])
+
+    def group_weights(self) -> dict[str, float]:
+        """Return the groups' weights in the plain distance. A normalised group's distance stays 2 - 2 cosine."""
+        total = sum(group.weight for group in self.layout.groups)
+        return {g.name: g.weight * self.axes[g.name].unit(g) / total for g in self.layout.groups}
 
     def to_bytes(self) -> bytes:
-        parts = self.axes | self.neighbours
-        return pack({f"{name}/{key}": array for name in parts for key, array in vars(parts[name]).items()})
+        """Serialise as safetensors."""
+        arrays = {"size": np.array([self.size])}
+        for name, part in (self.axes | self.neighbours).items():
+            arrays |= _to_arrays(name, part)
+        return pack(arrays)
 
     @classmethod
     def from_bytes(cls, data: bytes, layout: Layout) -> "FeatureTransform":
+        """Read what `to_bytes` wrote for this layout."""
         arrays = unpack(data)
         if any(len(arrays.get(f"{group.name}/mean", ())) != group.size for group in layout.groups):
-            raise BadInput(f"The stored statistics are not those of {layout.space}. Rebuild the index.")
-        graphs = [name for name in _REACHES if f"{name}/view" in arrays]
+            raise BadInput(f"The stored feature transform is not one of {layout.space}. Rebuild the index.")
+        graphs = {name: kind for name, kind in _GRAPH_KINDS.items() if f"{name}/projection" in arrays}
         return cls(
             layout,
-            {name: _read(Axes, name, arrays) for name in layout.columns},
-            {name: _read(Neighbours, name, arrays) for name in graphs},
+            int(arrays["size"][0]),
+            {name: _from_arrays(Axes, name, arrays) for name in layout.columns},
+            {name: _from_arrays(kind, name, arrays) for name, kind in graphs.items()},
         )
 
 
-def fit_transform(raw: Matrix, layout: Layout, rng: np.random.Generator) -> FeatureTransform:
-    """Measure a collection from a sample of its raw rows (0 or more, layout.width)."""
+def is_outdated(stored: bytes) -> bool:
+    """Tell whether a stored transform is from before 0.3.0. It is derived data, so it can be fitted again."""
+    return "size" not in unpack(stored)
+
+
+def fit_transform(raw: RawRows, layout: Layout, rng: np.random.Generator) -> FeatureTransform:
+    """Fit a transform to all the rows of a collection, which may be none."""
     alone = len(layout.groups) == 1
-    axes = {group.name: fit_axes(raw[:, layout.columns[group.name]], group, alone) for group in layout.groups}
-    names = list(_REACHES) if EMBEDDING in layout.columns and not alone else [NEIGHBOURS]
+    sample = raw[rng.permutation(len(raw))[:SAMPLE]]
+    axes = {
+        group.name: fit_axes(sample[:, layout.columns[group.name]], group, alone) for group in layout.groups
+    }
+    plain = FeatureTransform(layout, len(raw), axes, {})
     if len(raw) < FEWEST_ROWS:
-        return FeatureTransform(layout, axes, {name: no_neighbours(_REACHES[name]) for name in names})
+        return plain
 
-    sample = raw[rng.permutation(len(raw))[:_GRAPH_ROWS]]
-    rows = np.hstack(
-        [axes[group.name].apply(sample[:, layout.columns[group.name]], group) for group in layout.groups]
-    )
-    scales = _column_scales(layout, axes)
-    views = {NEIGHBOURS: scales[:, None] * pca(rows * scales, 192).axes}
-    if SUBJECT in names:
-        columns = layout.columns[EMBEDDING]
-        embedding = np.eye(layout.width, min(96, columns.stop - columns.start), -columns.start, np.float32)
-        scales[columns] = 0
-        others = scales[:, None] * pca(rows * scales, 96).axes
-        for name, kept, removed in ((SUBJECT, embedding, others[:, :4]), (LOOK, others, embedding[:, :48])):
-            view = _unexplained(rows, kept, removed)
-            views[name] = view @ pca(rows @ view, _REACHES[name].sketch).axes
-    return FeatureTransform(
-        layout, axes, {name: fit_neighbours(rows, views[name], _REACHES[name], rng) for name in names}
-    )
+    rows = plain.features(sample)
+    scales = _column_scales(plain, evenness=1.25, whitening=0)
+    projection = fit_projection(rows, scales[:, None] * pca(rows * scales, 512).axes, smoothing.KEY_WIDTH)
+    graph = fit_smoothing(lambda numbers: plain.features(raw[numbers]), len(raw), projection, rng)
+    maps = _fit_aspects(plain, rows[: diffusion_map.SAMPLE], rng) if EMBEDDING in axes and not alone else {}
+    return FeatureTransform(layout, len(raw), axes, {NEIGHBOURS: graph, **maps})
 
 
-def _column_scales(layout: Layout, axes: dict[str, Axes]) -> Vector:
-    """A root of each group's weight lets minor groups count; damping the widest axes lets details count."""
+def _fit_aspects(plain: FeatureTransform, rows: Matrix, rng: np.random.Generator) -> dict[str, DiffusionMap]:
+    """Fit the diffusion maps of subject and of look, each with the other regressed out."""
+    columns, scales = plain.layout.columns[EMBEDDING], _column_scales(plain, evenness=0.6, whitening=0.3)
+    embedding = np.eye(len(scales), min(96, columns.stop - columns.start), -columns.start, np.float32)
+    scales[columns] = 0
+    others = scales[:, None] * pca(rows * scales, 96).axes
+
+    def fit(kept: Matrix, removed: Matrix, width: int, links: int) -> DiffusionMap:
+        view = _residual(rows, kept, removed)
+        return fit_diffusion_map(rows, view @ pca(rows @ view, width).axes, links, rng)
+
+    return {SUBJECT: fit(embedding, others[:, :4], 48, 40), LOOK: fit(others, embedding[:, :48], 32, 20)}
+
+
+def _column_scales(plain: FeatureTransform, evenness: float, whitening: float) -> Vector:
+    """Scale each group by a power of its weight, and each column down by a power of its variance."""
     scales = []
-    for group in layout.groups:
-        variances = axes[group.name].variances
-        damping = variances**-0.3
-        say = (group.weight * axes[group.name].unit(group)) ** 0.6
-        scales.append(np.sqrt(say * damping / (damping @ variances)))
+    for name, weight in plain.group_weights().items():
+        variances = plain.axes[name].variances
+        damping = variances**-whitening
+        scales.append(np.sqrt(weight**evenness * damping / (damping @ variances)))
     return np.concatenate(scales, dtype=np.float32)
 
 
-def _unexplained(rows: Matrix, kept: Matrix, removed: Matrix) -> Matrix:
-    """The map to what is left of `rows @ kept` after a ridge regression on `rows @ removed`."""
+def _residual(rows: Matrix, kept: Matrix, removed: Matrix) -> Matrix:
+    """Return the map to what is left of `rows @ kept` after a ridge regression on `rows @ removed`."""
     causes = rows @ removed
     gram = causes.T @ causes
     gram += (0.01 * np.trace(gram) or 1) * np.eye(len(gram), dtype=np.float32)
     return kept - removed @ np.linalg.solve(gram, causes.T @ (rows @ kept))
 
 
-def _read(kind: type[_Part], name: str, arrays: dict[str, Any]) -> _Part:
-    return kind(*(arrays[f"{name}/{field.name}"] for field in fields(kind)))
+def _to_arrays(name: str, part: Any) -> dict[str, NDArray[Any]]:
+    if not is_dataclass(part):
+        return {name: part}
+    nested = (_to_arrays(f"{name}/{field.name}", getattr(part, field.name)) for field in fields(part))
+    return {key: array for arrays in nested for key, array in arrays.items()}
+
+
+def _from_arrays(kind: Any, name: str, arrays: Mapping[str, NDArray[Any]]) -> Any:
+    if not is_dataclass(kind):
+        return arrays[name]
+    hints = get_type_hints(kind).items()
+    return cast(Any, kind)(*(_from_arrays(hint, f"{name}/{field}", arrays) for field, hint in hints))

@@ -25,7 +25,7 @@ COUNT, WIDTH = 6_000, 96
 @pytest.fixture(autouse=True)
 def low_limits(monkeypatch):
     monkeypatch.setattr(follower, "EXACT_ROWS", 1_000)
-    monkeypatch.setattr(transforms, "SAMPLE", 1_000)
+    monkeypatch.setattr(registry, "REFIT_AT_ONCE", 1_000)
 
 
 def clustered(count, seed):

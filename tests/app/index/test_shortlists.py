@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 from qdrant_client import models
 
-from likelens.app.index import transforms
+from likelens.app.index import registry
 from likelens.app.index.local import follower
 from likelens.app.index.qdrant import retries
 from likelens.app.index.snapshot import Snapshot
@@ -47,7 +47,7 @@ def metadata(id):
 @pytest.fixture(params=["faiss", "qdrant"])
 def filled(request, tmp_path, monkeypatch):
     monkeypatch.setattr(follower, "EXACT_ROWS", 100)
-    monkeypatch.setattr(transforms, "SAMPLE", 1_000)
+    monkeypatch.setattr(registry, "REFIT_AT_ONCE", 1_000)
     service = Service(data_dir=tmp_path, qdrant_url=QDRANT if request.param == "qdrant" else None)
     rng = np.random.default_rng(0)
     kinds = 0.1 * rng.normal(size=(COUNT, 4)) + np.eye(4)[np.arange(COUNT) % 4]

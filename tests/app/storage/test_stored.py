@@ -1,4 +1,4 @@
-"""What earlier releases wrote still opens, and ranks as it did."""
+"""What earlier releases wrote still opens, whole. Only exact distances promise the same scores."""
 
 import gzip
 import json
@@ -19,7 +19,13 @@ each_release = pytest.mark.parametrize("release", sorted(RELEASES.glob("*")), id
 def require_as_it_was(service, release):
     expected, found = json.loads((release / "expected.json").read_bytes()), observe(service)
     for name, scores in expected.pop("scores").items():
-        assert found["scores"][name] == pytest.approx(scores, rel=1e-3, abs=1e-3), name
+        assert found["scores"][name].keys() == scores.keys(), name
+        if name in ("l1", "vectors"):
+            assert found["scores"][name] == pytest.approx(scores, rel=1e-3, abs=1e-3), name
+    assert max(found["scores"]["upload"].items(), key=lambda item: item[1]) == ("5", pytest.approx(1))
+    colour_of = {id: fields["colour"] for id, fields in found["metadata"].items() if "colour" in fields}
+    through_lens = [colour_of[id] for id in found["scores"]["lens"] if id in colour_of]
+    assert set(through_lens[:4]) == {colour_of["1"]}
     assert {name: found[name] for name in expected} == expected
     assert check(service.runtime, repair=False).faults == []
     ok(service.upload(jpeg(200), "new"), 201)

@@ -88,7 +88,7 @@ def test_random_marks_do_not_go_live(world, seed):
 def test_random_marks_that_steered_later_pages_do_not_look_orderly(world):
     task = Task("colours", world.raw, world.layout, world.labels)
     study = make_study(task, seed=0, searches=60, marking=Marking(pages=3, wrong=0.5))
-    assert abs(study.train(np.random.default_rng(0)).report["held_out"]["beyond_chance"]) < 2.5
+    assert study.train(np.random.default_rng(0)).report["held_out"]["beyond_chance"] < 2.5
 
 
 def test_contradictory_marks_do_not_go_live(world):

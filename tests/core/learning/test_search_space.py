@@ -7,6 +7,7 @@ from likelens.core.arrays import unit_rows
 from likelens.core.errors import BadInput
 from likelens.core.layout import EMBEDDING, Group, Layout, own_vectors
 from likelens.core.learning.feedback.learner import Evidence, learn
+from likelens.core.learning.space.diffusion_map import fit_diffusion_map
 from likelens.core.learning.space.search_space import FeatureTransform, SearchSpace, fit_transform
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -48,7 +49,7 @@ def test_vectors_that_are_not_normalised_come_in_euclidean_order(size, sample, m
     assert np.diff(distances).min() > -1e-5 * magnitude
 
 
-def test_the_prior_gives_the_order_of_a_plain_search_which_needs_no_neighbour_columns():
+def test_the_prior_gives_the_scores_of_a_search_without_marks():
     raw = vectors(MIXED.width)
     space = space_of(raw, MIXED)
     rows = space.prepare(raw)
@@ -57,16 +58,15 @@ def test_the_prior_gives_the_order_of_a_plain_search_which_needs_no_neighbour_co
 
 
 @pytest.mark.parametrize("sample", [0, 3, 120])
-def test_a_stored_frame_prepares_each_row_alone_as_the_fitted_one_does_together(sample):
+def test_a_stored_transform_prepares_each_row_alone_as_the_fitted_one_does_together(sample):
     raw = vectors(MIXED.width)
     space = space_of(raw[:sample], MIXED)
     stored = SearchSpace(FeatureTransform.from_bytes(space.transform.to_bytes(), MIXED))
-    assert stored.width == MIXED.width + 128
     alone = np.vstack([stored.prepare(row[None]) for row in raw[:20]])
     np.testing.assert_allclose(alone, space.prepare(raw)[:20], atol=1e-3)
 
 
-def test_a_frame_of_other_features_is_refused():
+def test_a_transform_of_other_features_is_refused():
     with pytest.raises(BadInput, match="vectors/8"):
         FeatureTransform.from_bytes(space_of(vectors(7), own_vectors(7)).transform.to_bytes(), own_vectors(8))
 
@@ -80,19 +80,18 @@ def test_columns_are_principal_components_with_the_variances_stated():
     np.testing.assert_allclose(space.variances[:6], expected, atol=0.01)
 
 
-def test_neighbour_columns_follow_chains_that_the_plain_distance_cuts_across():
+def test_a_diffusion_map_follows_chains_that_the_plain_distance_cuts_across():
     rng = np.random.default_rng(0)
     ring, angles = np.arange(400) % 2, rng.uniform(0, 2 * np.pi, 400)
-    raw = np.column_stack([np.cos(angles), np.sin(angles)]) * (1 + 1.5 * ring[:, None])
-    space = space_of(raw, own_vectors(2, normalise=False))
-    placed = space.prepare(raw)[:, space.columns["neighbours"]]
-    nearest = np.argsort(-placed @ placed.T, axis=1)[:, :70]
-    plain = np.argsort(np.square(raw[:, None] - raw).sum(axis=2), axis=1)[:, :70]
+    rows = (np.column_stack([np.cos(angles), np.sin(angles)]) * (1 + 1.5 * ring[:, None])).astype(np.float32)
+    placed = fit_diffusion_map(rows, np.eye(2, dtype=np.float32), 10, rng).apply(rows)
+    nearest = np.argsort(-placed @ placed.T, axis=1)[:, :50]
+    plain = np.argsort(np.square(rows[:, None] - rows).sum(axis=2), axis=1)[:, :50]
     assert (ring[nearest] == ring[:, None]).mean() > max(0.95, (ring[plain] == ring[:, None]).mean())
 
 
 def test_a_group_that_does_not_vary_changes_no_order():
-    raw = vectors(MIXED.width)
+    raw = vectors(MIXED.width)[:99]
     raw[:, 40:] = 0.4 + 1e-5 * raw[:, 40:]
     space = space_of(raw, MIXED)
     rows, embedding = space.prepare(raw), unit_rows(raw[:, :40])

@@ -89,7 +89,7 @@ def test_a_query_unlike_all_rows_gets_a_longer_shortlist():
     rng, layout = np.random.default_rng(0), Layout("test", (Group(EMBEDDING, 400, normalise=True),))
     spread = np.arange(1, 401) ** -0.5
     raw = (rng.normal(size=(20, 400))[rng.integers(20, size=8_000)] + rng.normal(size=(8_000, 400))) * spread
-    space = SearchSpace(fit_transform(raw.astype(np.float32), layout, rng))
+    space = SearchSpace(fit_transform(raw.astype(np.float32), layout, np.random.default_rng(0)))
     rows, outliers = space.prepare(raw), space.prepare(rng.normal(size=(100, 400)))
     prefilter, shares = build_prefilter(rows, space, rng), []
     for query, best in zip(outliers, scan.nearest_rows(rows, outliers, space.prior, 20), strict=True):
