@@ -20,15 +20,8 @@ def progress_bar(title: str) -> Iterator[Callable[[int, int], None]]:
         nonlocal bar
         if bar is None:
             interval = 0.2 if sys.stderr.isatty() or "ipykernel" in sys.modules else 10
-            bar = tqdm(
-                desc=title,
-                total=total,
-                unit="",
-                mininterval=interval,
-                maxinterval=interval,
-                delay=0.5,
-                smoothing=0.1,
-            )
+            pace: dict[str, Any] = {"mininterval": interval, "maxinterval": interval, "delay": 0.5}
+            bar = tqdm(desc=title, total=total, unit="", smoothing=0.1, **pace)
         bar.update(done - bar.n)
         if done == total:
             bar.close()

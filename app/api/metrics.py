@@ -1,9 +1,8 @@
 """Prometheus metrics: timings recorded as requests end, and gauges read at each scrape."""
 
 import os
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Any
 
 from prometheus_client import (
     CollectorRegistry,
@@ -18,7 +17,7 @@ from prometheus_client.multiprocess import MultiProcessCollector
 
 from likelens.app.api.admission import Load
 from likelens.app.runtime import Runtime
-from likelens.app.services.maintenance.stats import Stats, collect_stats
+from likelens.app.services.maintenance.stats import Gauge, collect_stats
 from likelens.core.errors import Unavailable
 
 _BUCKETS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
@@ -70,40 +69,17 @@ class Metrics:
 
     def collect(self) -> Iterator[Metric]:
         """Yield the gauges. The registry calls this at each scrape."""
-        yield _gauge("calls", "Calls being worked on or queued.", self._load.requests)
-        yield _gauge("body_bytes", "Memory and scratch disk held by large bodies.", self._load.body_bytes)
         try:
-            stats = collect_stats(self._runtime)
+            stored = collect_stats(self._runtime)
         except Unavailable:
-            stats = None
-        yield _gauge("database_up", "Whether the database answered this scrape.", stats is not None)
-        if stats:
-            yield from _stats_gauges(stats)
-
-
-def _stats_gauges(stats: Stats) -> Iterator[Metric]:
-    yield _gauge("disk_free_bytes", "Room on the data folder's disk.", stats.free_bytes)
-    yield _gauge("job_wait_seconds", "Age of the oldest queued job.", stats.job_wait_seconds)
-    yield _gauges("jobs", "Jobs.", ["kind", "state"], stats.jobs)
-    yield _gauges("images", "Stored images.", ["collection"], stats.images)
-    lens = ["collection", "lens"]
-    yield _gauges("lens_version", "The live version; 0 is untrained.", lens, stats.lens_versions)
-    yield _gauges("marks", "Stored marks.", lens, stats.marks)
-    for field, description in (
-        ("rows", "Images in this process's index."),
-        ("lag_rows", "Writes that the next search will first read into the index."),
-    ):
-        rows = [(*place, getattr(index, field)) for place, index in stats.indexes.items()]
-        yield _gauges(f"index_{field}", description, lens, rows)
-
-
-def _gauge(name: str, description: str, value: float) -> Metric:
-    return GaugeMetricFamily(f"likelens_{name}", description, value)
-
-
-def _gauges(name: str, description: str, labels: list[str], rows: Iterable[Sequence[Any]]) -> Metric:
-    """Make a gauge with labels. Each row holds the labels' values, and then the number."""
-    family = GaugeMetricFamily(f"likelens_{name}", description, labels=labels)
-    for *values, number in rows:
-        family.add_metric(values, number)
-    return family
+            stored = []
+        for name, description, rows, labels in (
+            Gauge("calls", "Calls being worked on or queued.", [[self._load.requests]]),
+            Gauge("body_bytes", "Memory and scratch disk held by large bodies.", [[self._load.body_bytes]]),
+            Gauge("database_up", "Whether the database answered this scrape.", [[bool(stored)]]),
+            *stored,
+        ):
+            family = GaugeMetricFamily(f"likelens_{name}", description, labels=labels)
+            for *values, number in rows:
+                family.add_metric(values, number)
+            yield family

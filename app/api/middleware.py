@@ -61,13 +61,12 @@ class RequestMiddleware:
         level = logging.WARNING if status >= 500 else logging.INFO if is_notable else logging.DEBUG
         if log.isEnabledFor(level):
             state = scope.get("state", {})
+            api_key = state.get("api_key")
             fields = {
                 "method": scope["method"],
                 "route": route,
-                "collection": scope.get("path_params", {}).get("name", "")[:64]
-                if "api_key" in state
-                else None,
-                "key_id": state["api_key"].id if "api_key" in state else None,
+                "collection": api_key and scope.get("path_params", {}).get("name", "")[:64],
+                "key_id": api_key and api_key.id,
                 "client": (scope.get("client") or [None])[0],
                 "status": status,
                 "ms": round(1000 * seconds, 1),

@@ -32,11 +32,8 @@ def export(
     if as_json:
         return print_json(asdict(exported))
     for image in exported.without_original:
-        print(
-            escape_controls(
-                f"Without its original, which is lost: {image['collection']}, image {image['id']}"
-            )
-        )
+        place = f"{image['collection']}, image {image['id']}"
+        print(escape_controls(f"Without its original, which is lost: {place}"))
     print(f"Exported {_listed(exported.collections)}: {exported.size / 1e6:,.1f} MB.")
     if exported.in_place:
         print(f"{exported.in_place:,} images are read in place: back up their folders as well.")
@@ -93,11 +90,8 @@ def check(
         faults = sorted(checked.faults, key=lambda fault: fault.repaired)
         for fault in faults[:_FAULTS_SHOWN]:
             place = ", ".join(filter(None, (fault.collection, fault.image and f"image {fault.image}")))
-            print(
-                escape_controls(
-                    f"{'Repaired' if fault.repaired else 'Fault'}: {place and place + ': '}{fault.detail}"
-                )
-            )
+            parts = ("Repaired" if fault.repaired else "Fault", place, fault.detail)
+            print(escape_controls(": ".join(filter(None, parts))))
         if len(faults) > _FAULTS_SHOWN:
             print(f"And {len(faults) - _FAULTS_SHOWN:,} more, which --json lists.")
         for note in checked.notes:

@@ -5,13 +5,7 @@ from typing import Annotated
 import typer
 
 from likelens.app.cli.lenses import outcome_line
-from likelens.app.cli.terminal import (
-    AsJson,
-    has_subcommand,
-    open_client,
-    print_json,
-    print_table,
-)
+from likelens.app.cli.terminal import AsJson, has_subcommand, open_client, print_json, print_table
 
 app = typer.Typer(help="List collections, change the features of one, or delete one.", rich_markup_mode=None)
 

@@ -8,14 +8,7 @@ from typing import Annotated, Any
 
 import typer
 
-from likelens.app.cli.terminal import (
-    AsJson,
-    CollectionName,
-    escape_controls,
-    open_client,
-    print_json,
-    say,
-)
+from likelens.app.cli.terminal import AsJson, CollectionName, escape_controls, open_client, print_json, say
 
 _LINES_ON_A_TERMINAL = 20
 
@@ -65,22 +58,16 @@ def import_(
     as_json: AsJson = False,
 ) -> None:
     """Bring a collection into step with a folder. Run it again to resume, or to pick up changes."""
+    from likelens.app.client.inputs import ImportOptions
     from likelens.app.services.imports.import_jobs import place_of
     from likelens.app.storage.files.roots import root_of
     from likelens.core.tabular.paths import shown_path
 
     with open_client() as client, redirect_stdout(sys.stderr):  # Ray prints its warnings on standard output
+        options = ImportOptions(labels=labels, exclude=exclude, prune=prune, retry=retry)
         try:
-            summary = client.collection(collection).sync_folder(
-                source,
-                features=features,
-                labels=labels,
-                exclude=exclude,
-                prune=prune,
-                retry=retry,
-                ray=ray,
-                progress=True,
-            )
+            images = client.collection(collection)
+            summary = images.sync_folder(source, features=features, ray=ray, progress=True, **options)
         except KeyboardInterrupt:
             say("Stopped. What was read is kept; the same command goes on from there.")
             raise

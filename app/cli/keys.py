@@ -33,16 +33,10 @@ def list_keys(as_json: AsJson = False) -> None:
         found = client.keys()
     if as_json:
         return print_json({"items": found})
-    rows = [
-        (
-            key.id,
-            key.name,
-            key.role,
-            ", ".join(key.collections or ["all"]),
-            "revoked" if key.revoked else "active",
-        )
-        for key in found
-    ]
+    rows = []
+    for key in found:
+        scope, state = ", ".join(key.collections or ["all"]), "revoked" if key.revoked else "active"
+        rows.append((key.id, key.name, key.role, scope, state))
     return print_table(("id", "name", "role", "collections", "state"), rows)
 
 

@@ -1,5 +1,6 @@
 """The commands `retrain` and `lenses`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -37,12 +38,8 @@ def retrain(
     """Learn a lens from the stored marks. It goes live only if it is better; a new name makes a new lens."""
     with open_client() as client:
         images = client.collection(collection)
-        job = (
-            images.retrain_from_pairs(pairs, lens, field=field)
-            if pairs
-            else images.retrain(lens, field=field)
-        )
-        result = job.wait(progress=True)
+        start = partial(images.retrain_from_pairs, pairs) if pairs else images.retrain
+        result = start(lens, field=field).wait(progress=True)
     if as_json:
         print_json(result)
     else:
@@ -65,17 +62,10 @@ def list_lenses(
         found = client.collection(collection).lenses()
     if as_json:
         return print_json({"items": found})
-    rows = [
-        (
-            each.name,
-            each.live,
-            " ".join(str(v.version) for v in each.versions),
-            each.marks,
-            each.pairs,
-            each.field or "",
-        )
-        for each in found
-    ]
+    rows = []
+    for lens in found:
+        versions = " ".join(str(each.version) for each in lens.versions)
+        rows.append((lens.name, lens.live, versions, lens.marks, lens.pairs, lens.field or ""))
     return print_table(("lens", "live", "versions", "marks", "pairs", "field"), rows)
 
 

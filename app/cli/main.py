@@ -85,15 +85,12 @@ def _describe_failure(error: BaseException) -> tuple[str, int] | None:
     if isinstance(error, ServiceError) and error.__cause__:  # the original also names the file of an OSError
         error = error.__cause__
     if isinstance(error, UnicodeEncodeError):
-        return (
-            f"{error.object[:80]!a} is not text in {error.encoding.upper()}. Check the terminal's encoding.",
-            2,
-        )
+        text, encoding = error.object[:80], error.encoding.upper()
+        return f"{text!a} is not text in {encoding}. Check the terminal's encoding.", 2
     if isinstance(error, ValidationError):
         prefix = "A LIKELENS_ setting is wrong: " if error.title == "Settings" else ""
         return prefix + describe_faults(error.errors()), 2
     if isinstance(error, ValueError):
         return None
-    return str(error), 3 if isinstance(as_user_error(error), DiskFull) or isinstance(
-        error, Unavailable
-    ) else 1
+    is_unavailable = isinstance(error, Unavailable) or isinstance(as_user_error(error), DiskFull)
+    return str(error), 3 if is_unavailable else 1

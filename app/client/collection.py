@@ -8,7 +8,6 @@ from likelens.app.client.inputs import (
     FilePath,
     ImageRefs,
     ImportOptions,
-    PageOptions,
     Picture,
     Vector,
     ids_of,
@@ -20,7 +19,7 @@ from likelens.app.client.results import Results
 from likelens.app.client.vectors import VectorMethods
 from likelens.app.progress import Progress, reporting
 from likelens.app.schemas.collections import CollectionInfo
-from likelens.app.schemas.search import SearchInfo
+from likelens.app.schemas.search import PageKeywords, SearchInfo
 
 
 class Collection(ImageMethods, VectorMethods, LensMethods):
@@ -48,7 +47,7 @@ class Collection(ImageMethods, VectorMethods, LensMethods):
         vector: Vector | None = None,
         crop: tuple[float, float, float, float] | None = None,
         lens: str | None = None,
-        **options: Unpack[PageOptions],
+        **options: Unpack[PageKeywords],
     ) -> Results:
         """Search by a picture, stored images, a text or a vector, and return the first page of results.
 
@@ -67,7 +66,7 @@ class Collection(ImageMethods, VectorMethods, LensMethods):
         file = None if picture is None else read_picture(picture)
         return Results(self._backend, self.name, self._backend.search(self.name, given, file))
 
-    def resume(self, search_id: str, **options: Unpack[PageOptions]) -> Results:
+    def resume(self, search_id: str, **options: Unpack[PageKeywords]) -> Results:
         """Rank an earlier search again with all its marks, also in another process.
 
         >>> photos.resume(results.search_id).ids == results.ids
@@ -82,7 +81,7 @@ class Collection(ImageMethods, VectorMethods, LensMethods):
         irrelevant: ImageRefs = (),
         *,
         unmark: ImageRefs = (),
-        **options: Unpack[PageOptions],
+        **options: Unpack[PageKeywords],
     ) -> Results:
         """Add marks to a search that is known by its id, as `Results.feedback` does.
 

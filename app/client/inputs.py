@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
-from typing import Any, BinaryIO, Literal, NamedTuple, Protocol, TypeAlias, TypedDict, TypeVar
+from typing import Any, BinaryIO, NamedTuple, Protocol, TypeAlias, TypedDict, TypeVar
 
 Item = TypeVar("Item")
 
@@ -41,20 +41,6 @@ Vector: TypeAlias = Sequence[float] | Array
 Metadata: TypeAlias = dict[str, Any]
 ImageRef: TypeAlias = str | HasId
 ImageRefs: TypeAlias = ImageRef | Iterable[ImageRef]
-
-
-class PageOptions(TypedDict, total=False):
-    """The keyword options of a search and of feedback. The REST API describes each."""
-
-    k: int
-    filter: Metadata | None
-    method: Literal["boosted", "paper"]
-    measure: str
-    group_by: str
-    collapse_copies: bool
-    min_score: float
-    explain: bool
-    suggest: int
 
 
 class MarkFilter(TypedDict, total=False):

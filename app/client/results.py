@@ -10,9 +10,9 @@ from pydantic_core import to_jsonable_python
 
 from likelens.app.client.backends import Backend
 from likelens.app.client.errors import NotFound
-from likelens.app.client.inputs import ImageRefs, PageOptions, ids_of
+from likelens.app.client.inputs import ImageRefs, ids_of
 from likelens.app.client.listing import Listing, to_frame
-from likelens.app.schemas.search import Page, Result
+from likelens.app.schemas.search import Page, PageKeywords, Result
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -74,7 +74,7 @@ class Results(Sequence[Result]):
         irrelevant: ImageRefs = (),
         *,
         unmark: ImageRefs = (),
-        **options: Unpack[PageOptions],
+        **options: Unpack[PageKeywords],
     ) -> "Results":
         """Add marks to the search, and return the first page of its new ranking, without the marked images.
 

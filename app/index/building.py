@@ -46,11 +46,8 @@ def copy_images(
 
     blocks: Iterator[Matrix] = map(unpack_batch, filter(None, batches))
     if search_space:
-        blocks = (
-            on_all_cores(search_space.prepare, blocks, 2)
-            if in_parallel
-            else map(search_space.prepare, blocks)
-        )
+        prepare = search_space.prepare
+        blocks = on_all_cores(prepare, blocks, 2) if in_parallel else map(prepare, blocks)
     for block in blocks:
         rows.write(block.data)
     mixed = np.asarray(sample_hash) * np.uint32(2654435761)  # a CRC alone keeps patterns of numbered ids

@@ -50,11 +50,9 @@ def identity(value: Scalar) -> Hashable:
 
 def group_of(value: Any) -> Hashable:
     """Return a hashable for a field's whole value, by which images are grouped."""
-    return (
-        orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
-        if isinstance(value, list | dict)
-        else identity(value)
-    )
+    if isinstance(value, list | dict):
+        return orjson.dumps(value, option=orjson.OPT_SORT_KEYS)
+    return identity(value)
 
 
 def parse_filter(given: Mapping[str, Any] | None) -> Filter:

@@ -153,13 +153,5 @@ def joined(pieces: Sequence[tuple[Segment, Mask | None]]) -> Segment:
     span = pieces[0][0].after, pieces[-1][0].until
     removed = np.concatenate([segment.removed for segment, _ in pieces])
     offsets = np.concatenate(lengths).cumsum()
-    return Segment(
-        *span,
-        kept("keys"),
-        kept("changes"),
-        removed,
-        kept("sample_hash"),
-        kept("rows"),
-        np.concatenate(texts),
-        offsets,
-    )
+    keys, changes, sample_hash, rows = map(kept, ("keys", "changes", "sample_hash", "rows"))
+    return Segment(*span, keys, changes, removed, sample_hash, rows, np.concatenate(texts), offsets)

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from likelens.app import limits
 from likelens.app.schemas.fields import Created, doc, example
@@ -21,9 +21,9 @@ class NewCollection(Input):
             "dinov2, siglip, classic, shape, vectors or onnx:NAME. Default: the service's setting.", "dinov2"
         ),
     ] = None
-    dimensions: Annotated[int | None, doc("The length of each vector. For `vectors` only.", 512)] = Field(
-        default=None, ge=1, le=limits.DIMENSIONS
-    )
+    dimensions: Annotated[
+        int | None, doc("The length of each vector. For `vectors` only.", 512, ge=1, le=limits.DIMENSIONS)
+    ] = None
     normalise: Annotated[bool, doc("For `vectors`: compare by cosine, or else by Euclidean distance.")] = True
 
 

@@ -7,9 +7,9 @@ from pydantic import ConfigDict, Field, PlainSerializer
 SEARCH_ID = "6955b900c5e2f7a41d09b3c86e1f"
 
 
-def doc(description: str, *examples: Any) -> Any:
-    """Describe a field inside `Annotated`. Models, enumerations and booleans need no example of their own."""
-    return Field(description=description, examples=list(examples) or None)
+def doc(description: str, *examples: Any, **constraints: Any) -> Any:
+    """Describe and constrain a field inside `Annotated`. Models, enumerations and booleans need no example."""
+    return Field(description=description, examples=list(examples) or None, **constraints)
 
 
 def example(body: dict[str, Any]) -> ConfigDict:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from likelens.app import limits
 from likelens.app.schemas.fields import NextCursor, Source, doc
@@ -35,8 +35,8 @@ class ImageDetail(ImageInfo):
 
     features: Annotated[
         dict[str, list[float]] | None,
-        doc("With `vector`: the feature vector, by group.", {"embedding": [0.1, 0.7, 0.2]}),
-    ] = Field(default=None, repr=False)
+        doc("With `vector`: the feature vector, by group.", {"embedding": [0.1, 0.7, 0.2]}, repr=False),
+    ] = None
 
 
 class ImageList(BaseModel):
@@ -57,9 +57,9 @@ class Deleted(BaseModel):
 class Ids(Input):
     """A list of images."""
 
-    ids: Annotated[list[Id], doc("The images' ids.", ["boot-side", "boot-top"])] = Field(
-        max_length=limits.ITEMS_A_BATCH
-    )
+    ids: Annotated[
+        list[Id], doc("The images' ids.", ["boot-side", "boot-top"], max_length=limits.ITEMS_A_BATCH)
+    ]
 
 
 class Edit(Input):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from likelens.app.schemas.fields import Created, doc
 from likelens.app.schemas.inputs import Input, Label
@@ -48,7 +48,8 @@ class ImportRequest(Input):
         doc("A CSV file there, with a column `path`. Its other columns become metadata.", "2024/labels.csv"),
     ] = None
     exclude: Annotated[
-        list[Label] | None, doc("Glob patterns of files and folders to leave out.", ["drafts"])
-    ] = Field(default=None, max_length=100)
+        list[Label] | None,
+        doc("Glob patterns of files and folders to leave out.", ["drafts"], max_length=100),
+    ] = None
     prune: Annotated[bool, doc("Also delete the images of missing files, with their marks.")] = False
     retry: Annotated[bool, doc("Also open unchanged files that were skipped or deleted before.")] = False

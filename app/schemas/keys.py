@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, TypeAlias, get_args
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from likelens.app.errors import Forbidden
 from likelens.app.schemas.fields import doc
@@ -21,8 +21,9 @@ class NewKey(Input):
         Role, doc("Each role may do all that the one before it may. `search` includes feedback.")
     ] = "search"
     collections: Annotated[
-        list[Name] | None, doc("The collections that it is for. Null for all.", ["photos"])
-    ] = Field(default=None, min_length=1, max_length=1000)
+        list[Name] | None,
+        doc("The collections that it is for. Null for all.", ["photos"], min_length=1, max_length=1000),
+    ] = None
 
 
 class Key(BaseModel):
@@ -57,8 +58,9 @@ class IssuedKey(Key):
     """A new API key, with its secret."""
 
     key: Annotated[
-        str, doc("The secret to send as `Authorization: Bearer KEY`. Shown only once.", "lk_example")
-    ] = Field(repr=False)
+        str,
+        doc("The secret to send as `Authorization: Bearer KEY`. Shown only once.", "lk_example", repr=False),
+    ]
 
 
 class KeyList(BaseModel):

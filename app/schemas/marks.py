@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from likelens.app import limits
 from likelens.app.schemas.fields import SEARCH_ID, Created, NextCursor, doc
@@ -47,7 +47,7 @@ class MarkList(BaseModel):
 class MarkListing(MarkSelection):
     """A request for a page of marks."""
 
-    limit: Annotated[int, doc("Marks per page.")] = Field(default=100, ge=1, le=limits.RESULTS)
+    limit: Annotated[int, doc("Marks per page.", ge=1, le=limits.RESULTS)] = 100
     cursor: Annotated[Label | None, doc("The previous page's `next_cursor`.", f"{SEARCH_ID}.100")] = None
 
 

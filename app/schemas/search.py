@@ -10,13 +10,28 @@ from likelens.app.schemas.fields import SEARCH_ID, Source, doc, example
 from likelens.app.schemas.inputs import Id, Input, Label, Name, Numbers, Words
 from likelens.core.errors import BadInput
 
+_Examples = Annotated[list[Id] | None, Field(max_length=limits.EXAMPLES)]
+_Marked = Annotated[list[Id], Field(max_length=limits.MARKS_A_SEARCH)]
+
+
+class PageKeywords(TypedDict, total=False):
+    """The fields of `PageOptions`, as keyword arguments and as a search stores them."""
+
+    k: int
+    filter: dict[str, Any] | None
+    method: Literal["boosted", "paper"]
+    measure: str | None
+    group_by: str
+    collapse_copies: bool
+    min_score: float
+    explain: bool
+    suggest: int
+
 
 class PageOptions(Input):
     """Options that shape a page of results. What a later call leaves out or sends as null stays as it was."""
 
-    k: Annotated[int | None, doc("Results per page; 20 by default.", 20)] = Field(
-        default=None, ge=1, le=limits.RESULTS
-    )
+    k: Annotated[int | None, doc("Results per page; 20 by default.", 20, ge=1, le=limits.RESULTS)] = None
     filter: Annotated[
         dict[str, Any] | None,
         doc(
@@ -40,9 +55,9 @@ class PageOptions(Input):
         float | None, doc("Leave out lower scores. It does not carry over to feedback.", 0.5)
     ] = None
     explain: Annotated[bool | None, doc("Add an `explanation` to each result.")] = None
-    suggest: Annotated[int | None, doc("Also suggest this many images whose marks would teach most.", 3)] = (
-        Field(default=None, ge=0, le=100)
-    )
+    suggest: Annotated[
+        int | None, doc("Also suggest this many images whose marks would teach most.", 3, ge=0, le=100)
+    ] = None
 
     @model_validator(mode="before")
     @classmethod
@@ -80,12 +95,8 @@ class Query(PageOptions):
 
     model_config = example({"like": ["boot-side"], "k": 20, "filter": {"price": {"lte": 100}}})
 
-    like: Annotated[list[Id] | None, doc("Ids of stored images to search by.", ["boot-side"])] = Field(
-        default=None, max_length=limits.EXAMPLES
-    )
-    unlike: Annotated[list[Id] | None, doc("Ids of stored images to steer away from.", ["sandal"])] = Field(
-        default=None, max_length=limits.EXAMPLES
-    )
+    like: Annotated[_Examples, doc("Ids of stored images to search by.", ["boot-side"])] = None
+    unlike: Annotated[_Examples, doc("Ids of stored images to steer away from.", ["sandal"])] = None
     text: Annotated[
         Words | None, doc("Words, alone or beside pictures. Needs `siglip` features.", "a red boot")
     ] = None
@@ -109,15 +120,11 @@ class Feedback(PageOptions):
     model_config = example({"search_id": SEARCH_ID, "relevant": ["boot-top"], "irrelevant": ["sandal"]})
 
     search_id: Annotated[Label, doc("From the search's first page.", SEARCH_ID)]
-    relevant: Annotated[list[Id], doc("Ids of images that are what is wanted.", ["boot-top"])] = Field(
-        default=[], max_length=limits.MARKS_A_SEARCH
+    relevant: Annotated[_Marked, doc("Ids of images that are what is wanted.", ["boot-top"])] = Field(
+        default=[]
     )
-    irrelevant: Annotated[list[Id], doc("Ids of images that are not.", ["sandal"])] = Field(
-        default=[], max_length=limits.MARKS_A_SEARCH
-    )
-    unmark: Annotated[list[Id], doc("Ids of images whose marks are taken back.", ["clog"])] = Field(
-        default=[], max_length=limits.MARKS_A_SEARCH
-    )
+    irrelevant: Annotated[_Marked, doc("Ids of images that are not.", ["sandal"])] = Field(default=[])
+    unmark: Annotated[_Marked, doc("Ids of images whose marks are taken back.", ["clog"])] = Field(default=[])
 
 
 class Result(BaseModel):
@@ -129,8 +136,8 @@ class Result(BaseModel):
     source: Source = None
     explanation: Annotated[
         dict[str, Any] | None,
-        doc("With `explain`: the score split by feature group and by marked example.", {}),
-    ] = Field(default=None, repr=False)
+        doc("With `explain`: the score split by feature group and by marked example.", {}, repr=False),
+    ] = None
 
 
 class Page(TypedDict):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from likelens.app import limits
 from likelens.app.schemas.fields import doc
@@ -26,9 +26,10 @@ class VectorItem(VectorRow):
 class Vectors(Input):
     """A batch of vectors."""
 
-    items: Annotated[list[VectorItem], doc("The vectors to add or replace.")] = Field(
-        max_length=limits.ITEMS_A_BATCH, fail_fast=True
-    )
+    items: Annotated[
+        list[VectorItem],
+        doc("The vectors to add or replace.", max_length=limits.ITEMS_A_BATCH, fail_fast=True),
+    ]
 
 
 class Written(BaseModel):

@@ -1,4 +1,4 @@
-"""Checks on what users hand in, the same for every interface and on both databases."""
+"""Validation of metadata and vectors, the same for every interface and on both databases."""
 
 import math
 from typing import Any
@@ -18,6 +18,7 @@ _LARGEST = 1e15
 
 
 def check_metadata(metadata: dict[str, Any], most: int = limits.METADATA_BYTES) -> dict[str, Any]:
+    """Return the metadata, or raise if it is not finite JSON, or is too deep or too large."""
     _check_value(metadata, 0)
     try:
         size = len(orjson.dumps(metadata))
@@ -41,7 +42,7 @@ def _check_value(value: dict[str, Any] | list[Any], depth: int) -> None:
 
 
 def check_vectors(values: ArrayLike, ids: list[str], group: Group) -> Matrix:
-    """Rows of `group.size` numbers, as float32. `ids` name them in messages."""
+    """Return the rows as float32, or raise for one that cannot be compared. `ids` name them in messages."""
     given = np.asarray(values)
     if given.dtype.kind == "f" and given.itemsize > 2:
         with np.errstate(all="ignore"):
@@ -60,5 +61,6 @@ def check_vectors(values: ArrayLike, ids: list[str], group: Group) -> Matrix:
 
 
 def check_dimensions(found: int, expected: int, what: str) -> None:
+    """Raise `BadInput` if a vector has the wrong length."""
     if found != expected:
         raise BadInput(f"{what} has {found} dimensions, but the collection's vectors have {expected}.")

@@ -27,11 +27,9 @@ def migrate(database: Database) -> None:
         # This is a process's first use of the database, so the operator needs the driver's own words.
         cause = getattr(error, "orig", None) or getattr(error.__cause__, "orig", error.__cause__) or error
         reason = str(cause).strip().partition("\n")[0].rstrip(".")
-        what = (
-            "its folder, and the room on its disk"
-            if database.is_sqlite
-            else "that it is up, and LIKELENS_DATABASE_URL"
-        )
+        what = "that it is up, and LIKELENS_DATABASE_URL"
+        if database.is_sqlite:
+            what = "its folder, and the room on its disk"
         raise DatabaseDown(f"The database cannot be used: {reason}. Check {what}.") from error
 
 

@@ -48,11 +48,8 @@ def retrain_from_pairs(
     ] = None,
 ) -> Started:
     """Start a job that learns a lens from labelled pairs, named by id or path, as well as from its marks."""
-    return Started(
-        job_id=lenses.start_retraining(
-            runtime_of(request), name, Retraining(lens=lens, field=field), file.file.read()
-        )
-    )
+    wanted = Retraining(lens=lens, field=field)
+    return Started(job_id=lenses.start_retraining(runtime_of(request), name, wanted, file.file.read()))
 
 
 @managing.post(ADMIN + "/lenses/{lens}/rollback")

@@ -12,15 +12,7 @@ from urllib.parse import quote
 import httpx2
 from pydantic import TypeAdapter, ValidationError
 
-from likelens.app.client.errors import (
-    BadRequest,
-    ClientError,
-    ServiceError,
-    TimedOut,
-    Unavailable,
-    Unreachable,
-    service_error,
-)
+from likelens.app.client import errors
 from likelens.app.client.inputs import to_json
 
 _FIRST_PAUSE = 0.25
@@ -45,7 +37,7 @@ class Transport:
                 timeout=httpx2.Timeout(timeout, connect=min(timeout, 10)),
             )
         except httpx2.InvalidURL as cause:
-            raise ClientError(f"The server's URL is not valid: {cause}.") from None
+            raise errors.ClientError(f"The server's URL is not valid: {cause}.") from None
 
     def close(self) -> None:
         self._http.close()
@@ -60,7 +52,7 @@ class Transport:
         try:
             answer: Answer = _adapter(model).validate_json(content)  # type: ignore[arg-type]
         except ValidationError as cause:
-            raise ClientError(
+            raise errors.ClientError(
                 f"The answer is not one that likelens gives. Is it at {self._address}?"
             ) from cause
         return answer
@@ -77,7 +69,7 @@ class Transport:
     ) -> bytes:
         """Send a request with a JSON `body` or the `files` and `data` of a form, and return the answer's body."""
         if self._http.is_closed:
-            raise ClientError("The client is closed.")
+            raise errors.ClientError("The client is closed.")
         if body is not None:
             parts |= {"content": to_json(body), "headers": {"Content-Type": "application/json"}}
         if query:
@@ -89,7 +81,7 @@ class Transport:
             try:
                 response = self._http.request(method, path, **parts)
             except httpx2.InvalidURL as cause:
-                raise ClientError(
+                raise errors.ClientError(
                     f"The call does not fit into a URL, as with a very long filter: {cause}."
                 ) from None
             except httpx2.TransportError as cause:
@@ -97,14 +89,16 @@ class Transport:
                     idempotent and isinstance(cause, _CONNECTION_LOST)
                 )
                 if not is_safe or attempt >= self._retries:
-                    kind = TimedOut if isinstance(cause, httpx2.TimeoutException) else Unreachable
+                    kind = (
+                        errors.TimedOut if isinstance(cause, httpx2.TimeoutException) else errors.Unreachable
+                    )
                     raise kind(f"No answer from {self._address}: {cause}") from cause
             else:
                 if response.is_success:
                     return response.content
                 error = _error_of(response)
                 # A 503 can also be a database that went away during a commit, which may have gone through.
-                is_safe = error.status == 429 or (idempotent and isinstance(error, Unavailable))
+                is_safe = error.status == 429 or (idempotent and isinstance(error, errors.Unavailable))
                 pause = max(pause, _retry_after(response))
                 if not is_safe or attempt >= self._retries or pause > _LONGEST_PAUSE:
                     raise error
@@ -118,7 +112,7 @@ class Transport:
 def segment(name: str) -> str:
     """Escape a name as one part of a path. A bare `..` would name the parent, and an empty one the whole list."""
     if not name:
-        raise BadRequest("An id or a name cannot be empty.", 422)
+        raise errors.BadRequest("An id or a name cannot be empty.", 422)
     return quote(name, safe="").replace(".", "%2E") if name in (".", "..") else quote(name, safe="")
 
 
@@ -127,13 +121,13 @@ def _adapter(model: type) -> TypeAdapter[Any]:
     return TypeAdapter(model)
 
 
-def _error_of(response: httpx2.Response) -> ServiceError:
+def _error_of(response: httpx2.Response) -> errors.ServiceError:
     status = response.status_code
     if response.headers.get("content-type") == "application/problem+json":
         detail = response.json()["detail"]
     else:
         detail = f"The answer was {status} {response.reason_phrase}, and not from likelens. Check the URL."
-    return service_error(detail, status)
+    return errors.service_error(detail, status)
 
 
 def _retry_after(response: httpx2.Response) -> float:

@@ -41,26 +41,22 @@ class LocalIndex:
         self._database = database
         self._collection = collection
         self._folder = folder
-        self._snapshot = Snapshot(search_space.width if search_space else collection.layout.width)
+        self.loaded = Snapshot(search_space.width if search_space else collection.layout.width)
         self._advancing = threading.Lock()
-
-    @property
-    def loaded(self) -> Snapshot:
-        return self._snapshot
 
     def snapshot(self, change: int) -> Snapshot:
         """Catch up to at least the given change, and return a snapshot."""
-        if self._snapshot.change < change:
+        if self.loaded.change < change:
             with self._advancing:
-                if self._snapshot.change < change:
-                    advanced = self._advanced(self._snapshot, self._snapshot.change, urgent=True)
-                    self._snapshot = advanced.with_tail_joined(EXACT_ROWS)
-        return self._snapshot
+                if self.loaded.change < change:
+                    advanced = self._advanced(self.loaded, self.loaded.change, urgent=True)
+                    self.loaded = advanced.with_tail_joined(EXACT_ROWS)
+        return self.loaded
 
     def compaction_start(self) -> int | None:
         """Return the change after which everything is worth merging into one segment, if there is one."""
         after, later = None, 0
-        for part in reversed(self._snapshot.parts):
+        for part in reversed(self.loaded.parts):
             stale = later + len(part.segment) - part.size
             if stale > _STALE_SHARE * len(part.segment) and len(part.segment) + later > EXACT_ROWS:
                 after = part.segment.after
@@ -71,16 +67,16 @@ class LocalIndex:
         """Count the rows that `compact` would merge."""
         after = self.compaction_start()
         return sum(
-            part.size for part in self._snapshot.parts if after is not None and part.segment.after >= after
+            part.size for part in self.loaded.parts if after is not None and part.segment.after >= after
         )
 
     def compact(self) -> None:
         """Merge the segments after `compaction_start` into one. Searches go on meanwhile."""
-        snapshot, after = self._snapshot, self.compaction_start()
+        snapshot, after = self.loaded, self.compaction_start()
         if after is not None:
             merged = self._advanced(snapshot, after, urgent=False)
             with self._advancing:
-                self._snapshot = merged.followed_by(self._snapshot)
+                self.loaded = merged.followed_by(self.loaded)
 
     def _advanced(self, snapshot: Snapshot, after: int, *, urgent: bool) -> Snapshot:
         """Return `snapshot` up to `after`, followed by the database as it is now.

@@ -13,10 +13,7 @@ from qdrant_client import models
 from likelens.app.index.filters import Condition, Filter, Scalar, fits_float
 from likelens.app.index.segment import Record
 
-PAYLOAD_INDEXES = {
-    "is": models.PayloadSchemaType.KEYWORD,
-    "sample_hash": models.PayloadSchemaType.INTEGER,
-}
+PAYLOAD_INDEXES = {"is": models.PayloadSchemaType.KEYWORD, "sample_hash": models.PayloadSchemaType.INTEGER}
 _TEXT_BYTES = 6
 """Qdrant has no ranges over text, so a text's first bytes stand for it as a number."""
 

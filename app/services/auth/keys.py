@@ -12,7 +12,6 @@ from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import IssuedKey, Key, NewKey
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries import api_keys
-from likelens.app.storage.queries.api_keys import ApiKeyRow
 
 _CONFIGURED = Key(id="configured", name="LIKELENS_ADMIN_KEY", role="admin")
 
@@ -26,7 +25,7 @@ def authenticate(runtime: Runtime, secret: str) -> Key:
         found = api_keys.find_active(connection, _hash(secret))
     if not found:
         raise Unauthenticated("The key is unknown or revoked. `likelens keys admin` prints the admin key.")
-    return Key.model_validate(found._asdict())
+    return found
 
 
 def create_key(runtime: Runtime, new: NewKey) -> IssuedKey:
@@ -38,7 +37,7 @@ def create_key(runtime: Runtime, new: NewKey) -> IssuedKey:
 def list_keys(runtime: Runtime) -> list[Key]:
     """List all API keys, revoked ones too, oldest first."""
     with runtime.database.read() as connection:
-        return [Key.model_validate(row._asdict()) for row in api_keys.list_all(connection)]
+        return api_keys.list_all(connection)
 
 
 def revoke_key(runtime: Runtime, id: str) -> None:
@@ -72,9 +71,9 @@ def admin_key(runtime: Runtime) -> str:
 
 def _insert(connection: Connection, new: NewKey) -> IssuedKey:
     secret = "lk_" + secrets.token_urlsafe(32)
-    row = ApiKeyRow(secrets.token_hex(6), new.name, new.role, new.collections, time.time())
-    api_keys.insert(connection, row, _hash(secret))
-    return IssuedKey(key=secret, **row._asdict())
+    api_key = Key(id=secrets.token_hex(6), created=time.time(), **vars(new))
+    api_keys.insert(connection, api_key, _hash(secret))
+    return IssuedKey(key=secret, **vars(api_key))
 
 
 def _hash(secret: str) -> str:

@@ -10,26 +10,15 @@ from pydantic import ValidationError
 
 from likelens.app import limits
 from likelens.app.schemas.inputs import describe_faults
+from likelens.app.services.backup import archive_records as types
 from likelens.app.services.backup.archive_checks import ArchiveChecker, require
 from likelens.app.services.backup.archive_file import Damaged, members, verify
-from likelens.app.services.backup.archive_records import (
-    FORMAT,
-    MANIFEST,
-    MEMBER_NAMES,
-    RECORD_TYPES,
-    VERSION,
-    CollectionRecord,
-    ImageRecord,
-    Manifest,
-    Record,
-    TransformRecord,
-)
 from likelens.app.services.images.pictures import hash_of
 from likelens.app.storage.files.blobs import Kind
 from likelens.core.errors import BadInput
 from likelens.core.learning.space.transform import is_outdated
 
-_TABLES = {name: table for table, name in MEMBER_NAMES.items()}
+_TABLES = {name: table for table, name in types.MEMBER_NAMES.items()}
 _RECORDS_NAME = re.compile(rf"records/\d+-({'|'.join(_TABLES)})\.jsonl")
 
 
@@ -37,7 +26,7 @@ class Records(NamedTuple):
     """A member that holds records of one table."""
 
     table: str
-    records: list[Record]
+    records: list[types.Record]
     source: BinaryIO
     """From which `parse` reads them again."""
 
@@ -50,27 +39,31 @@ class StoredFile(NamedTuple):
     source: BinaryIO
 
 
-def read_manifest(file: BinaryIO) -> Manifest:
+def read_manifest(file: BinaryIO) -> types.Manifest:
     """Read the manifest, and verify the checksum of the whole archive."""
     try:
         name, size, content = next(members(file))
-        head = orjson.loads(content.read(size)) if name == MANIFEST and size <= limits.BODY_BYTES else None
+        head = (
+            orjson.loads(content.read(size)) if name == types.MANIFEST and size <= limits.BODY_BYTES else None
+        )
     except (Damaged, StopIteration, orjson.JSONDecodeError):
         head = None
-    if not isinstance(head, dict) or head.get("format") != FORMAT:
+    if not isinstance(head, dict) or head.get("format") != types.FORMAT:
         raise Damaged(
             "it is no archive that `likelens export` wrote, or it is damaged, cut short or compressed"
         )
-    if type(head.get("version")) is int and head["version"] > VERSION:
-        raise Damaged(f"it has format {head['version']}, and this likelens reads up to {VERSION}. Upgrade it")
+    if type(head.get("version")) is int and head["version"] > types.VERSION:
+        raise Damaged(
+            f"it has format {head['version']}, and this likelens reads up to {types.VERSION}. Upgrade it"
+        )
     verify(file)
     try:
-        return Manifest.model_validate(head)
+        return types.Manifest.model_validate(head)
     except ValidationError as error:
         raise Damaged(f"in its manifest, {describe_faults(error.errors()).rstrip('.')}") from error
 
 
-def read_contents(file: BinaryIO, manifest: Manifest) -> Iterator[Records | StoredFile]:
+def read_contents(file: BinaryIO, manifest: types.Manifest) -> Iterator[Records | StoredFile]:
     """Give everything after the manifest. `Damaged` may be raised at any point, and also after the last item."""
     checker = ArchiveChecker(manifest)
     expected: dict[str, tuple[Kind, str]] = {}
@@ -86,7 +79,7 @@ def read_contents(file: BinaryIO, manifest: Manifest) -> Iterator[Records | Stor
             continue
         try:
             records = parse(table, content)
-            if isinstance(records[0], TransformRecord) and is_outdated(records[0].model):
+            if isinstance(records[0], types.TransformRecord) and is_outdated(records[0].model):
                 continue
             checker.add(records)
         except BadInput as error:
@@ -103,9 +96,9 @@ def key_range_of(file: BinaryIO, names: Container[str]) -> tuple[int, int]:
         table = size <= limits.ARCHIVE_RECORDS_BYTES and _table_of(name)
         if table == "collections" or (table == "images" and is_wanted):
             records = parse(str(table), content)
-            if isinstance(records[0], CollectionRecord):
+            if isinstance(records[0], types.CollectionRecord):
                 is_wanted = records[0].name in names
-            elif own := [record.key for record in records if isinstance(record, ImageRecord)]:
+            elif own := [record.key for record in records if isinstance(record, types.ImageRecord)]:
                 keys += min(own), max(own)
     return min(keys, default=0), max(keys, default=0)
 
@@ -116,22 +109,22 @@ def _table_of(member: str) -> str | None:
     return _TABLES[match[1]] if match else None
 
 
-def parse(table: str, source: BinaryIO) -> list[Record]:
+def parse(table: str, source: BinaryIO) -> list[types.Record]:
     """Parse and validate the records of one member."""
     source.seek(0)
     try:
-        records = [RECORD_TYPES[table].model_validate_json(line) for line in source]
+        records = [types.RECORD_TYPES[table].model_validate_json(line) for line in source]
     except ValidationError as error:
         raise Damaged(describe_faults(error.errors())) from error
     require(records, "there are no records")
     return records
 
 
-def files_of(records: Iterable[Record]) -> dict[str, tuple[Kind, str]]:
+def files_of(records: Iterable[types.Record]) -> dict[str, tuple[Kind, str]]:
     """List the members that may follow. Only these, and never a member's own name, say where a file is stored."""
     files: dict[str, tuple[Kind, str]] = {}
     for image in records:
-        if isinstance(image, ImageRecord) and image.sha256 and not image.soft_deleted:
+        if isinstance(image, types.ImageRecord) and image.sha256 and not image.soft_deleted:
             files[f"thumbnails/{image.sha256}"] = "thumbnails", image.sha256
             if image.path is None:
                 files[f"originals/{image.sha256}"] = "originals", image.sha256

@@ -55,11 +55,8 @@ def _usable_layout(layout: Layout) -> Layout:
 
 
 def _usable_options(options: dict[str, Any]) -> dict[str, Any]:
-    check_options(
-        PageOptions.model_validate(
-            {n: v for n, v in options.items() if n not in ("crop", "uploaded")}, strict=True
-        )
-    )
+    of_pages = {name: value for name, value in options.items() if name not in ("crop", "uploaded")}
+    check_options(PageOptions.model_validate(of_pages, strict=True))
     if "crop" in options:
         Region.model_validate(options["crop"])
     return options

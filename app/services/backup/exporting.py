@@ -157,9 +157,7 @@ class _Export:
         total = sum(self._exported.collections.values())
         for row in (row for row in rows if not row["soft_deleted"]):
             if row["sha256"]:
-                self._write_file(
-                    "thumbnails", row["sha256"]
-                )  # a missing one is made again when it is asked for
+                self._write_file("thumbnails", row["sha256"])  # a missing one is made again on demand
                 if row["path"] is not None:
                     self._exported.in_place += 1
                 elif not self._write_file("originals", row["sha256"]):

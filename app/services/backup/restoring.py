@@ -15,6 +15,7 @@ from typing import BinaryIO
 from likelens.app import limits
 from likelens.app.errors import Conflict, DiskFull, NotFound
 from likelens.app.runtime import Runtime
+from likelens.app.services.backup import archive_records as types
 from likelens.app.services.backup.archive_file import Damaged, members
 from likelens.app.services.backup.archive_reading import (
     Records,
@@ -23,13 +24,6 @@ from likelens.app.services.backup.archive_reading import (
     key_range_of,
     read_contents,
     read_manifest,
-)
-from likelens.app.services.backup.archive_records import (
-    ApiKeyRecord,
-    CollectionRecord,
-    FolderRecord,
-    ImageRecord,
-    Manifest,
 )
 from likelens.app.services.backup.staging import RESTORE_LOCK, StagedCollection, discard_hidden
 from likelens.app.services.garbage import take_ownership
@@ -113,10 +107,10 @@ class _Restore:
     def __init__(self, runtime: Runtime, options: RestoreOptions, restored: Restored, report: Report) -> None:
         self._runtime, self._options, self._restored, self._report = runtime, options, restored, report
         self._staged: list[StagedCollection] = []
-        self._api_keys: list[ApiKeyRecord] = []
+        self._api_keys: list[types.ApiKeyRecord] = []
         self._done = 0
 
-    def stage(self, file: BinaryIO, manifest: Manifest) -> None:
+    def stage(self, file: BinaryIO, manifest: types.Manifest) -> None:
         """Build the chosen collections under hidden names, with their files and indexes."""
         runtime, only = self._runtime, self._options.only
         # Keys that are reserved in vain would widen the range of each later archive.
@@ -136,17 +130,15 @@ class _Restore:
                     self._store(member)
                     needed.pop(f"{member.kind}/{member.sha256}", None)
             elif member.table == "keys":
-                self._api_keys += [each for each in member.records if isinstance(each, ApiKeyRecord)]
-            elif isinstance(first := member.records[0], CollectionRecord):
+                self._api_keys += [each for each in member.records if isinstance(each, types.ApiKeyRecord)]
+            elif isinstance(first := member.records[0], types.CollectionRecord):
                 if is_wanted := first.name in self._restored.collections:
                     self._staged.append(StagedCollection(runtime, first, key_shift))
             elif is_wanted:
                 needed |= files_of(member.records) if only else {}
                 self._track(member)
                 self._staged[-1].add(member)
-        for name, _, content in (
-            members(file) if needed else ()
-        ):  # a file comes once, with its first collection
+        for name, _, content in members(file) if needed else ():  # a shared file comes only once
             if name in needed:
                 self._store(StoredFile(*needed[name], content))
         for each in self._staged:
@@ -173,12 +165,12 @@ class _Restore:
 
     def _track(self, member: Records) -> None:
         """Report progress for images, and list the folders that this machine lacks."""
-        folders = (each.root for each in member.records if isinstance(each, FolderRecord))
+        folders = (each.root for each in member.records if isinstance(each, types.FolderRecord))
         roots = (os.fsdecode(root) for root in folders if not is_bucket(root))
         self._restored.missing_folders += filterfalse(os.path.isdir, roots)
         if member.table == "images":
             self._done += sum(
-                isinstance(each, ImageRecord) and not each.soft_deleted for each in member.records
+                isinstance(each, types.ImageRecord) and not each.soft_deleted for each in member.records
             )
             self._report(self._done, max(self._done, sum(self._restored.collections.values())))
 

@@ -10,12 +10,12 @@ from likelens.app.services.backup.archive_reading import Records, parse
 from likelens.app.services.backup.archive_records import CollectionRecord
 from likelens.app.services.collections.deleting import delete_collection
 from likelens.app.storage.database import Connection
-from likelens.app.storage.queries.admin.restore import RowImporter, restore_history
+from likelens.app.storage.queries.admin.restore import RowImporter
 from likelens.app.storage.queries.collections import (
     HIDDEN,
     insert_collection,
     names_starting,
-    rename_collection,
+    update_collection,
 )
 
 RESTORE_LOCK = "restore"
@@ -42,10 +42,10 @@ class StagedCollection:
                 self._importer.insert(connection, member.table, list(map(dict, member.records)))
 
     def build_index(self) -> None:
-        """Restore the collection's history, and build its index."""
-        runtime, record = self._runtime, self._record
+        """Restore the collection's age and its count of writes, which decides on refits, and build its index."""
+        runtime, history = self._runtime, self._record.model_dump(include={"vector_writes", "created"})
         with runtime.database.write() as connection:
-            restore_history(connection, self._collection, record.vector_writes, record.created)
+            update_collection(connection, self._collection.id, **history)
         runtime.indexes.snapshot(runtime.collection(self._collection.name))
         runtime.indexes.wait()
 
@@ -53,7 +53,7 @@ class StagedCollection:
         """Insert the searches and marks, and give the collection its name."""
         for table, source in self._deferred:
             self._importer.insert(connection, table, list(map(dict, parse(table, source))))
-        rename_collection(connection, self._collection.id, self._record.name)
+        update_collection(connection, self._collection.id, name=self._record.name)
 
 
 def hidden_names(runtime: Runtime) -> list[str]:

@@ -12,7 +12,7 @@ from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.admin import check as queries
 from likelens.app.storage.queries.collections import Collection, find_collection, with_each_lens
 from likelens.app.storage.queries.image_writes import put_vectors, touch_images
-from likelens.app.storage.queries.images import hashes_of, image_files
+from likelens.app.storage.queries.images import image_files
 from likelens.app.storage.queries.indexes import transform_model
 from likelens.app.storage.queries.lenses import set_live_version
 
@@ -42,10 +42,8 @@ def row_findings(runtime: Runtime, name: str) -> Iterator[Finding]:
                     yield Fault("vector", name, id, f"{detail} Send it again, or delete the image."), None
         if count != collection.size:
             detail = f"It is counted as {collection.size:,} images, but has {count:,}."
-            yield (
-                Fault("count", name, None, detail),
-                partial(_write, runtime, queries.recount_images, collection),
-            )
+            recount = partial(_write, runtime, queries.recount_images, collection)
+            yield Fault("count", name, None, detail), recount
 
         if collection.transform_id is not None:
             transform = transform_model(connection, collection.transform_id)
@@ -76,7 +74,7 @@ def _extract_again(runtime: Runtime, collection: Collection, key: int) -> None:
     with open_original(runtime, image) as source:
         vector = read_picture(runtime.extractor(collection), source).vector
     with runtime.database.write() as connection:
-        if hashes_of(connection, [key]).get(key) == image.sha256:
+        if (now := image_files(connection, [key]).get(key)) and now.sha256 == image.sha256:
             put_vectors(connection, collection.layout, [key], vector[None])
             touch_images(connection, collection, [key])
 

@@ -6,25 +6,20 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-from pydantic import BaseModel
 
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.runtime import Runtime
+from likelens.app.schemas.collections import FeatureChange
 from likelens.app.services.images.pictures import open_original
 from likelens.app.services.jobs import Lease, enqueue, enqueue_retraining
 from likelens.app.storage.database import Connection, chunks
-from likelens.app.storage.queries.collections import (
-    Collection,
-    find_collection,
-    rename_features,
-    switch_features,
-)
+from likelens.app.storage.queries.collections import Collection, find_collection, update_collection
 from likelens.app.storage.queries.image_writes import drop_other_vectors, put_vectors, touch_images
 from likelens.app.storage.queries.images import (
     ImageFile,
     all_keys,
     files_without_vector,
-    hashes_of,
+    image_files,
     keys_changed_since,
 )
 from likelens.app.storage.queries.indexes import transform_fitted_at
@@ -40,12 +35,6 @@ _EXTRACTED_IN_SWAP = 32
 """The last images are extracted while writers wait, or steady uploads could put the swap off for ever."""
 
 
-class FeaturesParameters(BaseModel):
-    """The parameters of a `features` job."""
-
-    features: str
-
-
 class _Behind(Exception):
     """Many images came in while the last ones were being extracted."""
 
@@ -58,21 +47,20 @@ def start_changing_features(runtime: Runtime, name: str, wanted: str) -> str:
         )
     layout_of(wanted, runtime.settings.model_options())
     with runtime.database.write() as connection:
-        return enqueue(
-            connection, find_collection(connection, name), "features", FeaturesParameters(features=wanted)
-        )
+        collection = find_collection(connection, name)
+        return enqueue(connection, collection, "features", FeatureChange(features=wanted))
 
 
 def change_features(lease: Lease) -> None:
     """Run a `features` job: extract, index, swap, and queue the retraining of the trained lenses."""
-    runtime, wanted = lease.runtime, lease.parameters(FeaturesParameters).features
+    runtime, wanted = lease.runtime, lease.parameters(FeatureChange).features
     layout = layout_of(wanted, runtime.settings.model_options())
     live = runtime.collection(lease.collection)
     result: dict[str, Any] = {"features": wanted, "space": layout.space, "retraining": []}
     if layout.space == live.layout.space:
         _drop_other_spaces(lease)
         with lease.finishing(result) as connection:  # the same model may have another name now
-            rename_features(connection, live, wanted)
+            update_collection(connection, live.id, features=wanted)
         return None
 
     target = replace(live, features=wanted, layout=layout, lens_version=0)
@@ -123,8 +111,8 @@ def _store(
     connection: Connection, target: Collection, batch: list[tuple[ImageFile, Vector | str]]
 ) -> list[str]:
     """Store a batch's vectors and return its failures, skipping images deleted or replaced since they were read."""
-    hashes = hashes_of(connection, [image.key for image, _ in batch])
-    same = {image.key: outcome for image, outcome in batch if hashes.get(image.key) == image.sha256}
+    now = {(key, file.sha256) for key, file in image_files(connection, (i.key for i, _ in batch)).items()}
+    same = {image.key: outcome for image, outcome in batch if (image.key, image.sha256) in now}
     if vectors := {key: outcome for key, outcome in same.items() if not isinstance(outcome, str)}:
         put_vectors(connection, target.layout, list(vectors), np.array(list(vectors.values())))
     return [outcome for outcome in same.values() if isinstance(outcome, str)]
@@ -140,7 +128,8 @@ def _swap(runtime: Runtime, connection: Connection, target: Collection) -> list[
         raise Conflict("The collection changed too fast for its features to be swapped. Start again.")
     # The new index may have read these before they had their new vectors.
     touch_images(connection, target, keys_changed_since(connection, target, target.change))
-    switch_features(connection, target)
+    space = {"features": target.features, "layout": target.layout.to_dict()}
+    update_collection(connection, target.id, transform_id=target.transform_id, **space)
     return [enqueue_retraining(connection, target, lens) for lens in reset_lenses(connection, target)]
 
 

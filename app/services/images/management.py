@@ -14,16 +14,9 @@ from likelens.app.schemas.images import Deleted, ImageDetail, ImageInfo, ImageLi
 from likelens.app.services.garbage import try_collect_garbage
 from likelens.app.services.inputs import check_metadata
 from likelens.app.storage.database import Connection
+from likelens.app.storage.queries import images as queries
 from likelens.app.storage.queries.collections import find_collection
 from likelens.app.storage.queries.image_writes import edit_images, remove_images
-from likelens.app.storage.queries.images import (
-    ImageFile,
-    image_files,
-    image_rows,
-    keys_of,
-    known_keys,
-    vectors_of,
-)
 
 
 def get_image(
@@ -32,23 +25,23 @@ def get_image(
     """Describe one image."""
     with runtime.database.snapshot() as connection:
         collection = find_collection(connection, name)
-        [key] = keys_of(connection, collection, [id])
-        row = image_rows(connection, [key])[key]
+        [key] = queries.keys_of(connection, collection, [id])
+        row = queries.image_rows(connection, [key])[key]
         source = sources_of(connection, [key])[key] if with_source else None
         detail = ImageDetail(id=id, metadata=row.metadata, file=row.file_info, source=source)
         if with_vector:
-            [vector] = vectors_of(connection, collection.layout, np.array([key]))
+            [vector] = queries.vectors_of(connection, collection.layout, np.array([key]))
             detail.features = {
                 group: vector[span].tolist() for group, span in collection.layout.columns.items()
             }
     return detail
 
 
-def locate(runtime: Runtime, name: str, id: str) -> ImageFile:
+def locate(runtime: Runtime, name: str, id: str) -> queries.ImageFile:
     """Find out where an image's original and thumbnail are."""
     with runtime.database.snapshot() as connection:
-        [key] = keys_of(connection, find_collection(connection, name), [id])
-        return image_files(connection, [key])[key]
+        [key] = queries.keys_of(connection, find_collection(connection, name), [id])
+        return queries.image_files(connection, [key])[key]
 
 
 def list_images(
@@ -80,7 +73,7 @@ def list_images(
 
 def sources_of(connection: Connection, keys: Iterable[int]) -> dict[int, str | None]:
     """Look up the full path or s3:// URL of images, by key. It is None for an upload."""
-    files = image_files(connection, keys)
+    files = queries.image_files(connection, keys)
     return {key: file.source.location if file.source else None for key, file in files.items()}
 
 
@@ -97,8 +90,8 @@ def edit_metadata(
     merge_metadata({}, edits)  # edits that are too large by themselves are refused before other writers wait
     with runtime.database.write() as connection:
         collection = find_collection(connection, name)
-        [key] = keys_of(connection, collection, [id])
-        row = image_rows(connection, [key])[key]
+        [key] = queries.keys_of(connection, collection, [id])
+        row = queries.image_rows(connection, [key])[key]
         metadata = merge_metadata(row.metadata, edits)
         edit_images(connection, collection, {key: {"metadata": metadata}})
         source = sources_of(connection, [key])[key] if with_source else None
@@ -109,7 +102,7 @@ def delete_images(runtime: Runtime, name: str, ids: Sequence[str]) -> Deleted:
     """Delete images by id. An imported file stays on its drive, and is not imported again until it changes."""
     with runtime.database.write() as connection:
         collection = find_collection(connection, name)
-        keys = known_keys(connection, collection, ids)
+        keys = queries.known_keys(connection, collection, ids)
         remove_images(connection, collection, keys.values())
     try_collect_garbage(runtime)
     return Deleted(deleted=len(keys), unknown=[id for id in ids if id not in keys])

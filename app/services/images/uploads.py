@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelens.app.errors import Conflict, DiskFull
+from likelens.app.errors import DiskFull
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.images import Stored
 from likelens.app.schemas.vectors import Written
@@ -97,27 +97,14 @@ def _store(
         with runtime.database.write() as connection:
             store_files(overwrite=False)  # garbage collection may have run in between
             replaced = put_images(connection, collection, rows, vectors)
-    except (
-        OSError,
-        DiskFull,
-    ):  # else the files that did fit would keep the disk full until they are collected
+    except (OSError, DiskFull):
+        # Or the files that did fit would keep the disk full until they are collected.
         with suppress(Unavailable, OSError), runtime.database.write() as connection:
             remove_unused(runtime, connection, hashes)
         raise
     if replaced:
         try_collect_garbage(runtime)
     return replaced
-
-
-def vector_collection(runtime: Runtime, name: str) -> Collection:
-    """Find a collection that takes the user's own vectors."""
-    collection = runtime.collection(name)
-    if collection.holds_pictures:
-        raise Conflict(
-            f"The collection {name!r} extracts its own {collection.features} features: upload pictures to it, "
-            "or make a collection with the features 'vectors'."
-        )
-    return collection
 
 
 def put_vectors(

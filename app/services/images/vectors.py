@@ -9,22 +9,30 @@ import numpy as np
 from numpy.lib import format as npy
 from numpy.typing import NDArray
 
+from likelens.app.errors import Conflict
 from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.vectors import VectorPage, VectorRow, Written
-from likelens.app.services.images.uploads import put_vectors, vector_collection
+from likelens.app.services.images.uploads import put_vectors
 from likelens.app.services.inputs import check_dimensions
 from likelens.app.storage.queries.collections import find_again
 from likelens.app.storage.queries.images import ids_of, vectors_of
 from likelens.core.errors import BadInput
 
 _HEADER_BYTES = 10_000
+_MALFORMED = (ValueError, LookupError, TypeError, SyntaxError, TokenError, RecursionError, MemoryError)
+"""What NumPy raises for a header that it cannot parse."""
 _HEADER_READERS = {(1, 0): npy.read_array_header_1_0, (2, 0): npy.read_array_header_2_0}
 
 
 def put_rows(runtime: Runtime, name: str, items: Sequence[VectorRow], rows: Any) -> Written:
     """Add or replace a vector for each item, all or none. `rows` is a matrix, or a list of vectors."""
-    collection = vector_collection(runtime, name)
+    collection = runtime.collection(name)
+    if collection.holds_pictures:
+        raise Conflict(
+            f"The collection {name!r} extracts its own {collection.features} features: upload pictures to it, "
+            "or make a collection with the features 'vectors'."
+        )
     if len(items) != len(rows):
         raise BadInput(f"There are {len(rows):,} vectors but {len(items):,} items. Give one item for each.")
     for item, row in zip(items, rows, strict=True):
@@ -41,16 +49,7 @@ def read_npy(file: BinaryIO) -> NDArray[Any]:
     head = io.BytesIO(file.read(_HEADER_BYTES))
     try:
         shape, is_fortran, dtype = _HEADER_READERS[npy.read_magic(head)](head)
-    except (
-        ValueError,
-        KeyError,
-        IndexError,
-        TypeError,
-        SyntaxError,
-        TokenError,
-        RecursionError,
-        MemoryError,
-    ) as error:
+    except _MALFORMED as error:
         raise BadInput(
             "The file is not a .npy file of version 1 or 2. Write it with `numpy.save`."
         ) from error

@@ -75,14 +75,8 @@ def run_import(lease: Lease) -> None:
     if job.confined:
         options = replace(options, confined_to=job.roots_in(runtime))
     folder, labels = _locate(runtime, job)
-    summary = _import(
-        runtime,
-        lease.collection,
-        folder,
-        _read_labels(labels),
-        options,
-        lambda done, of: lease.report(done / of),
-    )
+    table = _read_labels(labels)
+    summary = _import(runtime, lease.collection, folder, table, options, lambda n, of: lease.report(n / of))
     del summary["skipped"][_MAX_LISTED:]
     if summary["labels"]:
         del summary["labels"]["unmatched"][_MAX_LISTED:]

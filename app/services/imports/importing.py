@@ -11,12 +11,7 @@ from typing import TypedDict
 from likelens.app.errors import Conflict, Forbidden, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.garbage import try_collect_garbage
-from likelens.app.services.imports.folders import (
-    is_available,
-    move_images,
-    purge_soft_deleted,
-    register_folder,
-)
+from likelens.app.services.imports import folders
 from likelens.app.services.imports.moves import find_move_candidates, take_over_copies
 from likelens.app.services.imports.plan import Plan, make_plan
 from likelens.app.services.imports.reading import Source, read_files
@@ -159,7 +154,7 @@ def _import(
     summary.ignored = len(unread) - len(reported)
     if options.prune:  # only now, when the images whose files have come back are undeleted
         with runtime.database.write() as connection:
-            purge_soft_deleted(connection, folder, unread)
+            folders.purge_soft_deleted(connection, folder, unread)
     if options.prune or moved or any(image and image.key not in own_keys for image in plan.to_read.values()):
         _delete_unused_folders(runtime, collection)
 
@@ -173,7 +168,7 @@ def _register(runtime: Runtime, collection: Collection, given: Place, options: I
     if not (options.prune and is_known):  # which is how a folder that is gone for good is removed
         require_folder(given)
     with runtime.database.write() as connection:
-        folder = register_folder(connection, collection, root, options.exclude)
+        folder = folders.register_folder(connection, collection, root, options.exclude)
         if confined_to is not None and not is_within_any(folder.root, confined_to):
             raise Forbidden(
                 "The folder is imported as a part of one that is not within LIKELENS_IMPORT_ROOTS."
@@ -215,7 +210,7 @@ def _apply_moves(
         with runtime.database.write() as connection:  # all at once, because files may have swapped names
             same = queries.unchanged_keys(connection, list(plan.matched.values()))
             moves = {i.key: (path, listing.files[path]) for path, i in plan.matched.items() if i.key in same}
-            move_images(connection, collection, folder, moves)
+            folders.move_images(connection, collection, folder, moves)
             queries.delete_skipped(connection, folder, outdated)
             queries.add_skipped(connection, folder, moved)
 
@@ -235,6 +230,6 @@ def _delete_unused_folders(runtime: Runtime, collection: Collection) -> None:
     with runtime.database.read() as connection:
         known = queries.list_folders(connection, collection)
     for folder in known:
-        if not is_available(folder):
+        if not folders.is_available(folder):
             with runtime.database.write() as connection:
                 queries.delete_folder_if_unused(connection, folder)

@@ -78,9 +78,8 @@ def apply_labels(runtime: Runtime, name: str, labels: Labels, folder: Place) -> 
             edits = {}
             for key, image in image_rows(connection, chunk).items():
                 try:
-                    if (
-                        metadata := merge_metadata(image.metadata, labels.fields[rows[key]])
-                    ) != image.metadata:
+                    metadata = merge_metadata(image.metadata, labels.fields[rows[key]])
+                    if metadata != image.metadata:
                         edits[key] = ImageColumns(metadata=metadata)
                 except BadInput as error:
                     reject(rows[key], str(error))

@@ -15,21 +15,11 @@ from likelens.app.storage.files.buckets import translated_errors
 from likelens.app.storage.files.roots import FileStat, bucket_at, is_bucket, with_slashes
 from likelens.core.tabular.paths import is_within, join_path, shown_path
 
-# What Windows and network drives keep beside the pictures; `@eaDir` holds thumbnails of them all.
-_SYSTEM_NAMES = frozenset(
-    name.lower().encode()
-    for name in (
-        "@eaDir",
-        "#recycle",
-        "#snapshot",
-        "$RECYCLE.BIN",
-        "System Volume Information",
-        "__MACOSX",
-        "lost+found",
-        "@Recycle",
-        "@Recently-Snapshot",
-    )
-)
+# What Windows and network drives keep beside the pictures, in lower case; `@eaDir` holds thumbnails of them all.
+_SYSTEM_NAMES = {
+    *(b"$recycle.bin", b"system volume information", b"__macosx", b"lost+found"),
+    *(b"@eadir", b"#recycle", b"#snapshot", b"@recycle", b"@recently-snapshot"),
+}
 _LEADS_OUTSIDE = "It is a link that leads outside the folders that may be imported."
 
 

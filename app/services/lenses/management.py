@@ -3,7 +3,7 @@
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
-from likelens.app.schemas.lenses import LensInfo, LensVersion, Retraining
+from likelens.app.schemas.lenses import LensInfo, Retraining
 from likelens.app.services.jobs import enqueue_retraining
 from likelens.app.services.lenses.pair_files import read_pairs
 from likelens.app.services.search.store import delete_recent_searches
@@ -83,5 +83,5 @@ def _describe(connection: Connection, collection: Collection) -> LensInfo:
         field=lenses.label_field(connection, id),
         marks=count_marks(connection, id),
         pairs=lenses.count_pairs(connection, id),
-        versions=[LensVersion(**each._asdict()) for each in lenses.versions_of(connection, id)],
+        versions=lenses.versions_of(connection, id),
     )

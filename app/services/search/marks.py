@@ -14,7 +14,6 @@ from likelens.app.storage.database import Connection
 from likelens.app.storage.queries import marks
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.queries.images import ids_of, keys_of
-from likelens.app.storage.queries.marks import MarkFilter
 from likelens.app.storage.queries.searches import Search
 from likelens.core.errors import BadInput, TooLarge
 
@@ -73,14 +72,13 @@ def list_marks(
     if not (key.isascii() and key.isdigit() and len(key) < 19):
         raise BadInput("The cursor is not one that a list of marks gave.")
     with runtime.database.read() as connection:
-        rows = marks.marks_after(
-            connection, *_resolve(connection, name, selection), (search_id, int(key)), limit + 1
-        )
-    last = rows[limit - 1] if len(rows) > limit else None
-    return MarkList(
-        items=[Mark.model_validate(row._asdict()) for row in rows[:limit]],
-        next_cursor=f"{last.search_id}.{last.image_key}" if last else None,
-    )
+        collection = find_collection(connection, name, selection.lens or DEFAULT_LENS)
+        rows = marks.marks_after(connection, collection, selection, (search_id, int(key)), limit + 1)
+    listed = MarkList(items=[mark for _, mark in rows[:limit]], next_cursor=None)
+    if len(rows) > limit:
+        last_key, last = rows[limit - 1]
+        listed.next_cursor = f"{last.search_id}.{last_key}"
+    return listed
 
 
 def marks_as_csv(runtime: Runtime, name: str, selection: MarkSelection) -> Iterator[str]:
@@ -108,12 +106,8 @@ def delete_marks(runtime: Runtime, name: str, selection: MarkSelection) -> int:
     """
     selection.require_some()
     with runtime.database.write() as connection:
-        return marks.delete_matching(connection, *_resolve(connection, name, selection))
-
-
-def _resolve(connection: Connection, name: str, selection: MarkSelection) -> tuple[Collection, MarkFilter]:
-    collection = find_collection(connection, name, selection.lens or DEFAULT_LENS)
-    return collection, MarkFilter(selection.lens, selection.search_id, selection.image_id, selection.key_id)
+        collection = find_collection(connection, name, selection.lens or DEFAULT_LENS)
+        return marks.delete_matching(connection, collection, selection)
 
 
 def _csv_cell(cell: object) -> str:

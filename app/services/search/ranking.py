@@ -140,9 +140,7 @@ def next_hits(
             found = _best_of_groups(ranking, conditions, left_out, shown, options, wanted)
         else:
             found = ranking.snapshot.best(ranking.scorer, conditions, left_out, wanted)
-        hits = (
-            [hit for hit in found if hit.score >= options["min_score"]] if "min_score" in options else found
-        )
+        hits = [hit for hit in found if "min_score" not in options or hit.score >= options["min_score"]]
         is_all = len(hits) < wanted
         if options.get("collapse_copies"):
             kept = first_copies(runtime, left_out.tolist() + [hit.key for hit in hits])
@@ -155,16 +153,12 @@ def next_hits(
 def most_informative(ranking: Ranking, options: SearchOptions, left_out: Indices) -> list[Hit]:
     """Choose the images whose marks would teach most: well ranked, but near the decision boundary."""
     assert isinstance(ranking.scorer, Ranker)
-    hits = ranking.snapshot.best(
-        ranking.scorer, parse_filter(options.get("filter")), left_out, _SUGGESTED_FROM
-    )
+    conditions = parse_filter(options.get("filter"))
+    if not (hits := ranking.snapshot.best(ranking.scorer, conditions, left_out, _SUGGESTED_FROM)):
+        return []
     keys, rows = ranking.snapshot.rows(np.array([hit.key for hit in hits], np.int64))
     by_key = {hit.key: hit for hit in hits}
-    return (
-        [by_key[key] for key in keys[ranking.scorer.informative(rows, options["suggest"])].tolist()]
-        if hits
-        else []
-    )
+    return [by_key[key] for key in keys[ranking.scorer.informative(rows, options["suggest"])].tolist()]
 
 
 def _best_of_groups(

@@ -1,34 +1,22 @@
 """The table of API keys. It holds their hashes, never the secrets."""
 
 import time
-from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from likelens.app.schemas.keys import Key
 from likelens.app.storage.database import Connection
 from likelens.app.storage.tables import keys
 
-
-class ApiKeyRow(NamedTuple):
-    """An API key, without its hash."""
-
-    id: str
-    name: str
-    role: str
-    collections: list[str] | None
-    created: float
-    revoked: float | None = None
-
-
-_ROWS = sa.select(*keys.c[ApiKeyRow._fields])
+_ROWS = sa.select(*keys.c[tuple(Key.model_fields)])
 _ACTIVE = _ROWS.where(keys.c.sha256 == sa.bindparam("sha256"), keys.c.revoked.is_(None))
 _HASH = sa.select(keys.c.sha256).where(keys.c.id == sa.bindparam("id"))
 
 
-def find_active(connection: Connection, sha256: str) -> ApiKeyRow | None:
+def find_active(connection: Connection, sha256: str) -> Key | None:
     """Look up an API key that is not revoked, by its hash."""
     row = connection.execute(_ACTIVE, {"sha256": sha256}).first()
-    return None if row is None else ApiKeyRow._make(row)
+    return None if row is None else Key(**row._asdict())
 
 
 def hash_of(connection: Connection, id: str) -> str | None:
@@ -36,14 +24,14 @@ def hash_of(connection: Connection, id: str) -> str | None:
     return connection.scalars(_HASH, {"id": id}).first()
 
 
-def list_all(connection: Connection) -> list[ApiKeyRow]:
+def list_all(connection: Connection) -> list[Key]:
     """List all API keys, revoked ones too, oldest first."""
-    return list(map(ApiKeyRow._make, connection.execute(_ROWS.order_by(keys.c.created))))
+    return [Key(**row._asdict()) for row in connection.execute(_ROWS.order_by(keys.c.created))]
 
 
-def insert(connection: Connection, row: ApiKeyRow, sha256: str) -> None:
+def insert(connection: Connection, api_key: Key, sha256: str) -> None:
     """Store a new API key."""
-    connection.execute(keys.insert().values(sha256=sha256, **row._asdict()))
+    connection.execute(keys.insert().values(sha256=sha256, **vars(api_key)))
 
 
 def revoke(connection: Connection, id: str) -> bool:

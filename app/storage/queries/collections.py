@@ -4,6 +4,7 @@ import secrets
 import time
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import orjson
 import sqlalchemy as sa
@@ -121,24 +122,9 @@ def insert_collection(connection: Connection, name: str, features: str, layout: 
     return find_collection(connection, name)
 
 
-def rename_collection(connection: Connection, collection_id: int, name: str) -> None:
-    """Give a collection a name that is free."""
-    connection.execute(collections.update().filter_by(id=collection_id).values(name=name))
-
-
-def rename_features(connection: Connection, collection: Collection, features: str) -> None:
-    """Record another name for the model that gives a collection's present feature space."""
-    connection.execute(collections.update().filter_by(id=collection.id).values(features=features))
-
-
-def switch_features(connection: Connection, target: Collection) -> None:
-    """Store `target`'s features, layout and transform as those of its collection."""
-    update = collections.update().filter_by(id=target.id)
-    connection.execute(
-        update.values(
-            features=target.features, layout=target.layout.to_dict(), transform_id=target.transform_id
-        )
-    )
+def update_collection(connection: Connection, collection_id: int, **columns: Any) -> None:
+    """Set columns of a collection's row."""
+    connection.execute(collections.update().filter_by(id=collection_id).values(columns))
 
 
 def mark_deleted(connection: Connection, collection_id: int) -> str:
@@ -150,7 +136,7 @@ def mark_deleted(connection: Connection, collection_id: int) -> str:
     connection.execute(searches.delete().where(searches.c.lens_id.in_(own_lenses)))
     connection.execute(jobs.delete().filter_by(collection_id=collection_id))
     hidden = DELETED + secrets.token_hex(8)
-    rename_collection(connection, collection_id, hidden)
+    update_collection(connection, collection_id, name=hidden)
     return hidden
 
 

@@ -111,11 +111,6 @@ def ids_of(connection: Connection, keys: Iterable[int]) -> dict[int, str]:
     return dict(map(tuple, connection.execute(by_keys(sa.select(images.c.key, images.c.id), keys))))
 
 
-def hashes_of(connection: Connection, keys: Iterable[int]) -> dict[int, str | None]:
-    """Look up the SHA-256 of each image's file, by key."""
-    return dict(map(tuple, connection.execute(by_keys(sa.select(images.c.key, images.c.sha256), keys))))
-
-
 def image_rows(connection: Connection, keys: Iterable[int]) -> dict[int, ImageRow]:
     """Look up descriptions by key."""
     return {row.key: ImageRow._make(row) for row in connection.execute(by_keys(_ROWS, keys))}

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 
+from likelens.app.schemas.lenses import LensVersion
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.collections import Collection, find_collection
 from likelens.app.storage.statements import Insert
@@ -14,15 +15,6 @@ from likelens.app.storage.tables import images, lens_versions, lenses, pairs
 from likelens.core.arrays import Indices
 
 _ADD_PAIRS = Insert(pairs)
-
-
-class VersionRow(NamedTuple):
-    """A trained version of a lens, without its model."""
-
-    version: int
-    space: str
-    report: dict[str, Any]
-    created: float
 
 
 def ensure_lens(connection: Connection, name: str, lens: str) -> Collection:
@@ -48,10 +40,10 @@ def set_label_field(connection: Connection, lens_id: int, field: str | None) -> 
     connection.execute(lenses.update().filter_by(id=lens_id).values(field=field))
 
 
-def versions_of(connection: Connection, lens_id: int) -> list[VersionRow]:
+def versions_of(connection: Connection, lens_id: int) -> list[LensVersion]:
     """List a lens's trained versions, oldest first."""
-    select = sa.select(*lens_versions.c[VersionRow._fields]).filter_by(lens_id=lens_id)
-    return list(map(VersionRow._make, connection.execute(select.order_by(lens_versions.c.version))))
+    select = sa.select(*lens_versions.c[tuple(LensVersion.model_fields)]).filter_by(lens_id=lens_id)
+    return [LensVersion(**row._asdict()) for row in connection.execute(select.order_by("version"))]
 
 
 def live_model(connection: Connection, collection: Collection) -> bytes | None:
@@ -68,10 +60,8 @@ def reserve_version(connection: Connection, lens_id: int) -> int:
 
 def insert_version(connection: Connection, trained: Collection, report: dict[str, Any], model: bytes) -> None:
     """Store a model as the version `trained.lens_version`."""
-    version = VersionRow(trained.lens_version, trained.layout.space, report, time.time())
-    connection.execute(
-        lens_versions.insert().values(lens_id=trained.lens_id, model=model, **version._asdict())
-    )
+    row = {"lens_id": trained.lens_id, "version": trained.lens_version, "space": trained.layout.space}
+    connection.execute(lens_versions.insert().values(report=report, created=time.time(), model=model, **row))
 
 
 def set_live_version(connection: Connection, lens_id: int, version: int) -> None:

@@ -3,37 +3,15 @@
 import time
 from collections import defaultdict
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import sqlalchemy as sa
 
+from likelens.app.schemas.marks import Mark, MarkSelection
 from likelens.app.storage.database import Connection, Select
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.images import PRESENT
 from likelens.app.storage.statements import Insert, in_list
 from likelens.app.storage.tables import images, lenses, marks, searches
-
-
-class MarkRow(NamedTuple):
-    """A mark, with the names of its lens and its image."""
-
-    search_id: str
-    image_key: int
-    relevant: bool
-    key_id: str
-    created: float
-    lens: str
-    image_id: str
-
-
-class MarkFilter(NamedTuple):
-    """The values that marks must have. None allows any."""
-
-    lens: str | None = None
-    search_id: str | None = None
-    image_id: str | None = None
-    key_id: str | None = None
-
 
 MARKS_WITH_LENS = marks.join(searches).join(lenses)
 """The join from a mark to its search and its lens, and so to its collection."""
@@ -87,20 +65,21 @@ def put_marks(
 
 
 def marks_after(
-    connection: Connection, collection: Collection, wanted: MarkFilter, after: tuple[str, int], limit: int
-) -> list[MarkRow]:
-    """Read a page of matching marks in the order of search id and image key, starting above `after`."""
+    connection: Connection, collection: Collection, wanted: MarkSelection, after: tuple[str, int], limit: int
+) -> list[tuple[int, Mark]]:
+    """Read a page of matching marks with their image keys, ordered by search id and key, from above `after`."""
     select = _matching(collection, wanted).where(sa.tuple_(*_PRIMARY_KEY) > after)
-    return list(map(MarkRow._make, connection.execute(select.order_by(*_PRIMARY_KEY).limit(limit))))
+    rows = connection.execute(select.order_by(*_PRIMARY_KEY).limit(limit))
+    return [(row.image_key, Mark(**row._asdict())) for row in rows]
 
 
-def delete_matching(connection: Connection, collection: Collection, wanted: MarkFilter) -> int:
+def delete_matching(connection: Connection, collection: Collection, wanted: MarkSelection) -> int:
     """Delete the matching marks, and return how many there were."""
     chosen = _matching(collection, wanted).with_only_columns(*_PRIMARY_KEY).correlate(None)
     return connection.execute(marks.delete().where(sa.tuple_(*_PRIMARY_KEY).in_(chosen))).rowcount
 
 
-def _matching(collection: Collection, wanted: MarkFilter) -> Select:
+def _matching(collection: Collection, wanted: MarkSelection) -> Select:
     columns = _ROWS.selected_columns
-    tests = (columns[name] == value for name, value in wanted._asdict().items() if value is not None)
+    tests = (columns[name] == value for name, value in wanted.model_dump(exclude_none=True).items())
     return _ROWS.where(lenses.c.collection_id == collection.id, *tests)

@@ -7,10 +7,11 @@ import secrets
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from likelens.app.schemas.search import PageKeywords
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.recent_searches import pages, recent_searches, stored_bytes
@@ -18,18 +19,9 @@ from likelens.app.storage.statements import Insert, Rows, as_json
 from likelens.app.storage.tables import Json, collections, lenses, marks, searches
 
 
-class SearchOptions(TypedDict, total=False):
-    """The options of a search, as they are stored: those of `PageOptions` that were given, and two more."""
+class SearchOptions(PageKeywords, total=False):
+    """The options of a search, as they are stored: those of its pages that were given, and two more."""
 
-    k: int
-    filter: dict[str, Any]
-    method: Literal["boosted", "paper"]
-    measure: str | None
-    group_by: str
-    collapse_copies: bool
-    min_score: float
-    explain: bool
-    suggest: int
     uploaded: bool
     """Whether the query is an uploaded picture."""
     crop: dict[str, float]

@@ -7,7 +7,7 @@ import orjson
 import sqlalchemy as sa
 
 from likelens.app.storage.database import Connection, Select
-from likelens.app.storage.queries.collections import Collection
+from likelens.app.storage.queries.collections import Collection, update_collection
 from likelens.app.storage.queries.images import with_vector
 from likelens.app.storage.queries.indexes import delete_transform
 from likelens.app.storage.tables import Json, collections, features, images, lens_versions, schema
@@ -76,7 +76,7 @@ def stored_lens_versions(connection: Connection, collection: Collection) -> Iter
 def recount_images(connection: Connection, collection: Collection) -> None:
     """Set a collection's size to the number of its images."""
     count = sa.select(sa.func.count()).where(images.c.collection_id == collection.id).scalar_subquery()
-    connection.execute(collections.update().filter_by(id=collection.id).values(size=count))
+    update_collection(connection, collection.id, size=count)
 
 
 def reset_transform(connection: Connection, collection: Collection) -> None:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from likelens.app.errors import Conflict
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.admin.export import TableRow
-from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection
+from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, update_collection
 from likelens.app.storage.queries.image_writes import restore_images
 from likelens.app.storage.queries.images import owned_by
 from likelens.app.storage.statements import in_list
@@ -53,7 +53,7 @@ class RowImporter:
             restore_images(connection, self.collection, rows)
         elif table is transforms:
             id = connection.scalar(transforms.insert().values(rows[-1]).returning(transforms.c.id))
-            connection.execute(collections.update().filter_by(id=self.collection.id).values(transform_id=id))
+            update_collection(connection, self.collection.id, transform_id=id)
         elif reference := _REFERENCE_TO.get(table.name):
             for row in rows:
                 if row.get("name") == DEFAULT_LENS:  # in place of the one that came with the collection
@@ -100,14 +100,6 @@ def collection_ids(connection: Connection, names: Iterable[str]) -> dict[str, in
     """Look up the ids of the collections that have these names."""
     select = sa.select(collections.c.name, collections.c.id).where(in_list(collections.c.name, names))
     return dict(map(tuple, connection.execute(select)))
-
-
-def restore_history(
-    connection: Connection, collection: Collection, vector_writes: int, created: float
-) -> None:
-    """Set a collection's time of creation, and its count of writes, which decides when its transform is refitted."""
-    update = collections.update().filter_by(id=collection.id)
-    connection.execute(update.values(vector_writes=vector_writes, created=created))
 
 
 def has_api_key(connection: Connection, id: str, sha256: str) -> bool:
