@@ -57,7 +57,7 @@ def import_(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Bring a collection into step with a folder. Run it again to resume, or to pick up changes."""
+    """Synchronise a collection with a folder. Run it again to resume, or to pick up changes."""
     from likelens.app.client.inputs import ImportOptions
     from likelens.app.services.imports.import_jobs import place_of
     from likelens.app.storage.files.roots import root_of

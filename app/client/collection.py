@@ -103,7 +103,7 @@ class Collection(ImageMethods, VectorMethods, LensMethods):
         return self._backend.search_info(self.name, search_id)
 
     def import_folder(self, folder: FilePath, **options: Unpack[ImportOptions]) -> Job:
-        """Start a job that brings the collection into step with a folder. Files are read in place, never changed.
+        """Start a job that synchronises the collection with a folder. Files are read in place, never changed.
 
         `labels` is a CSV file with a column `path`, whose other columns become metadata. `exclude` has patterns of
         names to leave out, `prune` deletes the images of missing files for good, and `retry` opens skipped files again.
@@ -125,7 +125,7 @@ class Collection(ImageMethods, VectorMethods, LensMethods):
         ray: str | None = None,
         **options: Unpack[ImportOptions],
     ) -> dict[str, Any]:
-        """Do what `likelens import` does: create the collection if need be, import a folder, and return the summary.
+        """Create the collection if need be, import a folder, and return the summary, as `likelens import` does.
 
         The options are those of `import_folder`. On a data folder this is no job: Ctrl-C stops it, and the same call
         resumes. Only there can `ray` give the address of a Ray cluster that reads the files.

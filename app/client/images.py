@@ -17,7 +17,7 @@ from likelens.app.client.inputs import (
     ids_of,
     read_picture,
 )
-from likelens.app.client.listing import Listing, pages
+from likelens.app.client.listing import Listing, listing_of, pages
 from likelens.app.schemas.images import DuplicateGroup, FileResult, ImageDetail, ImageInfo, Stored
 
 _FILES_PER_CALL = 32
@@ -57,11 +57,7 @@ class ImageMethods(CollectionHandle):
         ['red-0', 'red-1', 'red-2', 'red-3']
         """
 
-        def fetch() -> Iterator[ImageInfo]:
-            for page in pages(partial(self._backend.images, self.name, filter or {})):
-                yield from page.items
-
-        return Listing(fetch, ["id"])
+        return listing_of(partial(self._backend.images, self.name, filter or {}), ["id"])
 
     def image(self, image: ImageRef, *, vector: bool = False) -> ImageDetail:
         """Return one image: `id`, `metadata`, `file`, `source`, and with `vector` its `features` by group.
@@ -130,5 +126,5 @@ class ImageMethods(CollectionHandle):
 
 def _prepared(upload: Upload) -> tuple[PictureFile, Metadata]:
     """Read the picture and choose its id here, so that a repeated call cannot store it twice."""
-    id = secrets.token_hex(10) if upload.id is None else id_of(upload.id)
+    id = secrets.token_hex(10) if upload.id is None or upload.id == "" else id_of(upload.id)
     return read_picture(upload.picture), {"id": id, "metadata": upload.metadata or {}}

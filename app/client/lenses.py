@@ -1,6 +1,5 @@
 """A collection's methods for lenses, and for the marks that they learn from."""
 
-from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import Unpack
@@ -8,7 +7,7 @@ from typing import Unpack
 from likelens.app.client.handle import CollectionHandle
 from likelens.app.client.inputs import FilePath, MarkFilter
 from likelens.app.client.jobs import Job
-from likelens.app.client.listing import Listing, pages
+from likelens.app.client.listing import Listing, listing_of
 from likelens.app.schemas.lenses import LensInfo
 from likelens.app.schemas.marks import Mark
 
@@ -72,11 +71,7 @@ class LensMethods(CollectionHandle):
         [['red-1', True], ['blue-1', False]]
         """
 
-        def fetch() -> Iterator[Mark]:
-            for page in pages(partial(self._backend.marks, self.name, dict(selection))):
-                yield from page.items
-
-        return Listing(fetch, list(Mark.model_fields))
+        return listing_of(partial(self._backend.marks, self.name, dict(selection)), list(Mark.model_fields))
 
     def delete_marks(self, **selection: Unpack[MarkFilter]) -> int:
         """Delete the marks of a `lens`, `search_id`, `image_id` or `key_id`, and return how many there were.

@@ -45,6 +45,11 @@ def pages(fetch: Callable[[str | None], Page]) -> Iterator[Page]:
         yield (page := fetch(page.next_cursor))
 
 
+def listing_of(fetch: Callable[[str | None], Any], columns: Sequence[str]) -> Listing[Any]:
+    """Iterate over the `items` of all pages."""
+    return Listing(lambda: (item for page in pages(fetch) for item in page.items), columns)
+
+
 def to_frame(items: Iterable[Any], columns: Sequence[str]) -> "DataFrame":
     """Build a data frame of some attributes, of `source` if an item has one, and of the metadata's fields."""
     try:

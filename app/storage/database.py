@@ -60,7 +60,7 @@ class Database:
             self.engine = self._write_engine = self._postgres_engine()
 
     def read(self) -> AbstractContextManager[Connection]:
-        """Lend a connection for reads that need not agree with each other."""
+        """Open a connection for reads that need not agree with each other."""
         return self._connect(self.engine)
 
     @contextmanager

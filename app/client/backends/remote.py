@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from likelens.app.client.backends.transport import Transport, segment
+from likelens.app.client.errors import BadRequest
 from likelens.app.client.inputs import PictureFile, to_json
 from likelens.app.schemas.collections import CollectionInfo, CollectionList
 from likelens.app.schemas.images import (
@@ -136,6 +137,8 @@ class Remote:
     def retrain(self, name: str, body: Body, pairs: bytes | None = None) -> str:
         if pairs is None:
             return self._start(name, "retrain", body=body)
+        if body["field"] == "":  # which a form cannot tell from one that is left out
+            raise BadRequest('To end learning from a field, call `retrain(field="")` first.', 422)
         fields = {field: value for field, value in body.items() if value is not None}
         return self._start(name, "retrain", "pairs", files={"file": ("pairs.csv", pairs)}, data=fields)
 

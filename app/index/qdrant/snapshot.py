@@ -86,7 +86,7 @@ class QdrantSnapshot:
 
     @contextmanager
     def client(self) -> Iterator[QdrantClient]:
-        """Lend the client, and set `failed` if a call raises."""
+        """Yield the client, and set `failed` if a call raises."""
         try:
             yield self.qdrant
         except Exception:

@@ -61,7 +61,7 @@ class ImportSummary:
     """What an import has done, in numbers of files."""
 
     folder: str = ""
-    """The one that was scanned: the one given, or a known one that it lies in."""
+    """The folder that was scanned: the given one, or a known one that it lies in."""
     added: int = 0
     updated: int = 0
     moved: int = 0

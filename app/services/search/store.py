@@ -37,10 +37,11 @@ def find_search(runtime: Runtime, name: str, id: str) -> tuple[Collection, Searc
         found = searches.find_recent(recent, id)
     with runtime.database.read() as connection:
         if found:
+            search, uid, lens = found
             with suppress(NotFound):
-                collection = find_collection(connection, name, found.lens)
-                if (collection.uid, collection.lens_id) == (found.collection_uid, found.search.lens_id):
-                    return collection, found.search
+                collection = find_collection(connection, name, lens)
+                if (collection.uid, collection.lens_id) == (uid, search.lens_id):
+                    return collection, search
         if kept := searches.find_kept(connection, name, id):
             lens, search = kept
             return find_collection(connection, name, lens), search

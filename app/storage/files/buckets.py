@@ -66,7 +66,7 @@ def fetch(store: LocalStore | S3Store, path: str) -> BinaryIO:
 
 
 def fetch_as_file(store: S3Store, path: str) -> BinaryIO:
-    """Do what `fetch` does, but raise `OSError` if only this object fails, and `Unavailable` if the bucket does."""
+    """Download an object, and raise `OSError` if only this object fails, and `Unavailable` if the bucket does."""
     try:
         return fetch(store, path)
     except Unavailable as error:

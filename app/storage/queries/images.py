@@ -86,7 +86,7 @@ def keys_of(connection: Connection, collection: Collection, ids: Sequence[str]) 
 
 
 def keys_in(found: Mapping[str, int], collection: Collection, ids: Sequence[str]) -> list[int]:
-    """Do what `keys_of` does, from a result of `known_keys`."""
+    """Pick the key of each id from a result of `known_keys`. Raises `NotFound` for an unknown one."""
     if unknown := [id for id in ids if id not in found]:
         more = f" and {len(unknown) - 5} more" if len(unknown) > 5 else ""
         listed = ", ".join(map(repr, unknown[:5]))

@@ -55,14 +55,6 @@ class Search:
         return bool(self.options.get("crop")) and not self.options.get("uploaded")
 
 
-class RecentSearch(NamedTuple):
-    """A recent search, with the collection and the lens that it was made in."""
-
-    search: Search
-    collection_uid: str
-    lens: str
-
-
 class PageRow(NamedTuple):
     """A page of results that a cursor continues from."""
 
@@ -128,10 +120,10 @@ def keep_search(connection: Connection, search: Search) -> None:
     _KEEP.run(connection, [_row(search)])
 
 
-def find_recent(recent: Connection, id: str) -> RecentSearch | None:
-    """Look up a recent search."""
+def find_recent(recent: Connection, id: str) -> tuple[Search, str, str] | None:
+    """Look up a recent search, with the uid of its collection and the name of its lens."""
     row = recent.execute(_RECENT, {"id": id}).first()
-    return None if row is None else RecentSearch(Search(*row[:-2]), *row[-2:])
+    return None if row is None else (Search(*row[:-2]), row.collection_uid, row.lens)
 
 
 def find_kept(connection: Connection, name: str, id: str) -> tuple[str, Search] | None:

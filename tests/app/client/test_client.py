@@ -242,3 +242,7 @@ def test_a_file_name_that_is_not_utf8_is_escaped_only_in_json(client, tmp_path):
     assert results[0].source == next(photos.images()).source == results.to_pandas().source[0] == expected
     assert results.to_dict()["results"][0]["source"] == escaped
     assert results.to_dict()["next_cursor"] is None
+
+
+def test_an_empty_id_gets_a_random_one(client):
+    assert len(client.create_collection("default").add(jpeg(1), "").id) == 20

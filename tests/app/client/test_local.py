@@ -177,3 +177,17 @@ def test_a_folder_whose_files_are_in_a_bucket_stores_none_without_its_settings(t
     (tmp_path / "files.in-bucket").unlink()
     with likelens.open(tmp_path) as client:
         assert client.collection().add(jpeg(1))
+
+
+def test_a_thread_may_import_after_the_main_thread_has_ended(tmp_path):
+    code = """
+import sys, threading, likelens
+photos = likelens.open(sys.argv[1]).collection()
+
+def later():
+    threading.main_thread().join()
+    print(photos.sync_folder(sys.argv[2])["added"])
+
+threading.Thread(target=later).start()
+"""
+    assert run_script(code, tmp_path / "data", write_files(tmp_path / "photos", {"a.jpg": 1})) == "1"

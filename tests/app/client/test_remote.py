@@ -166,3 +166,9 @@ def test_a_role_of_a_newer_server_is_accepted(scripted):
 def test_a_filter_too_long_for_a_url_is_explained(scripted):
     with pytest.raises(likelens.ClientError, match="does not fit into a URL"):
         list(scripted.client.collection().images({"a": "x" * 70_000}))
+
+
+def test_an_empty_field_beside_pairs_is_not_silently_ignored(scripted, tmp_path):
+    (tmp_path / "pairs.csv").touch()
+    with pytest.raises(likelens.BadRequest, match="retrain"):
+        scripted.client.collection().retrain_from_pairs(tmp_path / "pairs.csv", field="")
