@@ -14,12 +14,14 @@ from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from likelens.app.services.backup.exporting import export
+from likelens.app.services.check.checking import check
 from tests.support.ledger import all_marks
 from tests.support.library import imported, listed, sql
 from tests.support.pictures import COLOURS, PATTERNS, jpeg, write_files
-from tests.support.service import C, Service, bearer, ok
+from tests.support.service import C, Service, bearer, ids, ok
 
 RELEASES = Path(__file__).parents[1] / "app" / "releases"
 KEY = "a key that works only in the stored folders"
@@ -74,6 +76,23 @@ def observe(service):
         "original": hashlib.sha256(original).hexdigest(),
         "key": ok(http.get("/v1/me", headers=bearer(KEY)))["name"],
     }
+
+
+def require_as_it_was(service, release):
+    expected, found = json.loads((release / "expected.json").read_bytes()), observe(service)
+    for name, scores in expected.pop("scores").items():
+        assert found["scores"][name].keys() == scores.keys(), name
+        if name in ("l1", "vectors"):
+            assert found["scores"][name] == pytest.approx(scores, rel=1e-3, abs=1e-3), name
+    assert max(found["scores"]["upload"].items(), key=lambda item: item[1]) == ("5", pytest.approx(1))
+    colour_of = {id: fields["colour"] for id, fields in found["metadata"].items() if "colour" in fields}
+    through_lens = [colour_of[id] for id in found["scores"]["lens"] if id in colour_of]
+    assert set(through_lens[:4]) == {colour_of["1"]}
+    assert {name: found[name] for name in expected} == expected
+    assert check(service.runtime, repair=False).faults == []
+    ok(service.upload(jpeg(200), "new"), 201)
+    for search_id, *_ in expected["marks"]:
+        assert "new" in ids(service.feedback({"search_id": search_id}, k=100))
 
 
 def _ownerless(member):

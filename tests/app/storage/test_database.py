@@ -1,3 +1,4 @@
+import tarfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from importlib.resources import files
@@ -5,22 +6,25 @@ from importlib.resources import files
 import psycopg
 import pytest
 import sqlalchemy as sa
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 
 from likelens.app.errors import DatabaseDamaged, DiskFull
 from likelens.app.runtime import Runtime
-from likelens.app.services.check.checking import check
 from likelens.app.settings import Settings
+from likelens.app.storage.database import Database
 from likelens.app.storage.migrate import REVISION
 from likelens.app.storage.recent_searches import recent_schema
 from likelens.app.storage.statements import in_list
 from likelens.app.storage.tables import collections, images, schema
 from likelens.core.errors import LikelensError, Unavailable
-from tests.support.library import fill, mark, rankings, sql
+from tests.support.library import sql
 from tests.support.pictures import jpeg
-from tests.support.service import C, ids, ok
+from tests.support.service import C, Service, ids, ok
+from tests.support.stored import RELEASES, require_as_it_was
 
 
 def test_the_migrations_give_the_tables_of_the_code(service):
@@ -32,33 +36,29 @@ def test_the_migrations_give_the_tables_of_the_code(service):
     ] == []
 
 
-BACK_TO_THE_FIRST_FORMAT = (
-    "ALTER TABLE collections RENAME vector_writes TO turnover",
-    "ALTER TABLE collections RENAME transform_id TO frame_id",
-    "ALTER TABLE transforms RENAME vector_writes TO turnover",
-    "ALTER TABLE images RENAME file_info TO facts",
-    "ALTER TABLE remote_indexes RENAME projections TO sketching",
-    "ALTER TABLE transforms RENAME TO frames",
-    "ALTER TABLE skipped_files RENAME TO passed_over",
-    "ALTER TABLE garbage_candidates RENAME TO loose_blobs",
-    "DROP INDEX ix_skipped_files_folder_id",
-    "CREATE INDEX ix_passed_over_folder_id ON passed_over (folder_id)",
-    "DROP TABLE installation",
-)
-
-
-def test_the_first_format_is_migrated_with_its_data(service):
-    fill(service, 3)
-    held, before = mark(service, "0", "1"), rankings(service)
-    for statement in BACK_TO_THE_FIRST_FORMAT:
-        sql(service, statement)
-    sql(service, "UPDATE alembic_version SET version_num = '0001'")
-    (service.runtime.data_dir / "files.owner").unlink()
-    service.restart()
-    assert (held(), rankings(service)) == (["1"], before)
-    ok(service.upload(jpeg(9), "2"))
-    assert check(service.runtime, repair=False).faults == []
-    assert len(list(service.runtime.blobs.hashes("originals"))) == 3
+def test_the_first_format_is_migrated_with_its_data(place, tmp_path):
+    release, released = RELEASES / "0.1.0", tmp_path / "released.db"
+    with tarfile.open(release / "data.tar.gz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    file = place["data_dir"] / "likelens.db"
+    file.rename(released)
+    source, target, old = Database(released), Database(place["database_url"] or file), sa.MetaData()
+    with source.read() as rows, target.write() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(files("likelens.migrations")))
+        command.upgrade(config, "0001")
+        old.reflect(rows, only=lambda name, _: name != "alembic_version")
+        for table in old.sorted_tables:
+            if values := rows.execute(table.select()).mappings().all():
+                connection.execute(table.insert(), values)
+            if not target.is_sqlite and (serial := table.autoincrement_column) is not None:
+                sequence = sa.func.pg_get_serial_sequence(table.name, serial.name)
+                connection.execute(sa.select(sa.func.setval(sequence, sa.func.max(serial))))
+    source.close()
+    target.close()
+    service = Service(**place)
+    require_as_it_was(service, release)
+    service.stop()
 
 
 def test_writers_in_two_processes_lose_no_update(service):
