@@ -5,9 +5,11 @@ from typing import Annotated
 import typer
 
 from likelens.app.cli.lenses import outcome_line
-from likelens.app.cli.terminal import AsJson, has_subcommand, open_client, print_json, print_table
+from likelens.app.cli.terminal import AsJson, has_subcommand, open_client, print_json, print_table, say
 
-app = typer.Typer(help="List collections, change the features of one, or delete one.", rich_markup_mode=None)
+app = typer.Typer(
+    help="List collections or their fields, change the features of one, or delete one.", rich_markup_mode=None
+)
 
 Name = Annotated[str, typer.Argument(help="The collection's name.")]
 
@@ -22,6 +24,28 @@ def list_collections(context: typer.Context, as_json: AsJson = False) -> None:
         return print_json({"items": found})
     return print_table(
         ("name", "images", "features"), [(each.name, each.count, each.features) for each in found]
+    )
+
+
+@app.command()
+def fields(
+    name: Name,
+    field: Annotated[str | None, typer.Argument(help="List this field's values instead.")] = None,
+    limit: Annotated[int, typer.Option(help="The most values of a field.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """List the fields that a filter can test, or the values of one, with how many images have each."""
+    with open_client() as client:
+        found = client.collection(name).facets(field=field, limit=limit)
+    if as_json:
+        return print_json(found)
+    if found.counted < found.total:
+        say(f"Counted in a sample of {found.counted:,} of {found.total:,} images.")
+    if field:
+        rows = [(each.value, each.count) for facet in found.fields for each in facet.values]
+        return print_table(("value", "images"), rows)
+    return print_table(
+        ("field", "images", "values"), [(each.name, each.count, each.distinct) for each in found.fields]
     )
 
 

@@ -36,8 +36,8 @@ def list_keys(as_json: AsJson = False) -> None:
     rows = []
     for key in found:
         scope, state = ", ".join(key.collections or ["all"]), "revoked" if key.revoked else "active"
-        rows.append((key.id, key.name, key.role, scope, state))
-    return print_table(("id", "name", "role", "collections", "state"), rows)
+        rows.append((key.id, key.name, key.prefix or "", key.role, scope, state))
+    return print_table(("id", "name", "prefix", "role", "collections", "state"), rows)
 
 
 @app.command()

@@ -25,7 +25,9 @@ def retrain(
     lens: LensName = "default",
     field: Annotated[
         str | None,
-        typer.Option(help="Also learn that images with the same value of this metadata field are alike."),
+        typer.Option(
+            help="Also learn that images with the same value of this metadata field are alike. '' ends that."
+        ),
     ] = None,
     pairs: Annotated[
         Path | None,

@@ -10,6 +10,7 @@ from likelens.app.client.errors import ClientError
 from likelens.app.client.inputs import FilePath
 from likelens.app.client.jobs import Job
 from likelens.app.schemas.collections import CollectionInfo
+from likelens.app.schemas.jobs import ImportRoot
 from likelens.app.schemas.jobs import Job as JobInfo
 from likelens.app.schemas.keys import IssuedKey, Key, Role
 
@@ -154,6 +155,13 @@ class Client:
         [('retrain', 'done')]
         """
         return self._backend.jobs(limit)
+
+    def import_roots(self) -> list[ImportRoot]:
+        """List the folders of LIKELENS_IMPORT_ROOTS, within which a server imports, each with the folders in it.
+
+        >>> allowed = [root.path for root in client.import_roots()]
+        """
+        return self._backend.import_roots()
 
     def me(self) -> Key:
         """Describe this client's API key. A data folder is used as an admin with the id `local`.

@@ -18,6 +18,7 @@ from likelens.app.client.inputs import (
     read_picture,
 )
 from likelens.app.client.listing import Listing, listing_of, pages
+from likelens.app.schemas.facets import Facets
 from likelens.app.schemas.images import DuplicateGroup, FileResult, ImageDetail, ImageInfo, Stored
 
 _FILES_PER_CALL = 32
@@ -36,18 +37,23 @@ class ImageMethods(CollectionHandle):
         """
         return self._backend.add(self.name, *_prepared(Upload(picture, id, metadata)))
 
-    def add_many(self, pictures: Iterable[Picture | Upload]) -> list[FileResult]:
+    def add_many(
+        self, pictures: Iterable[Picture | Upload], *, skip_stored: bool = False
+    ) -> list[FileResult]:
         """Store many pictures, in batches. One that is refused stops nothing: its outcome has an `error`.
+
+        With `skip_stored`, one without an id is left out if an image has the same bytes and the same `path`.
 
         >>> outcomes = photos.add_many(Upload(path, id=path.name) for path in Path("photos").iterdir())
         >>> [outcome.error for outcome in outcomes]
         [None, None]
         """
-        prepared = (_prepared(each if isinstance(each, Upload) else Upload(each)) for each in pictures)
+        uploads = (each if isinstance(each, Upload) else Upload(each) for each in pictures)
+        prepared = (_prepared(upload, needs_id=not skip_stored) for upload in uploads)
         outcomes: list[FileResult] = []
         for batch in batches(prepared, _FILES_PER_CALL, _BYTES_PER_CALL, lambda each: len(each[0].data)):
             files, items = zip(*batch, strict=True)
-            outcomes += self._backend.add_many(self.name, files, list(items))
+            outcomes += self._backend.add_many(self.name, files, list(items), skip_stored)
         return outcomes
 
     def images(self, filter: Metadata | None = None) -> Listing[ImageInfo]:
@@ -68,6 +74,29 @@ class ImageMethods(CollectionHandle):
         {'colour': 'red'}
         """
         return self._backend.image(self.name, id_of(image), vector)
+
+    def get_images(self, images: ImageRefs, filter: Metadata | None = None) -> list[ImageInfo]:
+        """Return those of the images that exist, and pass a filter if one is given.
+
+        >>> [image.id for image in photos.get_images(["blue-1", "gone", "red-0"])]
+        ['blue-1', 'red-0']
+        """
+        bodies = ({"ids": ids, "filter": filter} for ids in _id_batches(images))
+        return [image for body in bodies for image in self._backend.get_images(self.name, body)]
+
+    def facets(
+        self, filter: Metadata | None = None, *, field: str | None = None, contains: str = "", limit: int = 20
+    ) -> Facets:
+        """Count the fields, values and folders of the images, or of those that pass a filter.
+
+        Each field lists its `limit` most common values, or those that hold `contains` in any letter case.
+
+        >>> [(each.value, each.count) for each in photos.facets(field="colour").fields[0].values]
+        [('blue', 4), ('red', 4)]
+        """
+        return self._backend.facets(
+            self.name, filter or {}, {"field": field, "contains": contains, "limit": limit}
+        )
 
     def thumbnail(self, image: ImageRef) -> bytes:
         """Return an image's thumbnail, as JPEG.
@@ -92,6 +121,15 @@ class ImageMethods(CollectionHandle):
         """
         return self._backend.edit(self.name, id_of(image), {"metadata": metadata})
 
+    def edit_many(self, images: ImageRefs, metadata: Metadata) -> int:
+        """Do what `edit` does to many images, in batches, and return how many there were. Unknown ids are ignored.
+
+        >>> photos.edit_many(photos.images({"colour": "red"}), {"stars": 5})
+        4
+        """
+        bodies = ({"ids": ids, "metadata": metadata} for ids in _id_batches(images))
+        return sum(self._backend.edit_many(self.name, body).edited for body in bodies)
+
     def delete_images(self, images: ImageRefs) -> None:
         """Delete images, in batches. Unknown ids are ignored, and an imported file stays in its folder.
 
@@ -99,9 +137,8 @@ class ImageMethods(CollectionHandle):
         >>> photos.info().count
         4
         """
-        ids = ids_of(images)
-        for start in range(0, len(ids), _IDS_PER_CALL):
-            self._backend.delete_images(self.name, {"ids": ids[start : start + _IDS_PER_CALL]})
+        for ids in _id_batches(images):
+            self._backend.delete_images(self.name, {"ids": ids})
 
     def duplicates(self) -> Iterator[DuplicateGroup]:
         """Iterate over the groups of exact and near copies, each with its largest picture first.
@@ -124,7 +161,13 @@ class ImageMethods(CollectionHandle):
         self._backend.dismiss_duplicates(self.name, {"ids": ids_of(images)})
 
 
-def _prepared(upload: Upload) -> tuple[PictureFile, Metadata]:
+def _id_batches(images: ImageRefs) -> list[list[str]]:
+    ids = list(dict.fromkeys(ids_of(images)))
+    return [ids[start : start + _IDS_PER_CALL] for start in range(0, len(ids), _IDS_PER_CALL)]
+
+
+def _prepared(upload: Upload, *, needs_id: bool = True) -> tuple[PictureFile, Metadata]:
     """Read the picture and choose its id here, so that a repeated call cannot store it twice."""
-    id = secrets.token_hex(10) if upload.id is None or upload.id == "" else id_of(upload.id)
+    fallback = secrets.token_hex(10) if needs_id else None
+    id = fallback if upload.id is None or upload.id == "" else id_of(upload.id)
     return read_picture(upload.picture), {"id": id, "metadata": upload.metadata or {}}

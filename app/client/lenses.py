@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Unpack
 
 from likelens.app.client.handle import CollectionHandle
-from likelens.app.client.inputs import FilePath, MarkFilter
+from likelens.app.client.inputs import FilePath, ImageRefs, MarkFilter, ids_of
 from likelens.app.client.jobs import Job
 from likelens.app.client.listing import Listing, listing_of
 from likelens.app.schemas.lenses import LensInfo
 from likelens.app.schemas.marks import Mark
+from likelens.app.schemas.search import SearchInfo
 
 
 class LensMethods(CollectionHandle):
@@ -26,7 +27,8 @@ class LensMethods(CollectionHandle):
     def retrain(self, lens: str = "default", *, field: str | None = None) -> Job:
         """Start learning a lens from its marks. It goes live only if it is better; a new name makes a new lens.
 
-        With `field`, it also learns that images with the same value of that metadata field are alike.
+        With `field`, it also learns that images with the same value of that metadata field are alike. The lens
+        keeps the field for later retrainings, until `field=""` takes it off.
 
         >>> outcome = photos.retrain("by-colour", field="colour").wait()
         >>> outcome["lens"], outcome["went_live"]  # eight images are too few
@@ -60,6 +62,17 @@ class LensMethods(CollectionHandle):
         >>> photos.delete_lens("trial")
         """
         self._backend.delete_lens(self.name, lens)
+
+    def save_marks(
+        self, search_id: str, *, relevant: ImageRefs = (), irrelevant: ImageRefs = (), unmark: ImageRefs = ()
+    ) -> SearchInfo:
+        """Store marks without ranking again, and return the search with all its marks. Unknown ids are ignored.
+
+        >>> photos.save_marks(results.search_id, relevant=["red-1", "gone"]).relevant
+        ['red-1']
+        """
+        changes = {"relevant": ids_of(relevant), "irrelevant": ids_of(irrelevant), "unmark": ids_of(unmark)}
+        return self._backend.save_marks(self.name, search_id, changes)
 
     def marks(self, **selection: Unpack[MarkFilter]) -> Listing[Mark]:
         """Iterate over the marks, or those of a `lens`, `search_id`, `image_id` or `key_id`.

@@ -31,6 +31,12 @@ class CollectionInfo(BaseModel):
     """A collection: images that share one feature space."""
 
     name: Annotated[str, doc("The collection's name.", "photos")]
+    uid: Annotated[
+        str, doc("Tells it from an earlier or later collection of that name.", "9c1f4e7a02b3d865")
+    ] = ""
+    change: Annotated[
+        int, doc("A number that rises whenever images are added, edited or deleted.", 1767225600000000)
+    ] = 0
     count: Annotated[int, doc("The number of images.", 1200)]
     features: Annotated[str, doc("dinov2, siglip, classic, shape, vectors or onnx:NAME.", "vectors")]
     space: Annotated[

@@ -70,6 +70,33 @@ class Edit(Input):
     ]
 
 
+class EditMany(Ids, Edit):
+    """A change to the metadata of many images."""
+
+
+class Edited(BaseModel):
+    """The outcome of editing images."""
+
+    edited: Annotated[int, doc("How many images were edited.", 2)]
+    unknown: Annotated[list[str], doc("The ids that named no image.", [])]
+
+
+class LookUp(Ids):
+    """A request for many images."""
+
+    filter: Annotated[
+        dict[str, Any] | None, doc("Only those that pass this filter, as in a search.", {"product": "boot"})
+    ] = None
+
+
+class FoundImages(BaseModel):
+    """The images that were asked for."""
+
+    items: Annotated[
+        list[ImageInfo], doc("In the order given, without those that are unknown or do not pass.")
+    ]
+
+
 class Stored(BaseModel):
     """An image that was uploaded."""
 

@@ -14,6 +14,10 @@ class Job(BaseModel):
     id: Annotated[str, doc("The job's id.", "5f0c2e9a7b3d4c61e08a92b7")]
     collection: Annotated[str, doc("The collection that it works on.", "photos")]
     kind: Annotated[str, doc("`retrain`, `import` or `features`.", "retrain")]
+    target: Annotated[
+        str | None,
+        doc("The lens that it trains, the folder that it imports, or the new features.", "default"),
+    ] = None
     state: Annotated[
         Literal["queued", "running", "done", "failed"], doc("`done` and `failed` are final.", "done")
     ]
@@ -53,3 +57,18 @@ class ImportRequest(Input):
     ] = None
     prune: Annotated[bool, doc("Also delete the images of missing files, with their marks.")] = False
     retry: Annotated[bool, doc("Also open unchanged files that were skipped or deleted before.")] = False
+
+
+class ImportRoot(BaseModel):
+    """A folder on the server within which imports are allowed."""
+
+    path: Annotated[str, doc("One of LIKELENS_IMPORT_ROOTS.", "/photos")]
+    folders: Annotated[
+        list[str], doc("The names of the folders directly in it, up to 200.", ["2023", "2024"])
+    ]
+
+
+class ImportRootList(BaseModel):
+    """The folders within which imports are allowed."""
+
+    items: Annotated[list[ImportRoot], doc("A relative `folder` of an import is taken within the first.")]

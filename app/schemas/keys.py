@@ -31,6 +31,10 @@ class Key(BaseModel):
 
     id: Annotated[str, doc("The key's public id.", "3f9a1c07be52")]
     name: Annotated[str, doc("A label that says who uses it.", "shop")]
+    prefix: Annotated[
+        str | None,
+        doc("The secret's first characters. Null if it was made by release 0.2.0 or earlier.", "lk_Xq3f"),
+    ] = None
     role: Annotated[Role | str, doc("What it may do. A later release may add roles.")]
     collections: Annotated[
         list[str] | None, doc("The collections that it is for. Null for all.", ["photos"])

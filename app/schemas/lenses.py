@@ -27,7 +27,13 @@ class LensVersion(BaseModel):
 
     version: Annotated[int, doc("Counts from 1.", 1)]
     space: Annotated[str, doc("The feature space that it was trained in.", "dinov2/1")]
-    report: Annotated[dict[str, Any], doc("What it was trained on, and its held-out figures.", {})]
+    report: Annotated[
+        dict[str, Any],
+        doc(
+            "`learned_from` counts its marks, searches and pairs, and names its field. `held_out` has its figures.",
+            {},
+        ),
+    ]
     created: Created
 
 

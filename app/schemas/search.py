@@ -114,17 +114,22 @@ class Query(PageOptions):
     ] = None
 
 
-class Feedback(PageOptions):
-    """Marks on a search's results. They add up over calls; a later mark replaces an image's earlier one."""
+class MarkChanges(Input):
+    """Marks to store in a search, and marks to take back."""
 
-    model_config = example({"search_id": SEARCH_ID, "relevant": ["boot-top"], "irrelevant": ["sandal"]})
-
-    search_id: Annotated[Label, doc("From the search's first page.", SEARCH_ID)]
     relevant: Annotated[_Marked, doc("Ids of images that are what is wanted.", ["boot-top"])] = Field(
         default=[]
     )
     irrelevant: Annotated[_Marked, doc("Ids of images that are not.", ["sandal"])] = Field(default=[])
     unmark: Annotated[_Marked, doc("Ids of images whose marks are taken back.", ["clog"])] = Field(default=[])
+
+
+class Feedback(MarkChanges, PageOptions):
+    """Marks on a search's results. They add up over calls; a later mark replaces an image's earlier one."""
+
+    model_config = example({"search_id": SEARCH_ID, "relevant": ["boot-top"], "irrelevant": ["sandal"]})
+
+    search_id: Annotated[Label, doc("From the search's first page.", SEARCH_ID)]
 
 
 class Result(BaseModel):

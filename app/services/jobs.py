@@ -134,10 +134,17 @@ def get_job(runtime: Runtime, id: str, within: list[str] | None = None) -> Job:
         row = jobs.find_job(connection, id, within)
     if row is None:
         raise NotFound(f"There is no job {id!r}.")
-    return Job.model_validate(row._asdict())
+    return _describe(row)
 
 
 def list_jobs(runtime: Runtime, limit: int, within: list[str] | None = None) -> list[Job]:
     """List jobs, newest first. `within` limits them to the collections with those names."""
     with runtime.database.read() as connection:
-        return [Job.model_validate(row._asdict()) for row in jobs.latest_jobs(connection, limit, within)]
+        return [_describe(row) for row in jobs.latest_jobs(connection, limit, within)]
+
+
+def _describe(row: JobRow) -> Job:
+    target = next(
+        (row.parameters[name] for name in ("lens", "folder", "features") if name in row.parameters), None
+    )
+    return Job.model_validate(row._asdict() | {"target": target})

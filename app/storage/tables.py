@@ -242,4 +242,5 @@ keys = Table(  # API keys
     Column("collections", Json),  # names; null for all
     _required("created", Double),
     Column("revoked", Double),
+    Column("prefix", Text),  # the secret's first characters, by which its holder can find it
 )

@@ -1,8 +1,10 @@
 """Rename tables and columns to the words that the code uses, and drop the feature transforms.
 
 Those lack the neighbour graph. They are derived from the vectors, and the next search fits them again.
+API keys gain a column for the first characters of their secrets.
 """
 
+import sqlalchemy as sa
 from alembic import op
 
 revision = "0003"
@@ -27,3 +29,4 @@ def upgrade() -> None:
     op.create_index("ix_skipped_files_folder_id", "skipped_files", ["folder_id"])
     op.execute("UPDATE collections SET transform_id = NULL")
     op.execute("DELETE FROM transforms")
+    op.add_column("keys", sa.Column("prefix", sa.Text))

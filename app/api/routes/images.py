@@ -18,11 +18,25 @@ from likelens.app.api.parameters import (
     PathId,
     json_field,
 )
-from likelens.app.schemas.images import Deleted, DuplicateList, Edit, Ids, ImageDetail, ImageInfo, ImageList
+from likelens.app.schemas.facets import FacetQuery, Facets
+from likelens.app.schemas.images import (
+    Deleted,
+    DuplicateList,
+    Edit,
+    Edited,
+    EditMany,
+    FoundImages,
+    Ids,
+    ImageDetail,
+    ImageInfo,
+    ImageList,
+    LookUp,
+)
 from likelens.app.services.images import duplicates, pictures
 from likelens.app.services.images import management as images
+from likelens.app.services.images.facets import count_facets
 
-reading = router("search", "images")
+reading = router("search", "images", only_reads=True)
 writing = router("write", "images", body_bytes=limits.BATCH_BODY_BYTES)
 editing = router("write", "images")
 ROUTERS = (reading, writing, editing)
@@ -47,6 +61,20 @@ def list_images(
     return images.list_images(
         runtime_of(request), name, conditions, limit, int(cursor), with_source=is_admin(request)
     )
+
+
+@reading.post(COLLECTION + "/images/get")
+def get_images(request: Request, name: CollectionName, body: LookUp) -> FoundImages:
+    """Get many images by id. Unknown ids are left out, and are no error."""
+    return FoundImages(
+        items=images.get_images(runtime_of(request), name, body, with_source=is_admin(request))
+    )
+
+
+@reading.get(COLLECTION + "/facets")
+def get_facets(request: Request, name: CollectionName, query: Annotated[FacetQuery, Query()]) -> Facets:
+    """Count the fields, values and folders of a collection's images, or of those that pass a filter."""
+    return count_facets(runtime_of(request), name, json_field(query.filter, "filter"), query)
 
 
 @reading.get(IMAGE + "/thumbnail", response_class=Response, responses=_PICTURE_RESPONSES)
@@ -88,6 +116,12 @@ def get_image(
 def edit_image(request: Request, name: CollectionName, id: PathId, body: Edit) -> ImageInfo:
     """Set or remove fields of an image's metadata."""
     return images.edit_metadata(runtime_of(request), name, id, body.metadata, with_source=is_admin(request))
+
+
+@editing.post(COLLECTION + "/images/edit")
+def edit_images(request: Request, name: CollectionName, body: EditMany) -> Edited:
+    """Set or remove the same fields of many images, all or none. Unknown ids are reported, and are no error."""
+    return images.edit_many(runtime_of(request), name, body)
 
 
 @writing.delete(IMAGE, status_code=204)

@@ -9,7 +9,7 @@ from likelens.app.api.guard import key_of, router, runtime_of
 from likelens.app.api.parameters import ADMIN, COLLECTION, CollectionName, LensName, Limit
 from likelens.app.schemas.collections import FeatureChange
 from likelens.app.schemas.inputs import Label, Name
-from likelens.app.schemas.jobs import ImportRequest, Job, JobList, Started
+from likelens.app.schemas.jobs import ImportRequest, ImportRootList, Job, JobList, Started
 from likelens.app.schemas.lenses import LensInfo, LensList, Retraining, Rollback
 from likelens.app.services import jobs
 from likelens.app.services.collections import reembedding
@@ -70,6 +70,12 @@ def delete_lens(request: Request, name: CollectionName, lens: LensName) -> None:
 def import_folder(request: Request, name: CollectionName, body: ImportRequest) -> Started:
     """Start a job that imports a folder on the server. The files are read in place."""
     return Started(job_id=import_jobs.start_import(runtime_of(request), name, body))
+
+
+@managing.get("/v1/admin/import-roots")
+def list_import_roots(request: Request) -> ImportRootList:
+    """List the folders on the server within which imports are allowed."""
+    return ImportRootList(items=import_jobs.list_import_roots(runtime_of(request)))
 
 
 @managing.post(ADMIN + "/features", status_code=202)

@@ -12,7 +12,7 @@ from likelens.app.api.parameters import COLLECTION, CollectionName, SearchId, js
 from likelens.app.api.responses import Json
 from likelens.app.errors import Forbidden, NotFound
 from likelens.app.schemas.marks import MarkList, MarkListing, MarksDeleted, MarkSelection
-from likelens.app.schemas.search import Feedback, Page, SearchInfo
+from likelens.app.schemas.search import Feedback, MarkChanges, Page, SearchInfo
 from likelens.app.schemas.search import Query as SearchQuery
 from likelens.app.services.search import marks, queries, searching
 from likelens.app.services.search.store import find_search
@@ -54,6 +54,16 @@ def give_feedback(request: Request, name: CollectionName, feedback: Feedback) ->
     )
     request.app.state.metrics.count_marks(relevant=feedback.relevant, irrelevant=feedback.irrelevant)
     return Json(page)
+
+
+@marking.post(COLLECTION + "/searches/{search_id}/marks")
+def save_marks(
+    request: Request, name: CollectionName, search_id: SearchId, changes: MarkChanges
+) -> SearchInfo:
+    """Store marks without ranking again. Those on unknown images are left out; the answer has all that are stored."""
+    search = marks.save_marks(runtime_of(request), name, search_id, changes, key_of(request).id)
+    request.app.state.metrics.count_marks(relevant=changes.relevant, irrelevant=changes.irrelevant)
+    return search
 
 
 @searches.get(COLLECTION + "/searches/{search_id}")

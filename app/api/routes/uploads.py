@@ -8,8 +8,9 @@ from pydantic import Field, TypeAdapter
 from likelens.app import limits
 from likelens.app.api.guard import router, runtime_of
 from likelens.app.api.parameters import COLLECTION, CollectionName, json_field
-from likelens.app.schemas.images import BatchResult, FileItem, FileResult, Stored
-from likelens.app.schemas.inputs import Id
+from likelens.app.schemas.images import BatchResult, FileItem, Stored
+from likelens.app.schemas.inputs import Id, Label
+from likelens.app.services.images.batches import upload_batch
 from likelens.app.services.images.uploads import Upload, upload_pictures
 from likelens.core.errors import BadInput
 
@@ -58,6 +59,18 @@ def upload_images(
             examples=['[{"id": "boot-top"}]'],
         ),
     ] = None,
+    skip_stored: Annotated[
+        bool,
+        Form(
+            description="Leave out a file without an id if an image has the same bytes and `path`. It gets status 200."
+        ),
+    ] = False,
+    uid: Annotated[
+        Label | None,
+        Form(
+            description="Refuse the call unless the collection has this `uid`.", examples=["9c1f4e7a02b3d865"]
+        ),
+    ] = None,
 ) -> BatchResult:
     """Upload many pictures. Those that can be read are stored even when others cannot."""
     described = _FILE_ITEMS.validate_python(json_field(items, "items", list)) or [FileItem()] * len(files)
@@ -65,10 +78,10 @@ def upload_images(
         raise BadInput(
             f"There are {len(files)} files but {len(described)} items. Give one item for each file."
         )
-    uploads = [
-        Upload(file.file, item.id, item.metadata or {}) for file, item in zip(files, described, strict=True)
+    named = [
+        (file.filename, Upload(file.file, item.id, item.metadata or {}))
+        for file, item in zip(files, described, strict=True)
     ]
-    outcomes = upload_pictures(runtime_of(request), name, uploads)
     return BatchResult(
-        results=list(map(FileResult.of, (file.filename for file in files), described, outcomes))
+        results=upload_batch(runtime_of(request), name, named, skip_stored=skip_stored, uid=uid)
     )

@@ -15,29 +15,33 @@ from likelens.app.client.backends.embedded import EmbeddedService
 from likelens.app.client.errors import as_service_errors
 from likelens.app.client.inputs import PictureFile, to_json
 from likelens.app.schemas.collections import CollectionInfo, FeatureChange, NewCollection
+from likelens.app.schemas.facets import FacetOptions, Facets
 from likelens.app.schemas.images import (
     DuplicateList,
     Edit,
+    Edited,
+    EditMany,
     FileItem,
     FileResult,
     Ids,
     ImageDetail,
     ImageInfo,
     ImageList,
+    LookUp,
     Stored,
 )
 from likelens.app.schemas.inputs import Id, Label, Name
-from likelens.app.schemas.jobs import ImportRequest, Job
+from likelens.app.schemas.jobs import ImportRequest, ImportRoot, Job
 from likelens.app.schemas.keys import IssuedKey, Key, NewKey
 from likelens.app.schemas.lenses import LensInfo, Retraining, Rollback
 from likelens.app.schemas.marks import MarkList, MarkSelection
-from likelens.app.schemas.search import Feedback, Page, Query, SearchInfo
+from likelens.app.schemas.search import Feedback, MarkChanges, Page, Query, SearchInfo
 from likelens.app.schemas.vectors import VectorPage, VectorRow, Written
 from likelens.app.services import jobs
 from likelens.app.services.auth import keys
 from likelens.app.services.collections import deleting, reembedding
 from likelens.app.services.collections import management as collections
-from likelens.app.services.images import duplicates, pictures, uploads, vectors
+from likelens.app.services.images import batches, duplicates, facets, pictures, uploads, vectors
 from likelens.app.services.images import management as images
 from likelens.app.services.imports import import_jobs, vector_files
 from likelens.app.services.imports.importing import ImportOptions, Report
@@ -118,6 +122,10 @@ class Local:
         return marks.describe_search(self._runtime, name, search_id)
 
     @_call
+    def save_marks(self, name: Name, search_id: Label, body: MarkChanges) -> SearchInfo:
+        return marks.save_marks(self._runtime, name, search_id, body, _LOCAL_KEY.id)
+
+    @_call
     def marks(self, name: Name, body: MarkSelection, cursor: str | None) -> MarkList:
         return marks.list_marks(self._runtime, name, body, _PAGE_SIZE, cursor)
 
@@ -133,9 +141,23 @@ class Local:
         return stored
 
     @_call
-    def add_many(self, name: Name, files: Sequence[PictureFile], items: list[FileItem]) -> list[FileResult]:
-        outcomes = uploads.upload_pictures(self._runtime, name, list(map(_upload, files, items)))
-        return list(map(FileResult.of, (file.name for file in files), items, outcomes))
+    def add_many(
+        self, name: Name, files: Sequence[PictureFile], items: list[FileItem], skip_stored: bool
+    ) -> list[FileResult]:
+        named = [(file.name, _upload(file, item)) for file, item in zip(files, items, strict=True)]
+        return batches.upload_batch(self._runtime, name, named, skip_stored=skip_stored)
+
+    @_call
+    def get_images(self, name: Name, body: LookUp) -> list[ImageInfo]:
+        return images.get_images(self._runtime, name, body, with_source=True)
+
+    @_call
+    def facets(self, name: Name, filter: dict[str, Any], options: FacetOptions) -> Facets:
+        return facets.count_facets(self._runtime, name, filter, options)
+
+    @_call
+    def edit_many(self, name: Name, body: EditMany) -> Edited:
+        return images.edit_many(self._runtime, name, body)
 
     @_call
     def images(self, name: Name, filter: dict[str, Any], cursor: int | None) -> ImageList:
@@ -197,6 +219,10 @@ class Local:
     @_call
     def start_import(self, name: Name, body: ImportRequest) -> str:
         return self._started(name, import_jobs.start_import(self._runtime, name, body, confined=False))
+
+    @_call
+    def import_roots(self) -> list[ImportRoot]:
+        return import_jobs.list_import_roots(self._runtime)
 
     @_call
     def change_features(self, name: Name, body: FeatureChange) -> str:

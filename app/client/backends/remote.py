@@ -8,16 +8,19 @@ from likelens.app.client.backends.transport import Transport, segment
 from likelens.app.client.errors import BadRequest
 from likelens.app.client.inputs import PictureFile, to_json
 from likelens.app.schemas.collections import CollectionInfo, CollectionList
+from likelens.app.schemas.facets import Facets
 from likelens.app.schemas.images import (
     BatchResult,
     DuplicateList,
+    Edited,
     FileResult,
+    FoundImages,
     ImageDetail,
     ImageInfo,
     ImageList,
     Stored,
 )
-from likelens.app.schemas.jobs import Job, JobList, Started
+from likelens.app.schemas.jobs import ImportRoot, ImportRootList, Job, JobList, Started
 from likelens.app.schemas.keys import IssuedKey, Key, KeyList
 from likelens.app.schemas.lenses import LensInfo, LensList
 from likelens.app.schemas.marks import MarkList, MarksDeleted
@@ -61,6 +64,11 @@ class Remote:
     def search_info(self, name: str, search_id: str) -> SearchInfo:
         return self._get(SearchInfo, _path(name, "searches", search_id))
 
+    def save_marks(self, name: str, search_id: str, body: Body) -> SearchInfo:
+        return self._call(
+            SearchInfo, "POST", _path(name, "searches", search_id, "marks"), body, idempotent=True
+        )
+
     def marks(self, name: str, body: Body, cursor: str | None) -> MarkList:
         return self._get(MarkList, _path(name, "marks"), limit=_PAGE_SIZE, cursor=cursor, **body)
 
@@ -71,11 +79,23 @@ class Remote:
         form: Body = {"files": {"file": file}, "data": body | {"metadata": to_json(body["metadata"])}}
         return self._call(Stored, "POST", _path(name, "images"), idempotent=True, **form)
 
-    def add_many(self, name: str, files: Sequence[PictureFile], items: list[Body]) -> list[FileResult]:
-        form: Body = {"files": [("files", file) for file in files], "data": {"items": to_json(items)}}
+    def add_many(
+        self, name: str, files: Sequence[PictureFile], items: list[Body], skip_stored: bool
+    ) -> list[FileResult]:
+        data = {"items": to_json(items)} | ({"skip_stored": "true"} if skip_stored else {})
+        form: Body = {"files": [("files", file) for file in files], "data": data}
         return self._call(
             BatchResult, "POST", _path(name, "images", "batch"), idempotent=True, **form
         ).results
+
+    def get_images(self, name: str, body: Body) -> list[ImageInfo]:
+        return self._call(FoundImages, "POST", _path(name, "images", "get"), body, idempotent=True).items
+
+    def facets(self, name: str, filter: Body, options: Body) -> Facets:
+        return self._get(Facets, _path(name, "facets"), filter=to_json(filter), **options)
+
+    def edit_many(self, name: str, body: Body) -> Edited:
+        return self._call(Edited, "POST", _path(name, "images", "edit"), body, idempotent=True)
 
     def images(self, name: str, filter: Body, cursor: str | None) -> ImageList:
         return self._get(
@@ -127,6 +147,9 @@ class Remote:
 
     def start_import(self, name: str, body: Body) -> str:
         return self._start(name, "import", body=body)
+
+    def import_roots(self) -> list[ImportRoot]:
+        return self._get(ImportRootList, "/v1/admin/import-roots").items
 
     def change_features(self, name: str, body: Body) -> str:
         return self._start(name, "features", body=body)

@@ -13,6 +13,8 @@ from likelens.app.schemas.keys import IssuedKey, Key, NewKey
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries import api_keys
 
+_PREFIX_LENGTH = 7
+"""`lk_` and 24 bits of the secret."""
 _CONFIGURED = Key(id="configured", name="LIKELENS_ADMIN_KEY", role="admin")
 
 
@@ -71,7 +73,7 @@ def admin_key(runtime: Runtime) -> str:
 
 def _insert(connection: Connection, new: NewKey) -> IssuedKey:
     secret = "lk_" + secrets.token_urlsafe(32)
-    api_key = Key(id=secrets.token_hex(6), created=time.time(), **vars(new))
+    api_key = Key(id=secrets.token_hex(6), prefix=secret[:_PREFIX_LENGTH], created=time.time(), **vars(new))
     api_keys.insert(connection, api_key, _hash(secret))
     return IssuedKey(key=secret, **vars(api_key))
 

@@ -19,6 +19,8 @@ def describe(collection: Collection) -> CollectionInfo:
     """Describe a collection as the API shows it."""
     return CollectionInfo(
         name=collection.name,
+        uid=collection.uid,
+        change=collection.change,
         count=collection.size,
         features=collection.features,
         space=collection.layout.space,

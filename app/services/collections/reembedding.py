@@ -20,6 +20,7 @@ from likelens.app.storage.queries.images import (
     all_keys,
     files_without_vector,
     image_files,
+    image_rows,
     keys_changed_since,
 )
 from likelens.app.storage.queries.indexes import transform_fitted_at
@@ -84,7 +85,16 @@ def _extract(runtime: Runtime, target: Collection, image: ImageFile) -> Vector |
         with open_original(runtime, image) as source:
             return extractor.extract(decode(source, extractor.side).pixels)
     except (NotFound, BadInput) as error:
-        return str(error)
+        return _by_path(runtime, image, str(error))
+
+
+def _by_path(runtime: Runtime, image: ImageFile, message: str) -> str:
+    """Make a message name an image by its path, by which users can find it, if it has one."""
+    with runtime.database.read() as connection:
+        row = image_rows(connection, [image.key]).get(image.key)
+    given = row.metadata.get("path") if row else None
+    name = repr(image.source.location if image.source else given if isinstance(given, str) else image.id)
+    return message.replace(repr(image.id), name) if repr(image.id) in message else f"{name}: {message}"
 
 
 def _extract_missing(lease: Lease, target: Collection) -> None:

@@ -4,19 +4,24 @@ An imported image's `source` is a path on the server, so it is filled in only wh
 """
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
-from likelens.app.index.filters import parse_filter
+from likelens.app.index.filters import Column, parse_filter
+from likelens.app.index.segment import Record
 from likelens.app.runtime import Runtime
-from likelens.app.schemas.images import Deleted, ImageDetail, ImageInfo, ImageList
+from likelens.app.schemas.images import Deleted, Edited, EditMany, ImageDetail, ImageInfo, ImageList, LookUp
 from likelens.app.services.garbage import try_collect_garbage
 from likelens.app.services.inputs import check_metadata
-from likelens.app.storage.database import Connection
+from likelens.app.storage.database import Connection, chunks
 from likelens.app.storage.queries import images as queries
 from likelens.app.storage.queries.collections import find_collection
 from likelens.app.storage.queries.image_writes import edit_images, remove_images
+
+_EDITS_PER_STATEMENT = 500
+"""This bounds the memory that their metadata takes."""
 
 
 def get_image(
@@ -35,6 +40,23 @@ def get_image(
                 group: vector[span].tolist() for group, span in collection.layout.columns.items()
             }
     return detail
+
+
+def get_images(runtime: Runtime, name: str, wanted: LookUp, *, with_source: bool = False) -> list[ImageInfo]:
+    """Describe those of the images that exist and pass the filter, in the order given."""
+    conditions = parse_filter(wanted.filter)
+    with runtime.database.snapshot() as connection:
+        keys = queries.known_keys(connection, find_collection(connection, name), wanted.ids)
+        rows = queries.image_rows(connection, keys.values())
+        sources = sources_of(connection, rows) if with_source else {}
+    found = [rows[keys[id]] for id in dict.fromkeys(wanted.ids) if id in keys]
+    for condition in conditions:
+        values = (Record(row.id, row.metadata, row.file_info).get(condition.field) for row in found)
+        found = list(compress(found, Column(values).passing(condition)))
+    return [
+        ImageInfo(id=row.id, metadata=row.metadata, file=row.file_info, source=sources.get(row.key))
+        for row in found
+    ]
 
 
 def locate(runtime: Runtime, name: str, id: str) -> queries.ImageFile:
@@ -96,6 +118,22 @@ def edit_metadata(
         edit_images(connection, collection, {key: {"metadata": metadata}})
         source = sources_of(connection, [key])[key] if with_source else None
     return ImageInfo(id=id, metadata=metadata, file=row.file_info, source=source)
+
+
+def edit_many(runtime: Runtime, name: str, edit: EditMany) -> Edited:
+    """Set or remove the same fields of many images, all or none. Unknown ids are reported."""
+    merge_metadata({}, edit.metadata)
+    with runtime.database.write() as connection:
+        collection = find_collection(connection, name)
+        keys = queries.known_keys(connection, collection, edit.ids)
+        for some in chunks(list(keys.values()), _EDITS_PER_STATEMENT):
+            rows = queries.image_rows(connection, some).values()
+            edit_images(
+                connection,
+                collection,
+                {row.key: {"metadata": merge_metadata(row.metadata, edit.metadata)} for row in rows},
+            )
+    return Edited(edited=len(keys), unknown=[id for id in edit.ids if id not in keys])
 
 
 def delete_images(runtime: Runtime, name: str, ids: Sequence[str]) -> Deleted:

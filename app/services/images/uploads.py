@@ -39,9 +39,14 @@ def new_id() -> str:
     return secrets.token_hex(10)
 
 
-def upload_pictures(runtime: Runtime, name: str, uploads: Sequence[Upload]) -> list[Stored | BadInput]:
-    """Store the readable pictures in one transaction. Returns for each what was stored, or why nothing was."""
-    collection = runtime.collection(name)
+def upload_pictures(
+    runtime: Runtime, name: str, uploads: Sequence[Upload], found: Collection | None = None
+) -> list[Stored | BadInput]:
+    """Store the readable pictures in one transaction. Returns for each what was stored, or why nothing was.
+
+    `found` is the collection, if the caller has looked it up.
+    """
+    collection = found or runtime.collection(name)
     try:
         return _upload(runtime, collection, uploads)
     except FeaturesChanged:

@@ -8,14 +8,17 @@ from typing import Any
 from likelens.app.errors import Forbidden, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.collections import NewCollection
-from likelens.app.schemas.jobs import ImportRequest
+from likelens.app.schemas.jobs import ImportRequest, ImportRoot
 from likelens.app.services.collections.management import ensure_collection
 from likelens.app.services.imports.importing import ImportOptions, Report, import_folder, require_folder
 from likelens.app.services.imports.labels import Labels, apply_labels, read_labels
+from likelens.app.services.imports.scan import folders_in
 from likelens.app.services.jobs import Lease, enqueue
 from likelens.app.storage.files.roots import Place
 from likelens.app.storage.queries.collections import find_collection
+from likelens.core.tabular.paths import shown_path
 
+_MAX_OFFERED = 200
 _MAX_LISTED = 1_000
 """How many skipped files, and how many unmatched labels, a job's result lists."""
 
@@ -66,6 +69,15 @@ def start_import(runtime: Runtime, name: str, request: ImportRequest, *, confine
         collection = find_collection(connection, name)
         collection.require_pictures()
         return enqueue(connection, collection, "import", job)
+
+
+def list_import_roots(runtime: Runtime) -> list[ImportRoot]:
+    """List the folders within which the REST API may import, each with the folders directly in it."""
+    roots = (bytes(root.resolve()) for root in runtime.settings.import_roots)
+    return [
+        ImportRoot(path=shown_path(root), folders=list(map(shown_path, folders_in(root)[:_MAX_OFFERED])))
+        for root in roots
+    ]
 
 
 def run_import(lease: Lease) -> None:

@@ -96,6 +96,17 @@ def scan_folder(
     return listing
 
 
+def folders_in(root: bytes) -> list[bytes]:
+    """List the visible folders directly in `root`, without links. None if it cannot be read."""
+    try:
+        with os.scandir(root) as found:
+            return sorted(
+                each.name for each in found if _is_visible(each.name) and each.is_dir(follow_symlinks=False)
+            )
+    except OSError:
+        return []
+
+
 def scan_bucket(store: S3Store, exclude: Sequence[str]) -> Listing:
     """List a bucket's objects as `scan_folder` would, taking the parts of their keys for folders."""
     listing, is_excluded = Listing(), _exclusion_test(exclude)

@@ -8,6 +8,7 @@ import numpy as np
 from likelens.app.index.filters import group_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.jobs import Lease, RetrainParameters
+from likelens.app.services.lenses.sources import read_sources
 from likelens.app.services.search.queries import in_current_space
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries import lenses
@@ -48,6 +49,7 @@ def retrain(lease: Lease) -> None:
 
         background = sample_keys(connection, collection, _BACKGROUND_IMAGES, rng)
         outcome = train_lens(labelled, fetch, background, live, rng, lambda share: lease.report(0.9 * share))
+        outcome = read_sources(connection, collection).annotate(outcome)
 
     result: dict[str, Any] = {
         "lens": collection.lens,

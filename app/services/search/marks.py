@@ -6,15 +6,16 @@ from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
 from likelens.app import limits
+from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.marks import Mark, MarkList, MarkSelection
-from likelens.app.schemas.search import SearchInfo
+from likelens.app.schemas.search import MarkChanges, SearchInfo
 from likelens.app.services.search.store import find_search
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries import marks
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
-from likelens.app.storage.queries.images import ids_of, keys_of
-from likelens.app.storage.queries.searches import Search
+from likelens.app.storage.queries.images import ids_of, keys_of, known_keys
+from likelens.app.storage.queries.searches import Search, keep_search
 from likelens.core.errors import BadInput, TooLarge
 
 _CSV_BATCH = 5_000
@@ -42,6 +43,21 @@ def store_marks(
     # Marks that stay the same keep their time and their API key, so that a call can safely be repeated.
     changed = {key: verdict for key, verdict in by_key.items() if verdict is not before.get(key)}
     marks.put_marks(connection, search.id, changed, key_id)
+
+
+def save_marks(runtime: Runtime, name: str, id: str, changes: MarkChanges, key_id: str) -> SearchInfo:
+    """Store marks without ranking, and return the search. Marks on images that are gone are left out."""
+    collection, search = find_search(runtime, name, id)
+    lists = changes.relevant, changes.irrelevant, changes.unmark
+    with runtime.database.write() as connection:
+        collection = find_collection(connection, name, collection.lens)
+        if collection.lens_id != search.lens_id:
+            raise NotFound(f"The search {id!r} has been deleted, with its lens or its collection.")
+        known = known_keys(connection, collection, [image for ids in lists for image in ids])
+        relevant, irrelevant, unmark = ([image for image in ids if image in known] for ids in lists)
+        keep_search(connection, search)
+        store_marks(connection, collection, search, relevant, irrelevant, unmark, key_id)
+    return describe_search(runtime, name, id)
 
 
 def describe_search(runtime: Runtime, name: str, id: str) -> SearchInfo:

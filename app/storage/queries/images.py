@@ -116,6 +116,15 @@ def image_rows(connection: Connection, keys: Iterable[int]) -> dict[int, ImageRo
     return {row.key: ImageRow._make(row) for row in connection.execute(by_keys(_ROWS, keys))}
 
 
+def images_with_hashes(
+    connection: Connection, collection: Collection, hashes: Iterable[str]
+) -> list[ImageRow]:
+    """List a collection's images whose files have one of these SHA-256 hashes."""
+    select = _ROWS.add_columns(images.c.collection_id).where(in_list(images.c.sha256, hashes))
+    # The collection is tested here, so that no planner prefers its index to that of the hashes.
+    return [ImageRow._make(row[:-1]) for row in connection.execute(select) if row[-1] == collection.id]
+
+
 def image_files(connection: Connection, keys: Iterable[int]) -> dict[int, ImageFile]:
     """Look up where each image's bytes are, by key."""
     return {file.key: file for file in _files(connection, by_keys(_FILES, keys))}

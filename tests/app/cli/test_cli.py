@@ -195,3 +195,11 @@ def test_rounds_of_feedback_add_up(cli, tmp_path):
     marks = json.loads(cli("lenses marks -c own --json")[1])["items"]
     assert {mark["image_id"]: mark["relevant"] for mark in marks} == {b: True, c: False, d: True, e: True}
     assert cli(f"{feedback} --relevant nothing")[0] == 1 and cli(f"{feedback} -k 0")[0] == 2
+
+
+def test_the_fields_of_a_collection_and_the_prefix_of_a_key_are_listed(cli):
+    cli("import photos")
+    assert re.search(r"format +2 +1\n", cli("collections fields default")[1])
+    assert re.search(r"1\.jpg +1\n", cli("collections fields default path")[1])
+    secret = cli("keys create shop")[1].strip()
+    assert f" {secret[:7]} " in cli("keys")[1]

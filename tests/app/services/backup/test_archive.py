@@ -46,9 +46,10 @@ def populate(service, photos):
 
 
 def visible_state(service, pages=()):
-    paths = ["", "/marks", "/lenses", "/duplicates", *(f"/searches/{page['search_id']}" for page in pages)]
+    paths = ["/marks", "/lenses", "/duplicates", *(f"/searches/{page['search_id']}" for page in pages)]
     paths += [f"/images/{i['id']}{part}" for i in listed(service) for part in ("?vector=true", "/original")]
     answers = {path: service.http.get(C + path).content for path in paths}
+    answers[""] = ok(service.http.get(C)) | {"uid": None, "change": None}  # a restored copy has its own
     return answers, listed(service), rankings(service), [scored(service.feedback(page)) for page in pages]
 
 

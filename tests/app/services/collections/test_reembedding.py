@@ -68,7 +68,8 @@ def test_a_missing_original_leaves_the_features_and_keeps_the_work(service, tmp_
     before = rankings(service)
     (photos / "2.jpg").rename(tmp_path / "2.jpg")
     job = service.job("features", features="shape")
-    assert job["state"] == "failed" and found["2.jpg"] in job["result"]["error"]
+    assert job["state"] == "failed" and str(tmp_path / "photos/2.jpg") in job["result"]["error"]
+    assert found["2.jpg"] not in job["result"]["error"]
     assert (rankings(service), sorted(spaces(service).values())) == (before, [3, 4])
     (tmp_path / "2.jpg").rename(photos / "2.jpg")
     (photos / "0.jpg").unlink()  # which is not needed again
