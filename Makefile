@@ -23,11 +23,18 @@ run:
 test: dev
 	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 PYTHONHASHSEED=0 $(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-lint: dev
+lint: dev node_modules
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+	npm run --silent lint
+
+# The web page's type checker and linter. package.json pins both.
+node_modules: package.json
+	@command -v npm >/dev/null || { echo "Checking the web page needs Node.js 20 or later, with npm."; exit 1; }
+	npm install --no-package-lock --no-audit --no-fund --ignore-scripts
+	@touch $@
 
 dev:
 	@$(INSTALL) dev $(PYTHON)

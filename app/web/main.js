@@ -1,13 +1,20 @@
-// Signing in, and showing the view that the address names.
+// Starting the page, and showing the view that the address names.
 
-import { here, link, redraw } from "./base/address.js";
-import { fill, h, shortcut } from "./base/dom.js";
-import { hasPictures, may, refreshSession, session, signIn } from "./base/session.js";
+import { amend, here, leaveViewer, link, viewLink } from "./base/address.js";
+import { fill, h } from "./base/dom.js";
+import { guardInput, shortcut } from "./base/input.js";
+import { startSavingMarks } from "./base/marks.js";
+import { expected } from "./base/problems.js";
+import { cancelSearch } from "./base/query.js";
+import { may, signIn } from "./base/session.js";
+import { currentCollection, refresh, report, say, startPolling, state, subscribe } from "./base/store.js";
 import { applyTheme } from "./base/theme.js";
-import { droppedFiles, enqueue } from "./base/uploading.js";
+import { startUploading } from "./base/uploading.js";
 import { closeDialogs, showShortcuts } from "./components/dialogs.js";
-import { clearErrors, failure, loading, notice, reporting } from "./components/notices.js";
-import { Shell } from "./components/shell.js";
+import { listenForFiles } from "./components/dropping.js";
+import { showMessages } from "./components/messages.js";
+import { failure, loading, notice } from "./components/notices.js";
+import { isOffered, Shell } from "./components/shell.js";
 import { browseView } from "./views/browse.js";
 import { collectionsView, newCollectionButton } from "./views/collections.js";
 import { duplicatesView } from "./views/duplicates.js";
@@ -18,7 +25,7 @@ import { searchView } from "./views/search.js";
 import { signInView } from "./views/signin.js";
 import { uploadView } from "./views/upload.js";
 
-// A view takes {collection, place, signal, searchBar} and gives its element. `signal` aborts when it is left.
+/** @type {Record<string, (visit: Visit) => View | Promise<View>>} */
 const OF_A_COLLECTION = {
   browse: browseView,
   search: searchView,
@@ -26,122 +33,168 @@ const OF_A_COLLECTION = {
   upload: uploadView,
   lenses: lensesView,
 };
+/** @type {Record<string, (signal: AbortSignal) => View | Promise<View>>} */
 const OF_THE_SERVICE = { collections: collectionsView, jobs: jobsView, keys: keysView };
 
-const app = document.getElementById("app");
+const app = /** @type {HTMLElement} */ (document.getElementById("app"));
 const shell = new Shell();
 let visit = new AbortController();
-let collection = null;
+/** Null while the viewer is closed. @type {AbortController | null} */
+let viewer = null;
+/** What is on the screen, and what it was drawn for. @type {{view: View, address: string} | null} */
+let drawn = null;
+/** Null while the state is being read for a new address. @type {string | null} */
+let drawnFor = null;
+/** Why the user has to sign in. @type {string | null} */
+let complaint = null;
+let wasSignedOut = false;
 
-async function route() {
-  visit.abort();
-  const { signal } = (visit = new AbortController());
-  closeDialogs();
-  clearErrors();
-  const ticket = location.hash.match(/^#ticket=(.*)/)?.[1];
-  if (ticket !== undefined) history.replaceState(null, "", location.pathname);
-  let complaint = null;
-  try {
-    if (ticket) {
-      session.key = null;
-      await signIn("Ticket", ticket).catch(
-        () => (complaint = "This link has expired or is incomplete. Sign in with a key."),
-      );
-    }
-    await refreshSession();
-  } catch (error) {
-    if (signal.aborted) return;
-    return leave(
-      error.status === 401 ? signInView(complaint) : h("main.alone", {}, untitled("Error", failure(error, redraw))),
-    );
-  }
-  if (!signal.aborted) await show(here(), signal);
+/** Describe what a view takes for granted. When that changes, the view is drawn anew. */
+function premises() {
+  const collection = Object.hasOwn(OF_THE_SERVICE, here().view) ? null : currentCollection();
+  return JSON.stringify([state.key === undefined, state.key?.id, collection?.uid]);
 }
 
-/** Show `screen` in place of everything that needs a key. */
-function leave(screen) {
-  visit.abort();
+async function onNavigation() {
+  cancelSearch();
+  if (drawn?.address === viewLink(here())) return syncViewer();
+  const { signal } = leaveView();
   closeDialogs();
-  session.key = collection = null;
+  if (state.message?.isError) say(null);
+  drawnFor = null;
+  const ticket = location.hash.match(/^#ticket=(.*)/)?.[1];
+  if (ticket !== undefined) await redeem(ticket);
+  state.chosen = here().collection || state.chosen;
+  shell.searchBar.show(null);
+  await refresh();
+  if (!signal.aborted) await draw();
+}
+
+/** @param {string} ticket */
+async function redeem(ticket) {
+  history.replaceState(null, "", location.pathname);
+  await signIn("Ticket", ticket).catch((error) => {
+    expected(error);
+    complaint = "This link has expired or is incomplete. Sign in with a key.";
+  });
+}
+
+/** End the view's work. It stays on the screen, deaf, until the next one is ready or that takes long. */
+function leaveView({ showsProgress = true } = {}) {
+  viewer?.abort();
+  visit.abort();
+  [visit, viewer, drawn] = [new AbortController(), null, null];
+  const { signal } = visit;
+  shell.main.inert = showsProgress;
+  if (showsProgress) setTimeout(() => signal.aborted || drawn || fill(shell.main, loading()), 250);
+  return visit;
+}
+
+async function draw({ showsProgress = true } = {}) {
+  const { signal } = leaveView({ showsProgress });
+  drawnFor = premises();
+  if (!state.key) return drawAlone();
+  const collection = currentCollection();
+  if (wasSignedOut && !isOffered(here().view)) history.replaceState(null, "", location.pathname);
+  if (collection && (!here().collection || Object.hasOwn(OF_THE_SERVICE, here().view)))
+    amend({ collection: collection.name });
+  [drawnFor, complaint, wasSignedOut] = [premises(), null, false];
+  if (!shell.element.isConnected) fill(app, shell.element);
+  shell.show(here().view);
+  const view = await open(here(), signal).catch((error) =>
+    untitled(
+      "Error",
+      failure(expected(error), signal, () => draw({ showsProgress: false }), homeLink()),
+    ),
+  );
+  if (signal.aborted) return;
+  drawn = { view, address: viewLink(here()) };
+  fill(shell.main, view.element).inert = false;
+  document.title = `${view.element.querySelector("h1")?.textContent} · likelens`;
+  scrollTo(0, view.scroll ?? 0);
+  if (showsProgress && !shell.searchBar.isBeingEdited) shell.main.focus({ preventScroll: true });
+  view.shown?.();
+  syncViewer();
+}
+
+/** Show the form to sign in, or nothing while it is unknown whether that is needed. */
+function drawAlone() {
+  const wasSignedIn = shell.element.isConnected;
+  if (wasSignedIn) complaint ??= "You have been signed out. The key may have been revoked.";
+  wasSignedOut = state.key === null;
   document.title = "likelens";
   fill(shell.main);
-  fill(app, screen).querySelector("input")?.focus();
+  fill(app, wasSignedOut ? signInView(complaint) : h("main.alone", {}, loading()))
+    .querySelector("input")
+    ?.focus();
 }
 
-async function show(place, signal) {
-  const named = (name) => session.collections.find((each) => each.name === name);
-  collection = named(place.collection) ?? named(collection?.name) ?? named("default") ?? session.collections[0];
-  if (!place.collection && collection) history.replaceState(null, "", link({ ...place, collection: collection.name }));
-  if (!shell.element.isConnected) fill(app, shell.element);
-  shell.show(place.view, collection);
-  const waiting = setTimeout(() => signal.aborted || fill(shell.main, loading()), shell.main.firstChild ? 250 : 0);
-  const home = h("a.button.plain", { href: link({ view: "browse", collection: collection?.name }) }, "Browse");
-  const view = await open(place, signal, home).catch((error) => untitled("Error", failure(error, redraw, home)));
-  clearTimeout(waiting);
-  if (signal.aborted) return;
-  fill(shell.main, view);
-  document.title = `${view.querySelector("h1").textContent} · likelens`;
-  scrollTo(0, Number(view.dataset.scroll ?? 0));
-  shell.main.focus({ preventScroll: true });
+/** Open or close the viewer, as the address says. */
+async function syncViewer() {
+  const place = here();
+  viewer?.abort();
+  viewer = null;
+  if (!drawn?.view.openViewer || !(place.image || place.query)) return;
+  viewer = new AbortController();
+  const { signal } = viewer;
+  try {
+    await drawn.view.openViewer(place, signal);
+  } catch (error) {
+    report(error);
+    if (!signal.aborted) leaveViewer();
+  }
 }
 
-const untitled = (title, content) => h(".page", {}, h("h1.unseen", {}, title), content);
+/** @param {string} title @param {HTMLElement} content @returns {View} */
+const untitled = (title, content) => ({ element: h(".page", {}, h("h1.unseen", {}, title), content) });
 
-async function open(place, signal, home) {
-  const context = { collection, place, signal, searchBar: shell.searchBar };
-  if (Object.hasOwn(OF_THE_SERVICE, place.view)) return OF_THE_SERVICE[place.view](context);
+const homeLink = () =>
+  h("a.button.plain", { href: link({ view: "browse", collection: currentCollection()?.name }) }, "Browse");
+
+/** @param {Place} place @param {AbortSignal} signal */
+async function open(place, signal) {
+  const collection = currentCollection();
+  if (Object.hasOwn(OF_THE_SERVICE, place.view)) return OF_THE_SERVICE[place.view](signal);
   if (!collection) {
     const text = may("admin")
       ? "Make a collection and upload pictures, or start the service with a folder: `likelens serve ~/Pictures`."
       : "There is no collection that this key may see. Ask an admin for access.";
     return untitled("Welcome", notice("stack", "No collections yet", text, may("admin") && newCollectionButton()));
   }
-  if (!Object.hasOwn(OF_A_COLLECTION, place.view) || (place.collection ?? collection.name) !== collection.name) {
+  if (!Object.hasOwn(OF_A_COLLECTION, place.view) || place.collection !== collection.name) {
     const text = "It names a view or a collection that does not exist, or that this key may not see.";
-    return untitled("Not found", notice("alert", "Nothing at this address", text, home));
+    return untitled("Not found", notice("alert", "Nothing at this address", text, homeLink()));
   }
-  return OF_A_COLLECTION[place.view](context);
-}
-
-/** A dropped or pasted picture is searched by, except in the upload view. */
-const receive = reporting(async (transfer) => {
-  if (!hasPictures(collection)) throw new Error("This collection holds vectors, so it takes no pictures.");
-  if (here().view === "upload") enqueue(collection.name, await droppedFiles(transfer));
-  else await shell.searchBar.searchByFile(transfer.files[0]);
-});
-
-function listenForFiles() {
-  let leaving;
-  addEventListener("dragover", (event) => {
-    if (!collection || !event.dataTransfer.types.includes("Files")) return;
-    event.preventDefault();
-    document.body.dataset.drop = here().view === "upload" ? "Drop to upload" : "Drop to search by this picture";
-    clearTimeout(leaving);
-    leaving = setTimeout(() => delete document.body.dataset.drop, 400);
+  return OF_A_COLLECTION[place.view]({
+    collection,
+    place,
+    signal,
+    searchBar: shell.searchBar,
+    redraw: () => signal.aborted || draw(),
   });
-  for (const type of ["drop", "paste"]) {
-    addEventListener(type, (event) => {
-      const transfer = event.dataTransfer ?? event.clipboardData;
-      delete document.body.dataset.drop;
-      if (!collection || !transfer.files.length) return;
-      event.preventDefault();
-      receive(transfer);
-    });
-  }
 }
 
+subscribe(undefined, () => {
+  if (drawnFor === null || drawnFor === premises()) return;
+  closeDialogs();
+  draw();
+});
 addEventListener("keydown", (event) => {
-  const action = { "/": () => shell.searchBar.focus(), "?": showShortcuts }[shortcut(event)];
-  if (!action || !collection || document.querySelector("dialog")) return;
+  const action = { "/": () => shell.searchBar.focus(), "?": showShortcuts }[shortcut(event) ?? ""];
+  if (!action || !currentCollection() || document.querySelector("dialog[open]")) return;
   event.preventDefault();
   action();
 });
-addEventListener(
-  "signedout",
-  () => session.key && leave(signInView("You have been signed out. The key may have been revoked.")),
-);
-addEventListener("hashchange", route);
+for (const type of ["error", "unhandledrejection"]) {
+  addEventListener(type, () => say("The page has run into a fault of its own. Reload it.", { isError: true }));
+}
+addEventListener("hashchange", onNavigation);
 history.scrollRestoration = "manual";
 applyTheme();
-listenForFiles();
-route();
+guardInput();
+showMessages();
+listenForFiles(shell.searchBar);
+startSavingMarks();
+startUploading();
+startPolling();
+onNavigation();

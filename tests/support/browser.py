@@ -1,6 +1,7 @@
-"""Real Chromium on the page of a real server."""
+"""Real browsers on the page of a real server."""
 
 import os
+import re
 import shutil
 from contextlib import contextmanager
 
@@ -11,8 +12,17 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.service import ADMIN_KEY, PATIENCE, bearer, eventually
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+_QUIET_FIREFOX = {
+    "app.update.enabled": False,
+    "datareporting.policy.dataSubmissionEnabled": False,
+    "network.captive-portal-service.enabled": False,
+    "network.connectivity-service.enabled": False,
+    "network.dns.disabled": True,
+    "toolkit.telemetry.enabled": False,
+    "ui.prefersReducedMotion": 1,
+}
 _PATIENCE = 1_000 * PATIENCE
-_COUNT_CALLS = """{
+_INSTRUMENTS = """{
     window.callsUnderWay = 0;
     const counted = (work) => function (...given) {
         window.callsUnderWay++;
@@ -21,53 +31,92 @@ _COUNT_CALLS = """{
     window.fetch = counted(window.fetch);
     Response.prototype.text = counted(Response.prototype.text);
 }"""
-_IS_AT_REST = """async () => {
+_COME_TO_REST = """async () => {
     const ends = (animation) => animation.effect.getComputedTiming().endTime !== Infinity;
-    for (let frame = 0; frame < 2; frame++) {
-        await new Promise(requestAnimationFrame);
-        if (window.callsUnderWay || document.getAnimations().some(ends)) return false;
+    const isBusy = () => window.callsUnderWay || document.getAnimations().some(ends)
+        || document.querySelector(".held, [aria-busy], main[inert]") || !document.querySelector("#app h1");
+    for (let calm = 0, start = Date.now(); calm < 3; calm = isBusy() ? 0 : calm + 1) {
+        if (Date.now() - start > 5000) return false;
+        await new Promise((resolve) => setTimeout(resolve, 12));
     }
     return true;
 }"""
 
 MARKUP = "<img src=x onerror=alert(1)>"
 FORMULA = '=HYPERLINK("x","y")'
+PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
+
+
+def _program(package, *names):
+    path = next(filter(None, map(shutil.which, names)), None)
+    if not path:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop(f"{names[0]} is not on PATH; on Debian: apt-get install {package}")
+    expect.set_options(timeout=_PATIENCE)
+    return path
 
 
 @contextmanager
 def chromium():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not path:
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("Chromium is not on PATH; on Debian: apt-get install chromium")
-    expect.set_options(timeout=_PATIENCE)
+    path = _program("chromium", "chromium", "chromium-browser")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=_QUIET)
 
 
 @contextmanager
+def firefox():
+    """The system's own Firefox, driven through WebDriver BiDi."""
+    path = _program("firefox-esr", "firefox-esr", "firefox")
+    with sync_playwright() as playwright:
+        yield playwright.firefox.launch(
+            channel="moz-firefox", executable_path=path, firefox_user_prefs=_QUIET_FIREFOX
+        )
+
+
+@contextmanager
 def visit(browser, server, key=ADMIN_KEY, **options):
-    """A tab, signed in unless `key` is None. Script errors, broken policy and calls elsewhere fail the test."""
-    options = {"viewport": {"width": 1200, "height": 700}, "reduced_motion": "reduce", **options}
+    """A tab, signed in unless `key` is None.
+
+    In any tab of its window, an uncaught error, a breach of the policy or a call to another host fails the test.
+    """
+    options = {"viewport": {"width": 1200, "height": 700}, **options}
+    if browser.browser_type.name == "chromium":
+        options.setdefault("reduced_motion", "reduce")
     context = browser.new_context(base_url=server.url, **options)
     context.set_default_timeout(_PATIENCE)
-    context.add_init_script(_COUNT_CALLS)
+    context.add_init_script(_INSTRUMENTS)
     if key:
         assert context.request.post("/v1/session", headers=bearer(key)).status == 204
-    page, faults = context.new_page(), []
-    own = (f"{server.url}/", "blob:", "data:")
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: faults.append(dialog.message) or dialog.dismiss())
-    page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
+    faults, own = [], (f"{server.url}/", "blob:", "data:")
+
+    def on_dialog(dialog):
+        if dialog.type != "beforeunload":
+            faults.append(dialog.message)
+        dialog.accept()
+
+    context.on("weberror", lambda event: faults.append(event.error.stack or event.error.message))
+    context.on("dialog", on_dialog)
+    context.on(
+        "console", lambda line: re.search("Content.Security.Policy", line.text) and faults.append(line.text)
+    )
+    page = context.new_page()
     page.on("request", lambda request: request.url.startswith(own) or faults.append(request.url))
-    yield page
-    context.close()
-    assert not faults
+    try:
+        yield page
+    finally:
+        context.close()
+        assert not faults
 
 
 def settle(page):
-    """Wait until the page has drawn every answer. A later one could take away the focus or a button in mid-click."""
-    eventually(lambda: page.evaluate(_IS_AT_REST), pause=0)
+    """Wait until the page has drawn every answer, and everything in it takes clicks and keys."""
+    eventually(lambda: page.evaluate(_COME_TO_REST), pause=0)
+
+
+def catch_up(page):
+    """Have the page read the service's state, as it does when the user comes back to it, and draw that."""
+    page.evaluate("dispatchEvent(new Event('focus'))")
+    settle(page)
 
 
 def go(page, address):
@@ -75,17 +124,70 @@ def go(page, address):
     settle(page)
 
 
+def reload(page):
+    page.reload()
+    settle(page)
+
+
+def back(page):
+    """Press the browser's Back."""
+    page.evaluate(
+        "new Promise(done => { addEventListener('hashchange', done); history.back() }).then(() => 0)"
+    )
+    settle(page)
+
+
+def click(control):
+    settle(control.page)
+    control.click()
+    settle(control.page)
+
+
 def press(scope, name):
-    button = scope.get_by_role("button", name=name, exact=True)
-    settle(button.page)
-    button.click()
-    settle(button.page)
+    click(scope.get_by_role("button", name=name, exact=True))
+
+
+def follow(page, name):
+    """Go to a view by the navigation."""
+    click(page.locator("nav").get_by_role("link", name=name, exact=True))
+
+
+def middle(control):
+    box = control.bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+
+
+def ids_in(page, selector):
+    return page.locator(selector).evaluate_all("all => all.map(each => each.dataset.id)")
 
 
 def shown(page):
     """The ids in the grid."""
     settle(page)
-    return page.locator(".tile").evaluate_all("tiles => tiles.map(tile => tile.dataset.id)")
+    return ids_in(page, ".tile")
+
+
+def open_search(page, collection, **query):
+    results = collection.search(**query)
+    go(page, f"/#/search/{collection.name}/{results.search_id}")
+    expect(page.locator(".panel")).to_be_visible()
+    return results
+
+
+def stored_search(page, collection):
+    """The search that the page shows, as the service has it."""
+    expect(page.locator(".panel")).to_be_visible()
+    settle(page)
+    return collection.search_info(re.search(r"/search/\w+/(\w+)", page.url)[1])
+
+
+def choose_files(page, button, files):
+    """`files` go from name to bytes, or are a folder."""
+    with page.expect_file_chooser() as chooser:
+        press(page, button)
+    if isinstance(files, dict):
+        files = [{"name": name, "mimeType": "image/jpeg", "buffer": data} for name, data in files.items()]
+    chooser.value.set_files(files)
 
 
 def check_access(page):

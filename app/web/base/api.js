@@ -1,60 +1,90 @@
 // Calls to the REST API. Addresses are relative, so the page also works under a proxy's prefix.
 
-export class ApiError extends Error {
-  constructor(status, text) {
-    super(detailOf(status, text));
-    this.status = status;
-  }
+import { ApiError } from "./problems.js";
+
+let calls = new AbortController();
+
+/** Fail all calls that are under way. A dead link would leave them waiting for ever. */
+export function abandonCalls() {
+  calls.abort();
+  calls = new AbortController();
 }
 
-function detailOf(status, text) {
-  if (!status) return "The service cannot be reached. Check that it is running, and try again.";
-  try {
-    return JSON.parse(text).detail;
-  } catch {
-    return `The service, or a proxy before it, answered with status ${status}.`;
-  }
-}
-
-/** Gives the answer's JSON. A body is FormData or anything that can be JSON. */
+/**
+ * Make a call, and return the answer's JSON.
+ * @template T
+ * @param {string} method @param {string} path
+ * @param {unknown} [body] FormData, or anything that can be JSON.
+ * @param {Record<string, string>} [headers]
+ * @returns {Promise<T>}
+ */
 export async function call(method, path, body, headers = {}) {
-  const isJson = body !== undefined && !(body instanceof FormData);
-  const request = isJson
-    ? { method, body: JSON.stringify(body), headers: { "Content-Type": "application/json", ...headers } }
-    : { method, body, headers };
-  let response, text;
-  try {
-    response = await fetch(path, request);
-    text = await response.text();
-  } catch {
-    throw new ApiError(0);
-  }
-  return answer(response.status, text);
+  const content =
+    body === undefined || body instanceof FormData
+      ? { body, headers }
+      : { body: JSON.stringify(body), headers: { "Content-Type": "application/json", ...headers } };
+  const response = await fetch(path, { method, signal: calls.signal, priority: "high", ...content }).catch(unreachable);
+  return parse(response.status, await response.text().catch(unreachable));
 }
 
-/** Like a POST with `call`, but tells `onProgress` the share that has been sent. */
+/** Fetch a file. @param {string} path */
+export async function download(path) {
+  const response = await fetch(path, { signal: calls.signal }).catch(unreachable);
+  if (!response.ok) throw new ApiError(response.status, await response.text().catch(unreachable));
+  return response.blob().catch(unreachable);
+}
+
+/**
+ * Post a form, and tell `onProgress` the share that has been sent.
+ * @template T @param {string} path @param {FormData} form @param {(share: number) => void} onProgress
+ * @returns {Promise<T>}
+ */
 export async function send(path, form, onProgress) {
   const request = new XMLHttpRequest();
+  const ended = new AbortController();
+  calls.signal.addEventListener("abort", () => request.abort(), { signal: ended.signal });
   request.upload.onprogress = (event) => onProgress(event.loaded / event.total);
   await new Promise((resolve) => {
     request.onloadend = resolve;
     request.open("POST", path);
     request.send(form);
   });
-  return answer(request.status, request.responseText);
+  ended.abort();
+  return parse(request.status, request.responseText);
 }
 
-function answer(status, text) {
-  if (status === 401) dispatchEvent(new Event("signedout"));
+/** @returns {never} */
+function unreachable() {
+  throw new ApiError(0);
+}
+
+/** @param {number} status @param {string} text */
+function parse(status, text) {
   if (status < 200 || status > 299) throw new ApiError(status, text);
-  return text ? JSON.parse(text) : null;
+  try {
+    return text ? JSON.parse(text) : null;
+  } catch {
+    throw new ApiError(502); // such as a proxy's own sign-in page
+  }
 }
 
-export const get = (path, query) => call("GET", query ? `${path}?${new URLSearchParams(query)}` : path);
-export const post = (path, body) => call("POST", path, body);
-export const remove = (path) => call("DELETE", path);
+/** @template T @param {string} path @param {Record<string, string | number>} [query] @returns {Promise<T>} */
+export function get(path, query = {}) {
+  const parameters = new URLSearchParams(Object.entries(query).map(([name, value]) => [name, String(value)]));
+  return call("GET", parameters.size ? `${path}?${parameters}` : path);
+}
 
-export const collectionPath = (name) => `v1/collections/${encodeURIComponent(name)}`;
-export const adminPath = (name) => `v1/admin/collections/${encodeURIComponent(name)}`;
-export const imagePath = (name, id) => `${collectionPath(name)}/images/${encodeURIComponent(id)}`;
-export const searchPath = (name, id) => `${collectionPath(name)}/searches/${encodeURIComponent(id)}`;
+/** @template T @param {string} path @param {unknown} body @returns {Promise<T>} */
+export const post = (path, body) => call("POST", path, body);
+
+/** @param {{name: string}} collection */
+export const collectionPath = ({ name }) => `v1/collections/${encodeURIComponent(name)}`;
+
+/** @param {{name: string}} collection */
+export const adminPath = ({ name }) => `v1/admin/collections/${encodeURIComponent(name)}`;
+
+/** @param {{name: string}} collection @param {string} id */
+export const imagePath = (collection, id) => `${collectionPath(collection)}/images/${encodeURIComponent(id)}`;
+
+/** @param {{name: string}} collection @param {string} id */
+export const searchPath = (collection, id) => `${collectionPath(collection)}/searches/${encodeURIComponent(id)}`;

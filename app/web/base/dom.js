@@ -1,42 +1,78 @@
 // Building elements. Strings only ever become text nodes, so no name or metadata can turn into markup.
 
-const present = (child) => child !== null && child !== undefined && child !== false;
+import { hold } from "./input.js";
 
-/** h("button.primary", {onclick, "aria-label": "Go"}, ...children). Null and false are left out. */
+/** @param {unknown} value */
+const isPresent = (value) => value !== null && value !== undefined && value !== false;
+
+/**
+ * Make an element: h("button.primary", {onclick, "aria-label": "Go"}, ...children). Null and false are left out.
+ * @template {string} Selector @param {Selector} selector @param {Properties} [properties] @param {Child[]} children
+ * @returns {ElementOf<Selector>}
+ */
 export function h(selector, properties = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
   const element = document.createElement(tag || "div");
   element.classList.add(...classes);
   for (const [name, value] of Object.entries(properties)) {
-    if (!present(value)) continue;
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (name.startsWith("--")) element.style.setProperty(name, value);
-    else element.setAttribute(name, value === true ? "" : value);
+    if (!isPresent(value)) continue;
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), /** @type {EventListener} */ (value));
+    else if (name.startsWith("--")) element.style.setProperty(name, String(value));
+    else element.setAttribute(name, value === true ? "" : String(value));
   }
-  return fill(element, children);
+  return /** @type {ElementOf<Selector>} */ (fill(element, children));
 }
 
+/** Replace an element's children. @template {Element} E @param {E} element @param {Child[]} children */
 export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter(present));
+  /** @param {Child} child */
+  function add(child) {
+    if (Array.isArray(child)) child.forEach(add);
+    else if (isPresent(child)) element.append(child instanceof Node ? child : String(child));
+  }
+  element.replaceChildren();
+  add(children);
   return element;
 }
 
-/** Text in which `backticks` mark code, as in the service's messages. */
-export function prose(text) {
-  return text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));
+/**
+ * Put an element's children in the given order. Moving the one with the focus or the pointer would lose a key or a
+ * click, so the others move round it.
+ * @param {Element} parent @param {Element[]} children
+ */
+export function arrange(parent, children) {
+  const kept = new Set(children);
+  for (const child of [...parent.children]) if (!kept.has(child)) child.remove();
+  let next = parent.firstElementChild;
+  for (const child of children) {
+    if (child.parentNode === parent && (child === next || child.matches(":hover, :focus-within"))) {
+      while (next && next !== child) {
+        const following = next.nextElementSibling;
+        next.remove();
+        next = following;
+      }
+      next = child.nextElementSibling;
+    } else parent.insertBefore(child, next);
+  }
 }
 
-/** The key of a shortcut in lower case, or null while the user is typing or holding a modifier. */
-export function shortcut(event) {
-  const typing = event.target.closest?.("input:not([type=checkbox]), textarea, select");
-  return typing || event.ctrlKey || event.metaKey || event.altKey ? null : event.key.toLowerCase();
+/**
+ * Make a function that shows a list of items in `parent`. An item keeps its element as long as it keeps its key.
+ * Elements that take the place of others are held.
+ * @template T @param {Element} parent @param {(item: T) => HTMLElement} create @param {(item: T) => unknown} [keyOf]
+ */
+export function keyedList(parent, create, keyOf = (item) => item) {
+  /** @type {Map<string, HTMLElement>} */
+  let elements = new Map();
+  return (/** @type {T[]} */ items) => {
+    const before = [...elements.values()];
+    const keys = items.map((item) => JSON.stringify(keyOf(item)));
+    elements = new Map(keys.map((key, at) => [key, elements.get(key) ?? create(items[at])]));
+    const after = [...elements.values()];
+    arrange(parent, after);
+    if (parent.isConnected) hold(after.filter((element, at) => at < before.length && element !== before[at]));
+  };
 }
 
-/** Calls `work` again and again while the tab is in view, until `signal` aborts. */
-export function repeat(milliseconds, signal, work) {
-  setTimeout(async () => {
-    if (signal.aborted) return;
-    if (!document.hidden) await work().catch(() => {}); // the next round tries again
-    repeat(milliseconds, signal, work);
-  }, milliseconds);
-}
+/** Turn `backticks` into code, as in the service's messages. @param {string} text */
+export const prose = (text) => text.split("`").map((part, at) => (at % 2 ? h("code", {}, part) : part));

@@ -1,23 +1,37 @@
 // Values as people read them.
 
-export const count = (number, noun, plural = `${noun}s`) =>
-  `${number.toLocaleString("en")} ${number === 1 ? noun : plural}`;
+/** @param {number} number */
+export const figure = (number) => number.toLocaleString("en");
 
+/** @param {number} number @param {string} noun */
+export const count = (number, noun, plural = `${noun}s`) => `${figure(number)} ${number === 1 ? noun : plural}`;
+
+/** @param {number} share */
 export const percent = (share) => `${Math.round(100 * share)}%`;
 
+/** @param {unknown} value */
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 
+/** Show a value so that an empty one, and spaces at its ends, can be seen. @param {unknown} value */
+export const visibly = (value) => (/^$|^\s|\s$/.test(asText(value)) ? `“${asText(value)}”` : asText(value));
+
+/** @param {number} seconds */
 export const when = (seconds) =>
   new Date(1000 * seconds).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
+/** @param {number} size */
 export function bytes(size) {
   return size < 1e6 ? `${Math.max(1, Math.round(size / 1e3))} kB` : `${(size / 1e6).toFixed(1)} MB`;
 }
 
-/** An image's path if it has one, else its id. */
-export const pathOf = ({ id, metadata }) => (typeof metadata?.path === "string" && metadata.path) || id;
+/** @param {unknown} value @returns {value is Record<string, unknown>} */
+export const isObject = (value) => typeof value === "object" && value !== null && !Array.isArray(value);
 
+/** An image's path if it has one, else its id. @param {ImageInfo} image */
+export const pathOf = ({ id, metadata }) => (typeof metadata.path === "string" && metadata.path) || id;
+
+/** @param {ImageInfo} image */
 export const nameOf = (image) => pathOf(image).split("/").findLast(Boolean) ?? image.id;
 
-/** The fields that a filter can test: the metadata's, over what the file says of itself. */
+/** The fields that a filter can test: the metadata's, over the file's own. @param {ImageInfo} image @returns {Fields} */
 export const fieldsOf = (image) => ({ ...image.file, ...image.metadata });

@@ -1,35 +1,54 @@
-// Starting a search. A query has any of: like and unlike (ids), file, crop, text and lens.
+// Starting a search, and the lens that it goes through.
 
 import { go, here } from "./address.js";
 import { collectionPath, post } from "./api.js";
+import { Recent, recall, remember } from "./recent.js";
+import { announce, lensesOf } from "./store.js";
 
-/** The latest search's uploaded file, since the service keeps only a small copy of it. */
-export const uploaded = { search: null, file: null };
+/** The uploaded file of each search, since the service keeps only a small, cropped copy. @type {Recent<Blob>} */
+export const uploadedFiles = new Recent();
 
-const lenses = new Map();
-export const lensOf = (collection) => lenses.get(collection.name) ?? "default";
-export const chooseLens = (collection, lens) => lenses.set(collection.name, lens);
+/** By the collection's uid. @type {Record<string, string>} */
+const chosenLenses = recall("lenses", {});
 
-let latest = 0;
+/** Return the lens that the user chose in a collection, if it still exists. @param {CollectionInfo} collection */
+export const lensOf = (collection) =>
+  lensesOf(collection).find(({ name }) => name === chosenLenses[collection.uid])?.name ?? "default";
 
-/** Goes to the new search, which keeps the filter that is in force. */
-export async function startSearch(collection, { file, ...query }) {
-  const { filter, collapse } = here();
-  const options = { lens: lensOf(collection), ...query, filter, collapse_copies: collapse, k: 1 };
-  const form = new FormData();
-  if (file) {
-    form.append("file", file);
-    form.append("options", JSON.stringify(options));
-  }
-  const turn = ++latest;
+/** @param {CollectionInfo} collection @param {string} lens */
+export function chooseLens({ uid }, lens) {
+  chosenLenses[uid] = lens;
+  remember("lenses", chosenLenses);
+  announce();
+}
+
+let turn = 0;
+
+/** Ignore the answer to the search that is under way, so that it does not pull the user back. */
+export function cancelSearch() {
+  turn += 1;
+  document.body.classList.remove("searching");
+}
+
+/**
+ * Start a search and go to it. It keeps the filter that is in force.
+ * @param {CollectionInfo} collection @param {Query | Promise<Query>} wanted
+ */
+export async function startSearch(collection, wanted) {
+  const [own, { filter, collapse }] = [++turn, here()];
   document.body.classList.add("searching");
   try {
-    const path = `${collectionPath(collection.name)}/search`;
-    const page = await (file ? post(`${path}/upload`, form) : post(path, options));
-    if (turn !== latest) return;
-    Object.assign(uploaded, { search: page.search_id, file });
-    go({ view: "search", collection: collection.name, search: page.search_id, filter, collapse });
+    const { file, ...query } = await wanted;
+    const options = { lens: lensOf(collection), ...query, filter, collapse_copies: collapse, k: 1 };
+    const form = new FormData();
+    if (file) form.append("file", file);
+    form.append("options", JSON.stringify(options));
+    const path = `${collectionPath(collection)}/search`;
+    /** @type {Page} */
+    const { search_id: search } = await (file ? post(`${path}/upload`, form) : post(path, options));
+    if (file) uploadedFiles.set(search, file);
+    if (own === turn) await go({ view: "search", collection: collection.name, search, filter, collapse });
   } finally {
-    if (turn === latest) document.body.classList.remove("searching");
+    if (own === turn) cancelSearch();
   }
 }

@@ -1,47 +1,116 @@
-// The grid of pictures: endless scrolling, the keyboard, and a new ranking that keeps the user's place.
+// The grid of pictures: endless scrolling, the keyboard, and changes that keep the user's place.
 
-import { fill, h, shortcut } from "../base/dom.js";
-import { nameOf, pathOf } from "../base/format.js";
-import { iconButton } from "./controls.js";
+import { arrange, fill, h } from "../base/dom.js";
+import { hold, shortcut, usesKeyboard } from "../base/input.js";
+import { expected } from "../base/problems.js";
+import { announce, watch } from "../base/store.js";
 import { failure, loading } from "./notices.js";
-import { thumbnail } from "./thumbnail.js";
+import { Selection } from "./selection.js";
+import { Tile } from "./tile.js";
+
+const LOOKAHEAD_PX = 900;
+
+/**
+ * @typedef {object} Source
+ * @property {Filter} filter
+ * @property {() => boolean} hasMore
+ * @property {() => Promise<Shown[]>} more
+ * @property {() => Promise<string[]>} allIds What "Select all" selects.
+ * @property {import("../base/marks.js").Marks} [marks] In a search.
+ */
 
 export class Grid {
-  /** Each is {image, element}, in the order shown. */
+  /** In the order shown. @type {Tile[]} */
   tiles = [];
-  #list = h("ul.grid", { onfocusin: (event) => this.#makeCurrent(this.#tileOf(event.target)) });
+  #list = h("ul.grid", { onfocusin: () => this.#makeTabStop(this.#tileWith(":focus-within")) });
   #end = h(".grid-end");
-  #current = null;
-  #isLoading = false;
-  element = h("div", {}, this.#list, this.#end);
+  /** @type {Tile | undefined} */
+  #tabStop;
+  /** The one in the viewer. @type {Tile | undefined} */
+  #viewed;
+  /** @type {Promise<void> | null} */
+  #loading = null;
 
-  /** `source` has hasMore(), more(), open(image), similar(image) and, in a search, marking. */
+  /** @param {CollectionInfo} collection @param {Source} source @param {AbortSignal} signal */
   constructor(collection, source, signal) {
-    Object.assign(this, { collection, source, signal });
-    const watcher = new IntersectionObserver(() => this.loadMore(), { rootMargin: "900px" });
+    this.collection = collection;
+    this.source = source;
+    this.marks = source.marks;
+    this.signal = signal;
+    this.selection = new Selection(this, signal);
+    this.element = h("div", {}, this.#list, this.#end, this.selection.bar);
+    const watcher = new IntersectionObserver(() => this.loadMore(), { rootMargin: `${LOOKAHEAD_PX}px` });
     watcher.observe(this.#end);
     signal.addEventListener("abort", () => watcher.disconnect());
     addEventListener("keydown", (event) => this.#onKey(event), { signal });
+    const states = () => [[...(this.marks?.all ?? [])], [...(this.marks?.unsaved ?? [])], this.selection.version];
+    watch(signal, states, () => this.#showStates());
   }
 
   get images() {
     return this.tiles.map((tile) => tile.image);
   }
 
-  append(images) {
-    const shown = new Set(this.tiles.map((tile) => tile.image.id));
-    for (const image of images.filter(({ id }) => !shown.has(id))) {
-      this.tiles.push(this.#tile(image));
-      this.#list.append(this.tiles.at(-1).element);
-    }
-    this.#makeCurrent(this.#current ?? this.tiles[0]);
+  get ids() {
+    return this.tiles.map((tile) => tile.image.id);
   }
 
-  /** Loads pages until the end is far from view. With `anyway`, loads one in any case. */
-  async loadMore(anyway = false) {
-    const isNear = () => this.#end.isConnected && this.#end.getBoundingClientRect().top <= innerHeight + 901;
-    if (this.#isLoading) return;
-    this.#isLoading = true;
+  /** Show these images in this order. @param {Shown[]} images */
+  show(images) {
+    this.#place(this.#tilesFor(images));
+  }
+
+  /** Add those of the images that are not shown yet. @param {Shown[]} images */
+  append(images) {
+    this.#place([...new Set([...this.tiles, ...this.#tilesFor(images)])]);
+  }
+
+  /**
+   * Show a new ranking. What the user has scrolled or stepped past, has marked, or is pointing at stays where it
+   * is; every other place takes the best result that is not shown yet.
+   * @param {Shown[]} ranking
+   */
+  rerank(ranking) {
+    const top = document.querySelector(".topbar")?.getBoundingClientRect().bottom ?? 0;
+    const [marks, viewedAt] = [this.marks?.all, this.#viewed ? this.tiles.indexOf(this.#viewed) : -1];
+    /** @param {Tile} tile @param {number} at */
+    const stays = ({ element, image }, at) =>
+      at <= viewedAt ||
+      element.getBoundingClientRect().bottom <= top ||
+      marks?.has(image.id) ||
+      this.selection.ids.has(image.id) ||
+      element.matches(":hover, :focus-within");
+    const staying = new Set(this.tiles.slice(0, this.countSeen()).filter(stays));
+    const free = this.#tilesFor(ranking).filter((tile) => !staying.has(tile));
+    const placed = this.tiles.flatMap((tile) => (staying.has(tile) ? tile : (free.shift() ?? [])));
+    this.#place([...placed, ...free]);
+  }
+
+  /** Load pages until the end is far from view. With `anyway`, load one in any case. */
+  loadMore(anyway = false) {
+    this.#loading ??= this.#load(anyway).finally(() => {
+      this.#loading = null;
+    });
+    return this.#loading;
+  }
+
+  /** Count the tiles up to the lower edge of the window, or to the one in the viewer. */
+  countSeen() {
+    const below = this.tiles.findIndex((tile) => tile.element.getBoundingClientRect().top > innerHeight);
+    return Math.max(below < 0 ? this.tiles.length : below, this.#viewed ? this.tiles.indexOf(this.#viewed) + 1 : 0);
+  }
+
+  /** Follow the viewer to an image. Null ends that, and focuses the last one. @param {string | null} id */
+  view(id) {
+    if (id === null) this.#viewed?.opener.focus();
+    this.#viewed = this.tiles.find((tile) => tile.image.id === id);
+    this.#viewed?.element.scrollIntoView({ block: "nearest" });
+  }
+
+  /** @param {boolean} anyway */
+  async #load(anyway) {
+    const isNear = () =>
+      this.#end.isConnected && this.#end.getBoundingClientRect().top <= innerHeight + LOOKAHEAD_PX + 1;
     try {
       for (; !this.signal.aborted && this.source.hasMore() && (anyway || isNear()); anyway = false) {
         fill(this.#end, loading("Loading more…"));
@@ -51,144 +120,85 @@ export class Grid {
     } catch (error) {
       fill(
         this.#end,
-        failure(error, () => this.loadMore()),
+        failure(expected(error), this.signal, () => this.loadMore()),
       );
-    } finally {
-      this.#isLoading = false;
     }
   }
 
-  /** How many tiles start above the lower edge of the window. */
-  countSeen() {
-    const below = this.tiles.findIndex((tile) => tile.element.getBoundingClientRect().top > innerHeight);
-    return below < 0 ? this.tiles.length : below;
-  }
-
-  /**
-   * Fill the grid with a new ranking. What the user has scrolled past, has marked, or is pointing at stays
-   * where it is; every other place takes the best result that is not shown yet.
-   */
-  rerank(ranking, { keepPlace = true } = {}) {
-    const top = document.querySelector(".topbar").getBoundingClientRect().bottom;
-    const before = new Map(this.tiles.map((tile) => [tile, tile.element.getBoundingClientRect()]));
-    const stays = (tile) =>
-      before.get(tile).bottom <= top ||
-      this.source.marking.marks.has(tile.image.id) ||
-      tile.element.matches(":hover, :focus-within, .viewed");
-    const staying = new Set(keepPlace ? this.tiles.slice(0, this.countSeen()).filter(stays) : []);
+  /** @param {Shown[]} images */
+  #tilesFor(images) {
     const known = new Map(this.tiles.map((tile) => [tile.image.id, tile]));
-    const ranked = ranking.map((image) => this.#update(known.get(image.id) ?? this.#tile(image), image));
-    const free = ranked.filter((tile) => !staying.has(tile));
-    const placed = this.tiles.map((tile) => (staying.has(tile) ? tile : free.shift())).filter(Boolean);
-    this.#arrange([...placed, ...free], staying);
-    this.#glide(before);
-    this.loadMore();
+    return images.map((image) => known.get(image.id)?.update(image) ?? new Tile(this, image));
   }
 
-  showMarks() {
-    for (const tile of this.tiles) this.#update(tile, tile.image);
-  }
-
-  /** Marks the tile that the viewer shows, so that it keeps its place. Null ends that, and focuses the tile. */
-  view(id) {
-    const viewed = this.tiles.find((tile) => tile.element.classList.contains("viewed"));
-    viewed?.element.classList.remove("viewed");
-    if (id === null) viewed?.element.firstChild.focus();
-    else this.tiles.find((tile) => tile.image.id === id)?.element.classList.add("viewed");
-  }
-
-  remove(id) {
-    this.#arrange(
-      this.tiles.filter((tile) => tile.image.id !== id),
-      new Set(this.tiles),
-    );
-  }
-
-  /** Moving an element would take its focus away, so the others move round those in `staying`. */
-  #arrange(tiles, staying) {
-    const kept = new Set(tiles);
-    for (const tile of this.tiles) if (!kept.has(tile) || !staying.has(tile)) tile.element.remove();
-    let next = null;
-    for (const tile of tiles.toReversed()) {
-      if (!staying.has(tile)) this.#list.insertBefore(tile.element, next);
-      next = tile.element;
-    }
+  /** Arrange the tiles. Those in view that take another's place glide there, and are held. @param {Tile[]} tiles */
+  #place(tiles) {
+    const moved = this.#list.isConnected
+      ? tiles.filter((tile, at) => at < this.tiles.length && tile !== this.tiles[at])
+      : [];
+    const origins = moved.map(({ element }) => element.getBoundingClientRect());
     this.tiles = tiles;
-    this.#makeCurrent(kept.has(this.#current) ? this.#current : tiles[0]);
+    arrange(
+      this.#list,
+      tiles.map((tile) => tile.element),
+    );
+    this.#makeTabStop(tiles.find((tile) => tile === this.#tabStop) ?? tiles[0]);
+    this.#showStates();
+    const moves = moved.map(({ element }, at) => ({ element, from: origins[at], to: element.getBoundingClientRect() }));
+    const seen = moves.filter(({ to }) => isInView(to));
+    hold(seen.map(({ element }) => element));
+    if (!matchMedia("(prefers-reduced-motion)").matches) seen.forEach(glide);
+    announce();
   }
 
-  #glide(before) {
-    if (matchMedia("(prefers-reduced-motion)").matches) return;
-    const after = this.tiles.slice(0, this.countSeen()).map((tile) => [tile, tile.element.getBoundingClientRect()]);
-    for (const [tile, to] of after.filter(([, box]) => box.bottom > 0)) {
-      const from = before.get(tile);
-      const wasInView = from && from.top < innerHeight;
-      if (wasInView && from.x === to.x && from.y === to.y) continue;
-      const frames = wasInView ? { translate: [`${from.x - to.x}px ${from.y - to.y}px`, "0 0"] } : { opacity: [0, 1] };
-      tile.element.animate(frames, { duration: 260, easing: "ease-out" });
+  #showStates() {
+    const [marks, unsaved, { isOn, ids }] = [this.marks?.all, this.marks?.unsaved, this.selection];
+    this.#list.classList.toggle("selecting", isOn);
+    for (const tile of this.tiles) {
+      if (marks && unsaved) tile.showMark(marks.get(tile.image.id), unsaved.has(tile.image.id));
+      tile.showSelected(isOn ? ids.has(tile.image.id) : null);
     }
   }
 
-  #tile(image) {
-    const { source } = this;
-    const name = pathOf(image);
-    const act = (symbol, label, onclick) =>
-      iconButton(symbol, label, onclick, { tabindex: -1, "aria-label": `${label}: ${name}` });
-    const open = { type: "button", tabindex: -1, "aria-label": `Open ${name}`, onclick: () => source.open(tile.image) };
-    const element = h(
-      "li.tile",
-      { "data-id": image.id },
-      h("button.open", open, thumbnail(this.collection, image.id)),
-      h("span.label", { "aria-hidden": "true" }, h("span.name", {}, nameOf(image)), h("span.score")),
-      source.marking && [
-        act("yes", "Relevant", () => source.marking.toggle(image.id, "relevant")),
-        act("no", "Irrelevant", () => source.marking.toggle(image.id, "irrelevant")),
-      ],
-      act("search", "Find similar", () => source.similar(image)),
-    );
-    const tile = { element };
-    return this.#update(tile, image);
+  /** @param {string} selector @returns {Tile | undefined} */
+  #tileWith(selector) {
+    const element = this.#list.querySelector(`.tile${selector}`);
+    return this.tiles.find((tile) => tile.element === element);
   }
 
-  #update(tile, image) {
-    tile.image = image;
-    if (!this.source.marking) return tile;
-    const mark = this.source.marking.marks.get(image.id);
-    tile.element.dataset.mark = mark ?? "";
-    tile.element.querySelector(".score").textContent = image.score.toFixed(2);
-    tile.element.querySelector(".yes").ariaPressed = mark === "relevant";
-    tile.element.querySelector(".no").ariaPressed = mark === "irrelevant";
-    return tile;
+  /** Tab stops at one tile only; the arrows go to the others. @param {Tile | undefined} tile */
+  #makeTabStop(tile) {
+    this.#tabStop?.setTabStop(false);
+    tile?.setTabStop(true);
+    this.#tabStop = tile;
   }
 
-  #tileOf(element) {
-    return this.tiles.find((tile) => tile.element.contains(element));
-  }
-
-  /** Tab stops at one tile only; the arrows go to the others. */
-  #makeCurrent(tile) {
-    for (const control of this.#current?.element.querySelectorAll("button") ?? []) control.tabIndex = -1;
-    for (const control of tile?.element.querySelectorAll("button") ?? []) control.tabIndex = 0;
-    this.#current = tile;
-  }
-
+  /** @param {KeyboardEvent} event */
   #onKey(event) {
     const key = shortcut(event);
-    if (!key || !this.tiles.length || document.querySelector("dialog")) return;
-    const focused = this.#tileOf(document.activeElement);
+    if (!key || !this.tiles.length || document.querySelector("dialog[open]")) return;
+    const focused = this.#tileWith(":focus-within");
     const columns = getComputedStyle(this.#list).gridTemplateColumns.split(" ").length;
     const step = { arrowleft: -1, arrowright: 1, arrowup: -columns, arrowdown: columns }[key];
     if (step && (focused || key === "arrowright")) {
       event.preventDefault();
-      const next = focused ? this.tiles[this.tiles.indexOf(focused) + step] : this.#current;
-      next?.element.firstChild.focus({ focusVisible: true });
-      this.#list.classList.add("by-keyboard");
-      addEventListener("pointermove", () => this.#list.classList.remove("by-keyboard"), { once: true });
+      (focused ? this.tiles[this.tiles.indexOf(focused) + step] : this.#tabStop)?.opener.focus();
       return;
     }
-    const pointed = !this.#list.classList.contains("by-keyboard") && this.#list.querySelector(".tile:hover");
-    const tile = pointed ? this.#tileOf(pointed) : focused;
-    const control = { y: ".yes", n: ".no", s: ".search" }[key];
-    if (control && !event.repeat) tile?.element.querySelector(control)?.click();
+    if (key === "escape") return this.selection.end();
+    // A held tile hides from the pointer, so a pointer over the grid never falls back on the focus.
+    const tile = !usesKeyboard() && this.#list.matches(":hover") ? this.#tileWith(":hover") : focused;
+    if (!tile || event.repeat || tile.element.matches(".held")) return;
+    if (key === "x") this.selection.toggle(tile.image.id, event.shiftKey);
+    else ({ y: tile.yes, n: tile.no, s: tile.similar })[key]?.click();
   }
+}
+
+/** @param {DOMRect} box */
+const isInView = (box) => box.bottom > 0 && box.top < innerHeight;
+
+/** @param {{element: Element, from: DOMRect, to: DOMRect}} move */
+function glide({ element, from, to }) {
+  const frames = isInView(from) ? { translate: [`${from.x - to.x}px ${from.y - to.y}px`, "0 0"] } : { opacity: [0, 1] };
+  element.animate(frames, { duration: 260, easing: "ease-out" });
 }

@@ -1,6 +1,8 @@
 // Line icons on a grid of 24.
 
+/** @type {(...numbers: number[]) => string} */
 const circle = (x, y, r) => `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0 1 0 ${-2 * r} 0`;
+/** @type {(...numbers: number[]) => string} */
 const box = (x, y, w, h) => `M${x + 2} ${y}h${w - 4}q2 0 2 2v${h - 4}q0 2-2 2h${4 - w}q-2 0-2-2v${4 - h}q0-2 2-2`;
 
 const PATHS = {
@@ -11,6 +13,7 @@ const PATHS = {
   copies: `${box(8, 8, 13, 13)}M16 5q0-2-2-2H5Q3 3 3 5v9q0 2 2 2`,
   crop: "M7 3v12q0 2 2 2h12M3 7h12q2 0 2 2v12",
   download: "M12 4v11M7.5 11l4.5 4.5 4.5-4.5M5 20h14",
+  edit: "M4 20l1-4.5L16 4.5l3.5 3.5L8.5 19zM13.5 7l3.5 3.5",
   exit: "M10 4H6Q4 4 4 6v12q0 2 2 2h4M10 12h10M16 8l4 4-4 4",
   filter: "M4 7h16M7 12h10M10 17h4",
   forward: "M9.5 6l6 6-6 6",
@@ -23,6 +26,7 @@ const PATHS = {
   picture: `${box(3, 4, 18, 16)}${circle(8.5, 9.5, 1.5)}M4 18.5l5-4.5 3 2.5 4.5-5 4.5 4.5`,
   plus: "M12 5v14M5 12h14",
   search: `${circle(11, 11, 6.5)}M16 16l4.5 4.5`,
+  select: `${box(4, 4, 16, 16)}M8.5 12.3l2.4 2.4 4.8-5.2`,
   sort: "M12 20V8M7.5 12.5L12 8l4.5 4.5M5 4h14",
   stack: "M12 4l9 4.5-9 4.5-9-4.5zM3 12.5l9 4.5 9-4.5M3 16.5l9 4.5 9-4.5",
   theme: `${circle(12, 12, 8.5)}M12 3.5v17M12 8l6-2M12 12l8-2.5M12 16l8.3-2.5`,
@@ -32,6 +36,9 @@ const PATHS = {
   yes: "M5 12.5l4.5 4.5L19 7.5",
 };
 
+/** @typedef {keyof typeof PATHS} IconName */
+
+/** @param {IconName} name */
 export function icon(name) {
   const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
   svg.setAttribute("viewBox", "0 0 24 24");

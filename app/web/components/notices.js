@@ -1,47 +1,32 @@
-// What the page says when there is nothing to show, something is loading, or something went wrong.
+// What a view shows when it has nothing, is loading, or has failed.
 
 import { h, prose } from "../base/dom.js";
-import { button, iconButton } from "./controls.js";
+import { state, subscribe } from "../base/store.js";
+import { button } from "./controls.js";
 import { icon } from "./icons.js";
 
+/** @param {import("./icons.js").IconName} symbol @param {string} title @param {string} text @param {Child[]} actions */
 export function notice(symbol, title, text, ...actions) {
   const words = [h("h2", {}, title), h("p", {}, prose(text))];
   return h(".notice", {}, h(".emblem", {}, icon(symbol)), words, h(".actions", {}, actions));
 }
 
-export function failure(error, retry, ...actions) {
+/**
+ * Make the notice for a failed load. After a transient problem it calls `retry` unasked, once the service answers.
+ * @param {import("../base/problems.js").Problem} problem @param {AbortSignal} signal @param {() => unknown} retry
+ * @param {Child[]} actions
+ */
+export function failure(problem, signal, retry, ...actions) {
   const again = button("Try again", retry, { kind: "primary" });
-  const element = notice("alert", "This could not be loaded", error.message, again, actions);
+  const element = notice("alert", "This could not be loaded", problem.message, again, actions);
   element.role = "alert";
+  const [{ round }, waiting] = [state, new AbortController()];
+  subscribe(AbortSignal.any([signal, waiting.signal]), () => {
+    if (state.round === round) return;
+    waiting.abort();
+    if (problem.isTransient && element.isConnected) retry();
+  });
   return element;
 }
 
 export const loading = (text = "Loading…") => h("p.loading", { role: "status" }, text);
-
-/** A later message takes the place of an earlier one. An error stays until the user closes it or moves on. */
-export function toast(text, { isError = false } = {}) {
-  const close = iconButton("no", "Close this message", () => element.remove());
-  const element = h(
-    isError ? ".toast.error" : ".toast",
-    {},
-    icon(isError ? "alert" : "yes"),
-    h("p", {}, prose(text)),
-    close,
-  );
-  const toasts = document.getElementById("toasts");
-  toasts.replaceChildren(element);
-  if (!isError) setTimeout(() => element.remove(), 5000);
-}
-
-export const clearErrors = () => document.querySelector(".toast.error")?.remove();
-
-/** For a handler: what goes wrong in `work` is shown to the user. */
-export function reporting(work) {
-  return async (...given) => {
-    try {
-      await work(...given);
-    } catch (error) {
-      toast(error.message, { isError: true });
-    }
-  };
-}

@@ -3,10 +3,11 @@
 import { h } from "../base/dom.js";
 
 const SMALLEST = 0.03;
+/** @type {(value: number, low: number, high: number) => number} */
 const within = (value, low, high) => Math.min(Math.max(value, low), high);
 
 export class Region {
-  /** {x, y, width, height} in fractions of the picture, or null. */
+  /** In fractions of the picture. @type {Crop | null} */
   crop = null;
   #box = h(".region", {
     tabindex: 0,
@@ -16,13 +17,16 @@ export class Region {
     onkeydown: (event) => this.#onKey(event),
   });
 
+  /** @param {HTMLImageElement} image @param {{onChange: () => void, onSubmit: () => void}} handlers */
   constructor(image, { onChange, onSubmit }) {
-    Object.assign(this, { onChange, onSubmit });
+    this.onChange = onChange;
+    this.onSubmit = onSubmit;
     this.element = h(".canvas", { onpointerdown: (event) => this.#drag(event) }, image, this.#box);
-    const fit = () => this.element.style.setProperty("--ratio", image.naturalWidth / image.naturalHeight);
+    const fit = () => this.element.style.setProperty("--ratio", `${image.naturalWidth / image.naturalHeight}`);
     image.addEventListener("load", fit);
   }
 
+  /** @param {Crop | null} crop */
   set(crop) {
     this.crop = crop;
     this.#box.hidden = !crop;
@@ -36,10 +40,11 @@ export class Region {
     this.#box.focus();
   }
 
+  /** @param {PointerEvent} start */
   #drag(start) {
     if (start.button !== 0) return;
     const frame = this.element.getBoundingClientRect();
-    const at = (event) => [
+    const at = (/** @type {PointerEvent} */ event) => [
       within((event.x - frame.x) / frame.width, 0, 1),
       within((event.y - frame.y) / frame.height, 0, 1),
     ];
@@ -59,18 +64,24 @@ export class Region {
     if (!held) this.set(null);
   }
 
+  /** @param {Crop} crop */
   #place({ x, y, width, height }) {
     [width, height] = [within(width, SMALLEST, 1), within(height, SMALLEST, 1)];
     this.set({ x: within(x, 0, 1 - width), y: within(y, 0, 1 - height), width, height });
   }
 
+  /** @param {KeyboardEvent} event */
   #onKey(event) {
     const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key];
-    if (!step && event.key !== "Enter") return;
+    if (!this.crop || (!step && event.key !== "Enter")) return;
     event.preventDefault();
     event.stopPropagation();
     if (!step) return this.onSubmit();
-    const [across, down] = event.shiftKey ? ["width", "height"] : ["x", "y"];
-    this.#place({ ...this.crop, [across]: this.crop[across] + step[0] / 40, [down]: this.crop[down] + step[1] / 40 });
+    const [{ x, y, width, height }, across, down] = [this.crop, step[0] / 40, step[1] / 40];
+    this.#place(
+      event.shiftKey
+        ? { x, y, width: width + across, height: height + down }
+        : { x: x + across, y: y + down, width, height },
+    );
   }
 }

@@ -1,105 +1,141 @@
 // The bar at the top: words, a picture or both, and the lens to search through.
 
-import { collectionPath, get } from "../base/api.js";
 import { fill, h } from "../base/dom.js";
 import { chooseLens, lensOf, startSearch } from "../base/query.js";
 import { hasPictures } from "../base/session.js";
+import { currentCollection, lensesOf, reporting, watch } from "../base/store.js";
 import { button, iconButton, pickFiles, select } from "./controls.js";
+import { offerWords } from "./features.js";
 import { icon } from "./icons.js";
-import { reporting } from "./notices.js";
 
-function invitation(collection, picture) {
+/**
+ * The query of the search that is shown.
+ * @typedef {object} ShownQuery
+ * @property {string | null} text
+ * @property {() => Promise<Query>} [picture] Gives the part that is no text.
+ * @property {HTMLElement} [thumbnail]
+ */
+
+/** @param {CollectionInfo} collection @param {boolean} hasPicture */
+function invitation(collection, hasPicture) {
   if (!hasPictures(collection)) return "Search by the id of a vector";
   const canDrop = matchMedia("(hover: hover)").matches;
   if (collection.reads_text)
-    return picture ? "Add words" : `Describe a picture${canDrop ? ", or drop or paste one" : ""}`;
-  return `${canDrop ? "Drop or paste" : "Pick"} ${picture ? "another" : "a picture"}`;
+    return hasPicture ? "Add words" : `Describe a picture${canDrop ? ", or drop or paste one" : ""}`;
+  return `${canDrop ? "Drop or paste" : "Pick"} ${hasPicture ? "another" : "a picture"}`;
 }
 
 export class SearchBar {
-  #collection = null;
-  /** Gives the picture part of the current query. */
-  #picture = null;
-  /** The query of the search that is shown. */
+  /** @type {ShownQuery | null} */
   #shown = null;
+  /** @type {ShownQuery["picture"]} */
+  #picture;
+  /** What the field held when it was last filled or sent. */
+  #settled = "";
   #chip = h("span.query-chip");
   #lens = h("span.lens-picker");
   #input = h("input", { type: "search", "aria-label": "Search", autocomplete: "off", enterkeyhint: "search" });
   #pick = button(
     h("span", {}, "Search by picture"),
     () => pickFiles({ accept: "image/*,.heic,.heif" }, ([file]) => this.searchByFile(file)),
-    {
-      kind: "primary",
-      symbol: "picture",
-      "aria-label": "Search by picture",
-    },
+    { kind: "primary", symbol: "picture", "aria-label": "Search by picture" },
   );
-
   element = h(
     "form.searchbar",
-    { role: "search", onsubmit: (event) => (event.preventDefault(), this.#submit()) },
+    { role: "search" },
     h(".box", {}, icon("search"), this.#chip, this.#input),
     this.#lens,
     this.#pick,
   );
+
+  constructor() {
+    this.element.onsubmit = reporting((event) => {
+      event.preventDefault();
+      return this.#submit();
+    });
+    watch(
+      undefined,
+      () => [currentCollection()?.uid, currentCollection()?.features],
+      () => this.#showOffer(),
+    );
+    const lenses = () => {
+      const collection = currentCollection();
+      return collection && { names: lensesOf(collection).map(({ name }) => name), chosen: lensOf(collection) };
+    };
+    watch(undefined, lenses, (now) => this.#showLenses(now?.names ?? [], now?.chosen));
+  }
+
+  /** Whether the user has typed what they have not sent yet. */
+  get isBeingEdited() {
+    return this.#input === document.activeElement && this.#input.value !== this.#settled;
+  }
 
   focus() {
     this.#input.select();
     this.#input.focus();
   }
 
-  reset(collection) {
-    this.#collection = collection;
-    this.element.hidden = !collection;
-    if (!collection) return;
-    this.show(null);
-    this.#pick.hidden = !hasPictures(collection);
-    this.#offerLenses(collection).catch(() => fill(this.#lens)); // the view reports an outage
-  }
-
-  /** Show a search's query: {text, lens, thumbnail, picture}. */
+  /** Show a search's query, or none. Words that are being typed stay. @param {ShownQuery | null} query */
   show(query) {
     this.#shown = query;
-    this.#input.value = query?.text ?? "";
+    if (!this.isBeingEdited) this.#input.value = query?.text ?? "";
+    this.#settled = query?.text ?? "";
     this.#setPicture(query?.picture, query?.thumbnail);
-    if (!query) return;
-    chooseLens(this.#collection, query.lens);
-    for (const picker of this.#lens.querySelectorAll("select")) picker.value = query.lens;
   }
 
-  /** Words that were typed for it go along; those of the last search do not. */
-  searchByFile = reporting((file) => {
-    const words = this.#input.value.trim();
-    const text = this.#collection.reads_text && words !== this.#shown?.text && words;
-    return startSearch(this.#collection, { file, text: text || null });
-  });
+  /** Search by a file. Words that were typed for it go along; those of the last search do not. @param {File} file */
+  async searchByFile(file) {
+    const [collection, words] = [currentCollection(), this.#input.value.trim()];
+    const text = collection?.reads_text && words !== this.#shown?.text && words;
+    if (collection && file) await startSearch(collection, { file, text: text || null });
+  }
 
+  /** @param {ShownQuery["picture"]} [picture] @param {HTMLElement} [thumbnail] */
   #setPicture(picture, thumbnail) {
     this.#picture = picture;
-    this.#input.placeholder = invitation(this.#collection, picture);
-    const drop = () => (this.#setPicture(null), this.focus());
+    const drop = () => {
+      this.#setPicture();
+      this.focus();
+    };
     fill(this.#chip, picture && [thumbnail, iconButton("no", "Take the picture out of the query", drop)]);
+    this.#showOffer();
   }
 
-  #submit = reporting(async () => {
-    const words = this.#input.value.trim();
-    if (words && !hasPictures(this.#collection)) return startSearch(this.#collection, { like: [words] });
-    if (!words && !this.#picture) return;
-    await startSearch(this.#collection, { ...(await this.#picture?.()), text: words || null });
-  });
+  #showOffer() {
+    const collection = currentCollection();
+    this.element.hidden = !collection;
+    if (!collection) return;
+    this.#pick.hidden = !hasPictures(collection);
+    this.#input.placeholder = invitation(collection, Boolean(this.#picture));
+  }
 
-  async #offerLenses(collection) {
-    const names = (await get(`${collectionPath(collection.name)}/lenses`)).items.map((lens) => lens.name);
-    if (collection !== this.#collection) return;
-    if (!names.includes(lensOf(collection))) chooseLens(collection, "default");
-    const onchange = (event) => {
-      chooseLens(collection, event.target.value);
-      if (this.#shown) this.#submit();
-    };
-    const choices = names.map((name) => [name, `Lens: ${name}`]);
-    fill(
-      this.#lens,
-      names.length > 1 && [select({ "aria-label": "Lens", onchange }, choices, lensOf(collection)), icon("lens")],
+  async #submit() {
+    const [collection, words] = [currentCollection(), this.#input.value.trim()];
+    if (!collection || !(words || this.#picture)) return;
+    this.#settled = this.#input.value;
+    if (words && !hasPictures(collection)) return startSearch(collection, { like: [words] });
+    if (words && !collection.reads_text) return offerWords(collection);
+    const picture = this.#picture?.() ?? Promise.resolve({});
+    await startSearch(
+      collection,
+      picture.then((query) => ({ ...query, text: words || null })),
     );
+  }
+
+  /** @param {string[]} names @param {string | undefined} chosen */
+  #showLenses(names, chosen) {
+    const picker = select(
+      { "aria-label": "Lens" },
+      names.map((name) => [name, `Lens: ${name}`]),
+      chosen,
+    );
+    picker.onchange = reporting(() => {
+      const collection = currentCollection();
+      if (collection) chooseLens(collection, picker.value);
+      return this.#shown && this.#submit();
+    });
+    const hadFocus = this.#lens.matches(":focus-within");
+    fill(this.#lens, names.length > 1 && [picker, icon("lens")]);
+    if (hadFocus) picker.focus();
   }
 }

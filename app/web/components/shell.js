@@ -2,22 +2,36 @@
 
 import { go, link } from "../base/address.js";
 import { fill, h } from "../base/dom.js";
-import { hasPictures, may, session, signOut } from "../base/session.js";
+import { cancelSearch } from "../base/query.js";
+import { hasPictures, may, signOut } from "../base/session.js";
+import { announce, currentCollection, state, watch } from "../base/store.js";
 import { switchTheme } from "../base/theme.js";
 import { button, iconButton, select } from "./controls.js";
 import { showShortcuts } from "./dialogs.js";
 import { icon } from "./icons.js";
-import { reporting } from "./notices.js";
 import { SearchBar } from "./searchbar.js";
 
 export const brand = () => [h("img", { src: "web/icon.svg", alt: "", width: 30, height: 30 }), "likelens"];
 
+/** Tell whether a view is of use with this key and a collection. @param {string} view */
+export function isOffered(view, collection = currentCollection()) {
+  const pictures = Boolean(collection && hasPictures(collection));
+  const needs = {
+    duplicates: pictures,
+    upload: pictures && may("write"),
+    collections: may("admin"),
+    jobs: may("admin"),
+    keys: may("admin") && !state.key?.collections,
+  };
+  return needs[/** @type {keyof typeof needs} */ (view)] ?? true;
+}
+
 export class Shell {
   searchBar = new SearchBar();
   main = h("main", { tabindex: -1 });
+  #view = "browse";
   #nav = h("nav.sidebar", { "aria-label": "Main", onkeydown: (event) => event.key === "Escape" && this.#open(false) });
   #menu = iconButton("menu", "Menu", () => this.#open(true), { "aria-expanded": "false" });
-
   element = h(
     ".shell",
     {},
@@ -27,64 +41,86 @@ export class Shell {
     this.main,
   );
 
+  constructor() {
+    const shown = () => [this.#view, state.key, currentCollection()?.uid, state.collections.map(({ name }) => name)];
+    watch(undefined, shown, () => this.#showNavigation());
+  }
+
+  /** @param {string} view */
+  show(view) {
+    this.#view = view === "search" ? "browse" : view;
+    this.#open(false);
+    announce();
+  }
+
+  /** @param {boolean} isOpen */
   #open(isOpen) {
     const wasOpen = this.element.classList.contains("menu-open");
     this.element.classList.toggle("menu-open", isOpen);
-    this.#menu.ariaExpanded = isOpen;
-    if (isOpen !== wasOpen) (isOpen ? this.#nav.querySelector(".item") : this.#menu).focus();
+    this.#menu.ariaExpanded = String(isOpen);
+    if (isOpen === wasOpen) return;
+    /** @type {HTMLElement | null} */
+    const next = isOpen ? this.#nav.querySelector(".item") : this.#menu;
+    next?.focus();
   }
 
-  show(current, collection) {
+  #showNavigation() {
+    const [collection, { key }] = [currentCollection(), state];
+    if (!key) return;
+    const onclick = () => {
+      cancelSearch();
+      this.#open(false);
+    };
+    /** @param {string} view @param {import("./icons.js").IconName} symbol @param {string} label */
     const item = (view, symbol, label) => {
-      const isHere = view === current || (view === "browse" && current === "search");
       const href = link({ view, collection: collection?.name });
-      return h(
-        "a.item",
-        { href, "aria-current": isHere && "page", onclick: () => this.#open(false) },
-        icon(symbol),
-        label,
+      return (
+        isOffered(view) &&
+        h("a.item", { href, "aria-current": view === this.#view && "page", onclick }, icon(symbol), label)
       );
     };
-    const onchange = (event) => go({ view: current === "search" ? "browse" : current, collection: event.target.value });
-    const names = session.collections.map((each) => each.name);
-    const pictures = collection && hasPictures(collection);
+    const picker = select(
+      {},
+      state.collections.map(({ name }) => name),
+      collection?.name,
+    );
+    picker.onchange = () => {
+      const isOfUse = isOffered(
+        this.#view,
+        state.collections.find(({ name }) => name === picker.value),
+      );
+      go({ view: isOfUse ? this.#view : "browse", collection: picker.value });
+    };
+    const skip = h("a.skip", { href: "#" }, "Skip to the content");
+    skip.onclick = (event) => {
+      event.preventDefault();
+      this.#open(false);
+      this.main.focus();
+    };
     fill(
       this.#nav,
-      h(
-        "a.skip",
-        { href: "#", onclick: (event) => (event.preventDefault(), this.#open(false), this.main.focus()) },
-        "Skip to the content",
-      ),
+      skip,
       h("a.brand", { href: link({ view: "browse", collection: collection?.name }) }, brand()),
-      collection &&
-        [
-          h("label.picker", {}, h("span.caption", {}, "Collection"), select({ onchange }, names, collection.name)),
-          item("browse", "grid", "Browse"),
-          pictures && item("duplicates", "copies", "Duplicates"),
-          pictures && may("write") && item("upload", "upload", "Upload"),
-          item("lenses", "lens", "Lenses"),
-        ].filter(Boolean),
-      may("admin") && [
-        h("p.caption", {}, "Admin"),
-        item("collections", "stack", "Collections"),
-        item("jobs", "clock", "Jobs"),
-        !session.key.collections && item("keys", "key", "Keys"),
+      collection && [
+        h("label.picker", {}, h("span.caption", {}, "Collection"), picker),
+        item("browse", "grid", "Browse"),
+        item("duplicates", "copies", "Duplicates"),
+        item("upload", "upload", "Upload"),
+        item("lenses", "lens", "Lenses"),
       ],
+      may("admin") && h("p.caption", {}, "Admin"),
+      item("collections", "stack", "Collections"),
+      item("jobs", "clock", "Jobs"),
+      item("keys", "key", "Keys"),
       h(
         ".foot",
         {},
         h("a.item", { href: "docs" }, icon("book"), "API docs"),
         button("Shortcuts", showShortcuts, { kind: "item", symbol: "keyboard" }),
         button("Light or dark", switchTheme, { kind: "item", symbol: "theme" }),
-        button("Sign out", reporting(signOut), { kind: "item", symbol: "exit" }),
-        h(
-          "p.who",
-          { title: `${session.key.name}, with the role ${session.key.role}` },
-          `Signed in as ${session.key.name}`,
-        ),
+        button("Sign out", signOut, { kind: "item", symbol: "exit" }),
+        h("p.who", { title: `${key.name}, with the role ${key.role}` }, `Signed in as ${key.name}`),
       ),
     );
-    this.#open(false);
-    this.searchBar.reset(collection);
   }
 }

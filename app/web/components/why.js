@@ -4,13 +4,14 @@ import { h } from "../base/dom.js";
 import { percent } from "../base/format.js";
 import { thumbnail } from "./thumbnail.js";
 
-/** Users think of colour, not of four ways to measure it, so feature groups are shown by family. */
+/** Users think of colour, not of four ways to measure it, so feature groups are shown by family. @type {[RegExp, string][]} */
 const FAMILIES = [
   [/neighbours/, "Clusters"],
   [/embedding/, "Content"],
   [/colour/, "Colour"],
   [/pattern|gradients|wavelet|edges/, "Texture"],
 ];
+/** @type {Record<string, string>} */
 const EXAMPLES = {
   query: "Your query",
   relevant: "Marked relevant",
@@ -19,8 +20,9 @@ const EXAMPLES = {
   background: "Typical images",
 };
 
-/** From [group, value] pairs to [family, sum] pairs, the largest first. */
+/** Sum values by family, the largest first. @param {[string, number][]} values Each with its group. */
 function byFamily(values) {
+  /** @type {Map<string, number>} */
   const sums = new Map();
   for (const [group, value] of values) {
     const own = group[0].toUpperCase() + group.slice(1).replaceAll("_", " ");
@@ -30,9 +32,9 @@ function byFamily(values) {
   return [...sums].sort((a, b) => Math.abs(b[1]) - Math.abs(a[1]));
 }
 
-/** `rows` are [label, value]. Bars are measured against `full`. */
+/** @param {[Child, number][]} rows @param {(value: number) => string} show @param {number} full A whole bar. */
 function bars(rows, show, full = Math.max(...rows.map(([, value]) => Math.abs(value)))) {
-  const bar = ([label, value]) =>
+  const bar = (/** @type {[Child, number]} */ [label, value]) =>
     h(
       value < 0 ? "li.against" : "li",
       {},
@@ -43,6 +45,7 @@ function bars(rows, show, full = Math.max(...rows.map(([, value]) => Math.abs(va
   return h("ul.bars", {}, rows.map(bar));
 }
 
+/** @param {NonNullable<Page["learned"]>} learned */
 export function learnedBars({ groups }) {
   return bars(
     byFamily(Object.entries(groups)).filter(([, share]) => share >= 0.005),
@@ -51,9 +54,11 @@ export function learnedBars({ groups }) {
   );
 }
 
+/** @param {CollectionInfo} collection @param {Explanation} explanation */
 export function explanationBars(collection, { groups, examples }) {
+  /** @param {Explanation["examples"][number]} example */
   const label = ({ kind, id }) => [id !== null && thumbnail(collection, id), EXAMPLES[kind] ?? kind];
-  const signed = (part) => `${part < 0 ? "−" : "+"}${Math.abs(part).toFixed(2)}`;
+  const signed = (/** @type {number} */ part) => `${part < 0 ? "−" : "+"}${Math.abs(part).toFixed(2)}`;
   return [
     h("p.caption", {}, "By feature"),
     bars(byFamily(groups.map(({ group, part }) => [group, part])), signed),

@@ -1,133 +1,149 @@
-// Making, changing and deleting collections.
+// Making, filling and deleting collections.
 
-import { go, link, redraw } from "../base/address.js";
-import { adminPath, collectionPath, post, remove } from "../base/api.js";
+import { go, link } from "../base/address.js";
+import { collectionPath, get } from "../base/api.js";
 import { h } from "../base/dom.js";
-import { count, when } from "../base/format.js";
-import { hasPictures, may, session } from "../base/session.js";
-import { badge, button, field, heading, iconButton, select, table } from "../components/controls.js";
-import { ask } from "../components/dialogs.js";
-import { notice, toast } from "../components/notices.js";
+import { count, figure, when } from "../base/format.js";
+import { Problem } from "../base/problems.js";
+import { hasPictures, may, nounOf } from "../base/session.js";
+import { exists, latest, refresh, say, state, write } from "../base/store.js";
+import { badge, button, field, heading, iconButton, live, liveTable } from "../components/controls.js";
+import { ask, tell, textOf } from "../components/dialogs.js";
+import { askForFeatures, featureFields, featuresOf, offerWords, startJob } from "../components/features.js";
+import { notice } from "../components/notices.js";
 
-const FEATURES = [
-  ["dinov2", "dinov2: photos, by example"],
-  ["siglip", "siglip: photos, by example or by words"],
-  ["classic", "classic: colour and texture, no model"],
-  ["shape", "shape: silhouettes"],
-  ["onnx", "Your own ONNX model"],
-];
+const NAME_RULE =
+  "Up to 64 of the letters A to Z, digits, dots, dashes and underscores, starting with a letter or a digit. No spaces.";
 
-export const nameField = (label) =>
-  field(
-    label,
-    h("input", { name: "name", required: true, pattern: "[A-Za-z0-9][A-Za-z0-9._\\-]{0,63}", autocomplete: "off" }),
-    "Letters, digits, dots, dashes and underscores.",
-  );
+/** Make the field for the name of a collection or a lens. */
+export const nameField = () =>
+  field("Name", h("input", { name: "name", required: true, autocomplete: "off" }), NAME_RULE);
 
-export async function collectionsView() {
-  if (!may("admin")) throw new Error("Managing collections needs a key with the role `admin`.");
-  const rows = session.collections.map((collection) => [
-    h("a", { href: link({ view: "browse", collection: collection.name }) }, collection.name),
-    collection.count.toLocaleString("en"),
-    [collection.features, " ", collection.reads_text && badge("reads text", "good")],
-    when(collection.created),
-    h(
-      ".actions",
-      {},
-      hasPictures(collection) && [
-        button("Import", () => askToImport(collection), { "aria-label": `Import into ${collection.name}` }),
-        button("Features", () => askForFeatures(collection), { "aria-label": `Features of ${collection.name}` }),
-      ],
-      iconButton("trash", `Delete ${collection.name}`, () => askToDelete(collection)),
-    ),
-  ]);
-  const content = rows.length
-    ? h(".card.flush", {}, table(["Name", "Images", "Features", "Created", ""], rows))
-    : notice("stack", "No collections yet", "Make one, then upload pictures or import a folder.");
-  return h(
-    ".page",
-    {},
-    heading("Collections", "The images of a collection share one kind of features.", newCollectionButton()),
-    content,
-  );
+/** @param {FormData} form */
+export function nameIn(form) {
+  const name = textOf(form, "name").trim();
+  if (!/^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$/.test(name)) throw new Problem(`“${name}” cannot be a name. ${NAME_RULE}`);
+  return name;
 }
 
-/** The choice of features, with the further field that some of them need. */
-function featureFields(choices, chosen) {
-  const further = {
-    onnx: field(
-      "Model",
-      h("input", { name: "model", required: true }),
-      "The name of `NAME.onnx` in `LIKELENS_MODEL_DIR`.",
-    ),
-    vectors: field("Dimensions", h("input", { name: "dimensions", type: "number", min: 1, required: true })),
-  };
-  const slot = h("div");
-  const onchange = (event) => slot.replaceChildren(further[event.target.value] ?? "");
-  return [
-    field(
-      "Features",
-      select({ name: "features", onchange }, choices, chosen),
-      "A model is downloaded when it is first used.",
-    ),
-    slot,
-  ];
+/** @param {AbortSignal} signal @returns {View} */
+export function collectionsView(signal) {
+  if (!may("admin")) throw new Problem("Managing collections needs a key with the role `admin`.");
+  /** @param {CollectionInfo} collection */
+  function cells(collection) {
+    const { name, features, reads_text: readsText } = collection;
+    const words = () =>
+      button("Turn on words", () => offerWords(collection), { kind: "link", "aria-label": `Turn on words in ${name}` });
+    const actions = hasPictures(collection) && [
+      button("Import", () => askToImport(collection), { "aria-label": `Import into ${name}` }),
+      button("Features", () => askForFeatures(collection), { "aria-label": `Features of ${name}` }),
+    ];
+    return [
+      h("a", { href: link({ view: "browse", collection: name }) }, name),
+      live(signal, () => latest(collection).count, figure),
+      [features, " ", readsText ? badge("reads text", "good") : features === "dinov2" && words()],
+      when(collection.created),
+      h(
+        ".actions",
+        {},
+        actions,
+        iconButton("trash", `Delete ${name}`, () => askToDelete(collection)),
+      ),
+    ];
+  }
+  const content = liveTable(signal, {
+    titles: ["Name", "Images", "Features", "Created", ""],
+    items: () => state.collections,
+    cells,
+    keyOf: ({ uid, features }) => [uid, features],
+    empty: notice("stack", "No collections yet", "Make one, then upload pictures or import a folder."),
+  });
+  const about = "The images of a collection share one kind of features.";
+  return { element: h(".page", {}, heading("Collections", about, newCollectionButton()), content) };
 }
-
-const featuresOf = (form) => (form.has("model") ? `onnx:${form.get("model")}` : form.get("features"));
 
 export function newCollectionButton() {
+  /** @param {FormData} form */
   async function submit(form) {
-    const dimensions = form.has("dimensions") ? Number(form.get("dimensions")) : null;
-    const { name } = await post("v1/collections", { name: form.get("name"), features: featuresOf(form), dimensions });
-    go({ view: "browse", collection: name });
+    const [name, dimensions] = [nameIn(form), form.has("dimensions") ? Number(form.get("dimensions")) : null];
+    await write("POST", "v1/collections", { name, features: featuresOf(form), dimensions });
+    await go({ view: "browse", collection: name });
   }
-  const fields = () => [nameField("Name"), featureFields([...FEATURES, ["vectors", "Your own vectors"]])];
-  const open = () => ask({ title: "New collection", action: "Create", fields: fields(), submit });
+  const open = () =>
+    ask({ title: "New collection", action: "Create", fields: () => [nameField(), featureFields()], submit });
   return button("New collection", open, { kind: "primary", symbol: "plus" });
 }
 
-async function startJob(collection, kind, request) {
-  await post(`${adminPath(collection.name)}/${kind}`, request);
-  go({ view: "jobs", collection: collection.name });
-}
-
-function askToImport(collection) {
-  ask({
-    title: `Import into ${collection.name}`,
-    text: "The files are read where they are, and never changed.",
-    fields: field(
-      "Folder on the server",
-      h("input", { name: "folder", required: true }),
-      "It must lie within `LIKELENS_IMPORT_ROOTS`.",
+/** @param {CollectionInfo} collection */
+async function askToImport(collection) {
+  const title = `Import into ${collection.name}`;
+  /** @type {Items<ImportRoot>} */
+  const { items: roots } = await get("v1/admin/import-roots");
+  if (!roots.length) {
+    const how = [
+      "Name them in ",
+      h("code", {}, "LIKELENS_IMPORT_ROOTS"),
+      ", or run ",
+      h("code", {}, "likelens import"),
+      " on the server.",
+    ];
+    return tell(title, h("p.muted", {}, "No folders may be imported from here. ", how));
+  }
+  const folder = h("input", { name: "folder", required: true, autocomplete: "off" });
+  /** @param {string} label @param {string} path */
+  const choice = (label, path) =>
+    button(h("span", {}, label), () => Object.assign(folder, { value: path }).focus(), { kind: "choice", title: path });
+  const allowed = roots.map(({ path, folders }) =>
+    h(
+      ".choices",
+      {},
+      choice(path, path),
+      folders.map((name) => choice(name, `${path.replace(/\/$/, "")}/${name}`)),
     ),
-    action: "Import",
-    submit: (form) => startJob(collection, "import", { folder: form.get("folder") }),
-  });
-}
-
-function askForFeatures(collection) {
+  );
+  /** @param {string} name @param {string} label */
+  const option = (name, label) => h("label.option", {}, h("input", { type: "checkbox", name }), label);
   ask({
-    title: `Change the features of ${collection.name}`,
-    text: "Every picture is read again. Searches go on meanwhile, marks are kept, and the lenses are retrained.",
-    fields: featureFields(FEATURES, collection.features),
-    action: "Change",
-    submit: (form) => startJob(collection, "features", { features: featuresOf(form) }),
+    title,
+    text: "The files are read where they are, and never changed.",
+    fields: () => [
+      field(
+        "Folder on the server",
+        folder,
+        h(".field", {}, h("p.hint", {}, "These are allowed, and any folder below them:"), allowed),
+      ),
+      option("prune", "Prune: delete the images of missing files, with their marks"),
+      option("retry", "Retry: open files again that were skipped or deleted before"),
+    ],
+    action: "Import",
+    applies: () => exists(collection),
+    submit: (form) =>
+      startJob(collection, "import", {
+        folder: form.get("folder"),
+        prune: form.has("prune"),
+        retry: form.has("retry"),
+      }),
   });
 }
 
-function askToDelete({ name, count: size }) {
+/** @param {CollectionInfo} collection */
+async function askToDelete(collection) {
+  const { name } = collection;
+  await refresh();
   ask({
     title: `Delete ${name}?`,
-    text: `Its ${count(size, "image")}, marks and lenses go for good. Uploaded files are erased; imported ones stay in their folders.`,
-    fields: field("Type its name to confirm", h("input", { name: "name", required: true, autocomplete: "off" })),
+    text: () =>
+      `Its ${count(latest(collection).count, nounOf(collection))}, marks and lenses go for good. Uploaded files are erased; imported ones stay in their folders.`,
+    fields: () => field("Type its name to confirm", h("input", { name: "name", required: true, autocomplete: "off" })),
     action: "Delete",
     isDangerous: true,
+    applies: () => exists(collection),
     async submit(form) {
-      if (form.get("name") !== name) throw new Error(`That is not its name, \`${name}\`.`);
-      await remove(collectionPath(name));
-      toast(`Deleted ${name}.`);
-      redraw();
+      if (textOf(form, "name").trim() !== name) throw new Problem(`That is not its name, \`${name}\`.`);
+      await refresh();
+      if (!exists(collection)) return;
+      await write("DELETE", collectionPath(collection));
+      say(`Deleted ${name}.`);
     },
   });
 }

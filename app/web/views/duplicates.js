@@ -1,73 +1,83 @@
 // Groups of copies, to keep one of each or to dismiss.
 
-import { redraw } from "../base/address.js";
-import { collectionPath, get, post } from "../base/api.js";
-import { fill, h } from "../base/dom.js";
+import { enterViewer } from "../base/address.js";
+import { collectionPath, get } from "../base/api.js";
+import { fill, h, keyedList } from "../base/dom.js";
 import { bytes, count, pathOf } from "../base/format.js";
+import { changeImages } from "../base/images.js";
 import { may } from "../base/session.js";
+import { announce, follow, say, state, write } from "../base/store.js";
 import { badge, button, heading } from "../components/controls.js";
 import { ask } from "../components/dialogs.js";
-import { notice, reporting, toast } from "../components/notices.js";
+import { notice } from "../components/notices.js";
 import { thumbnail } from "../components/thumbnail.js";
 import { openViewer } from "../components/viewer.js";
 
+const PAGE = 30;
+const MOST_A_CALL = 2000;
 const SHOWN_OF_A_GROUP = 24;
 
-export async function duplicatesView({ collection }) {
-  const path = collectionPath(collection.name);
+/** @param {Visit} visit @returns {Promise<View>} */
+export async function duplicatesView({ collection, signal }) {
   const [list, tally] = [h("ul.groups"), h("span")];
-  const more = button("Show more", reporting(load));
-  let [cursor, total] = ["0", 0];
-
-  async function load() {
-    more.hidden = true;
-    const page = await get(`${path}/duplicates`, { limit: 30, cursor }).finally(() => (more.hidden = false));
-    [cursor, total] = [page.next_cursor, page.total];
-    list.append(...page.groups.map((group) => card(collection, group, settled)));
-    more.hidden = cursor === null;
-    showTotal();
-  }
-  const showTotal = () =>
-    fill(tally, total ? `${count(total, "group")} of copies in ${collection.name}` : collection.name);
-  function settled(element, message) {
-    const next = element.nextSibling ?? element.previousSibling;
-    element.remove();
-    total -= 1;
-    showTotal();
-    toast(message);
-    if (next)
-      setTimeout(() => next.querySelector("button").focus({ preventScroll: true })); // once the dialog is gone
-    else redraw();
-  }
-
-  await load();
   const none = notice(
     "copies",
     "No duplicates",
     "Exact copies would be listed here, and resized, recompressed, rotated or mirrored ones.",
   );
-  return h(".page.wide", {}, heading("Duplicates", tally), total ? [list, h(".grid-end", {}, more)] : none);
+  const show = keyedList(list, (/** @type {DuplicateGroup} */ group) => card(collection, group));
+  let limit = PAGE;
+  const more = button("Show more", () => {
+    limit = Math.min(limit + PAGE, MOST_A_CALL);
+    announce();
+  });
+
+  // A dismissal has no change number, so the list is read again with the state.
+  await follow(
+    signal,
+    () => [state.round, limit],
+    async () => {
+      /** @type {DuplicateList} */
+      const { groups, total } = await get(`${collectionPath(collection)}/duplicates`, { limit });
+      const settledAt = [...list.children].findIndex((element) => element.matches("[data-settled]"));
+      show(groups);
+      if (document.activeElement === document.body)
+        list.children[settledAt]?.querySelector("button")?.focus({ preventScroll: true });
+      fill(tally, total ? `${count(total, "group")} of copies in ${collection.name}` : collection.name);
+      [none.hidden, more.hidden] = [total > 0, total === groups.length];
+      announce();
+    },
+  );
+  return {
+    element: h(".page.wide", {}, heading("Duplicates", tally), none, list, h(".grid-end", {}, more)),
+    openViewer: ({ image }, wanted) => image && openViewer(collection, image, wanted),
+  };
 }
 
-function card(collection, { exact, images }, settled) {
-  const path = collectionPath(collection.name);
-  const kept = new Set([images[0].id]);
-  const doomed = () => images.map(({ id }) => id).filter((id) => !kept.has(id));
+/** @param {CollectionInfo} collection @param {DuplicateGroup} group */
+function card(collection, { exact, images }) {
+  const ids = images.map(({ id }) => id);
+  const kept = new Set([ids[0]]);
+  const doomed = () => ids.filter((id) => !kept.has(id));
 
-  const dismiss = reporting(async () => {
-    await post(`${path}/duplicates/dismiss`, { ids: images.map(({ id }) => id) });
-    settled(element, "Dismissed. This group will not be listed again.");
-  });
+  /** The card takes no more clicks while it waits to be removed. @param {string} message */
+  function settled(message) {
+    Object.assign(element, { inert: true }).toggleAttribute("data-settled");
+    say(message);
+  }
+  async function dismiss() {
+    await write("POST", `${collectionPath(collection)}/duplicates/dismiss`, { ids });
+    settled("Dismissed. This group will not be listed again.");
+  }
   const confirmDelete = () =>
     ask({
       title: `Delete ${count(doomed().length, "copy", "copies")}?`,
       text: "Their marks go with them. Uploaded files are erased; imported ones stay in their folders.",
       action: "Delete",
       isDangerous: true,
-      async submit() {
-        const { deleted } = await post(`${path}/images/delete`, { ids: doomed() });
-        settled(element, `Deleted ${count(deleted, "copy", "copies")}.`);
-      },
+      applies: () => element.isConnected,
+      submit: async () =>
+        settled(`Deleted ${count(await changeImages(collection, "delete", doomed()), "copy", "copies")}.`),
     });
   const prune = button("", confirmDelete, { kind: "primary" });
   function showChoice() {
@@ -75,31 +85,32 @@ function card(collection, { exact, images }, settled) {
   }
   showChoice();
 
+  /** @param {ImageInfo} image */
   function copy(image) {
-    const onchange = (event) => (event.target.checked ? kept.add(image.id) : kept.delete(image.id), showChoice());
-    const box = h("input", {
-      type: "checkbox",
-      checked: kept.has(image.id),
-      "aria-label": `Keep ${pathOf(image)}`,
-      onchange,
-    });
-    const open = {
-      type: "button",
-      "aria-label": `Open ${pathOf(image)}`,
-      onclick: () => openViewer(collection, image),
+    const { id, file } = image;
+    const box = h("input", { type: "checkbox", checked: kept.has(id), "aria-label": `Keep ${pathOf(image)}` });
+    box.onchange = () => {
+      kept[box.checked ? "add" : "delete"](id);
+      showChoice();
     };
+    const open = { type: "button", "aria-label": `Open ${pathOf(image)}`, onclick: () => enterViewer({ image: id }) };
     return h(
       "li.copy",
-      {},
-      h("button.open", open, thumbnail(collection, image.id)),
+      { "data-id": id },
+      h("button.open", open, thumbnail(collection, image)),
       may("write") && h("label.keep", {}, box, "Keep"),
-      h("p.path", { title: pathOf(image) }, pathOf(image)),
-      h("p.hint", {}, `${image.file.width} × ${image.file.height} · ${bytes(image.file.file_size)}`),
+      h("p.path", { title: image.source ?? pathOf(image) }, pathOf(image)),
+      h("p.hint", {}, originOf(image)),
+      file && h("p.hint", {}, `${file.width} × ${file.height} · ${bytes(file.file_size)}`),
     );
   }
   const copies = h("ul.copies-of", {}, images.slice(0, SHOWN_OF_A_GROUP).map(copy));
   const rest = images.slice(SHOWN_OF_A_GROUP);
-  const showRest = button(`Show ${rest.length} more`, () => (copies.append(...rest.map(copy)), showRest.remove()));
+  const showRest = button(`Show ${rest.length} more`, () => {
+    copies.append(...rest.map(copy));
+    showRest.remove();
+  });
+  /** @type {HTMLElement} */
   const element = h(
     "li.card.stack",
     {},
@@ -108,4 +119,11 @@ function card(collection, { exact, images }, settled) {
     h(".actions", {}, may("write") && [prune, button("Not duplicates", dismiss)], rest.length > 0 && showRest),
   );
   return element;
+}
+
+/** Name the folder that an image was imported from. Only an admin is told. @param {ImageInfo} image */
+function originOf(image) {
+  if (!image.source) return may("admin") && "Uploaded";
+  const [source, path] = [image.source.normalize(), `/${pathOf(image)}`];
+  return `In ${source.endsWith(path) ? source.slice(0, -path.length) || "/" : source}`;
 }

@@ -1,73 +1,63 @@
-// The latest jobs, kept up to date.
+// The latest jobs.
 
-import { get } from "../base/api.js";
-import { fill, h, prose, repeat } from "../base/dom.js";
-import { count, percent, when } from "../base/format.js";
-import { badge, button, heading, progress, table } from "../components/controls.js";
+import { h, prose } from "../base/dom.js";
+import { count, figure, percent, when } from "../base/format.js";
+import { Problem } from "../base/problems.js";
+import { may } from "../base/session.js";
+import { isOver, state } from "../base/store.js";
+import { badge, button, heading, liveTable, progress, table } from "../components/controls.js";
 import { tell } from "../components/dialogs.js";
 import { notice } from "../components/notices.js";
 
-const KINDS = { retrain: "Retraining", import: "Import", features: "Change of features" };
+/** @type {Record<string, string>} */
+const KINDS = { retrain: "Retraining of", import: "Import of", features: "Change of features to" };
 const TONES = { queued: "neutral", running: "busy", done: "good", failed: "bad" };
+/** @type {ImportCount[]} */
+const COUNTS = ["added", "updated", "moved", "removed", "missing", "unchanged"];
 
-export const isOver = (job) => job.state === "done" || job.state === "failed";
+/** Tell whether a job's state is unknown, as it was under way when the service went quiet. @param {Job} job */
+export const isInDoubt = (job) => state.outage !== null && !isOver(job);
 
-/** Calls `show` with the jobs now, and again whenever they change. */
-export async function watchJobs(signal, show) {
-  let shown;
-  async function look() {
-    const { items } = await get("v1/jobs");
-    if (JSON.stringify(items) === shown) return;
-    await show(items);
-    shown = JSON.stringify(items);
-  }
-  await look();
-  repeat(1000, signal, look);
-}
-
-export async function jobsView({ signal }) {
-  const content = h("div");
-  await watchJobs(signal, (jobs) => {
-    const rows = jobs.map((job) => [
-      KINDS[job.kind] ?? job.kind,
+/** @param {AbortSignal} signal @returns {View} */
+export function jobsView(signal) {
+  if (!may("admin")) throw new Problem("Seeing jobs needs a key with the role `admin`.");
+  const content = liveTable(signal, {
+    titles: ["Job", "Collection", "Started", "State", "Outcome"],
+    items: () => state.jobs.map((job) => ({ job, isUnknown: isInDoubt(job) })),
+    cells: ({ job, isUnknown }) => [
+      `${KINDS[job.kind] ?? job.kind} ${job.target ?? ""}`,
       job.collection,
       when(job.created),
-      badge(job.state, TONES[job.state]),
+      isUnknown ? badge("unknown") : badge(job.state, TONES[job.state]),
       outcome(job),
-    ]);
-    const none = notice(
+    ],
+    empty: notice(
       "clock",
       "No jobs yet",
       "Retraining a lens, importing a folder from this page and changing features all run as jobs.",
-    );
-    fill(
-      content,
-      rows.length ? h(".card.flush", {}, table(["Job", "Collection", "Started", "State", "Outcome"], rows)) : none,
-    );
+    ),
   });
-  return h(".page", {}, heading("Jobs", "Work that runs in the background, newest first."), content);
+  return { element: h(".page", {}, heading("Jobs", "Work that runs in the background, newest first."), content) };
 }
 
-export function outcome({ kind, state, progress: share, result }) {
-  if (state === "queued") return "Waiting for a worker.";
-  if (state === "running") return h(".meter", {}, progress(share, "Progress"), percent(share));
-  if (state === "failed") return prose(result.error);
+/** Say what a job did, in words that stay true whatever happens later. @param {Job} job @returns {Child} */
+export function outcome(job) {
+  const { kind, progress: share } = job;
+  const result = job.result ?? {};
+  if (isInDoubt(job)) return "Waiting for the service to answer.";
+  if (job.state === "queued") return "Waiting for a worker.";
+  if (job.state === "running") return h(".meter", {}, progress(share, "Progress"), percent(share));
+  if (job.state === "failed") return prose(result.error ?? "");
   if (kind === "retrain")
-    return `${result.went_live ? `Version ${result.version} is live. ` : "Nothing changed. "}${result.reason}`;
-  if (kind === "features") return `Now on ${result.features} features.`;
-  const counts = ["added", "updated", "moved", "removed", "missing", "unchanged"].filter(
-    (name) => result[name] || name === "added",
+    return prose(`${result.went_live ? `Made version ${result.version}.` : "Nothing changed."} ${result.reason}`);
+  if (kind === "features") return `Changed to ${result.features} features.`;
+  const counts = COUNTS.filter((name) => result[name] || name === "added").map(
+    (name) => `${figure(result[name] ?? 0)} ${name}`,
   );
-  const list = () =>
-    tell(
-      "Skipped files",
-      table(
-        ["File", "Why"],
-        result.skipped.map(({ path, reason }) => [path, reason]),
-      ),
-    );
+  const skipped = (result.skipped ?? []).map(({ path, reason }) => [path, reason]);
+  const list = () => tell("Skipped files", table(["File", "Why"], skipped));
   return [
-    `${counts.map((name) => `${result[name].toLocaleString("en")} ${name}`).join(", ")}. `,
-    result.skipped_count > 0 && button(`${count(result.skipped_count, "file")} skipped`, list, { kind: "link" }),
+    `${counts.join(", ")}. `,
+    skipped.length > 0 && button(`${count(result.skipped_count ?? 0, "file")} skipped`, list, { kind: "link" }),
   ];
 }

@@ -1,10 +1,10 @@
 // Making and revoking keys.
 
-import { get, post, remove } from "../base/api.js";
+import { get, post } from "../base/api.js";
 import { fill, h } from "../base/dom.js";
 import { when } from "../base/format.js";
-import { session } from "../base/session.js";
-import { badge, button, field, heading, select, table } from "../components/controls.js";
+import { announce, follow, refresh, state, write } from "../base/store.js";
+import { badge, button, field, heading, liveTable, select } from "../components/controls.js";
 import { ask, tell } from "../components/dialogs.js";
 import { notice } from "../components/notices.js";
 
@@ -15,11 +15,24 @@ const ROLES = [
   ["admin", "admin: everything"],
 ];
 
-export async function keysView() {
-  const content = h("div");
-  async function load() {
-    const rows = (await get(KEYS)).items.map((key) => [
-      [key.name, " ", key.id === session.key.id && badge("you")],
+/** @param {AbortSignal} signal @returns {Promise<View>} */
+export async function keysView(signal) {
+  /** @type {Items<Key>} */
+  let keys;
+  await follow(
+    signal,
+    () => state.round,
+    async () => {
+      keys = await get(KEYS);
+      announce();
+    },
+  );
+  const content = liveTable(signal, {
+    titles: ["Name", "Starts with", "Role", "Collections", "Created", ""],
+    items: () => keys.items,
+    cells: (key) => [
+      [key.name, " ", key.id === state.key?.id && badge("you")],
+      key.prefix && h("code", {}, `${key.prefix}…`),
       key.role,
       key.collections?.join(", ") ?? "all",
       when(key.created),
@@ -28,32 +41,27 @@ export async function keysView() {
         {},
         key.revoked
           ? badge("revoked", "bad")
-          : button("Revoke", () => askToRevoke(key, load), { "aria-label": `Revoke ${key.name}` }),
+          : button("Revoke", () => askToRevoke(key), { "aria-label": `Revoke ${key.name}` }),
       ),
-    ]);
-    const none = notice(
+    ],
+    empty: notice(
       "key",
       "No keys yet",
       "Give each person and each program a key of its own, so that you can revoke it alone.",
-    );
-    fill(
-      content,
-      rows.length ? h(".card.flush", {}, table(["Name", "Role", "Collections", "Created", ""], rows)) : none,
-    );
-  }
-  await load();
-  const add = button("New key", () => askForKey(load), { kind: "primary", symbol: "plus" });
-  return h(".page", {}, heading("Keys", "A key signs in to this page, and opens the API.", add), content);
+    ),
+  });
+  const add = button("New key", askForKey, { kind: "primary", symbol: "plus" });
+  return { element: h(".page", {}, heading("Keys", "A key signs in to this page, and opens the API.", add), content) };
 }
 
-function askForKey(reload) {
-  const boxes = session.collections.map(({ name }) =>
+function askForKey() {
+  const boxes = state.collections.map(({ name }) =>
     h("label", {}, h("input", { type: "checkbox", name: "collection", value: name }), name),
   );
   ask({
     title: "New key",
     action: "Create",
-    fields: [
+    fields: () => [
       field(
         "Name",
         h("input", { name: "name", required: true, autocomplete: "off" }),
@@ -70,28 +78,35 @@ function askForKey(reload) {
     ],
     async submit(form) {
       const collections = form.has("collection") ? form.getAll("collection") : null;
+      /** @type {{key: string}} */
       const { key } = await post(KEYS, { name: form.get("name"), role: form.get("role"), collections });
       setTimeout(() => showKey(key)); // once this dialog is gone
-      await reload();
+      refresh();
     },
   });
 }
 
+/** @param {string} key */
 function showKey(key) {
-  const shown = h("input.secret", { readonly: true, value: key, onfocus: () => shown.select() });
-  // Browsers offer the clipboard only to HTTPS and to localhost.
-  const copy = button("Copy", () => navigator.clipboard.writeText(key).then(() => fill(copy, "Copied")), {
-    hidden: !isSecureContext,
-  });
+  const shown = h("input.secret", { readonly: true, value: key });
+  shown.onfocus = () => shown.select();
+  // Browsers offer the clipboard only to HTTPS and to localhost, and may refuse it even then.
+  const copy = button("Copy", null, { hidden: !isSecureContext });
+  copy.onclick = () =>
+    navigator.clipboard.writeText(key).then(
+      () => fill(copy, "Copied"),
+      () => shown.focus(),
+    );
   tell("Copy the key now", field("The new key", shown, "It cannot be shown again."), copy);
 }
 
-function askToRevoke(key, reload) {
+/** @param {Key} key */
+function askToRevoke(key) {
   ask({
     title: `Revoke ${key.name}?`,
-    text: `It stops working at once and for good, and signs out whoever used it${key.id === session.key.id ? ": that is you" : ""}.`,
+    text: `It stops working at once and for good, and signs out whoever used it${key.id === state.key?.id ? ": that is you" : ""}.`,
     action: "Revoke",
     isDangerous: true,
-    submit: () => remove(`${KEYS}/${key.id}`).then(reload),
+    submit: () => write("DELETE", `${KEYS}/${key.id}`),
   });
 }

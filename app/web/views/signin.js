@@ -1,24 +1,27 @@
 // Signing in with a key.
 
-import { redraw } from "../base/address.js";
 import { fill, h, prose } from "../base/dom.js";
+import { expected, Problem } from "../base/problems.js";
 import { signIn } from "../base/session.js";
+import { refresh } from "../base/store.js";
 import { button, field } from "../components/controls.js";
 import { brand } from "../components/shell.js";
 
+/** @param {string | null} complaint Why the user has to sign in. */
 export function signInView(complaint) {
   const problem = h("p.problem", { role: "alert" }, complaint);
   const key = h("input", { type: "password", required: true, autocomplete: "current-password", placeholder: "lk_…" });
+  /** @param {SubmitEvent} event */
   async function onsubmit(event) {
     event.preventDefault();
     const secret = key.value.trim();
     try {
       if (/[^ -~]/.test(secret))
-        throw new Error("This is no key: it holds a character that keys do not. Copy it again.");
+        throw new Problem("This is no key: it holds a character that keys do not. Copy it again.");
       await signIn("Bearer", secret);
-      redraw();
+      await refresh();
     } catch (error) {
-      fill(problem, prose(error.message));
+      fill(problem, prose(expected(error).message));
     }
   }
   const form = h(

@@ -1,23 +1,31 @@
 // Adding pictures from this computer.
 
 import { link } from "../base/address.js";
-import { fill, h } from "../base/dom.js";
-import { count } from "../base/format.js";
+import { saveCsv } from "../base/csv.js";
+import { fill, h, keyedList } from "../base/dom.js";
+import { count, figure } from "../base/format.js";
+import { lookUp } from "../base/images.js";
+import { Problem } from "../base/problems.js";
 import { hasPictures, may } from "../base/session.js";
-import { enqueue, isUnfinished, retry, stop, uploads } from "../base/uploading.js";
+import { announce, follow, latest, state, subscribe, watch } from "../base/store.js";
+import { enqueue, isUnfinished, retry, revise, stop, uploadsTo } from "../base/uploading.js";
 import { button, heading, pickFiles, progress, table } from "../components/controls.js";
 import { notice } from "../components/notices.js";
 import { thumbnail } from "../components/thumbnail.js";
 
-const LISTED = 200;
+/** @import { Upload } from "../base/uploading.js" */
 
+const PICTURED = 24;
+const LISTED_AT_FIRST = 200;
+
+/** @param {Visit} visit @returns {Promise<View>} */
 export async function uploadView({ collection, signal }) {
   if (!hasPictures(collection))
-    throw new Error("This collection holds vectors. Add them through the API or the Python client.");
-  if (!may("write")) throw new Error("Uploading needs a key with the role `write`. Ask an admin for one.");
-  const add = (files) =>
+    throw new Problem("This collection holds vectors. Add them through the API or the Python client.");
+  if (!may("write")) throw new Problem("Uploading needs a key with the role `write`. Ask an admin for one.");
+  const add = (/** @type {File[]} */ files) =>
     enqueue(
-      collection.name,
+      collection,
       files.map((file) => [file, file.webkitRelativePath || file.name]),
     );
   const zone = notice(
@@ -31,58 +39,96 @@ export async function uploadView({ collection, signal }) {
   );
   zone.classList.add("zone");
 
-  let failed = [];
-  const [title, bar, recent, failures] = [
+  const isBusy = () => uploadsTo(collection).some(isUnfinished);
+  await follow(
+    signal,
+    () => [latest(collection).change, isBusy()],
+    async () => {
+      const stored = inState(collection, "stored", "known").slice(isBusy() ? -PICTURED : 0);
+      const found = await lookUp(
+        collection,
+        stored.map(({ id }) => id ?? ""),
+      );
+      revise(
+        stored.filter(({ id }) => !found.has(id ?? "")),
+        { state: "deleted" },
+      );
+    },
+  );
+  return {
+    element: h(
+      ".page",
+      {},
+      heading("Upload", `To ${collection.name}`),
+      h(".stack", {}, zone, status(collection, signal)),
+    ),
+  };
+}
+
+/** @param {CollectionInfo} collection @param {Upload["state"][]} states */
+const inState = (collection, ...states) => uploadsTo(collection).filter((upload) => states.includes(upload.state));
+
+/** @param {CollectionInfo} collection @param {AbortSignal} signal */
+function status(collection, signal) {
+  const [title, notes, bar, recent] = [
     h("h2", { "aria-live": "polite" }),
+    h("p.muted"),
     progress(0, "Upload"),
     h("ul.minis.large"),
-    h("div"),
   ];
-  const stopButton = button("Stop", stop);
-  const retryButton = button("Try the failed ones again", () => retry(failed));
+  const stopButton = button("Stop", () => stop(collection));
+  const retryButton = button("Try the failed ones again", () => retry(inState(collection, "failed")));
   const browse = h("a.button.plain", { href: link({ view: "browse", collection: collection.name }) }, "Browse");
-  const status = h(
-    "section.card.stack",
-    {},
-    h(".heading", {}, title, h(".actions", {}, stopButton, retryButton, browse)),
-    bar,
-    recent,
-    failures,
+  const top = h(".heading", {}, h("div", {}, title, notes), h(".actions", {}, stopButton, retryButton, browse));
+  const element = h("section.card.stack", {}, top, bar, recent, refusals(collection, signal));
+  const showRecent = keyedList(recent, (/** @type {string[]} */ [id, path]) =>
+    h("li", {}, thumbnail(collection, id, path)),
   );
-  const tiles = new Map();
 
   function update() {
-    const own = uploads.filter((upload) => upload.collection === collection.name);
-    const stored = own.filter((upload) => upload.state === "stored");
+    const [own, stored] = [uploadsTo(collection), inState(collection, "stored", "known")];
+    const [known, deleted] = [inState(collection, "known").length, inState(collection, "deleted").length];
     const isBusy = own.some(isUnfinished);
-    failed = own.filter((upload) => upload.state === "failed");
-    status.hidden = !own.length;
-    stopButton.hidden = !isBusy;
-    bar.hidden = !isBusy;
-    retryButton.hidden = isBusy || !failed.length;
+    element.hidden = !own.length;
+    [stopButton.hidden, bar.hidden] = [!isBusy, !isBusy];
+    retryButton.hidden = isBusy || !inState(collection, "failed").length;
     // Sending is half of a file's way; the service then has to read it.
     bar.value = own.reduce((sum, upload) => sum + (isUnfinished(upload) ? upload.sent / 2 : 1), 0) / (own.length || 1);
-    fill(
-      title,
-      `${isBusy ? "Uploading: " : ""}${stored.length.toLocaleString("en")} of ${count(own.length, "file")} stored`,
-    );
-    for (const { id, path } of stored.slice(-24)) {
-      if (!tiles.has(id)) tiles.set(id, h("li", {}, thumbnail(collection, id, path)));
-    }
-    fill(
-      recent,
-      stored.slice(-24).map(({ id }) => tiles.get(id)),
-    );
-    fill(
-      failures,
-      failed.length > 0 &&
-        table(
-          ["Not stored", "Why"],
-          failed.slice(0, LISTED).map(({ path, error }) => [path, error]),
-        ),
-    );
+    const text = `${isBusy ? `${state.outage ? "Waiting" : "Uploading"}: ` : ""}${figure(stored.length)} of ${count(own.length, "file")} stored`;
+    if (title.textContent !== text) fill(title, text);
+    fill(notes, known > 0 && `${figure(known)} already there. `, deleted > 0 && `${figure(deleted)} deleted since.`);
+    showRecent([...new Map(stored.slice(-PICTURED).map(({ id, path }) => [id ?? "", path]))]);
   }
-  addEventListener("uploads", update, { signal });
+  subscribe(signal, update);
   update();
-  return h(".page", {}, heading("Upload", `To ${collection.name}`), h(".stack", {}, zone, status));
+  return element;
+}
+
+/** The files that were not stored, each with the reason. @param {CollectionInfo} collection @param {AbortSignal} signal */
+function refusals(collection, signal) {
+  const element = h(".stack");
+  const rows = () => inState(collection, "failed").map(({ path, error }) => [path, error]);
+  let listed = LISTED_AT_FIRST;
+  function showAll() {
+    listed = Infinity;
+    announce();
+  }
+  const save = button(
+    "Save the list",
+    () => saveCsv(`${collection.name}-not-stored.csv`, [["path", "reason"], ...rows()]),
+    { symbol: "download" },
+  );
+  watch(
+    signal,
+    () => [rows().length, rows().slice(0, listed)],
+    () => {
+      const all = rows();
+      const more = all.length > listed && button(`Show all ${figure(all.length)}`, showAll);
+      fill(
+        element,
+        all.length > 0 && [table(["Not stored", "Why"], all.slice(0, listed)), h(".actions", {}, more, save)],
+      );
+    },
+  );
+  return element;
 }

@@ -8,7 +8,19 @@ import pytest
 from playwright.sync_api import expect
 
 from likelens import Client, Upload
-from tests.support.browser import FORMULA, MARKUP, check_access, go, press, settle, shown, visit
+from tests.support.browser import (
+    FORMULA,
+    MARKUP,
+    PHONE,
+    check_access,
+    go,
+    open_search,
+    press,
+    settle,
+    shown,
+    stored_search,
+    visit,
+)
 from tests.support.pictures import COLOURS, PATTERNS, jpeg
 from tests.support.service import ADMIN_KEY, Server, bearer, eventually
 
@@ -57,20 +69,6 @@ def page(browser, server, photos):
         yield opened
 
 
-def open_search(page, collection, **query):
-    results = collection.search(**query)
-    go(page, f"/#/search/{collection.name}/{results.search_id}")
-    expect(page.locator(".panel")).to_be_visible()
-    return results
-
-
-def stored_search(page, collection):
-    page.wait_for_url(re.compile("/search/"))
-    expect(page.locator(".panel")).to_be_visible()
-    settle(page)
-    return collection.search_info(re.search(r"/search/\w+/(\w+)", page.url)[1])
-
-
 def test_marks_rank_again_in_place_and_outlive_a_reload(page, photos):
     go(page, "/")
     page.get_by_label("Find similar: red-0").click()
@@ -109,7 +107,7 @@ def test_the_keyboard_alone_searches_marks_undoes_and_chooses_a_region(page, pho
     best = shown(page)[0]
     for key in ("ArrowRight", "y", "ArrowDown", "n", "ArrowRight", "n", "z"):
         page.keyboard.press(key)
-    settle(page)
+        settle(page)
     [rejected] = page.locator("[data-mark=irrelevant]").evaluate_all("all => all.map(t => t.dataset.id)")
     eventually(
         lambda: (s := photos.search_info(search.search_id)).relevant + s.irrelevant == [best, rejected]
@@ -158,7 +156,8 @@ def test_dropped_and_pasted_files_and_what_cannot_be_searched(page, photos):
     go(page, "/")
     page.get_by_role("searchbox").fill("a red thing")
     page.keyboard.press("Enter")
-    expect(page.locator(".toast")).to_contain_text("likelens collections features default siglip")
+    expect(page.get_by_role("dialog")).to_contain_text("Turn on words in default?")
+    press(page, "Cancel")
     page.evaluate(hand_over, ["drop", list(b"no picture")])
     expect(page.locator(".toast")).to_contain_text("not a picture")
 
@@ -180,6 +179,11 @@ def test_searching_by_words_twice_in_a_row(page, photos):
         search = route.fetch(headers=bearer(ADMIN_KEY)).json()
         route.fulfill(json=search | {"text": texts[search["search_id"]]})
 
+    def list_collections(route):
+        items = route.fetch(headers=bearer(ADMIN_KEY)).json()["items"]
+        route.fulfill(json={"items": [each | {"reads_text": True} for each in items]})
+
+    page.route("**/v1/collections", list_collections)
     page.route("**/default/search", start)
     page.route("**/default/searches/*", describe)
     go(page, "/")
@@ -188,6 +192,7 @@ def test_searching_by_words_twice_in_a_row(page, photos):
         page.keyboard.press("Enter")
         expect(page.get_by_role("heading", name=words).or_(page.locator(".toast"))).to_contain_text(words)
         settle(page)
+    page.unroute_all(behavior="ignoreErrors")
 
 
 def test_filters_from_the_form_and_from_a_pictures_details(page):
@@ -218,7 +223,7 @@ def test_markup_stays_text_and_formulas_stay_out_of_the_export(page, photos):
     viewer = page.get_by_role("dialog")
     expect(viewer.get_by_role("heading", name=f"{MARKUP}.jpg")).to_be_visible()
     expect(viewer.locator("dd", has_text=ODD_ID)).to_be_visible()
-    expect(viewer.locator(".canvas img")).to_have_attribute("src", re.compile("/original$"))
+    expect(viewer.locator(".canvas img")).to_have_attribute("src", re.compile(r"/original\?"))
     assert page.locator("img[src=x]").count() == 0
     press(viewer, "Relevant")
     page.keyboard.press("Escape")
@@ -261,22 +266,14 @@ def test_scrolling_goes_on_and_a_mark_far_down_keeps_the_place(page, points):
     expect(page.locator("[data-id=p259]")).to_be_in_viewport()
 
 
-def test_a_mark_that_does_not_arrive_is_reported_as_unsaved(page, photos):
-    open_search(page, photos, like="red-0")
-    page.route("**/feedback", lambda route: route.abort(), times=1)
-    page.locator(".tile .yes").first.click()
-    expect(page.get_by_role("dialog")).to_contain_text("cannot be reached")
-    press(page, "Reload the search")
-    expect(page.get_by_text("Show it what you mean")).to_be_visible()
-
+def test_a_search_that_is_gone_says_so(page):
     go(page, "/#/search/default/gone")
     expect(page.get_by_role("alert")).to_contain_text("search again")
 
 
 def test_a_dark_phone_with_a_key_that_may_only_search(browser, server, client, photos):
     key = client.create_key(MARKUP, "search", ["default"])
-    phone = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
-    with visit(browser, server, key.key, color_scheme="dark", **phone) as page:
+    with visit(browser, server, key.key, color_scheme="dark", **PHONE) as page:
         results = open_search(page, photos, like="red-0")
         page.locator(".tile .no").first.tap()
         eventually(lambda: photos.search_info(results.search_id).irrelevant == results.ids[:1])

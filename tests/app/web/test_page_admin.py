@@ -143,7 +143,7 @@ def test_a_lens_is_trained_searched_through_and_rolled_back(page, client):
     go(page, "/#/lenses/points")
     press(page, "New lens")
     page.get_by_label("Name").fill("kinds")
-    page.get_by_label("Also learn from a field").fill("kind")
+    page.get_by_label("Also learn from a field").select_option("kind")
     press(page, "Create")
     expect(page.locator(".callout")).to_contain_text("Version 1 is live")
     figures = points.lenses()[1].versions[0].report["held_out"]
@@ -173,7 +173,7 @@ def test_a_lens_is_made_from_a_file_of_pairs(page, client):
     press(page, "New lens")
     page.get_by_label("Name").fill("paired")
     pairs = {"name": "pairs.csv", "mimeType": "text/csv", "buffer": b"first,second,similar\na,b,1\na,c,0\n"}
-    page.get_by_label("Or from labelled pairs").set_input_files(pairs)
+    page.get_by_label("And from labelled pairs").set_input_files(pairs)
     press(page, "Create")
     expect(page.get_by_text("Learns from 2 labelled pairs")).to_be_visible()
 

@@ -1,0 +1,43 @@
+// An image's fields in the viewer, and what can be done with the image.
+
+import { h } from "../base/dom.js";
+import { bytes, fieldsOf, nameOf, pathOf, visibly } from "../base/format.js";
+import { may } from "../base/session.js";
+import { button, facts } from "./controls.js";
+import { askToDelete, askToEdit } from "./editing.js";
+import { addCondition, inFolder } from "./filters.js";
+import { icon } from "./icons.js";
+import { pictureAddress } from "./thumbnail.js";
+
+const IN_SIZE = ["width", "height", "format", "file_size"];
+
+/** @param {CollectionInfo} collection @param {ImageInfo} image @param {Filter} [filter] What a click on a value adds to. */
+export function details(collection, image, filter) {
+  const { file, source } = image;
+  /** @param {string} name @param {unknown} value */
+  function filterable(name, value) {
+    if (!filter || (value !== null && typeof value === "object")) return visibly(value);
+    const isFolder = name === "folder" && pathOf(image).startsWith(`${value}/`);
+    const narrow = () => addCondition(filter, isFolder ? inFolder(String(value)) : [name, "in", [value]]);
+    return button(visibly(value), narrow, { kind: "link", title: `Show only this ${name}` });
+  }
+  const fields = Object.entries(fieldsOf(image)).filter(([name]) => !IN_SIZE.includes(name) || name in image.metadata);
+  /** @type {[string, Child][]} */
+  const fixed = [
+    ["size", file && `${file.width} × ${file.height}, ${file.format}, ${bytes(file.file_size)}`],
+    ["source", source],
+    ["id", image.id],
+  ];
+  const href = pictureAddress(collection, image, "original");
+  const actions = [
+    file && h("a.button.plain", { href, download: nameOf(image) }, icon("download"), "Original"),
+    may("write") && button("Edit", () => askToEdit(collection, image), { symbol: "edit" }),
+    may("write") && button("Delete", () => askToDelete(collection, [image.id], nameOf(image)), { symbol: "trash" }),
+  ];
+  return [
+    h("h3", {}, "Details"),
+    fields.length > 0 && facts(fields.map(([name, value]) => [name, filterable(name, value)])),
+    facts(fixed.filter(([, value]) => value)),
+    h(".actions", {}, actions),
+  ];
+}

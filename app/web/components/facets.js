@@ -1,0 +1,143 @@
+// The form that adds a condition to the filter. It offers the collection's fields and values, with their counts.
+
+import { fill, h } from "../base/dom.js";
+import { asText, figure, visibly } from "../base/format.js";
+import { readFacets } from "../base/images.js";
+import { Problem } from "../base/problems.js";
+import { announce, follow } from "../base/store.js";
+import { button, field, select } from "./controls.js";
+import { ask } from "./dialogs.js";
+import { addCondition, inFolder, TESTS } from "./filters.js";
+
+const OFFERED = 40;
+
+/** @param {unknown} value */
+const folded = (value) => asText(value).trim().toLowerCase();
+
+/** @param {CollectionInfo} collection @param {Filter} filter */
+export function filterButton(collection, filter) {
+  const open = async () => new ConditionForm(collection, filter, await readFacets(collection, {}, { limit: 1 })).open();
+  return button("Filter", open, { symbol: "filter" });
+}
+
+/** Make buttons for values, each with its count. @param {ValueCount[]} values @param {(text: string) => void} choose */
+const choices = (values, choose) =>
+  values.map(({ value, count }) =>
+    button([h("span", {}, visibly(value)), " ", h("span.muted", {}, figure(count))], () => choose(asText(value)), {
+      kind: "choice",
+    }),
+  );
+
+class ConditionForm {
+  #field = h("input", { required: true, autocomplete: "off", oninput: announce });
+  #test = select({ onchange: announce }, Object.entries(TESTS));
+  #value = h("input", { required: true, autocomplete: "off", oninput: announce });
+  #fields = h(".choices");
+  #values = h(".choices");
+
+  /** @param {CollectionInfo} collection @param {Filter} filter @param {Facets} facets Of the whole collection. */
+  constructor(collection, filter, { fields, folders }) {
+    this.collection = collection;
+    this.filter = filter;
+    this.hasFolders = folders.length > 0;
+    this.known = fields.map(({ name, count }) => ({ value: name, count }));
+    const paths = this.known.find(({ value }) => value === "path");
+    if (paths && this.hasFolders && !fields.some(({ name }) => name === "folder"))
+      this.known.unshift({ ...paths, value: "folder" });
+  }
+
+  open() {
+    ask({
+      title: "Add a filter",
+      action: "Apply",
+      fields: (signal) => {
+        follow(
+          signal,
+          () => [this.#field.value, this.#test.value, this.#value.value],
+          () => this.#offer(),
+        );
+        return [
+          field("Field", this.#field, this.#fields),
+          field("Test", this.#test),
+          field("Value", this.#value, this.#values),
+        ];
+      },
+      submit: async () => addCondition(this.filter, await this.#condition()),
+    });
+  }
+
+  get #isKnown() {
+    return this.known.some(({ value }) => value === this.#field.value);
+  }
+
+  /** "Folder is" takes in what is below the folder. */
+  get #isFolder() {
+    return this.hasFolders && this.#field.value === "folder" && this.#test.value === "in";
+  }
+
+  /** Count the field's values that hold `contains`, among the images that pass the other conditions. @param {string} contains */
+  async #count(contains) {
+    const name = this.#isFolder ? "path" : this.#field.value;
+    const others = Object.fromEntries(Object.entries(this.filter).filter(([other]) => other !== name));
+    const facets = await readFacets(this.collection, others, { field: name, contains, limit: OFFERED });
+    return { ...facets, values: name === this.#field.value ? (facets.fields[0]?.values ?? []) : facets.folders };
+  }
+
+  async #offer() {
+    const fields = this.known.filter(({ value }) => folded(value).includes(folded(this.#field.value)));
+    fill(
+      this.#fields,
+      !this.#isKnown &&
+        choices(fields, (name) => {
+          this.#field.value = name;
+          this.#value.focus();
+          announce();
+        }),
+    );
+    if (!this.#isKnown) return fill(this.#values);
+    const { values, total, counted } = await this.#count(this.#value.value);
+    const notes = [
+      this.#isFolder && "A folder includes those below it.",
+      counted < total && `Counted in a sample of ${figure(counted)}.`,
+      this.#test.value.endsWith("te") && "A date is written 2024-07 or 2024-07-31.",
+    ];
+    const choose = (/** @type {string} */ text) => {
+      Object.assign(this.#value, { value: text, required: false }).form?.requestSubmit();
+    };
+    fill(this.#values, choices(values, choose), h("p.hint", {}, notes.filter(Boolean).join(" ")));
+  }
+
+  /** Read the form. It is refused if it misses a field or a value only by case or spaces. @returns {Promise<import("./filters.js").Condition>} */
+  async #condition() {
+    const [name, test] = [this.#field.value, this.#test.value];
+    const text = this.#isFolder ? this.#value.value.replace(/\/$/, "") : this.#value.value;
+    if (!this.#isKnown)
+      refuseNearMiss(`the field “${name}”`, this.known.find(({ value }) => folded(value) === folded(name))?.value);
+    const isBound = test === "gte" || test === "lte";
+    const seen = (await this.#count(isBound ? "" : text)).values.map(({ value }) => value);
+    const literal = /^(true|false|null|-?(0|[1-9]\d{0,14})(\.\d+)?)$/.test(text.trim()) ? JSON.parse(text) : text;
+    if (isBound)
+      return [
+        name,
+        test,
+        typeof literal === "number" && !seen.some((value) => typeof value === "string") ? literal : text.trim(),
+      ];
+    const parts = seen.map((value) => (test === "prefix" ? asText(value).slice(0, text.trim().length) : value));
+    const matches = (/** @type {unknown} */ value) =>
+      test === "prefix" ? asText(value).startsWith(text) : value === text || value === literal;
+    if (!seen.some(matches))
+      refuseNearMiss(
+        `the ${name} “${text}”`,
+        parts.find((part) => folded(part) === folded(text)),
+      );
+    if (this.#isFolder) return inFolder(text);
+    // "2019" may be a number or a folder's name, so "is" takes both.
+    return [name, test, test === "prefix" ? text : [...new Set([text, literal])]];
+  }
+}
+
+/** @param {string} typed @param {unknown} near What differs from it only by case or spaces, if anything does. */
+function refuseNearMiss(typed, near) {
+  if (near === undefined) return;
+  throw new Problem(`No image has ${typed}. Did you mean “${asText(near)}”? Case and spaces count.`);
+}

@@ -1,0 +1,82 @@
+// Choosing a collection's features, and turning on search by words.
+
+import { go } from "../base/address.js";
+import { adminPath } from "../base/api.js";
+import { fill, h } from "../base/dom.js";
+import { count, percent } from "../base/format.js";
+import { Problem } from "../base/problems.js";
+import { may } from "../base/session.js";
+import { exists, isOver, lastJob, latest, write } from "../base/store.js";
+import { field, select } from "./controls.js";
+import { ask, textOf } from "./dialogs.js";
+
+const FEATURES = [
+  ["dinov2", "dinov2: photos, by example"],
+  ["siglip", "siglip: photos, by example or by words"],
+  ["classic", "classic: colour and texture, no model"],
+  ["shape", "shape: silhouettes"],
+  ["onnx", "Your own ONNX model"],
+];
+const WHAT_A_CHANGE_DOES = "Searches go on meanwhile, marks are kept, and the lenses are retrained.";
+
+/** Make the choice of features, with the field that some of them need. @param {string} [present] None for a new collection. */
+export function featureFields(present) {
+  const [kind, model] = present?.split(/:(.*)/) ?? [];
+  /** @type {Record<string, HTMLElement>} */
+  const further = {
+    onnx: field(
+      "Model",
+      h("input", { name: "model", required: true, value: model }),
+      "The name of `NAME.onnx` in `LIKELENS_MODEL_DIR`.",
+    ),
+    vectors: field("Dimensions", h("input", { name: "dimensions", type: "number", min: 1, required: true })),
+  };
+  const choice = select(
+    { name: "features" },
+    present ? FEATURES : [...FEATURES, ["vectors", "Your own vectors"]],
+    kind,
+  );
+  const slot = h("div", {}, further[choice.value]);
+  choice.onchange = () => fill(slot, further[choice.value]);
+  return [field("Features", choice, "A model is downloaded when it is first used."), slot];
+}
+
+/** @param {FormData} form */
+export const featuresOf = (form) =>
+  form.has("model") ? `onnx:${textOf(form, "model").trim()}` : textOf(form, "features");
+
+/** Start a job, and go to the list of jobs. @param {CollectionInfo} collection @param {string} kind @param {object} request */
+export async function startJob(collection, kind, request) {
+  const from = location.hash;
+  await write("POST", `${adminPath(collection)}/${kind}`, request);
+  if (location.hash === from) await go({ view: "jobs", collection: collection.name });
+}
+
+/** @param {CollectionInfo} collection */
+export function askForFeatures(collection) {
+  ask({
+    title: `Change the features of ${collection.name}`,
+    text: () => `It has \`${latest(collection).features}\` now. Every picture is read again. ${WHAT_A_CHANGE_DOES}`,
+    fields: () => featureFields(latest(collection).features),
+    action: "Change",
+    applies: () => exists(collection),
+    submit: (form) => startJob(collection, "features", { features: featuresOf(form) }),
+  });
+}
+
+/** Offer to change to features that read words, or say who can. @param {CollectionInfo} collection */
+export function offerWords(collection) {
+  const lack = `\`${latest(collection).features}\` features cannot be searched by words.`;
+  const job = lastJob(collection, "features");
+  if (!may("admin")) throw new Problem(`${lack} An admin can turn words on, under Collections.`);
+  if (job?.target === "siglip" && !isOver(job))
+    throw new Problem(`Words are being turned on: ${percent(job.progress)} is done.`);
+  ask({
+    title: `Turn on words in ${collection.name}?`,
+    text: () =>
+      `${lack} This changes them to \`siglip\`, which downloads 815 MB once and reads ${count(latest(collection).count, "picture")} again. ${WHAT_A_CHANGE_DOES}`,
+    action: "Turn on words",
+    applies: () => exists(collection),
+    submit: () => startJob(collection, "features", { features: "siglip" }),
+  });
+}

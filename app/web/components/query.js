@@ -1,0 +1,53 @@
+// A search's query, as the panel, the search bar and the viewer show it.
+
+import { enterViewer, leaveViewer } from "../base/address.js";
+import { download, searchPath } from "../base/api.js";
+import { h } from "../base/dom.js";
+import { uploadedFiles } from "../base/query.js";
+import { hasPictures } from "../base/session.js";
+import { openUpload } from "./stage.js";
+import { picture, thumbnail } from "./thumbnail.js";
+import { openViewer } from "./viewer.js";
+
+/** @param {CollectionInfo} collection @param {SearchInfo} search */
+export function describeQuery(collection, search) {
+  const { like, unlike, text, search_id: id } = search;
+  const { crop, uploaded: isUpload } = search.options;
+  const src = `${searchPath(collection, id)}/picture`;
+  const small = () => (search.has_picture ? picture(src, id) : thumbnail(collection, like[0]));
+  const hasPicture = search.has_picture || like.length > 0;
+
+  /** After a reload there is only the service's small copy of an upload, which is cropped already. @returns {Promise<Query>} */
+  async function pictureQuery() {
+    const file = uploadedFiles.get(id);
+    return isUpload && !file ? { like, unlike, file: await download(src) } : { like, unlike, crop, file };
+  }
+  /** @param {AbortSignal} signal */
+  async function open(signal) {
+    if (!hasPicture) return leaveViewer();
+    const { file, ...query } = await pictureQuery();
+    if (signal.aborted) return;
+    if (file) openUpload(collection, file, { ...query, text }, signal);
+    else await openViewer(collection, like[0], signal, { query: { text, crop } });
+  }
+  /** @param {string} title @param {string[]} ids */
+  const others = (title, ids) =>
+    ids.length > 0 && [
+      h("p.caption", {}, title),
+      h(
+        "ul.minis",
+        {},
+        ids.map((each) => h("li", {}, thumbnail(collection, each, each))),
+      ),
+    ];
+  const invitation = hasPictures(collection) ? `${crop ? "Change the" : "Choose a"} region` : "Details";
+  const onclick = () => enterViewer({ query: true });
+  const summary = [
+    hasPicture && h("button.query", { type: "button", onclick }, small(), h("span.invitation", {}, invitation)),
+    text && h("p.words", {}, text),
+    !hasPicture && !text && h("p.muted", {}, "A vector, or an image that has been deleted."),
+    others("Also like", like.slice(isUpload ? 0 : 1)),
+    others("Unlike", unlike),
+  ];
+  return { summary, open, forBar: { text, ...(hasPicture && { thumbnail: small(), picture: pictureQuery }) } };
+}

@@ -1,0 +1,71 @@
+// One image in a grid, with its buttons.
+
+import { enterViewer } from "../base/address.js";
+import { fill, h } from "../base/dom.js";
+import { nameOf, pathOf } from "../base/format.js";
+import { startSearch } from "../base/query.js";
+import { iconButton } from "./controls.js";
+import { icon } from "./icons.js";
+import { thumbnail } from "./thumbnail.js";
+
+export class Tile {
+  #name = h("span.name");
+  #score = h("span.score");
+
+  /** @param {import("./grid.js").Grid} grid @param {Shown} image */
+  constructor(grid, image) {
+    const { collection, marks, selection } = grid;
+    const { id } = image;
+    this.collection = collection;
+    this.image = image;
+    this.opener = h("button.open", { type: "button", tabindex: -1 }, thumbnail(collection, image));
+    this.opener.onclick = (event) =>
+      selection.isOn ? selection.toggle(id, event.shiftKey) : enterViewer({ image: id });
+    /** @param {import("./icons.js").IconName} symbol @param {string} label @param {() => unknown} onclick */
+    const action = (symbol, label, onclick) => iconButton(symbol, label, onclick, { tabindex: -1 });
+    this.yes = marks && action("yes", "Relevant", () => marks.toggle(id, "relevant"));
+    this.no = marks && action("no", "Irrelevant", () => marks.toggle(id, "irrelevant"));
+    this.similar = action("search", "Find similar", () => startSearch(collection, { like: [id] }));
+    const label = h("span.label", { "aria-hidden": "true" }, this.#name, this.#score);
+    const tick = h("span.tick", {}, icon("yes"));
+    this.element = h("li.tile", { "data-id": id }, this.opener, label, tick, this.yes, this.no, this.similar);
+    this.#showImage();
+  }
+
+  /** Take what is known of the image now. @param {Shown} image */
+  update(image) {
+    const before = this.image;
+    this.image = { ...before, ...image };
+    if (before.file?.file_size !== this.image.file?.file_size)
+      fill(this.opener, thumbnail(this.collection, this.image));
+    if (pathOf(before) !== pathOf(this.image) || before.score !== this.image.score) this.#showImage();
+    return this;
+  }
+
+  /** @param {Mark | undefined} mark @param {boolean} isUnsaved */
+  showMark(mark, isUnsaved) {
+    this.element.dataset.mark = mark ?? "";
+    this.element.toggleAttribute("data-unsaved", isUnsaved);
+    if (this.yes) this.yes.ariaPressed = String(mark === "relevant");
+    if (this.no) this.no.ariaPressed = String(mark === "irrelevant");
+  }
+
+  /** @param {boolean | null} isSelected Null while nothing is being selected. */
+  showSelected(isSelected) {
+    this.opener.ariaPressed = isSelected === null ? null : String(isSelected);
+    this.opener.ariaLabel = `${isSelected === null ? "Open" : "Select"} ${pathOf(this.image)}`;
+  }
+
+  /** @param {boolean} isTabStop */
+  setTabStop(isTabStop) {
+    for (const control of this.element.querySelectorAll("button")) control.tabIndex = isTabStop ? 0 : -1;
+  }
+
+  #showImage() {
+    this.#name.textContent = nameOf(this.image);
+    this.#score.textContent = this.image.score?.toFixed(2) ?? "";
+    for (const control of [this.yes, this.no, this.similar]) {
+      if (control) control.ariaLabel = `${control.title}: ${pathOf(this.image)}`;
+    }
+  }
+}
