@@ -11,7 +11,7 @@ INSTALL := sh install.sh "$(VENV)"
 unexport PHOTOS
 export FOLDER := $(value PHOTOS)
 
-.PHONY: run test lint dev
+.PHONY: run test lint docs dev
 
 # zsh and sh pass the `~` of PHOTOS=~/Pictures on unexpanded.
 run:
@@ -35,6 +35,9 @@ node_modules: package.json
 	@command -v npm >/dev/null || { echo "Checking the web page needs Node.js 20 or later, with npm."; exit 1; }
 	npm install --no-package-lock --no-audit --no-fund --ignore-scripts
 	@touch $@
+
+docs: dev
+	$(BIN)/python docs/generate.py
 
 dev:
 	@$(INSTALL) dev $(PYTHON)

@@ -1,4 +1,4 @@
-# Replicas behind a proxy, with workers, Postgres, S3 storage and Qdrant. See docs/scaling.md.
+# Replicas behind a proxy, with workers, Postgres, S3 storage and Qdrant. See docs/guide/scaling.md.
 # It needs POSTGRES_PASSWORD, LIKELENS_ADMIN_KEY, S3_SECRET_KEY and QDRANT_API_KEY in a file named .env.
 name: likelens-scaled
 

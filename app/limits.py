@@ -3,28 +3,40 @@
 MEBIBYTE = 1 << 20
 
 FILE_BYTES = 512 * MEBIBYTE
-"""A request that carries files."""
+"""The body of a call with pictures; an original in an archive."""
 BATCH_BODY_BYTES = 128 * MEBIBYTE
-"""A JSON request that carries vectors or a batch of ids."""
+"""The body of a call with vectors, a batch of ids or a file of pairs."""
 BODY_BYTES = 4 * MEBIBYTE
-"""Any other request."""
+"""The body of any other call; a form field that is no file."""
 ARCHIVE_RECORDS_BYTES = 128 * MEBIBYTE
 """A member of records in an archive. Exports stay far below this, except for a feature transform or a lens."""
 HEAD_BYTES = 64 * 1024
 """A request's URL and headers."""
 JSON_VALUES = 16_000_000
-"""In one body. A number counts once, a list or an object three times, a string five times."""
+"""Values in a JSON body. A number counts once, a list or an object three times, a string five times."""
 FILES_A_BATCH = 1_000
+"""Files in a batch."""
 ITEMS_A_BATCH = 10_000
+"""Vectors or ids in a batch."""
 DIMENSIONS = 8_192
+"""Dimensions of a collection of vectors."""
 RESULTS = 2_000
+"""A search's `k`, and the `limit` of a list."""
 EXAMPLES = 1_000
 """Ids in a search's `like`, and in its `unlike`."""
 MARKS_A_SEARCH = 10_000
+"""Marks in a search."""
 PAIR_LINES = 500_000
+"""Lines in a file of pairs."""
 TEXT_CHARACTERS = 2_000
+"""Characters of a text query."""
 ID_CHARACTERS = 512
+"""Characters of an id."""
 METADATA_BYTES = 64 * 1024
+"""An image's metadata, as compact JSON."""
 METADATA_DEPTH = 16
+"""Nesting of metadata."""
 FILTER_FIELDS = 64
+"""Fields in a filter."""
 FILTER_VALUES = 50_000
+"""Values in a filter's lists."""

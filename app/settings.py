@@ -36,16 +36,19 @@ class Settings(BaseSettings):
 
     data_dir: Folder = Field(
         default_factory=lambda: user_data_path("likelens"),
-        description="Holds the SQLite database, pictures, the index and the admin key.",
+        description="Holds the SQLite database, uploads, thumbnails, the index and `admin.key`. "
+        "On Linux: `~/.local/share/likelens`.",
     )
     database_url: SecretStr | None = Field(
         default=None, description="A `postgresql://` or `sqlite:///` URL. Default: SQLite in the data folder."
     )
     admin_key: Annotated[SecretStr, AfterValidator(_valid_in_header)] | None = Field(
-        default=None, description="An API key with the role `admin`. Default: the first start makes one."
+        default=None,
+        description="An API key with the role `admin`, in ASCII. Default: the first start makes one.",
     )
     cache_dir: Folder = Field(
-        default_factory=lambda: user_cache_path("likelens"), description="Holds the downloaded models."
+        default_factory=lambda: user_cache_path("likelens"),
+        description="Holds the downloaded models. On Linux: `~/.cache/likelens`.",
     )
     model_dir: Folder | None = Field(
         default=None, description="A folder of local models, used before any download."
@@ -68,7 +71,8 @@ class Settings(BaseSettings):
     search_store_mib: float = Field(
         default=1024,
         gt=0,
-        description="Roughly what recent searches may take. Past it, the oldest expire early.",
+        description="Roughly what recent searches may take on the disk. Past it, the oldest expire early. "
+        "One takes 400 bytes, plus its vector, picture, filter and further pages.",
     )
     lease_seconds: float = Field(
         default=10,

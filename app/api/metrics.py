@@ -43,7 +43,11 @@ class Metrics:
             return Histogram(name, description, labels, "likelens", registry=own, buckets=_BUCKETS)
 
         # Cached, because looking up a series takes the library longer than adding to it.
-        self._requests = cache(histogram("request_seconds", "Time to answer.", "route", "status").labels)
+        self._requests = cache(
+            histogram(
+                "request_seconds", "Time to answer. A route is named by its `operationId`.", "route", "status"
+            ).labels
+        )
         self._stages = cache(histogram("stage_seconds", "Time in a stage.", "route", "stage").labels)
         self._marks = Counter(
             "marks_received", "Marks in feedback calls.", ["verdict"], "likelens", registry=own
@@ -74,7 +78,9 @@ class Metrics:
         except Unavailable:
             stored = []
         for name, description, rows, labels in (
-            Gauge("calls", "Calls being worked on or queued.", [[self._load.requests]]),
+            Gauge(
+                "calls", "Calls being worked on or queued, of LIKELENS_MAX_REQUESTS.", [[self._load.requests]]
+            ),
             Gauge("body_bytes", "Memory and scratch disk held by large bodies.", [[self._load.body_bytes]]),
             Gauge("database_up", "Whether the database answered this scrape.", [[bool(stored)]]),
             *stored,

@@ -21,8 +21,9 @@ SUFFIXES = frozenset(
     | {".tif", ".tiff", ".avif", ".heic", ".heif", ".hif"}
 )
 MAX_JPEG_PIXELS = 260_000_000
-"""Higher than `MAX_PIXELS` because a JPEG is shrunk while it is decoded."""
+"""Pixels of a JPEG, which is shrunk while it is decoded."""
 MAX_PIXELS = 120_000_000
+"""Pixels of any other picture."""
 THUMBNAIL_SIDE = 384
 
 _MAX_ASPECT_RATIO = 4

@@ -1,4 +1,4 @@
-"""The records of an archive. docs/backup.md describes them; a change here needs a new `VERSION`.
+"""The records of an archive. docs/reference/archive.md describes them; a change needs a new `VERSION`.
 
 A field has the name of its column. Where the archive's format calls it otherwise, that name is its alias.
 """

@@ -13,6 +13,11 @@ from tests.support.service import ADMIN_KEY, Server, environment, eventually
 
 ROOT = Path(__file__).parents[3]
 MARK = "<!-- tested -->"
+TESTED = [
+    page.relative_to(ROOT).as_posix()
+    for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+    if MARK in page.read_text()
+]
 PHOTOS = {
     f"photos/{colour}/{pattern}-{at}.jpg": (colour, pattern)
     for colour in COLOURS
@@ -60,18 +65,26 @@ def run_examples(text, folder, url):
     )
 
 
-@pytest.fixture
-def server(tmp_path):
-    write_files(tmp_path, {path: jpeg(at, *kind) for at, (path, kind) in enumerate(PHOTOS.items())})
-    write_files(tmp_path, {"photo.jpg": jpeg(99, "red", "discs")})
-    photos = tmp_path / "photos"
-    with Server(tmp_path / "log", photos, data_dir=tmp_path / "data", import_roots=photos) as running:
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """The server's folder, with the pictures that the examples name."""
+    files = {path: jpeg(at, *kind) for at, (path, kind) in enumerate(PHOTOS.items())}
+    return write_files(tmp_path_factory.mktemp("docs"), files | {"photo.jpg": jpeg(99, "red", "discs")})
+
+
+@pytest.fixture(scope="module")
+def server(home):
+    """One server for all pages, so no page may remove what another needs."""
+    photos = home / "photos"
+    with Server(home / "log", photos, data_dir=home / "data", import_roots=photos) as running:
         eventually(lambda: running.http.get("/v1/collections/default").json()["count"] == len(PHOTOS))
         yield running
 
 
-@pytest.mark.parametrize("name", ["README.md", "docs/api.md", "docs/client.md"])
-def test_the_examples_run(server, tmp_path, name):
+@pytest.mark.parametrize("name", TESTED)
+def test_the_examples_run(server, home, tmp_path, name):
+    for each in ("photo.jpg", "photos", "data"):
+        (tmp_path / each).symlink_to(home / each)
     ran = run_examples((ROOT / name).read_text(), tmp_path, server.url)
     assert ran.returncode == 0, f"{ran.stdout[-2000:]}\n{ran.stderr[-4000:]}"
 

@@ -1,45 +1,57 @@
-"""The tables of settings, limits and metrics say what the code does."""
+"""The generated reference is current, and the docs' links and paths lead somewhere."""
 
 import re
+import runpy
 from pathlib import Path
 
-from likelens.app import limits
-from likelens.app.settings import Settings
-from likelens.core.images import decode
+import pytest
 
-DOCS = Path(__file__).parents[3] / "docs"
-
-
-def rows(page, name):
-    """The cells of each row of a table, by the name in backticks that one of them holds alone."""
-    lines = (
-        line.strip("| ").split(" | ") for line in (DOCS / page).read_text().splitlines() if line[:1] == "|"
-    )
-    return {
-        found[1]: cells for cells in lines for cell in cells if (found := re.fullmatch(f"`({name})`", cell))
-    }
+ROOT = Path(__file__).parents[3]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 
 
-def test_every_setting_is_listed_with_its_default():
-    listed = rows("operations.md", "LIKELENS_[A-Z0-9_]+")
-    fields = {f"LIKELENS_{name.upper()}": field for name, field in Settings.model_fields.items()}
-    assert listed.keys() == fields.keys()
-    for name, field in fields.items():
-        default = ",".join(field.default) if isinstance(field.default, tuple) else field.default
-        if not field.default_factory:
-            assert listed[name][1] == ("unset" if default in (None, "") else f"`{default}`"), name
+def prose_of(page):
+    return re.sub(r"^```.*?^```", "", page.read_text(), flags=re.DOTALL | re.MULTILINE)
 
 
-def test_every_limit_is_listed_with_its_value():
-    stated = {name: value for name, value in vars(limits).items() if name.isupper() and name != "MEBIBYTE"}
-    stated |= {name: getattr(decode, name) for name in ("MAX_JPEG_PIXELS", "MAX_PIXELS")}
-    units = {"": 1, "KiB": 2**10, "MiB": 2**20, "GiB": 2**30, "megapixels": 10**6}
-    listed = {name: cells[1].partition(" ") for name, cells in rows("reliability.md", "[A-Z_]+").items()}
-    assert {
-        name: int(number.replace(",", "")) * units[unit] for name, (number, _, unit) in listed.items()
-    } == stated
+def anchors_of(page):
+    """Return the anchors that GitHub gives a page's headings."""
+    headings = re.findall(r"^#+ (.*)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_every_metric_is_listed(sqlite_service):
-    served = re.findall(r"# TYPE (likelens_\w+)", sqlite_service.http.get("/metrics").text)
-    assert rows("operations.md", r"likelens_\w+").keys() == set(served)
+def broken_links(page):
+    def resolves(link):
+        path, _, anchor = link.partition("#")
+        target = page.parent / path if path else page
+        return target.exists() and (not anchor or anchor in anchors_of(target))
+
+    links = re.findall(r"\]\((?!\w+:)([^)\s]+)\)", re.sub("`[^`]*`", "", prose_of(page)))
+    return [link for link in links if not resolves(link)]
+
+
+def test_the_generated_pages_are_current():
+    pages = runpy.run_path(str(ROOT / "docs/generate.py"))["generate"]()
+    stale = [name for name, text in pages.items() if (ROOT / "docs/reference" / name).read_text() != text]
+    assert not stale, "run `make docs`"
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_every_link_resolves(page, request):
+    if page in (ROOT / "docs/learning.md", ROOT / "docs/lenses.md"):
+        request.applymarker(
+            pytest.mark.xfail(reason="its links are to be fixed when it moves to measurements/")
+        )
+    assert broken_links(page) == []
+
+
+def test_a_broken_link_is_noticed(tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("# It's `here`\n[a](#its-here) [b](page.md#gone) [c](gone.md) [d](https://example.org)")
+    assert broken_links(page) == ["page.md#gone", "gone.md"]
+
+
+def test_the_paths_in_the_guide_to_the_code_exist():
+    paths = re.findall(r"`((?:app|core|tests)/[\w/.]+)`", (ROOT / "docs/code.md").read_text())
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []
