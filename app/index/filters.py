@@ -4,7 +4,9 @@ import math
 import operator
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -25,6 +27,7 @@ _RANGES: dict[str, Callable[[Any, Any], Any]] = {
 }
 OPERATORS = ("in", "not_in", *_RANGES, "prefix")
 _DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
+_TIME = re.compile(r"\d{4}-\d\d-\d\d([Tt ]\d|$)")
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,13 @@ class Condition:
     """A frozenset of identities for `in` and `not_in`, else a number or a string."""
     on_groups: bool = False
     """Whether it tests each image's `group_of` the field, in which a list is one value."""
+
+    @property
+    def instant(self) -> float | None:
+        """The bound of a range in seconds since 1970, if it is a date with a time of day."""
+        if self.operator not in _RANGES or not isinstance(self.operand, str) or _DATE.fullmatch(self.operand):
+            return None
+        return _instant(self.operand)
 
 
 Filter: TypeAlias = tuple[Condition, ...]
@@ -96,6 +106,15 @@ def _is_number(value: object) -> bool:
     return (type(value) is float and math.isfinite(value)) or (type(value) is int and abs(value) < 2**63)
 
 
+def _instant(value: object) -> float | None:
+    """Parse a time in ISO 8601 to seconds since 1970. One without an offset counts as UTC."""
+    if isinstance(value, str) and _TIME.match(value):
+        with suppress(ValueError):
+            time = datetime.fromisoformat(value.upper().replace("UTC", "Z"))
+            return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+    return None
+
+
 def fits_float(bound: object) -> bool:
     """Tell whether a bound is a number that compares exactly as a float. A time in nanoseconds does not."""
     return isinstance(bound, int | float) and abs(bound) < 2**53
@@ -132,6 +151,8 @@ class Column:
         compare = _RANGES.get(condition.operator, str.startswith)
         if fits_float(operand):
             return np.asarray(compare(self._numbers, operand))
+        if (instant := condition.instant) is not None:
+            return np.asarray(compare(self._instants, instant))
         if not isinstance(operand, str):
             return np.array([isinstance(v, int | float) and compare(v, operand) for v in self._codes], bool)
         # A date as a bound stands for its whole day or month: lte 2020-12-31 takes in that evening.
@@ -141,3 +162,7 @@ class Column:
     @cached_property
     def _numbers(self) -> Vector:
         return np.array([value if isinstance(value, int | float) else np.nan for value in self._codes], float)
+
+    @cached_property
+    def _instants(self) -> Vector:
+        return np.array(list(map(_instant, self._codes)), float)  # None becomes NaN

@@ -5,6 +5,7 @@ Fields and values are hashed, so that any name can be filtered on and Qdrant hol
 
 import hashlib
 import math
+from datetime import date
 from typing import Any
 
 import orjson
@@ -63,6 +64,10 @@ def _translated(condition: Condition) -> models.Filter | models.FieldCondition:
     if not isinstance(operand, str):
         bound = operator if fits_float(operand) else operator[:2] + "e"
         return models.FieldCondition(key=key, range=models.Range(**{bound: float(operand)}))
+    if condition.instant is not None:  # in another offset, the same instant may be written as another day
+        day = date(1970, 1, 1).toordinal() + int(condition.instant // 86_400)
+        day += -1 if operator in ("gte", "gt") else 1
+        operand = date.fromordinal(min(max(day, 1), date.max.toordinal())).isoformat()
     least = -math.inf if operator in ("lte", "lt") else _as_number(operand, b"\0")
     most = math.inf if operator in ("gte", "gt") else _as_number(operand, b"\xff")
     return models.FieldCondition(

@@ -1,4 +1,5 @@
 import operator
+from itertools import compress
 
 import pytest
 from hypothesis import given
@@ -48,6 +49,16 @@ def test_ranges_compare_numbers_with_numbers_and_text_with_text(column, name, bo
 def test_a_date_as_a_bound_takes_in_its_whole_day():
     taken = ["2019-12-31T23:59:59", "2020-01-01T00:00:00", "2020-12-31T20:00:00", "2021-01-01T00:00:00", None]
     assert passing(taken, {"gte": "2020-01-01", "lte": "2020-12-31"}) == [False, True, True, False, False]
+
+
+@pytest.mark.parametrize("bound", ["2024-06-01T12:00:00Z", "2024-06-01 14:00+02:00", "2024-06-01T12:00"])
+def test_times_compare_as_instants(bound):
+    before = ["2024-06-01T13:00:00+02:00", "2024-06-02T00:30:00+13:00", "2024-06-01", "2024-06-01T11:59:59"]
+    same = ["2024-06-01T07:00:00-05:00", "2024-06-01T12:00:00.000Z"]
+    after = ["2024-06-01T08:00:00-0500", "2024-06-01 12:00:01 UTC", "2024-06-01T12:00:00.5Z"]
+    column = [*before, *same, *after, "unknown", 5, None]
+    for name, expected in {"lt": before, "lte": before + same, "gte": same + after, "gt": after}.items():
+        assert list(compress(column, passing(column, {name: bound}))) == expected
 
 
 def test_prefix_finds_a_folder_with_all_below_it():

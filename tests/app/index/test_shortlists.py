@@ -39,6 +39,7 @@ def metadata(id):
         "kind": n % 4,
         "nanoseconds": 2**60 + n,
         "day": f"2020-{n % 12 + 1:02}-15T12:00:00",
+        "sent": ["2019-12-31T23:00:00-05:00", "2020-01-01T01:00:00+05:00"][n % 2],
         "tags": [f"t{n % 3}", n % 2 == 0],
     }
     return fields | ({"a.b c": 1.0} if n % 400 == 0 else {})
@@ -83,6 +84,8 @@ FILTERS = [
     ({"a.b c": None, "n": {"lte": 5}}, lambda n: 0 < n <= 5),
     ({"day": {"gte": "2020-03", "lte": "2020-04-15"}}, lambda n: n % 12 in (2, 3)),
     ({"day": {"prefix": "2020-11"}}, lambda n: n % 12 == 10),
+    ({"sent": {"gte": "2020-01-01T00:00:00Z"}}, lambda n: n % 2 == 0),
+    ({"sent": {"lt": "2019-12-31T22:00:00Z", "gt": "0001-01-01T00:00Z"}}, lambda n: n % 2 == 1),
     ({"nanoseconds": {"gt": 2**60 + 1, "lt": 2**60 + 5}}, lambda n: 1 < n < 5),
     ({"kind": {"in": []}}, lambda n: False),
 ]
