@@ -9,11 +9,13 @@ from itertools import product
 from typing import Any
 
 from likelens.core.errors import BadInput
-from likelens.core.tabular.numerals import is_missing, is_numeral
+from likelens.core.tabular.numerals import decimal_marks, is_missing, is_numeral
 from likelens.core.tabular.tables import Table
 
 _CODE = re.compile(r"0\d|\+\d|\d{16}|\d+[eE]\d+$")
 """Digits that a number would change: postcodes, telephone numbers, long or lettered article numbers."""
+_PAIR = re.compile(r"\d+,(0|[1-9]\d*)")
+"""A number with a decimal comma, or a list of two."""
 _DATE_FORMS = ("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%d-%b-%Y")
 _CLOCK_FORMS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
 _BOOLEANS = {"true": True, "false": False}
@@ -47,6 +49,10 @@ def _values(table: Table, column: int, notes: list[str]) -> list[Any]:
 
 def _numbers(table: Table, column: int) -> list[int | float | None]:
     texts, numbers = table.texts(column), [_as_json_number(number) for number in table.numbers(column)]
+    pairs = [text for text in texts if _PAIR.fullmatch(text) and decimal_marks([text])]
+    if pairs and table.delimiter == "," and "," not in decimal_marks(set(texts).difference(pairs)):
+        cause = f"{pairs[0]!r} could be one number or a list; write a number with a decimal point"
+        raise table.fault(texts.index(pairs[0]), column, cause)
     spellings: dict[float, str] = {}
     for row, (text, number) in enumerate(zip(texts, numbers, strict=True)):
         if isinstance(number, float) and spellings.setdefault(number, text) != text:  # versions, for example

@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable
 
 _MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
-_NORMALISED = str.maketrans("\u2212\uff0d\uff0e\uff0c\u00a0\u202f\u2019'", "--.,    ", "$€£¥")
+_NORMALISED = str.maketrans("\u2212\uff0d\uff0e\uff0c\u00a0\u202f\u2019", "--.,  '")
+_UNIT = re.compile(r"^([+-]?)([$€£¥]) ?| ?([$€£¥%])$")
 _FORMS = {
     mark: re.compile(
-        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[ {group}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
+        rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[ '{group}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
     )
     for mark, group in (".,", ",.")
 }
@@ -24,18 +25,15 @@ def is_numeral(cell: str) -> bool:
     return bool(_values_by_mark(cell))
 
 
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """Infer the decimal mark from cells. Returns None when they show both marks or neither.
+def unit_of(cell: str) -> str:
+    """Return a number's currency or percent sign, or an empty string."""
+    return "".join(before + after for _, before, after in _UNIT.findall(cell))
 
-    Where no number has a comma at all, it is the point.
-    """
-    numerals = [
-        (cell, marks) for cell in cells if ("," in cell or "." in cell) and (marks := _values_by_mark(cell))
-    ]
-    if not any("," in cell for cell, _ in numerals):
-        return "."
-    shown = {mark for _, marks in numerals if len(marks) == 1 for mark in marks}
-    return shown.pop() if len(shown) == 1 else None
+
+def decimal_marks(cells: Iterable[str]) -> set[str]:
+    """Find the decimal marks that cells prove: 1,5 and 1.234,5 prove the comma, and 1,234 proves nothing."""
+    readings = (_values_by_mark(cell) for cell in cells if "," in cell or "." in cell)
+    return {mark for marks in readings if len(marks) == 1 for mark in marks}
 
 
 def to_number(cell: str, mark: str | None) -> float:
@@ -50,7 +48,7 @@ def to_number(cell: str, mark: str | None) -> float:
     else:
         raise ValueError(
             f"{cell!r} could be {values['.']:g} or {values[',']:g}; "
-            "write all numbers with a decimal point and no thousands mark"
+            "write it without a thousands mark, or with a fourth decimal"
         )
     if not math.isfinite(value):
         raise ValueError(f"{cell[:40]!r} is too large")
@@ -59,7 +57,7 @@ def to_number(cell: str, mark: str | None) -> float:
 
 def _values_by_mark(cell: str) -> dict[str, float]:
     """Parse a cell with each decimal mark that fits it."""
-    text, unit = cell.translate(_NORMALISED).removesuffix("%").strip(), 100 if cell.endswith("%") else 1
+    text, unit = _UNIT.sub(r"\1", cell.translate(_NORMALISED), count=1), 100 if cell.endswith("%") else 1
     return {
         mark: float(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(",", ".")) / unit
         for mark, form in _FORMS.items()

@@ -1,11 +1,15 @@
 """Finding files by their paths as people write them in tables."""
 
+import math
+import os
+import posixpath
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
 from itertools import takewhile
+from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from likelens.core.tabular.tables import Table, read_table
@@ -16,7 +20,7 @@ _ABSOLUTE = re.compile(r"[\\/~]|\w+:[\\/]")
 
 
 class _File(NamedTuple):
-    key: int
+    key: int | None
     root: bytes
     parts: _Parts
 
@@ -45,13 +49,14 @@ def read_file_table(data: bytes, name: str) -> tuple[Table, int]:
 
 
 def match_files(
-    known: Iterable[tuple[int, bytes, bytes]], written: Iterable[str], root: bytes | None = None
+    known: Iterable[tuple[int | None, bytes, bytes]], written: Iterable[str], root: bytes | None = None
 ) -> dict[str, list[int]]:
     """Find the keys that fit each written path best. More than one means that it is ambiguous.
 
-    `known` gives each file's key, its folder, and its path within that.
-    Takes backslashes, `./`, any letter case, folders before the known one, and the end of a path alone.
-    With `root`, a file of another folder fits only a path that names that folder.
+    `known` gives each file's key, its folder, and its path within that. A file without a key takes no row, and
+    keeps its own from going to another. Takes backslashes, `./`, any letter case, the end of a path alone, and
+    folders before the known one if they name it. With `root`, a file of another folder fits only a path that
+    names that folder.
     """
     whole: dict[_Parts, list[_File]] = defaultdict(list)
     endings: dict[_Parts, list[int]] = defaultdict(list)
@@ -64,48 +69,81 @@ def match_files(
         folded = _folded(parts)
         whole[folded].append(_File(key, folder, parts))
         for at in range(1, len(parts)):
-            if folded[at:] in wanted and root in (None, folder):
+            if key is not None and folded[at:] in wanted and root in (None, folder):
                 endings[folded[at:]].append(key)
 
     @cache
-    def folders_named_by(prefix: _Parts) -> set[bytes]:
-        """Find the known folders that end most like `prefix`; of those, `root` or one around it."""
-        depths = {folder: _shared_depth(prefix, folder) for folder in roots}
-        deepest = max(depths.values())
-        best = {folder for folder, depth in depths.items() if depth == deepest}
+    def folders_named_by(prefix: _Parts, is_absolute: bool) -> dict[bytes, float]:
+        """Find the known folders that `prefix` names best; of those, `root` or one around it."""
+        fits = {folder: fit for folder in roots if (fit := _fit(prefix, folder, is_absolute)) is not None}
+        best = {folder: fit for folder, fit in fits.items() if fit == max(fits.values())}
         enclosing = [folder for folder in best if root and is_within(root, folder)]
-        return {max(enclosing)} if enclosing else best
+        return {max(enclosing): best[max(enclosing)]} if enclosing else best
 
     found: dict[str, tuple[_Parts, list[_File]]] = {}
+    claims: dict[bytes, dict[_Parts, float]] = defaultdict(dict)  # the absolute paths that may be each folder
     for named, parts in paths.items():
-        folded = _folded(parts)
+        folded, is_absolute = _folded(parts), bool(_ABSOLUTE.match(named))
         for start in range(len(parts)):
-            prefix, rest = folded[:start], folded[start:]
-            if files := [file for file in whole.get(rest, ()) if file.root in folders_named_by(prefix)]:
-                found[named] = prefix, [file for file in files if file.parts == parts[start:]] or files
+            files = whole.get(folded[start:], [])
+            fits = folders_named_by(parts[:start], is_absolute) if files else {}
+            if files := [file for file in files if file.root in fits]:
+                found[named] = (
+                    folded[:start],
+                    [file for file in files if file.parts == parts[start:]] or files,
+                )
+                if is_absolute:
+                    claims[files[0].root][folded[:start]] = fits[files[0].root]
                 break
-    prefixes = {prefix for prefix, _ in found.values()}
+
+    @cache
+    def is_contested(prefix: _Parts, folder: bytes) -> bool:
+        """Tell whether other rows have another path for the folder, which fits it as well or better."""
+        own = claims[folder].get(prefix, math.inf)
+        return own < len(prefix) and any(fit >= own and p != prefix for p, fit in claims[folder].items())
 
     def keys(path: str) -> list[int]:
         if path in found:
-            # Where other rows show that the known folder ends earlier, `lost/1.jpg` is not the file `1.jpg`.
             prefix, files = found[path]
-            shorter = (prefix[:length] for length in range(bool(_ABSOLUTE.match(path)), len(prefix)))
-            if _shared_depth(prefix, files[0].root) or prefixes.isdisjoint(shorter):
-                return [file.key for file in files]
-        return endings.get(_folded(paths[path]), [])
+            return [f.key for f in files if f.key is not None and not is_contested(prefix, f.root)]
+        ending = endings.get(_folded(paths[path]), [])
+        is_left_out = ending and any(os.path.lexists(_local(r).joinpath(*paths[path])) for r in own_roots)
+        return [] if is_left_out or _ABSOLUTE.match(path) else ending
 
+    own_roots = roots if root is None else {root}
     return {path: keys(path) for path in paths}
 
 
-def _shared_depth(prefix: _Parts, root: bytes) -> int:
-    """Count how many of the folders written before a path are the last ones of `root`."""
-    pairs = zip(reversed(prefix), reversed(_folded(_parts(shown_path(root)))), strict=False)
-    return sum(takewhile(bool, (written == real for written, real in pairs)))
+def _fit(prefix: _Parts, folder: bytes, is_absolute: bool) -> float | None:
+    """Score how well the folders written before a path name a known folder. None if they name another.
+
+    An absolute path may be that of another machine, so it need only end like the folder.
+    """
+    if not is_absolute and prefix[-1:] != ("..",):
+        prefix = tuple(part for part in prefix if part != "..")
+    written, real = _folded(prefix), _folded(_parts(shown_path(folder)))
+    depth, here = _shared_depth(written, real), Path("/", *prefix)
+    if is_absolute and prefix and (written == real or os.path.isdir(here)):  # noqa: PTH112  (never raises)
+        return math.inf if written == real or here.resolve() == _local(folder) else None
+    if depth == len(written) or depth == len(real) > 0:
+        return depth
+    if not (is_absolute and depth) or set(written[:-depth]) & set(real[:-depth]):
+        return None  # the last: two branches of one tree, such as photos/2023/raw and photos/2024/raw
+    beside = _local(folder).joinpath(*[".."] * (depth + 1), *prefix[-depth - 1 :])
+    return None if os.path.isdir(beside) else depth  # noqa: PTH112
+
+
+def _local(folder: bytes) -> Path:
+    return Path(os.fsdecode(folder))
+
+
+def _shared_depth(one: _Parts, other: _Parts) -> int:
+    """Count the parts in which two paths end alike."""
+    return sum(takewhile(bool, map(str.__eq__, reversed(one), reversed(other))))
 
 
 def _parts(path: str) -> _Parts:
-    composed = unicodedata.normalize("NFC", path).replace("\\", "/")
+    composed = posixpath.normpath(unicodedata.normalize("NFC", path).replace("\\", "/"))
     return tuple(part for part in composed.split("/") if part not in ("", "."))
 
 

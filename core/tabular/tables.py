@@ -14,7 +14,7 @@ from json import detect_encoding
 from statistics import median_high
 
 from likelens.core.errors import BadInput
-from likelens.core.tabular.numerals import decimal_mark, is_missing, is_numeral, to_number
+from likelens.core.tabular.numerals import decimal_marks, is_missing, is_numeral, to_number, unit_of
 
 _DELIMITERS = "\t;,|"
 _SAMPLED_ROWS = 200
@@ -31,6 +31,7 @@ class Table:
     """The line of the file, from 1, on which each row starts."""
     name: str = "The table"
     """What messages call the file."""
+    delimiter: str = ","
 
     def find(self, *names: str) -> int | None:
         """Find the position of the first of these columns that is there, whatever its case and spacing."""
@@ -52,13 +53,20 @@ class Table:
     def numbers(self, column: str | int, *, required: bool = False) -> list[float]:
         """Parse a column as numbers. A missing one is NaN, or an error when they are `required`."""
         cells, values = self.texts(column), {}
+        mark = self._decimal_mark(set(cells))
         for cell in dict.fromkeys(cells):
             try:
                 if required and is_missing(cell):
                     raise ValueError("a number is needed here")
-                values[cell] = math.nan if is_missing(cell) else to_number(cell, self._decimal_mark)
+                values[cell] = math.nan if is_missing(cell) else to_number(cell, mark)
             except ValueError as error:
                 raise self.fault(cells.index(cell), column, str(error)) from None
+        units = {unit_of(cell): cell for cell, value in values.items() if abs(value) > 0}
+        if "%" not in units:  # a bare number among prices is a price, but 15 beside 12% is in doubt
+            units.pop("", None)
+        if len(units) > 1:
+            one, other, *_ = units.values()
+            raise self.fault(cells.index(other), column, f"{other!r} and {one!r} have different units")
         return [values[cell] for cell in cells]
 
     def is_numeric(self, column: str | int) -> bool:
@@ -72,9 +80,24 @@ class Table:
         title = self.header[self.position(column)]
         return BadInput(f"{self.name}, line {self.lines[row]}, column {title!r}: {cause}.")
 
+    def _decimal_mark(self, cells: set[str]) -> str | None:
+        """Infer a column's decimal mark from its own cells, or else from the rest of the file."""
+        if marks := decimal_marks(cells):
+            return marks.pop() if len(marks) == 1 else None
+        numerals = "".join(cell for cell in cells if ("," in cell or "." in cell) and is_numeral(cell))
+        mark = self._usual_decimal_mark if numerals else None
+        # Money seldom has three decimals, so other columns cannot vouch for them.
+        is_money = any(unit_of(cell) not in ("", "%") for cell in cells)
+        return None if mark and is_money and mark in numerals else mark
+
     @cached_property
-    def _decimal_mark(self) -> str | None:
-        return decimal_mark({cell for row in self.rows for cell in row})
+    def _usual_decimal_mark(self) -> str | None:
+        cells = {cell for row in self.rows for cell in row}
+        marks = decimal_marks(cells)
+        if self.delimiter == ",":  # where a quoted 3,7 may be a list, and says nothing about other columns
+            has_commas = any("," in cell and is_numeral(cell) for cell in cells)
+            return "." if marks == {"."} or not has_commas else None
+        return marks.pop() if len(marks) == 1 else None
 
 
 def column_key(title: str) -> str:
@@ -107,7 +130,7 @@ def read_table(data: bytes, name: str = "The table", *, columns: Sequence[str] =
                 "The first row must give each column its own name."
             )
     rows = tuple(tuple([cells[at] for at in used]) for _, cells in body)
-    table = Table(titles, rows, tuple(line for line, _ in body), name)
+    table = Table(titles, rows, tuple(line for line, _ in body), name, delimiter)
     for column in columns:
         table.position(column)
     return table

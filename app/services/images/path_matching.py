@@ -13,7 +13,7 @@ def match_paths(
 ) -> dict[str, list[int]]:
     """Run `match_files` over the collection's imported images. `root` may lie inside an imported folder."""
 
-    def known() -> Iterator[tuple[int, bytes, bytes]]:
+    def known() -> Iterator[tuple[int | None, bytes, bytes]]:
         for key, folder, path in imported_paths(connection, collection):
             yield key, folder, path
             if root and root != folder and is_within(whole := join_path(folder, path), root):

@@ -1,6 +1,6 @@
 """Setting imported images' metadata from the columns of a CSV file."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
 from likelens.app.runtime import Runtime
@@ -14,6 +14,8 @@ from likelens.core.errors import BadInput
 from likelens.core.tabular.cell_values import fields_of
 from likelens.core.tabular.paths import read_file_table
 from likelens.core.tabular.tables import Table
+
+_BUILT_IN_FIELDS = ("path", "folder", "width", "height", "format", "file_size", "taken", "camera")
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,14 @@ def read_labels(data: bytes, name: str) -> Labels:
     """Parse a CSV file with a column of paths. `name` is what messages call it."""
     table, column = read_file_table(data, name)
     notes: list[str] = []
-    return Labels(table, table.texts(column), list(fields_of(table, column, notes)), notes)
+    titles = list(table.header)
+    for at, title in enumerate(table.header):
+        if at != column and title in _BUILT_IN_FIELDS:
+            while titles[at] in table.header:
+                titles[at] = f"label_{titles[at]}"
+            notes.append(f"{name}: {title!r} is a built-in field, so the column is stored as {titles[at]!r}.")
+    fields = fields_of(replace(table, header=tuple(titles)), column, notes)
+    return Labels(table, table.texts(column), list(fields), notes)
 
 
 def apply_labels(runtime: Runtime, name: str, labels: Labels, folder: Place) -> LabelSummary:

@@ -107,10 +107,14 @@ def unchanged_keys(connection: Connection, earlier: Sequence[ImportedImage]) -> 
     return {image.key for image in earlier if (image.key, image.sha256, image.path) in now}
 
 
-def imported_paths(connection: Connection, collection: Collection) -> Iterator[tuple[int, bytes, bytes]]:
-    """Read the key, the folder's root and the path of each of a collection's imported images."""
-    select = sa.select(images.c.key, folders.c.root, images.c.path).join(folders)
-    return map(tuple, connection.execute(select.where(images.c.collection_id == collection.id)))
+def imported_paths(
+    connection: Connection, collection: Collection
+) -> Iterator[tuple[int | None, bytes, bytes]]:
+    """Read the key, the folder's root and the path of each imported image. A soft-deleted one has no key."""
+    select = sa.select(sa.case((PRESENT, images.c.key)), folders.c.root, images.c.path).join_from(
+        images, folders
+    )
+    return map(tuple, connection.execute(select.where(folders.c.collection_id == collection.id)))
 
 
 def imported_with_hashes(

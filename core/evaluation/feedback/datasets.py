@@ -109,7 +109,8 @@ def _files_named(place: Path, table: Table, column: int) -> list[Path]:
     files = [place / path.replace("\\", "/") for path in written]
     if lost := [row for row, file in enumerate(files) if not file.is_file()]:
         inside = list(_files_within(place))
-        known = ((key, bytes(place), bytes(file.relative_to(place))) for key, file in enumerate(inside))
+        root = bytes(place.resolve())
+        known = ((key, root, bytes(file.relative_to(place))) for key, file in enumerate(inside))
         matches = match_files(known, written)
         for row in lost:
             if not (keys := matches[written[row]]):

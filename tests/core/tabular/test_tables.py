@@ -58,7 +58,9 @@ def test_wanted_columns_mark_the_header_under_a_title_that_looks_like_one():
         ("0,125", 0.125),
         ("12%", 0.12),
         ("$3.50", 3.5),
-        ("1.234", 1.234),
+        ("1.2340", 1.234),
+        ("-$5", -5),
+        ("1'234.50", 1234.5),
     ],
 )
 def test_numbers_as_people_write_them(cell, value):

@@ -35,8 +35,8 @@ def label(sqlite_service, tmp_path):
 def test_a_file_as_a_spreadsheet_saves_it(label, encoding):
     text = (
         "Inventory 2024;;;\r\n;;;\r\nTitle;Path;Price;Code\r\n"
-        '"Süß; klein";C:\\Users\\me\\Bilder\\A\\café.JPG;1,5;007\r\n'
-        "Two;C:\\Users\\me\\Bilder\\1.jpg;20;120\r\n;;;\r\n"
+        '"Süß; klein";C:\\Users\\me\\Photos\\A\\café.JPG;1,5;007\r\n'
+        "Two;C:\\Users\\me\\Photos\\1.jpg;20;120\r\n;;;\r\n"
     )
     assert label(text, encoding) == (
         {},
@@ -154,3 +154,43 @@ def test_a_column_is_typed_only_where_that_loses_nothing(cells, values, noted):
         ("path,x\n" + "".join(f"{n}.jpg,{cell}\n" for n, cell in enumerate(cells))).encode(), "t"
     )
     assert ([fields["x"] for fields in labels.fields], bool(labels.notes)) == (values, noted)
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("path;x\na;1.250 €\nb;980 €", "could be 1.25 or 1250"),
+        ("path;x\na;1.250\nb;980", "could be 1.25 or 1250"),
+        ("path,x,y\na,1.250 €,0.5\nb,980 €,1", "could be 1.25 or 1250"),
+        ("path;x\na;1.250 €\nb;9,80 €", [1250, 9.8]),
+        ("path;x;y\na;1.250 €;0,5\nb;980 €;1", [1250, 980]),
+        ("path;x;y\na;1.250;0,5\nb;0.75;1", [1.25, 0.75]),
+        ("path,x\na,1.250\nb,980", [1.25, 980]),
+        ('path,x\na,"$1,250"\nb,$9.80\nc,3', [1250, 9.8, 3]),
+        ("path,x\na,$10\nb,€10", "different units"),
+        ("path,x\na,12%\nb,15", "different units"),
+        ("path,x\na,10€50\nb,3€\nc,4€", "not a number"),
+        ('path,x\na,"3,7"\nb,4', "one number or a list"),
+        ('path,x,y\na,1.250,"3,7"\nb,4,z', "could be 1.25 or 1250"),
+        ('path,x\na,"3,7"\nb,"0,05"', [3.7, 0.05]),
+    ],
+)
+def test_money_and_decimal_marks_give_the_right_value_or_text_with_a_note(text, values):
+    labels = read_labels(text.encode(), "t")
+    if isinstance(values, str):
+        assert values in labels.notes[0]
+        values = labels.table.texts("x")
+    assert [fields["x"] for fields in labels.fields] == values
+
+
+def test_a_column_named_like_a_built_in_field_is_stored_beside_it(label, sqlite_service):
+    _, fields = label("file,width,folder,label_folder,height\na/1.jpg,30,Box 3,x,\n")
+    assert fields == {"a/1.jpg": {"label_width": 30, "label_label_folder": "Box 3", "label_folder": "x"}}
+    image = by_path(sqlite_service)["a/1.jpg"]
+    assert image["metadata"].items() >= image["file"].items()
+
+
+def test_the_row_of_a_file_that_has_left_does_not_go_to_its_namesake(label, sqlite_service, tmp_path):
+    (tmp_path / "photos/1.jpg").unlink()
+    imported(sqlite_service, tmp_path / "photos")
+    assert label("path,n\n1.jpg,1\n") == ({2: "No image has this path."}, {})
