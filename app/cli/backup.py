@@ -15,6 +15,13 @@ _FAULTS_SHOWN = 50
 Only = Annotated[
     list[str] | None, typer.Option("--collection", "-c", help="Only this collection. Repeatable.")
 ]
+TakeOverFiles = Annotated[
+    bool,
+    typer.Option(
+        "--take-over-files",
+        help="Let this database remove stored files, in place of another that is no longer used.",
+    ),
+]
 
 
 def export(
@@ -50,12 +57,13 @@ def restore(
         typer.Option("--replace", help="Replace collections of the same names, deleting what they hold."),
     ] = False,
     with_keys: Annotated[bool, typer.Option("--keys", help="Also let the archive's keys work here.")] = False,
+    take_over_files: TakeOverFiles = False,
     as_json: AsJson = False,
 ) -> None:
     """Add an archive's collections, all or nothing. The service may go on running."""
     from likelens.app.services.backup import restoring
 
-    options = restoring.RestoreOptions(only or (), replace, with_keys)
+    options = restoring.RestoreOptions(only or (), replace, with_keys, take_over_files)
     with open_runtime() as runtime, progress_bar("Restoring") as report:
         restored = restoring.restore(runtime, file, options, report)
     if as_json:
@@ -63,6 +71,11 @@ def restore(
     print(f"Restored {_listed(restored.collections)}{f' and {restored.keys} keys' if with_keys else ''}.")
     if restored.keys_left_out:
         print(f"{restored.keys_left_out} keys of the archive do not work here; --keys restores them too.")
+    if not restored.owns_files:
+        print(
+            "The stored files stay another database's, so deleting here removes none of them. "
+            "Once that one is out of use, run `likelens check --take-over-files`."
+        )
     for folder in restored.missing_folders:
         print(f"The folder {folder!r} is not here. Connect it, or import it from where it is now.")
     return None
@@ -77,12 +90,16 @@ def check(
     quick: Annotated[
         bool, typer.Option("--quick", help="Look for originals and thumbnails without reading them.")
     ] = False,
+    take_over_files: TakeOverFiles = False,
     as_json: AsJson = False,
 ) -> None:
     """Compare the database, the files and the index. Exits with 0 only when no fault is left."""
     from likelens.app.services.check import checking
+    from likelens.app.services.garbage import take_ownership
 
     with open_runtime() as runtime, progress_bar("Checking") as report:
+        if take_over_files:
+            take_ownership(runtime)
         checked = checking.check(runtime, repair, quick=quick, report=report)
     if as_json:
         print_json({"clean": checked.clean, **asdict(checked)})

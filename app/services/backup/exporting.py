@@ -21,7 +21,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.backup.archive_file import Damaged, Writer
 from likelens.app.services.backup.archive_reading import read_contents, read_manifest
 from likelens.app.services.backup.archive_records import FORMAT, MANIFEST, MEMBER_NAMES, RECORD_TYPES, VERSION
-from likelens.app.services.garbage import pause_garbage_collection, try_collect_garbage
+from likelens.app.services.garbage import claim_free_files, pause_garbage_collection, try_collect_garbage
 from likelens.app.services.images.pictures import hash_of
 from likelens.app.services.imports.importing import Report
 from likelens.app.storage.database import Connection
@@ -67,7 +67,7 @@ def export(
     _check_target(target, overwrite)
     temporary = target.with_name(f".{target.name}.partial")
     with suppress(Unavailable, OSError):  # before a restore shares them; a full disk must not stop a backup
-        runtime.blobs.claim_if_free(runtime.installation)
+        claim_free_files(runtime)
     with pause_garbage_collection(runtime):
         temporary.unlink(missing_ok=True)  # left by an export that was killed
         try:

@@ -26,7 +26,7 @@ from likelens.app.services.backup.archive_reading import (
     read_manifest,
 )
 from likelens.app.services.backup.staging import RESTORE_LOCK, StagedCollection, discard_hidden
-from likelens.app.services.garbage import take_ownership
+from likelens.app.services.garbage import claim_free_files, owns_files, take_ownership, wait_for_removals
 from likelens.app.services.imports.importing import Report
 from likelens.app.services.maintenance.readiness import free_bytes
 from likelens.app.storage.database import Connection
@@ -48,6 +48,8 @@ class RestoreOptions:
     """Names of collections; none for all."""
     replace: bool = False
     with_keys: bool = False
+    take_over_files: bool = False
+    """Whether this database becomes the one that removes stored files, in place of another."""
 
 
 @dataclass
@@ -61,6 +63,8 @@ class Restored:
     keys_left_out: int = 0
     missing_folders: list[str] = field(default_factory=list)
     """Those that images are read from, and that this machine does not have."""
+    owns_files: bool = True
+    """False if the stored files are another database's, so that this one removes none."""
 
 
 def restore(
@@ -76,6 +80,7 @@ def restore(
             chosen = {name: manifest.collections[name] for name in options.only or manifest.collections}
             with runtime.database.read() as connection:
                 _to_replace(connection, chosen, options)
+            claim_free_files(runtime)
             discard_hidden(runtime)
             size, free = archive.stat().st_size, free_bytes(runtime)
             if size > free and not options.only:
@@ -138,6 +143,7 @@ class _Restore:
                 needed |= files_of(member.records) if only else {}
                 self._track(member)
                 self._staged[-1].add(member)
+                wait_for_removals(runtime)  # of a file that these images are about to use
         for name, _, content in members(file) if needed else ():  # a shared file comes only once
             if name in needed:
                 self._store(StoredFile(*needed[name], content))
@@ -160,7 +166,9 @@ class _Restore:
                 restored.keys += with_keys
                 restored.keys_left_out += not with_keys and api_key.revoked is None
         with suppress(Unavailable, OSError):  # `check` reports it then
-            take_ownership(self._runtime)
+            if self._options.take_over_files:
+                take_ownership(self._runtime)
+            restored.owns_files = owns_files(self._runtime)
         return restored
 
     def _track(self, member: Records) -> None:

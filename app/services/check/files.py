@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from itertools import islice
@@ -11,10 +12,11 @@ from typing import get_args
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.check.findings import Fault, Finding
+from likelens.app.services.garbage import register_pending_files, removing_files
 from likelens.app.services.images.pictures import FileChanged, hash_of, open_original, thumbnail_of
 from likelens.app.services.imports.importing import Report
 from likelens.app.services.imports.scan import stat_lookup
-from likelens.app.storage.database import Connection, chunks
+from likelens.app.storage.database import chunks
 from likelens.app.storage.files.blobs import Kind, write_atomically
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.folders import list_folders
@@ -148,25 +150,31 @@ def orphan_findings(runtime: Runtime) -> Iterator[Finding]:
             with runtime.database.read() as connection:
                 batch -= hashes_in_use(connection, kind, batch)
             if batch:
-                with runtime.database.write() as connection:  # in which no garbage collection is half done
-                    orphans += _orphans_among(runtime, connection, kind, batch)
+                present = {h for h in _unclaimed(runtime, kind, batch) if runtime.blobs.has(kind, h)}
+                orphans += _unclaimed(runtime, kind, present)  # again, as an upload may have begun
         if orphans:
             action = "sets them aside in the folder `orphans`" if kind == "originals" else "removes them"
             detail = f"{len(orphans):,} stored {kind} belong to no image. A repair {action}."
             yield Fault("orphan", None, None, detail), partial(_remove_orphans, runtime, kind, orphans)
 
 
-def _orphans_among(runtime: Runtime, connection: Connection, kind: Kind, hashes: set[str]) -> list[str]:
-    unclaimed = hashes - candidate_hashes(connection, hashes) - hashes_in_use(connection, kind, hashes)
-    return [sha256 for sha256 in unclaimed if runtime.blobs.has(kind, sha256)]
+def _unclaimed(runtime: Runtime, kind: Kind, hashes: set[str], own_due: float | None = None) -> set[str]:
+    with runtime.database.snapshot() as connection:
+        candidates = candidate_hashes(connection, hashes, but_due=own_due)
+        return hashes - candidates - hashes_in_use(connection, kind, hashes)
 
 
 def _remove_orphans(runtime: Runtime, kind: Kind, orphans: list[str]) -> None:
     """Remove orphans from the store. Originals are kept aside: the database may be the wrong one, or an old copy."""
-    for chunk in chunks(orphans, 50):
-        with runtime.database.write() as connection:
-            for sha256 in _orphans_among(runtime, connection, kind, set(chunk)):
-                if kind == "originals":
-                    with runtime.blobs.open(kind, sha256) as source:
-                        write_atomically(runtime.data_dir / _ORPHANS / sha256, source, sync=True)
-                runtime.blobs.remove(kind, sha256)
+    for chunk in map(set, chunks(orphans, 50)):
+        pending = register_pending_files(runtime, chunk)
+        try:
+            with removing_files(runtime):
+                for sha256 in _unclaimed(runtime, kind, chunk, pending.due):
+                    if kind == "originals":
+                        with suppress(FileNotFoundError), runtime.blobs.open(kind, sha256) as source:
+                            write_atomically(runtime.data_dir / _ORPHANS / sha256, source, sync=True)
+                    runtime.blobs.remove(kind, sha256)
+        finally:
+            with runtime.database.write() as connection:
+                pending.release(connection)

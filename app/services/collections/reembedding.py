@@ -1,8 +1,9 @@
 """The job that changes a collection's features. It builds beside the live vectors, and swaps when done."""
 
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.collections import FeatureChange
+from likelens.app.services.collections.swapping import hold_back_pictures
 from likelens.app.services.images.pictures import open_original
 from likelens.app.services.jobs import Lease, enqueue, enqueue_retraining
 from likelens.app.storage.database import Connection, chunks
@@ -23,7 +25,6 @@ from likelens.app.storage.queries.images import (
     image_rows,
     keys_changed_since,
 )
-from likelens.app.storage.queries.indexes import transform_fitted_at
 from likelens.app.storage.queries.jobs import unfinished_jobs
 from likelens.app.storage.queries.lenses import reset_lenses
 from likelens.core.arrays import Vector
@@ -32,12 +33,12 @@ from likelens.core.features.catalogue import layout_of
 from likelens.core.images.decode import decode
 from likelens.core.threads import on_all_cores
 
-_EXTRACTED_IN_SWAP = 32
-"""The last images are extracted while writers wait, or steady uploads could put the swap off for ever."""
+_FREE_ATTEMPTS = 3
+"""After so many, new pictures are held back, or steady uploads could put the swap off for ever."""
 
 
 class _Behind(Exception):
-    """Many images came in while the last ones were being extracted."""
+    """Images came in while the last ones were being extracted."""
 
 
 def start_changing_features(runtime: Runtime, name: str, wanted: str) -> str:
@@ -64,17 +65,19 @@ def change_features(lease: Lease) -> None:
             update_collection(connection, live.id, features=wanted)
         return None
 
-    target = replace(live, features=wanted, layout=layout, lens_version=0)
-    _extract_missing(lease, target)
+    for _ in range(2):  # the first round is long, and the transform is for the collection as it is after it
+        target = replace(runtime.collection_again(live), features=wanted, layout=layout, lens_version=0)
+        _extract_missing(lease, target)
     target = runtime.indexes.fit(target)
     runtime.indexes.snapshot(target)
-    while True:
-        try:
-            with lease.finishing(result) as connection:
-                result["retraining"] = _swap(runtime, connection, target)
-            break
-        except _Behind:
+    with ExitStack() as held:
+        for attempt in count():
+            if attempt == _FREE_ATTEMPTS:
+                held.enter_context(hold_back_pictures(runtime, target))
             _extract_missing(lease, target)
+            with suppress(_Behind), lease.finishing(result) as connection:
+                result["retraining"] = _swap(connection, target)
+                break
     return _drop_other_spaces(lease)
 
 
@@ -128,14 +131,10 @@ def _store(
     return [outcome for outcome in same.values() if isinstance(outcome, str)]
 
 
-def _swap(runtime: Runtime, connection: Connection, target: Collection) -> list[str]:
+def _swap(connection: Connection, target: Collection) -> list[str]:
     """Put the new features live, and return the ids of the jobs that retrain the lenses."""
-    last = files_without_vector(connection, target, _EXTRACTED_IN_SWAP + 1)
-    extracted = zip(last, on_all_cores(partial(_extract, runtime, target), last), strict=True)
-    if len(last) > _EXTRACTED_IN_SWAP or _store(connection, target, list(extracted)):
+    if files_without_vector(connection, target, 1):
         raise _Behind
-    if transform_fitted_at(connection, target.transform_id) is None:
-        raise Conflict("The collection changed too fast for its features to be swapped. Start again.")
     # The new index may have read these before they had their new vectors.
     touch_images(connection, target, keys_changed_since(connection, target, target.change))
     space = {"features": target.features, "layout": target.layout.to_dict()}

@@ -11,6 +11,7 @@ from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.garbage import register_pending_files
 from likelens.app.storage.files.roots import open_within
+from likelens.app.storage.queries.garbage import make_due
 from likelens.app.storage.queries.image_writes import ImageColumns
 from likelens.app.storage.queries.images import ImageFile
 from likelens.core.arrays import Vector
@@ -109,6 +110,8 @@ def thumbnail_of(runtime: Runtime, image: ImageFile) -> bytes:
                 return data
     with open_original(runtime, image) as source:
         data = thumbnail(decode(source, _THUMBNAIL_SOURCE_SIDE))
-    register_pending_files(runtime, [image.sha256])
+    pending = register_pending_files(runtime, {image.sha256})
     runtime.blobs.put("thumbnails", image.sha256, io.BytesIO(data))
+    with runtime.database.write_unsynced() as connection:  # the image may have been deleted meanwhile
+        make_due(connection, pending.hashes, pending.due)
     return data

@@ -4,24 +4,23 @@ import io
 import secrets
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from likelens.app.errors import DiskFull
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.images import Stored
 from likelens.app.schemas.vectors import Written
-from likelens.app.services.garbage import register_pending_files, remove_unused, try_collect_garbage
+from likelens.app.services.collections.swapping import wait_for_swap
+from likelens.app.services.garbage import storing_files, try_collect_garbage
 from likelens.app.services.images.pictures import Extracted, read_picture
 from likelens.app.services.inputs import check_metadata, check_vectors
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.image_writes import FeaturesChanged, ImageColumns, put_images
 from likelens.app.tracing import Stage
-from likelens.core.errors import BadInput, Unavailable
+from likelens.core.errors import BadInput
 from likelens.core.threads import on_all_cores
 
 
@@ -47,6 +46,8 @@ def upload_pictures(
     `found` is the collection, if the caller has looked it up.
     """
     collection = found or runtime.collection(name)
+    if wait_for_swap(runtime, collection):
+        collection = runtime.collection_again(collection)
     try:
         return _upload(runtime, collection, uploads)
     except FeaturesChanged:
@@ -82,31 +83,19 @@ def _store(
     runtime: Runtime, collection: Collection, entries: list[tuple[str, Upload, Extracted]]
 ) -> set[str]:
     """Store the files and then the rows. Returns the ids that were replaced."""
-
-    def store_files(*, overwrite: bool) -> None:
-        for _, upload, picture in entries:
-            if overwrite or not runtime.blobs.has("originals", picture.sha256):
-                runtime.blobs.put("originals", picture.sha256, upload.source)
-            if overwrite or not runtime.blobs.has("thumbnails", picture.sha256):
-                runtime.blobs.put("thumbnails", picture.sha256, io.BytesIO(picture.thumbnail))
-
     hashes = {picture.sha256 for _, _, picture in entries}
     rows = [
         ImageColumns(id=id, metadata=upload.metadata) | picture.columns for id, upload, picture in entries
     ]
     vectors = np.array([picture.vector for _, _, picture in entries])
-    register_pending_files(runtime, hashes)
-    try:
+    with storing_files(runtime, hashes) as pending:
         with Stage("files"):
-            store_files(overwrite=True)  # a file that is there may be damaged, or not yet on the disk
+            for _, upload, picture in entries:  # a file that is there may be damaged, or not yet on the disk
+                runtime.blobs.put("originals", picture.sha256, upload.source)
+                runtime.blobs.put("thumbnails", picture.sha256, io.BytesIO(picture.thumbnail))
         with runtime.database.write() as connection:
-            store_files(overwrite=False)  # garbage collection may have run in between
             replaced = put_images(connection, collection, rows, vectors)
-    except (OSError, DiskFull):
-        # Or the files that did fit would keep the disk full until they are collected.
-        with suppress(Unavailable, OSError), runtime.database.write() as connection:
-            remove_unused(runtime, connection, hashes)
-        raise
+            pending.release(connection)
     if replaced:
         try_collect_garbage(runtime)
     return replaced

@@ -5,7 +5,7 @@ import io
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import BinaryIO, NamedTuple, TypeAlias, TypeVar
@@ -13,13 +13,15 @@ from typing import BinaryIO, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from likelens.app.runtime import Runtime
-from likelens.app.services.garbage import register_pending_files
+from likelens.app.services.collections.swapping import wait_for_swap
+from likelens.app.services.garbage import storing_files
 from likelens.app.services.images.pictures import Extracted, hash_of, read_picture
 from likelens.app.services.images.uploads import new_id
 from likelens.app.services.imports.folders import file_columns, undelete
 from likelens.app.services.imports.ray_reading import on_ray
 from likelens.app.services.imports.scan import is_within_any, real_path
 from likelens.app.settings import Settings
+from likelens.app.storage.database import Connection
 from likelens.app.storage.files.roots import FileStat, open_within
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.folders import (
@@ -144,6 +146,18 @@ def read_files(
         yield _store(runtime, collection, source.folder, stats, to_read, dict(batch))
 
 
+@contextmanager
+def _writing_with_thumbnails(runtime: Runtime, pictures: list[Extracted]) -> Iterator[Connection]:
+    """Store the thumbnails, and then open the transaction that writes their images."""
+    with storing_files(runtime, {picture.sha256 for picture in pictures}) as pending:
+        for picture in pictures:
+            if not runtime.blobs.has("thumbnails", picture.sha256):
+                runtime.blobs.put("thumbnails", picture.sha256, io.BytesIO(picture.thumbnail))
+        with runtime.database.write() as connection:
+            yield connection
+            pending.release(connection)
+
+
 def _store(
     runtime: Runtime,
     collection: Collection,
@@ -153,17 +167,8 @@ def _store(
     outcomes: Mapping[bytes, Outcome],
 ) -> Batch:
     pictures = {path: each for path, each in outcomes.items() if isinstance(each, Extracted)}
-
-    def store_thumbnails() -> None:
-        for picture in pictures.values():
-            if not runtime.blobs.has("thumbnails", picture.sha256):
-                runtime.blobs.put("thumbnails", picture.sha256, io.BytesIO(picture.thumbnail))
-
-    if pictures:
-        register_pending_files(runtime, [picture.sha256 for picture in pictures.values()])
-    store_thumbnails()
-    with runtime.database.write() as connection:
-        store_thumbnails()  # garbage collection may have run in between
+    wait_for_swap(runtime, collection)
+    with _writing_with_thumbnails(runtime, list(pictures.values())) as connection:
         add_skipped(
             connection, folder, {p: each for p, each in outcomes.items() if isinstance(each, SkippedFile)}
         )

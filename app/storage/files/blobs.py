@@ -90,11 +90,10 @@ class Blobs:
         """Make an installation the owner."""
         self._write(OWNER, io.BytesIO(installation.encode()))
 
-    def claim_if_free(self, installation: str) -> None:
-        """Make an installation the owner, unless there is one."""
-        if not self._has_owner and self.owner() is None:
-            self.claim(installation)
-        self._has_owner = True
+    def has_owner(self) -> bool:
+        """Tell whether the files have an owner. Once they have, it does not look again."""
+        self._has_owner = self._has_owner or self.owner() is not None
+        return self._has_owner
 
     def _write(self, path: str, source: BinaryIO, *, is_original: bool = False) -> None:
         if self._folder is None:

@@ -24,10 +24,31 @@ def due_candidates(connection: Connection, limit: int) -> dict[int, str]:
     return dict(map(tuple, connection.execute(select.limit(limit))))
 
 
-def candidate_hashes(connection: Connection, among: Iterable[str] | None = None) -> set[str]:
-    """Find the hashes that are candidates, due or not: all of them, or those `among` the given ones."""
-    chosen = sa.true() if among is None else in_list(candidates.c.sha256, among)
-    return set(connection.scalars(sa.select(candidates.c.sha256).where(chosen)))
+def candidate_hashes(
+    connection: Connection,
+    among: Iterable[str] | None = None,
+    *,
+    but_due: float | None = None,
+    only_pending: bool = False,
+) -> set[str]:
+    """Find the hashes that are candidates: all, or those `among` the given ones. Pending ones are not yet due."""
+    select = sa.select(candidates.c.sha256).where(
+        sa.true() if among is None else in_list(candidates.c.sha256, among),
+        sa.true() if but_due is None else candidates.c.due != but_due,
+        candidates.c.due > time.time() if only_pending else sa.true(),
+    )
+    return set(connection.scalars(select))
+
+
+def delete_pending(connection: Connection, hashes: Iterable[str], due: float) -> None:
+    """Delete the candidates that one call of `add_candidates` has made."""
+    connection.execute(candidates.delete().filter_by(due=due).where(in_list(candidates.c.sha256, hashes)))
+
+
+def make_due(connection: Connection, hashes: Iterable[str], due: float) -> None:
+    """Have the candidates that one call of `add_candidates` has made collected now."""
+    chosen = candidates.update().filter_by(due=due).where(in_list(candidates.c.sha256, hashes))
+    connection.execute(chosen.values(due=time.time()))
 
 
 def delete_candidates(connection: Connection, ids: Iterable[int]) -> None:
@@ -44,3 +65,9 @@ def hashes_in_use(connection: Connection, kind: Kind, hashes: Iterable[str]) -> 
     """Find the hashes whose stored file of this kind an image needs. An imported image needs no original."""
     users = sa.select(images.c.sha256).where(PRESENT, in_list(images.c.sha256, hashes)).distinct()
     return set(connection.scalars(users.where(images.c.path.is_(None)) if kind == "originals" else users))
+
+
+def names_any_file(connection: Connection) -> bool:
+    """Tell whether any image or candidate has a hash."""
+    either = sa.exists().where(images.c.sha256.is_not(None)) | sa.exists().select_from(candidates)
+    return bool(connection.scalar(sa.select(either)))

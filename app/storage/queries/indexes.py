@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from likelens.app.storage.database import Connection, retire
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.images import with_vector
+from likelens.app.storage.queries.jobs import is_changing_features
 from likelens.app.storage.statements import Insert, in_list
 from likelens.app.storage.tables import collections, features, images, remote_indexes, transforms
 from likelens.core.arrays import Indices
@@ -85,10 +86,12 @@ def insert_transform(connection: Connection, collection: Collection, model: byte
 def activate_transform(connection: Connection, before: Collection, transform_id: int | None) -> None:
     """Switch a collection to a new transform, unless another process has switched it first.
 
-    The replaced transform stays for the searches under way; older ones are deleted.
+    The replaced transform stays for the searches under way; older ones are deleted, but not during a change
+    of features, whose own transform may be among them.
     """
     unchanged = collections.update().filter_by(id=before.id, transform_id=before.transform_id)
-    if connection.execute(unchanged.values(transform_id=transform_id)).rowcount:
+    switched = connection.execute(unchanged.values(transform_id=transform_id)).rowcount
+    if switched and not is_changing_features(connection, before):
         older = transforms.c.id < (before.transform_id or 0)
         connection.execute(transforms.delete().where(transforms.c.collection_id == before.id, older))
 

@@ -90,3 +90,9 @@ def _within(names: list[str] | None) -> Select:
 
 def _rows(connection: Connection, select: Select) -> list[JobRow]:
     return list(map(JobRow._make, connection.execute(select)))
+
+
+def is_changing_features(connection: Connection, collection: Collection) -> bool:
+    """Tell whether a `features` job of the collection is running."""
+    running = sa.select(jobs.c.id).filter_by(state="running", kind="features", collection_id=collection.id)
+    return connection.scalars(running).first() is not None

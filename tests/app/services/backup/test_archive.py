@@ -386,7 +386,7 @@ def test_of_two_databases_with_one_data_folder_only_the_owner_removes_files(
         restore(new.runtime, tmp_path / "move.tar", RestoreOptions())
     assert check(old.runtime, False).faults == []
 
-    restore(new.runtime, tmp_path / "move.tar", RestoreOptions())
+    assert restore(new.runtime, tmp_path / "move.tar", RestoreOptions(take_over_files=True)).owns_files
     ok(new.upload(jpeg(9), "later"), 201)
     assert [fault.kind for fault in check(old.runtime, True).faults] == ["owner"]
     ok(old.http.delete(C), 204)
@@ -403,6 +403,22 @@ def test_of_two_databases_with_one_data_folder_only_the_owner_removes_files(
     new.stop()
 
 
+@pytest.mark.parametrize("has_owner", [True, False])
+def test_a_trial_restore_beside_live_files_never_removes_them(sqlite_service, tmp_path, has_owner):
+    live, data = sqlite_service, sqlite_service.runtime.data_dir
+    fill(live, 3)
+    export(live.runtime, tmp_path / "all.tar")
+    if not has_owner:  # as release 0.1.0 left it
+        (data / "files.owner").unlink()
+    scratch = Service(data_dir=data, database_url=f"sqlite:///{tmp_path / 'scratch.db'}")
+    for options in (RestoreOptions(), RestoreOptions(replace=True)):
+        assert not restore(scratch.runtime, tmp_path / "all.tar", options).owns_files
+    ok(scratch.http.delete(C), 204)
+    assert [fault.kind for fault in check(scratch.runtime, True).faults] == ["owner"]
+    scratch.stop()
+    assert [live.http.get(f"{C}/images/{n}/original").content for n in range(3)] == [*map(jpeg, range(3))]
+
+
 def test_becoming_the_owner_removes_nothing_that_was_garbage_before(sqlite_service, postgres, tmp_path):
     old = sqlite_service
     fill(old, 3)
@@ -412,7 +428,7 @@ def test_becoming_the_owner_removes_nothing_that_was_garbage_before(sqlite_servi
     with pytest.MonkeyPatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(restoring.StagedCollection, "build_index", lambda *_: 1 / 0)
         restore(new.runtime, tmp_path / "move.tar", RestoreOptions())
-    restore(new.runtime, tmp_path / "move.tar", RestoreOptions(["z"]))
+    restore(new.runtime, tmp_path / "move.tar", RestoreOptions(["z"], take_over_files=True))
     ok(new.http.delete("/v1/collections/z"), 204)
     assert old.http.get(f"{C}/images/1/original").content == jpeg(1)
     new.stop()

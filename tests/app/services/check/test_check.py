@@ -79,7 +79,7 @@ def test_orphans_are_set_aside_but_pending_files_are_left(service):
     for seed in (7, 8):
         for kind in ("originals", "thumbnails"):
             service.runtime.blobs.put(kind, hashlib.sha256(jpeg(seed)).hexdigest(), io.BytesIO(jpeg(seed)))
-    register_pending_files(service.runtime, [hashlib.sha256(jpeg(8)).hexdigest()])
+    register_pending_files(service.runtime, {hashlib.sha256(jpeg(8)).hexdigest()})
     assert kinds(service, repair=True) == [("orphan", None, True)] * 2
     assert kinds(service) == []
     assert [path.read_bytes() for path in service.runtime.data_dir.glob("orphans/*")] == [jpeg(7)]

@@ -1,7 +1,16 @@
+import io
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
 from likelens.app.index.local import follower
+from likelens.app.runtime import Runtime
 from likelens.app.services.check.checking import check
+from likelens.app.services.images.management import delete_images
 from likelens.app.services.imports.importing import ImportOptions, import_folder
 from likelens.app.services.jobs import Lease
+from likelens.app.storage.database import Database
+from likelens.app.storage.files.blobs import Blobs
 from tests.support.library import fill, imported, mark, rankings, sql
 from tests.support.pictures import COLOURS, PATTERNS, jpeg, write_files
 from tests.support.service import C, ids, ok, refused
@@ -30,8 +39,16 @@ def test_searches_and_writes_go_on_and_marks_survive(service, monkeypatch):
         ok(service.upload(jpeg(added), str(added)), 201)
         assert best_for(service, jpeg(added)) == (str(added), 1)
 
-    monkeypatch.setattr(Lease, "report", lambda *given: meanwhile(1, 2, 6) or lease_report(*given))
-    monkeypatch.setattr(Lease, "finishing", lambda *given: meanwhile(3, 4, 7) or finishing(*given))
+    def once_before(name, method, *changes):
+        def patched(*given):
+            monkeypatch.setattr(Lease, name, method)
+            meanwhile(*changes)
+            return method(*given)
+
+        monkeypatch.setattr(Lease, name, patched)
+
+    once_before("report", lease_report, 1, 2, 6)
+    once_before("finishing", finishing, 3, 4, 7)
     assert service.job("features", features="shape")["state"] == "done"
     assert spaces(service) == {ok(service.http.get(C))["space"]: 6}
     assert ok(service.http.get(C))["features"] == "shape"
@@ -40,6 +57,86 @@ def test_searches_and_writes_go_on_and_marks_survive(service, monkeypatch):
     assert relevant() == ["1"]
     assert ids(service.feedback(by_upload))[0] == "5"
     assert check(service.runtime, False).faults == []
+
+
+def test_it_finishes_however_often_the_live_transform_is_refitted(service, monkeypatch):
+    fill(service, 2)
+    indexes = type(service.runtime.indexes)
+    fit = indexes.fit
+
+    def fit_and_grow(self, collection):
+        fitted = fit(self, collection)
+        for n in range(2, 9) if collection.features == "shape" and collection.size == 2 else ():
+            ok(service.upload(jpeg(n), str(n)), 201)
+            assert best_for(service, jpeg(n)) == (str(n), 1)
+        return fitted
+
+    monkeypatch.setattr(indexes, "fit", fit_and_grow)
+    assert service.job("features", features="shape")["state"] == "done"
+    assert best_for(service, jpeg(8)) == ("8", 1)
+
+
+def test_uploads_that_never_pause_are_held_back_for_the_swap(service, monkeypatch):
+    fill(service, 2)
+    finishing, uploads = Lease.finishing, []
+
+    def after_an_upload(*given):
+        uploads.append(pool.submit(service.upload, jpeg(len(uploads) + 2)))
+        if len(uploads) <= 3:
+            uploads[-1].result()
+        return finishing(*given)
+
+    monkeypatch.setattr(Lease, "finishing", after_an_upload)
+    with ThreadPoolExecutor(1) as pool:
+        assert service.job("features", features="shape")["state"] == "done"
+    assert [upload.result().status_code for upload in uploads] == [201] * 4
+    assert spaces(service) == {ok(service.http.get(C))["space"]: 6}
+
+
+def test_no_model_runs_and_no_file_is_touched_under_the_write_lock(sqlite_service, tmp_path, monkeypatch):
+    service, held, under_lock = sqlite_service, threading.Event(), []
+    write = Database.write
+
+    @contextmanager
+    def watched_write(self):
+        with write(self) as connection:
+            held.set()
+            try:
+                yield connection
+            finally:
+                held.clear()
+
+    def watch(owner, name):
+        method = getattr(owner, name)
+        monkeypatch.setattr(owner, name, lambda *a, **k: under_lock.append(held.is_set()) or method(*a, **k))
+
+    monkeypatch.setattr(Database, "write", watched_write)
+    watch(Runtime, "extractor")
+    for name in ("put", "has", "open", "remove", "owner"):
+        watch(Blobs, name)
+    fill(service, 2)
+    imported(service, write_files(tmp_path / "photos", {"a.jpg": 8}))
+    assert service.job("features", features="shape")["state"] == "done"
+    ok(service.http.delete(f"{C}/images/0"), 204)
+    service.runtime.blobs.put("originals", "a" * 64, io.BytesIO(b"orphan"))
+    assert check(service.runtime, True).clean
+    assert under_lock and not any(under_lock)
+
+
+def test_a_deletion_leaves_the_files_that_an_upload_has_just_stored(service, monkeypatch):
+    fill(service, 1)
+    put = Blobs.put
+
+    def put_and_delete(self, kind, *given):
+        put(self, kind, *given)
+        if kind == "thumbnails":
+            delete_images(service.runtime, "c", ["0"])
+
+    monkeypatch.setattr(Blobs, "put", put_and_delete)
+    ok(service.upload(jpeg(0), "again"), 201)
+    assert service.http.get(f"{C}/images/again/original").content == jpeg(0)
+    ok(service.http.delete(f"{C}/images/again"), 204)
+    assert not list(service.runtime.blobs.hashes("originals"))
 
 
 def test_lenses_are_retrained_from_the_marks(sqlite_service):
