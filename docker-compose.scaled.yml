@@ -24,7 +24,7 @@ x-likelens: &likelens
   depends_on:
     postgres:
       condition: service_healthy
-    s3:
+    seaweedfs:
       condition: service_started
     qdrant:
       condition: service_started
@@ -56,11 +56,18 @@ services:
       file: docker-compose.yml
       service: postgres
 
+  # SeaweedFS cannot open its S3 port without also opening a gRPC port that checks no keys. So it listens on
+  # loopback alone, in the network of this container, which passes on the S3 port and nothing else.
   s3:
+    image: caddy:2
+    restart: unless-stopped
+    command: caddy reverse-proxy --from :8333 --to 127.0.0.1:8334
+
+  seaweedfs:
     image: chrislusf/seaweedfs:4.18
     restart: unless-stopped
-    # Only the S3 port, which checks keys, is open to the other containers.
-    command: server -dir=/data -ip=127.0.0.1 -s3 -s3.ip.bind=0.0.0.0 -master.telemetry=false
+    network_mode: service:s3
+    command: server -dir=/data -ip=127.0.0.1 -ip.bind=127.0.0.1 -s3 -s3.port=8334 -s3.port.iceberg=0 -master.telemetry=false
     environment:
       AWS_ACCESS_KEY_ID: likelens
       AWS_SECRET_ACCESS_KEY: ${S3_SECRET_KEY:?choose a secret for the file storage}

@@ -1,10 +1,12 @@
 """A real S3 server (SeaweedFS) on loopback."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
 from contextlib import ExitStack, suppress
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +14,7 @@ from likelens.app.settings import Settings
 from likelens.app.storage.files.buckets import open_bucket
 from tests.support.service import eventually
 
+_COMPOSE = Path(__file__).parents[2] / "docker-compose.scaled.yml"
 _PORTS = [f"-{part}.port{kind}" for part in ("master", "volume", "filer", "s3") for kind in ("", ".grpc")]
 
 
@@ -49,19 +52,17 @@ class S3:
         self.start()
 
     def start(self):
-        options = {
-            "-ip": "127.0.0.1",
-            "-ip.bind": "127.0.0.1",
-            "-dir": self.folder,
-            "-master.telemetry": "false",
-        }
-        options |= {"-s3.port.iceberg": 0, "-volume.preStopSeconds": 0}
+        """Run the compose file's command, with other ports and smaller volumes."""
+        command = re.search("command: (server .*)", _COMPOSE.read_text())[1].split()
+        assert {"-ip.bind=127.0.0.1", "-master.telemetry=false"} <= set(command)
+        assert all(flag.endswith("=127.0.0.1") for flag in command if "bind" in flag)
+        options = {"-dir": self.folder, "-volume.preStopSeconds": 0}
         options |= {"-master.volumeSizeLimitMB": 64, "-volume.max": 50, "-master.electionTimeout": "1s"}
         flags = [f"{name}={value}" for name, value in (options | self.ports).items()]
         keys = {"AWS_ACCESS_KEY_ID": "tests", "AWS_SECRET_ACCESS_KEY": self.settings["s3_secret_key"]}
         with (self.folder / "log").open("a") as log:
             self.process = subprocess.Popen(
-                ["weed", "server", "-s3", *flags],
+                ["weed", *command, *flags],
                 cwd=self.folder,
                 env=os.environ | keys,
                 stdout=log,

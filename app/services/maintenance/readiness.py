@@ -56,7 +56,7 @@ class Readiness:
         of_pictures = [each for each in list_collections(runtime) if each.holds_pictures]
         checks: dict[Part, Callable[[], object]] = {
             "models": lambda: [runtime.extractor(each) for each in of_pictures],
-            "storage": lambda: runtime.blobs.has("originals", "0" * 64),
+            "storage": runtime.blobs.require_answer,
             "qdrant": lambda: runtime.qdrant.require_answer() if runtime.qdrant else None,
         }
         for part, check in checks.items():

@@ -15,12 +15,19 @@ from obstore.store import LocalStore, S3Store
 
 from likelens.app.errors import as_user_error
 from likelens.app.settings import Settings
-from likelens.app.storage.files.buckets import fetch, open_bucket, translated_errors
+from likelens.app.storage.files.buckets import (
+    NoBucket,
+    fetch,
+    open_bucket,
+    require_listing,
+    translated_errors,
+)
 from likelens.core.errors import Unavailable
 
 Kind: TypeAlias = Literal["originals", "thumbnails"]
 OWNER = "files.owner"
 IN_BUCKET = "files.in-bucket"
+_PROBE = "files.probe"
 
 
 class Blobs:
@@ -28,6 +35,7 @@ class Blobs:
 
     def __init__(self, folder: Path, settings: Settings) -> None:
         self._folder: Path | None = folder
+        self._has_answered = not settings.storage_url
         self._opened: LocalStore | S3Store | None = LocalStore(folder)
         self._has_owner = False
         # A folder with its own database can be opened without its settings, so it remembers where its files are.
@@ -49,6 +57,16 @@ class Blobs:
             )
         return self._opened
 
+    def require_answer(self) -> None:
+        """Raise `Unavailable`, with the cause, unless files can be reached."""
+        try:
+            require_listing(self._store, _PROBE)
+        except NoBucket:  # some servers make it at the first write
+            self._write(_PROBE, io.BytesIO())
+            with translated_errors():
+                self._store.delete(_PROBE)
+        self._has_answered = True
+
     def put(self, kind: Kind, sha256: str, source: BinaryIO) -> None:
         """Store a file whole or not at all. Originals are synced to the disk; thumbnails can be made again."""
         source.seek(0)
@@ -58,6 +76,8 @@ class Blobs:
         """Tell whether a file is stored."""
         with suppress(FileNotFoundError), translated_errors():
             return bool(self._store.head(_path(kind, sha256)))
+        if not self._has_answered:  # a missing bucket must not pass for missing files
+            self.require_answer()
         return False
 
     def open(self, kind: Kind, sha256: str) -> BinaryIO:
@@ -82,7 +102,7 @@ class Blobs:
 
     def owner(self) -> str | None:
         """Read the id of the installation that may remove files."""
-        with suppress(FileNotFoundError), translated_errors():
+        with suppress(FileNotFoundError, NoBucket), translated_errors():
             return bytes(self._store.get(OWNER).bytes()).decode(errors="replace") or None
         return None
 
@@ -98,8 +118,11 @@ class Blobs:
     def _write(self, path: str, source: BinaryIO, *, is_original: bool = False) -> None:
         if self._folder is None:
             blocks = iter(partial(source.read, 8 << 20), b"")
-            with translated_errors():
-                self._store.put(path, blocks if is_original else source.read())
+            try:
+                with translated_errors():
+                    self._store.put(path, blocks if is_original else source.read())
+            except FileNotFoundError as error:  # a 404 without S3's error code
+                raise NoBucket from error
             return
         try:  # not through obstore, which cannot sync, and has no type for a full disk
             write_atomically(self._folder / path, source, sync=is_original)
