@@ -6,6 +6,7 @@ from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Self
 
+from likelens.app import limits
 from likelens.app.cache import LruCache
 from likelens.app.errors import Conflict
 from likelens.app.settings import Settings
@@ -42,7 +43,10 @@ class Runtime:
         self.data_dir = settings.data_dir.resolve()
         self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
         url = settings.database_url
-        self.database = Database(url.get_secret_value() if url else self.data_dir / "likelens.db")
+        self.database = Database(
+            url.get_secret_value() if url else self.data_dir / "likelens.db",
+            connections=settings.database_connections,
+        )
         migrate(self.database)
         self.blobs = Blobs(self.data_dir, settings)
         self._extractors: LruCache[Extractor] = LruCache(8)
@@ -76,7 +80,8 @@ class Runtime:
         """The search indexes. FAISS is imported at their first use."""
         from likelens.app.index.registry import Indexes
 
-        return Indexes(self.database, self.data_dir / "index", self.qdrant)
+        most_bytes = self.settings.lens_indexes_mib * limits.MEBIBYTE
+        return Indexes(self.database, self.data_dir / "index", self.qdrant, most_bytes)
 
     @cached_property
     def qdrant(self) -> "Qdrant | None":

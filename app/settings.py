@@ -42,6 +42,11 @@ class Settings(BaseSettings):
     database_url: SecretStr | None = Field(
         default=None, description="A `postgresql://` or `sqlite:///` URL. Default: SQLite in the data folder."
     )
+    database_connections: int = Field(
+        default=10,
+        ge=6,
+        description="The most connections that a process opens to Postgres. Idle ones close after 5 seconds.",
+    )
     admin_key: Annotated[SecretStr, AfterValidator(_valid_in_header)] | None = Field(
         default=None,
         description="An API key with the role `admin`, in ASCII. Default: the first start makes one.",
@@ -73,6 +78,12 @@ class Settings(BaseSettings):
         gt=0,
         description="Roughly what recent searches may take on the disk. Past it, the oldest expire early. "
         "One takes 400 bytes, plus its vector, picture, filter and further pages.",
+    )
+    lens_indexes_mib: float = Field(
+        default=256,
+        gt=0,
+        description="The memory of a process for the indexes of named lenses and fixed measures. Past it, the "
+        "least recently used are unloaded.",
     )
     lease_seconds: float = Field(
         default=10,

@@ -1,5 +1,6 @@
 """The indexes of one process: opening and pruning them, and refitting their feature transforms."""
 
+import math
 import shutil
 import threading
 import time
@@ -13,11 +14,12 @@ from filelock import FileLock
 
 from likelens.app.index import transforms
 from likelens.app.index.background import BackgroundTasks
+from likelens.app.index.loaded import LoadedIndexes
 from likelens.app.index.local import follower
 from likelens.app.index.local.follower import LocalIndex
 from likelens.app.index.searchable import Follower, IndexId, Searchable
 from likelens.app.storage.database import Database
-from likelens.app.storage.queries.collections import Collection, find_collection, with_each_lens
+from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection, with_each_lens
 from likelens.app.storage.queries.indexes import (
     FittedAt,
     activate_transform,
@@ -39,13 +41,19 @@ _GRACE_SECONDS = 300
 
 
 class Indexes:
-    """The registry of a process's indexes: one for each collection, feature transform and lens version."""
+    """The registry of a process's indexes: one for each collection, feature transform and lens version.
 
-    def __init__(self, database: Database, folder: Path, qdrant: "Qdrant | None" = None) -> None:
+    The index of a collection's default lens stays loaded. The others share `most_bytes`, and go when idle.
+    """
+
+    def __init__(
+        self, database: Database, folder: Path, qdrant: "Qdrant | None" = None, most_bytes: float = math.inf
+    ) -> None:
         self._database = database
         self._folder = folder
         self._qdrant = qdrant
-        self._indexes: dict[IndexId, Follower] = {}
+        self._indexes = LoadedIndexes(most_bytes)
+        self._search_spaces = transforms.SearchSpaces(database)
         self._fitted_at: dict[int | None, FittedAt] = {}
         self._fitting: dict[int, threading.Lock] = defaultdict(threading.Lock)
         self._background = BackgroundTasks()
@@ -67,8 +75,8 @@ class Indexes:
     def raw_snapshot(self, collection: Collection) -> Searchable:
         """Return an index of the untransformed vectors, for the fixed measures and the paper's algorithm."""
         id = _raw_index_id(collection)
-        index = LocalIndex(self._database, collection, None, self._folder.joinpath(*id))
-        return self._catch_up(self._indexes.setdefault(id, index), collection, id)
+        new = LocalIndex(self._database, collection, None, self._folder.joinpath(*id))
+        return self._catch_up(self._indexes.get(id) or self._indexes.add(id, new), collection, id)
 
     def loaded(self, collection: Collection) -> Searchable | None:
         """Return the snapshot that this process has, if any, without loading or catching up."""
@@ -89,7 +97,7 @@ class Indexes:
 
     def search_space(self, collection: Collection) -> SearchSpace:
         """Load the search space of a collection that `with_transform` returned."""
-        return transforms.load_search_space(self._database, collection)
+        return self._search_spaces.load(collection)
 
     def fit(self, collection: Collection) -> Collection:
         """Fit a new transform without activating it, and return the collection as it would be with it."""
@@ -98,6 +106,7 @@ class Indexes:
     def prebuild(self, collection: Collection, search_space: SearchSpace) -> None:
         """Index the collection under a lens version that is not stored yet."""
         self._open(collection, search_space).snapshot(collection.change)
+        self._indexes.evict()
 
     def with_transform(self, collection: Collection) -> Collection:
         """Return the collection with a usable feature transform.
@@ -111,14 +120,15 @@ class Indexes:
         return collection
 
     def prune(self) -> None:
-        """Free the memory and the disk of indexes that no lens uses any more."""
-        loaded, stored = set(self._indexes), list(self._folder.glob("*/*"))
+        """Free the memory and the disk of indexes that no lens uses any more, and unload idle ones."""
+        self._indexes.evict()
+        loaded, stored = self._indexes.ids(), list(self._folder.glob("*/*"))
         with self._database.read() as connection:
             live = with_each_lens(connection)
         used = {*map(_index_id, live), *map(_raw_index_id, live)}
         self._fitted_at.clear()
         for id in loaded - used:
-            self._indexes.pop(id, None)
+            self._indexes.discard(id)
         for folder in stored:
             with suppress(OSError):  # such as another process building there
                 is_old = folder.stat().st_mtime < time.time() - _GRACE_SECONDS
@@ -130,9 +140,9 @@ class Indexes:
 
     def drop(self, collection: Collection) -> None:
         """Drop all of a collection's indexes. The next search builds what it needs."""
-        for id in list(self._indexes):
+        for id in self._indexes.ids():
             if id[0] == collection.uid:
-                self._indexes.pop(id, None)
+                self._indexes.discard(id)
         shutil.rmtree(self._folder / collection.uid, ignore_errors=True)
         if self._qdrant:
             self._qdrant.prune(lambda id, age: id[0] != collection.uid)
@@ -168,13 +178,16 @@ class Indexes:
     def _open(self, collection: Collection, search_space: SearchSpace) -> Follower:
         id = _index_id(collection)
         if self._qdrant and self._belongs_in_qdrant(collection):
-            self._indexes[id] = index = self._qdrant.follower(collection, search_space, id)
-            return index
+            return self._indexes.add(id, self._qdrant.follower(collection, search_space, id), replace=True)
         local = LocalIndex(self._database, collection, search_space, self._folder.joinpath(*id))
-        return self._indexes.setdefault(id, local)
+        return self._indexes.add(id, local)
 
     def _catch_up(self, index: Follower, collection: Collection, id: IndexId) -> Searchable:
+        before = index.loaded
+        self._indexes.note_use(id, pin=index.search_space is not None and collection.lens == DEFAULT_LENS)
         snapshot = index.snapshot(collection.change)
+        if snapshot is not before:
+            self._indexes.evict()
         if isinstance(index, LocalIndex) and index.compaction_start() is not None:
             self._background.start(id, lambda: self._compact(index, collection))
         return snapshot

@@ -73,6 +73,10 @@ class Follower(Protocol):
     def loaded(self) -> Searchable:
         """The latest snapshot, without catching up."""
 
+    @property
+    def memory_bytes(self) -> int:
+        """What its rows take, apart from files that are mapped into memory."""
+
     def snapshot(self, change: int) -> Searchable:
         """Catch up to at least the given change, and return a snapshot."""
 

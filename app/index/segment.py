@@ -55,12 +55,19 @@ class Segment:
     """Each row's `Record` as JSON and a comma; row i is text[offsets[i] : offsets[i + 1]]."""
     offsets: Indices
     prefilter: Prefilter | None = None
+    is_mapped: bool = False
+    """Whether `rows` and `text` are files, whose pages the system frees when it needs them."""
     _half_lengths: LruCache[Vector] = field(default_factory=lambda: LruCache(1))
     _columns: LruCache[Column] = field(default_factory=lambda: LruCache(limits.FILTER_FIELDS + 1))
     _masks: LruCache[Allowed] = field(default_factory=lambda: LruCache(16))
 
     def __len__(self) -> int:
         return len(self.keys)
+
+    @property
+    def memory_bytes(self) -> int:
+        """Roughly what it takes, apart from mapped files. The small arrays have 64 bytes a row."""
+        return 64 * len(self) + (0 if self.is_mapped else self.rows.nbytes + self.text.nbytes)
 
     @cached_property
     def by_key(self) -> Indices:

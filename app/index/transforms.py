@@ -1,6 +1,8 @@
 """Fitting, storing and loading feature transforms. They are stored so that all processes rank alike."""
 
+import threading
 from dataclasses import dataclass, replace
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -43,16 +45,27 @@ def sample_vectors(database: Database, collection: Collection, rng: np.random.Ge
         return vectors_of(connection, collection.layout, sample_keys(connection, collection, SAMPLE, rng))
 
 
-def load_search_space(database: Database, collection: Collection) -> SearchSpace:
-    """Load the collection's feature transform and lens."""
-    with database.read() as connection:
-        transform = transform_model(connection, collection.transform_id)
-        lens = live_model(connection, collection)
-    if transform is None:
-        raise changed_meanwhile(collection)
-    return SearchSpace(
-        FeatureTransform.from_bytes(transform, collection.layout), Lens.from_bytes(lens) if lens else None
-    )
+class SearchSpaces:
+    """Loads search spaces. A feature transform is large, so all lenses that are in use share one copy."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._in_use: WeakValueDictionary[tuple[str, int | None], FeatureTransform] = WeakValueDictionary()
+        self._loading = threading.Lock()
+
+    def load(self, collection: Collection) -> SearchSpace:
+        """Load the collection's feature transform and lens."""
+        id = collection.uid, collection.transform_id
+        with self._loading:
+            if (transform := self._in_use.get(id)) is None:
+                with self._database.read() as connection:
+                    stored = transform_model(connection, collection.transform_id)
+                if stored is None:
+                    raise changed_meanwhile(collection)
+                self._in_use[id] = transform = FeatureTransform.from_bytes(stored, collection.layout)
+        with self._database.read() as connection:
+            lens = live_model(connection, collection)
+        return SearchSpace(transform, Lens.from_bytes(lens) if lens else None)
 
 
 def store_transform(database: Database, collection: Collection) -> Collection:

@@ -1,6 +1,5 @@
 """Connections and transactions that behave alike on SQLite and Postgres."""
 
-import selectors
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
@@ -11,7 +10,7 @@ from typing import Any, TypeAlias, TypeVar
 import sqlalchemy as sa
 
 from likelens.app.errors import Conflict, DatabaseDamaged, DatabaseDown, DiskFull
-from likelens.app.storage import sqlite
+from likelens.app.storage import postgres, sqlite
 from likelens.app.storage.statements import Rows, in_list
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput, LikelensError, Unavailable
@@ -34,8 +33,6 @@ _POSTGRES_OPTIONS = {
     "keepalives_idle": 30,
     "tcp_user_timeout": 1000 * _TIMEOUT_SECONDS,
 }
-# select() cannot watch high descriptors on Unix, and Windows has no poll().
-_Selector = getattr(selectors, "PollSelector", selectors.SelectSelector)
 
 
 class Database:
@@ -45,8 +42,10 @@ class Database:
     The driver's errors come out as the service's own.
     """
 
-    def __init__(self, url: str | Path, if_damaged: str = DAMAGED, pragmas: Sequence[str] = ()) -> None:
-        """A path stands for a SQLite file. Each SQLite connection runs `pragmas` when it opens."""
+    def __init__(
+        self, url: str | Path, if_damaged: str = DAMAGED, pragmas: Sequence[str] = (), connections: int = 10
+    ) -> None:
+        """A path stands for a SQLite file, whose connections each run `pragmas`. `connections` limits Postgres's."""
         self._url = sa.URL.create("sqlite", database=str(url)) if isinstance(url, Path) else _parse_url(url)
         self._if_damaged = if_damaged
         self._write_lock = threading.Lock()
@@ -57,7 +56,7 @@ class Database:
             # A connection caches its statements with their last values, so only one should hold those of writes.
             self._write_engine = self._sqlite_engine(pragmas, pool_size=1, max_overflow=0)
         else:
-            self.engine = self._write_engine = self._postgres_engine()
+            self.engine = self._write_engine = self._postgres_engine(connections)
 
     def read(self) -> AbstractContextManager[Connection]:
         """Open a connection for reads that need not agree with each other."""
@@ -121,13 +120,13 @@ class Database:
         sa.event.listen(engine, "connect", lambda driver, _: driver.configure(pragmas))
         return engine
 
-    def _postgres_engine(self) -> sa.Engine:
+    def _postgres_engine(self, connections: int) -> sa.Engine:
+        pool = {"pool_size": connections, "max_overflow": 0, "pool_recycle": postgres.LIFETIME_SECONDS}
         try:
-            engine = _engine(self._url, _POSTGRES_OPTIONS, pool_size=32, max_overflow=8)
+            engine = _engine(self._url, _POSTGRES_OPTIONS, **pool)
         except ImportError as error:
             raise Unavailable("Postgres needs an extra: install likelens[postgres].") from error
-        sa.event.listen(engine, "connect", _prefer_indexes)
-        sa.event.listen(engine, "checkout", _require_open)
+        postgres.manage_connections(engine)
         return engine
 
     @contextmanager
@@ -170,6 +169,10 @@ class Database:
             return DatabaseDamaged(self._if_damaged)
         if sqlstate == _SQLSTATE_READ_ONLY:
             return self._read_only_error()
+        if isinstance(error, sa.exc.TimeoutError) and not self.is_sqlite:
+            return DatabaseDown(
+                "All connections to the database are in use. Try again, or raise LIKELENS_DATABASE_CONNECTIONS."
+            )
         if isinstance(error, sa.exc.OperationalError | sa.exc.TimeoutError):
             return DatabaseDown("The database does not answer. Try again shortly.")
         return None
@@ -201,29 +204,6 @@ def _engine(url: sa.URL, connect_args: dict[str, Any], **pool: int) -> sa.Engine
         pool_use_lifo=True,
         **pool,
     )
-
-
-def _prefer_indexes(connection: Any, _: object) -> None:
-    """Turn off sequential scans on a new Postgres connection.
-
-    Postgres keeps a plan that it made for a small table, and would read all of a grown one for each row.
-    The setting inflates the cost of the scans that remain, which would have them JIT-compiled.
-    """
-    connection.execute("SET enable_seqscan = off; SET jit = off")
-    connection.commit()
-
-
-def _require_open(connection: Any, *_: object) -> None:
-    """Discard the pool's connections if Postgres has closed this one.
-
-    An idle connection becomes readable only when it is closed. Polling for that is far quicker than a ping.
-    """
-    if not connection.closed:
-        with _Selector() as selector:
-            selector.register(connection.fileno(), selectors.EVENT_READ)
-            if not selector.select(0):
-                return
-    raise sa.exc.InvalidatePoolError
 
 
 def retire(connection: Connection) -> None:

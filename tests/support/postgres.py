@@ -10,6 +10,9 @@ from functools import partial
 from pathlib import Path
 
 import psycopg
+import pytest
+
+from tests.support.service import eventually
 
 
 def find_programs():
@@ -48,6 +51,27 @@ class Postgres:
     def remove(self):
         self.stop()
         shutil.rmtree(self.folder)
+
+
+@contextmanager
+def pgbouncer(server):
+    """Run pgbouncer at its defaults in front of a server, and yield the URL of a new database through it."""
+    program = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
+    if not program:
+        stop = pytest.fail if os.environ.get("CI") else pytest.skip
+        stop("pgbouncer is not installed; on Debian: apt-get install pgbouncer")
+    folder, url = server.folder, server.new_database()
+    (folder / "users").write_text('"test" ""')
+    (folder / "pgbouncer.ini").write_text(
+        f"[databases]\n* = host={folder}\n[pgbouncer]\nlisten_addr =\nlisten_port = 6432\n"
+        f"unix_socket_dir = {folder}\nauth_type = trust\nauth_file = {folder}/users\n"
+    )
+    with subprocess.Popen([program, "-q", "pgbouncer.ini"], user=server.user, cwd=folder) as process:
+        try:
+            eventually((folder / ".s.PGSQL.6432").exists)
+            yield f"{url}&port=6432"
+        finally:
+            process.terminate()
 
 
 def place_in(folder, server=None):

@@ -112,8 +112,9 @@ def _open(path: Path, after: int, until: int) -> Segment:
         arrays[name] for name in ("keys", "changes", "removed", "sample_hash", "offsets")
     )
     rows = _mapped(path / "rows").view(np.float32).reshape(len(keys), width)
+    text = _mapped(path / "text")
     return Segment(
-        after, until, keys, changes, removed, sample_hash, rows, _mapped(path / "text"), offsets, prefilter
+        after, until, keys, changes, removed, sample_hash, rows, text, offsets, prefilter, is_mapped=True
     )
 
 

@@ -44,6 +44,11 @@ class LocalIndex:
         self.loaded = Snapshot(search_space.width if search_space else collection.layout.width)
         self._advancing = threading.Lock()
 
+    @property
+    def memory_bytes(self) -> int:
+        """What its rows take, apart from files that are mapped into memory."""
+        return sum(part.segment.memory_bytes for part in self.loaded.parts)
+
     def snapshot(self, change: int) -> Snapshot:
         """Catch up to at least the given change, and return a snapshot."""
         if self.loaded.change < change:

@@ -76,6 +76,8 @@ class Qdrant:
 class QdrantIndex:
     """The index of one collection in one search space."""
 
+    memory_bytes = 0
+
     def __init__(self, qdrant: Qdrant, collection: Collection, search_space: SearchSpace, name: str) -> None:
         self.search_space = search_space
         self._qdrant = qdrant
