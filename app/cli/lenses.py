@@ -35,13 +35,16 @@ def retrain(
             exists=True, dir_okay=False, help="Also learn from a CSV file with first, second and similar."
         ),
     ] = None,
+    new: Annotated[
+        bool, typer.Option("--new", help="Create the lens, and refuse a name that is taken.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Learn a lens from the stored marks. It goes live only if it is better; a new name makes a new lens."""
     with open_client() as client:
         images = client.collection(collection)
         start = partial(images.retrain_from_pairs, pairs) if pairs else images.retrain
-        result = start(lens, field=field).wait(progress=True)
+        result = start(lens, field=field, new=new).wait(progress=True)
     if as_json:
         print_json(result)
     else:

@@ -19,6 +19,7 @@ from likelens.app.cli.terminal import (
 
 if TYPE_CHECKING:
     from likelens.app.client import Results
+    from likelens.app.schemas.images import Dismissal
 
 Filter = Annotated[str | None, typer.Option(metavar="JSON", help='Such as \'{"folder": "2019"}\'.')]
 
@@ -124,13 +125,33 @@ def duplicates(
         list[str] | None,
         typer.Option(metavar="ID", help="First dismiss the group of these images. Give it for each."),
     ] = None,
+    keep: Annotated[
+        str | None,
+        typer.Option(metavar="ID", help="With --delete: the image that gets their metadata and marks."),
+    ] = None,
+    delete: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ID", help="First delete this copy of --keep. Give it for each."),
+    ] = None,
+    undo: Annotated[str | None, typer.Option(metavar="DISMISSAL", help="First undo this dismissal.")] = None,
+    dismissed: Annotated[
+        bool, typer.Option("--dismissed", help="List the dismissed groups instead.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """List the groups of exact and near copies, the largest picture of each first."""
+    if bool(keep) != bool(delete):
+        raise typer.BadParameter("Give --keep and --delete together.")
     with open_client() as client:
         images = client.collection(collection)
+        if undo:
+            images.undo_dismissal(undo)
         if dismiss:
             images.dismiss_duplicates(dismiss)
+        if keep and delete:
+            images.settle_duplicates(keep, delete)
+        if dismissed:
+            return _print_dismissals(list(images.dismissals()), as_json)
         groups = list(images.duplicates())
     if as_json:
         return print_json({"groups": groups})
@@ -141,3 +162,13 @@ def duplicates(
     ]
     print_table(("group", "kind", "id", "path"), rows)
     return say(f"{len(groups):,} groups.")
+
+
+def _print_dismissals(dismissals: "list[Dismissal]", as_json: bool) -> None:
+    if as_json:
+        return print_json({"dismissals": dismissals})
+    rows = [
+        (each.id, image.id, image.metadata.get("path", "")) for each in dismissals for image in each.images
+    ]
+    print_table(("dismissal", "id", "path"), rows)
+    return say(f"{len(dismissals):,} dismissed groups.")

@@ -19,7 +19,7 @@ from likelens.app.client.inputs import (
 )
 from likelens.app.client.listing import Listing, listing_of, pages
 from likelens.app.schemas.facets import Facets
-from likelens.app.schemas.images import DuplicateGroup, FileResult, ImageDetail, ImageInfo, Stored
+from likelens.app.schemas.images import Dismissal, DuplicateGroup, FileResult, ImageDetail, ImageInfo, Stored
 
 _FILES_PER_CALL = 32
 _BYTES_PER_CALL = 32 << 20
@@ -150,6 +150,17 @@ class ImageMethods(CollectionHandle):
         for page in pages(partial(self._backend.duplicates, self.name)):
             yield from page.groups
 
+    def settle_duplicates(self, keep: ImageRef, delete: ImageRefs) -> ImageInfo:
+        """Delete copies of an image, which gets their marks and the metadata that it lacks.
+
+        Raises `Conflict`, and deletes nothing, if one of them is gone or is no copy any more.
+
+        >>> _ = photos.add("photo.jpg", id="copy", metadata={"album": "spring"})
+        >>> photos.settle_duplicates(keep="red-0", delete=["copy"]).metadata["album"]
+        'spring'
+        """
+        return self._backend.settle_duplicates(self.name, {"keep": id_of(keep), "delete": ids_of(delete)})
+
     def dismiss_duplicates(self, images: ImageRefs) -> None:
         """Record that these images are not duplicates of each other.
 
@@ -159,6 +170,26 @@ class ImageMethods(CollectionHandle):
         []
         """
         self._backend.dismiss_duplicates(self.name, {"ids": ids_of(images)})
+
+    def dismissals(self) -> Listing[Dismissal]:
+        """Iterate over the groups that were dismissed as not duplicates.
+
+        >>> photos.dismiss_duplicates(["red-0", "red-1"])
+        >>> [sorted(image.id for image in dismissal.images) for dismissal in photos.dismissals()]
+        [['red-0', 'red-1']]
+        """
+        return listing_of(partial(self._backend.dismissals, self.name), ("id", "images"))
+
+    def undo_dismissal(self, id: str) -> None:
+        """Have a dismissal's images listed as duplicates again.
+
+        >>> photos.dismiss_duplicates(["red-0", "red-1"])
+        >>> [dismissal] = photos.dismissals()
+        >>> photos.undo_dismissal(dismissal.id)
+        >>> list(photos.dismissals())
+        []
+        """
+        self._backend.undo_dismissal(self.name, id)
 
 
 def _id_batches(images: ImageRefs) -> list[list[str]]:

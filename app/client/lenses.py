@@ -24,19 +24,24 @@ class LensMethods(CollectionHandle):
         """
         return self._backend.lenses(self.name)
 
-    def retrain(self, lens: str = "default", *, field: str | None = None) -> Job:
+    def retrain(self, lens: str = "default", *, field: str | None = None, new: bool = False) -> Job:
         """Start learning a lens from its marks. It goes live only if it is better; a new name makes a new lens.
 
         With `field`, it also learns that images with the same value of that metadata field are alike. The lens
-        keeps the field for later retrainings, until `field=""` takes it off.
+        keeps the field for later retrainings, until `field=""` takes it off. With `new`, a name that is taken
+        raises `Conflict`.
 
-        >>> outcome = photos.retrain("by-colour", field="colour").wait()
+        >>> outcome = photos.retrain("by-colour", field="colour", new=True).wait()
         >>> outcome["lens"], outcome["went_live"]  # eight images are too few
         ('by-colour', False)
         """
-        return Job(self._backend, self._backend.retrain(self.name, {"lens": lens, "field": field}))
+        return Job(
+            self._backend, self._backend.retrain(self.name, {"lens": lens, "field": field, "new": new})
+        )
 
-    def retrain_from_pairs(self, file: FilePath, lens: str = "default", *, field: str | None = None) -> Job:
+    def retrain_from_pairs(
+        self, file: FilePath, lens: str = "default", *, field: str | None = None, new: bool = False
+    ) -> Job:
         r"""Start a retraining that also learns from a CSV file with the columns first, second and similar.
 
         >>> _ = Path("pairs.csv").write_text("first,second,similar\nred-0,red-1,1\nred-0,blue-0,0\n")
@@ -45,7 +50,9 @@ class LensMethods(CollectionHandle):
         2
         """
         pairs = Path(file).expanduser().read_bytes()
-        return Job(self._backend, self._backend.retrain(self.name, {"lens": lens, "field": field}, pairs))
+        return Job(
+            self._backend, self._backend.retrain(self.name, {"lens": lens, "field": field, "new": new}, pairs)
+        )
 
     def roll_back(self, lens: str = "default", version: int | None = None) -> LensInfo:
         """Put a stored version of a lens live: by default the one before the live one. Version 0 is untrained.

@@ -148,3 +148,26 @@ class DuplicateList(BaseModel):
     groups: Annotated[list[DuplicateGroup], doc("The groups that have not been dismissed.")]
     total: Annotated[int, doc("How many groups there are, on all pages.", 3)]
     next_cursor: NextCursor
+
+
+class Settlement(Input):
+    """Which image of a group of copies to keep, and which to delete."""
+
+    keep: Annotated[Id, doc("The image that stays, and gets the others' metadata and marks.", "boot-side")]
+    delete: Annotated[
+        list[Id], doc("Its copies to delete.", ["boot-small"], min_length=1, max_length=limits.ITEMS_A_BATCH)
+    ]
+
+
+class Dismissal(BaseModel):
+    """Images that a user has called no duplicates of each other."""
+
+    id: Annotated[str, doc("By which to undo it.", "5f2c9a1e7b3d4c60")]
+    images: Annotated[list[ImageInfo], doc("The images, the one with the most pixels first.")]
+
+
+class DismissalList(BaseModel):
+    """A page of dismissals."""
+
+    items: Annotated[list[Dismissal], doc("The dismissals.")]
+    next_cursor: NextCursor

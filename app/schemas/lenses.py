@@ -20,6 +20,9 @@ class Retraining(Input):
             "product",
         ),
     ] = None
+    new: Annotated[
+        bool, doc("Create the lens: a name that is taken is refused, and nothing changes.", False)
+    ] = False
 
 
 class LensVersion(BaseModel):

@@ -95,6 +95,11 @@ interface DuplicateGroup {
   images: ImageInfo[];
 }
 
+interface Dismissal {
+  id: string;
+  images: ImageInfo[];
+}
+
 interface DuplicateList {
   groups: DuplicateGroup[];
   total: number;

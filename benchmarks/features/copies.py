@@ -9,6 +9,7 @@ The folder has a directory for each set, with a `labels.csv` whose `path` column
 import argparse
 import csv
 import io
+import math
 import random
 from itertools import combinations
 from pathlib import Path
@@ -19,7 +20,8 @@ from PIL import Image, ImageOps
 from scipy.sparse.csgraph import connected_components
 
 from likelens.core.features.classic import SIDE
-from likelens.core.images.decode import decode
+from likelens.core.images.copy_confirmation import same_picture
+from likelens.core.images.decode import decode, thumbnail
 from likelens.core.images.fingerprint import fingerprint
 from likelens.core.retrieval.copies import copy_groups
 
@@ -73,14 +75,27 @@ def opened(file):
     return Image.open(io.BytesIO(file)).convert("RGB")
 
 
+class Thumbnails(list):
+    """The pictures as the service confirms them. No set has pictures that are larger than their thumbnails."""
+
+    def confirm(self, first, second):
+        pairs = zip(first, second, strict=True)
+        return np.array([same_picture(opened(self[one]), opened(self[other])) for one, other in pairs], bool)
+
+    def areas(self, rows):
+        return [math.prod(opened(self[row]).size) for row in rows]
+
+
 def describe(files):
-    """Compute each file's fingerprint and pHash."""
+    """Compute each file's fingerprint, pHash and thumbnail."""
     hasher = PHash(verbose=False)
-    fingerprints = [
-        np.frombuffer(fingerprint(decode(io.BytesIO(file), SIDE).pixels), np.uint8) for file in files
-    ]
+    fingerprints, thumbnails = [], []
+    for file in files:
+        picture = decode(io.BytesIO(file), SIDE)
+        fingerprints.append(np.frombuffer(fingerprint(picture.pixels), np.uint8))
+        thumbnails.append(thumbnail(picture))
     hashes = [int(hasher.encode_image(image_array=np.asarray(opened(file))), 16) for file in files]
-    return np.array(fingerprints), np.array(hashes, np.uint64)
+    return np.array(fingerprints), np.array(hashes, np.uint64), np.array(thumbnails, object)
 
 
 def score(pairs, truth):
@@ -121,9 +136,9 @@ def main():
         for trial, change in TRIALS.items():
             chosen = rng.sample(range(len(files)), min(COPIED, len(files)))
             copies = describe([change(opened(files[row]), rng) for row in chosen])
-            fingerprints, hashes = map(np.concatenate, zip(described, copies, strict=True))
+            fingerprints, hashes, thumbnails = map(np.concatenate, zip(described, copies, strict=True))
             truth = {(row, len(files) + number) for number, row in enumerate(chosen)}
-            precision, recall = score(pairs_within(copy_groups(fingerprints)), truth)
+            precision, recall = score(pairs_within(copy_groups(fingerprints, Thumbnails(thumbnails))), truth)
             theirs = list(phash_scores(hashes, truth))
             cells = [f"{labels.parent.name} ({len(files):,})", trial, f"{precision:.3f}", f"{1 - recall:.1%}"]
             cells += [fewest_misses(theirs, least) for least in (precision, 0.9)]

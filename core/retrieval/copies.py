@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,27 +17,58 @@ _EPSILON = 2.0
 _BATCH = 1024
 
 
-def copy_groups(fingerprints: NDArray[np.uint8]) -> list[Indices]:
+class Pictures(Protocol):
+    """The pictures that the rows of fingerprints were made from."""
+
+    def confirm(self, first: Indices, second: Indices) -> Mask:
+        """Tell for each pair of rows, whose fingerprints match, whether the pictures do."""
+
+    def areas(self, rows: Indices) -> Sequence[int]:
+        """Count each picture's pixels."""
+
+
+def copy_groups(fingerprints: NDArray[np.uint8], pictures: Pictures) -> list[Indices]:
     """Group the rows that are copies, given fingerprints of shape (n, fingerprint.SIZE).
 
-    Each group has two or more row numbers, ascending. A copy of a copy joins the group. Groups come in the order
-    of their first rows.
+    Each group has two or more row numbers, ascending, and each is a confirmed copy of the group's largest picture.
+    Groups come in the order of their first rows.
     """
     if len(fingerprints) < 2:
         return []
     points, radii = describe_all(fingerprints)
     roots = _first_equal_rows(fingerprints)
+    later = np.flatnonzero(roots != np.arange(len(roots)))
+    unconfirmed = later[~pictures.confirm(roots[later], later)]
+    roots[unconfirmed] = unconfirmed
     queries = np.unique(roots)
     # A large group crowds out its members' other neighbours, so repeat with one root row for each group.
     while len(queries):
         first, second = _candidate_pairs(points, radii, queries, indexed=np.unique(roots))
         same = _are_copies(fingerprints, first, second)
+        same[same] = pictures.confirm(first[same], second[same])
         roots = _first_linked_rows(first[same], second[same], len(roots))[roots]
         queries = np.unique(roots[first[same]])
 
     members = np.flatnonzero(np.bincount(roots)[roots] > 1)
     members = members[np.argsort(roots[members], kind="stable")]
-    return list(np.split(members, np.flatnonzero(np.diff(roots[members])) + 1)) if len(members) else []
+    chains = np.split(members, np.flatnonzero(np.diff(roots[members])) + 1) if len(members) else []
+    return sorted((group for chain in chains for group in _split_chain(chain, pictures)), key=min)
+
+
+def _split_chain(rows: Indices, pictures: Pictures) -> Iterator[Indices]:
+    """Split copies of copies into the direct copies of their largest pictures.
+
+    Two different pages both match a tiny copy of either, and each frame of a film matches the next.
+    """
+    if len(rows) == 2:
+        yield rows
+        return
+    rows = rows[np.argsort(-np.array(pictures.areas(rows)), kind="stable")]
+    while len(rows) > 1:
+        same = np.append(True, pictures.confirm(np.full(len(rows) - 1, rows[0]), rows[1:]))
+        if same[1:].any():
+            yield np.sort(rows[same])
+        rows = rows[~same]
 
 
 def describe_all(fingerprints: NDArray[np.uint8]) -> tuple[Matrix, Vector]:

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import Annotated, Any, BinaryIO
 
-from fastapi import Query, Request, Response
+from fastapi import Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from likelens.app import limits
@@ -21,6 +21,7 @@ from likelens.app.api.parameters import (
 from likelens.app.schemas.facets import FacetQuery, Facets
 from likelens.app.schemas.images import (
     Deleted,
+    DismissalList,
     DuplicateList,
     Edit,
     Edited,
@@ -31,8 +32,10 @@ from likelens.app.schemas.images import (
     ImageInfo,
     ImageList,
     LookUp,
+    Settlement,
 )
-from likelens.app.services.images import duplicates, pictures
+from likelens.app.schemas.inputs import Label
+from likelens.app.services.images import duplicates, pictures, settling
 from likelens.app.services.images import management as images
 from likelens.app.services.images.facets import count_facets
 
@@ -149,8 +152,41 @@ def list_duplicates(
 
 @writing.post(COLLECTION + "/duplicates/dismiss", status_code=204)
 def dismiss_duplicates(request: Request, name: CollectionName, body: Ids) -> None:
-    """Record that these images are not duplicates. Their group is not listed again unless another copy joins it."""
+    """Record that these images are not duplicates. A copy that arrives later is listed with only one of them."""
     duplicates.dismiss(runtime_of(request), name, body.ids)
+
+
+@writing.post(COLLECTION + "/duplicates/settle")
+def settle_duplicates(request: Request, name: CollectionName, body: Settlement) -> ImageInfo:
+    """Keep one image of a group and delete copies of it, all or none.
+
+    The kept image gets their marks, pairs, and the metadata fields that it lacks; lists are joined. It is a 409 if
+    an image is gone, is no copy any more or was dismissed, or if the kept original cannot be read.
+    """
+    return settling.settle(runtime_of(request), name, body, with_source=is_admin(request))
+
+
+@reading.get(COLLECTION + "/duplicates/dismissals")
+def list_dismissals(
+    request: Request,
+    name: CollectionName,
+    limit: Limit = 50,
+    cursor: Annotated[Label | None, Query(description="The previous page's `next_cursor`.")] = None,
+) -> DismissalList:
+    """List the groups that were dismissed as not duplicates."""
+    return duplicates.list_dismissals(
+        runtime_of(request), name, limit, cursor or "", with_source=is_admin(request)
+    )
+
+
+@writing.delete(COLLECTION + "/duplicates/dismissals/{dismissal_id}", status_code=204)
+def undo_dismissal(
+    request: Request,
+    name: CollectionName,
+    dismissal_id: Annotated[Label, Path(description="A dismissal's `id`.", examples=["5f2c9a1e7b3d4c60"])],
+) -> None:
+    """Undo a dismissal, so that its images are listed as duplicates again."""
+    duplicates.undo_dismissal(runtime_of(request), name, dismissal_id)
 
 
 def _cache_headers(sha256: str | None) -> dict[str, str]:

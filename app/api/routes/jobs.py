@@ -46,9 +46,10 @@ def retrain_from_pairs(
     field: Annotated[
         Label | None, Form(description="As in a plain retraining.", examples=["product"])
     ] = None,
+    new: Annotated[bool, Form(description="As in a plain retraining.", examples=[False])] = False,
 ) -> Started:
     """Start a job that learns a lens from labelled pairs, named by id or path, as well as from its marks."""
-    wanted = Retraining(lens=lens, field=field)
+    wanted = Retraining(lens=lens, field=field, new=new)
     return Started(job_id=lenses.start_retraining(runtime_of(request), name, wanted, file.file.read()))
 
 

@@ -17,6 +17,7 @@ from likelens.app.client.inputs import PictureFile, to_json
 from likelens.app.schemas.collections import CollectionInfo, FeatureChange, NewCollection
 from likelens.app.schemas.facets import FacetOptions, Facets
 from likelens.app.schemas.images import (
+    DismissalList,
     DuplicateList,
     Edit,
     Edited,
@@ -28,6 +29,7 @@ from likelens.app.schemas.images import (
     ImageInfo,
     ImageList,
     LookUp,
+    Settlement,
     Stored,
 )
 from likelens.app.schemas.inputs import Id, Label, Name
@@ -41,7 +43,7 @@ from likelens.app.services import jobs
 from likelens.app.services.auth import keys
 from likelens.app.services.collections import deleting, reembedding
 from likelens.app.services.collections import management as collections
-from likelens.app.services.images import batches, duplicates, facets, pictures, uploads, vectors
+from likelens.app.services.images import batches, duplicates, facets, pictures, settling, uploads, vectors
 from likelens.app.services.images import management as images
 from likelens.app.services.imports import import_jobs, vector_files
 from likelens.app.services.imports.importing import ImportOptions, Report
@@ -192,6 +194,18 @@ class Local:
     @_call
     def dismiss_duplicates(self, name: Name, body: Ids) -> None:
         duplicates.dismiss(self._runtime, name, body.ids)
+
+    @_call
+    def settle_duplicates(self, name: Name, body: Settlement) -> ImageInfo:
+        return settling.settle(self._runtime, name, body, with_source=True)
+
+    @_call
+    def dismissals(self, name: Name, cursor: Label | None) -> DismissalList:
+        return duplicates.list_dismissals(self._runtime, name, _PAGE_SIZE, cursor or "", with_source=True)
+
+    @_call
+    def undo_dismissal(self, name: Name, id: Label) -> None:
+        duplicates.undo_dismissal(self._runtime, name, id)
 
     @_call
     def put_vectors(self, name: Name, items: list[VectorRow], matrix: Any) -> Written:

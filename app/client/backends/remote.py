@@ -11,6 +11,7 @@ from likelens.app.schemas.collections import CollectionInfo, CollectionList
 from likelens.app.schemas.facets import Facets
 from likelens.app.schemas.images import (
     BatchResult,
+    DismissalList,
     DuplicateList,
     Edited,
     FileResult,
@@ -122,6 +123,17 @@ class Remote:
 
     def dismiss_duplicates(self, name: str, body: Body) -> None:
         self._send("POST", _path(name, "duplicates", "dismiss"), body, idempotent=True)
+
+    def settle_duplicates(self, name: str, body: Body) -> ImageInfo:
+        return self._call(ImageInfo, "POST", _path(name, "duplicates", "settle"), body)
+
+    def dismissals(self, name: str, cursor: str | None) -> DismissalList:
+        return self._get(
+            DismissalList, _path(name, "duplicates", "dismissals"), limit=_PAGE_SIZE, cursor=cursor
+        )
+
+    def undo_dismissal(self, name: str, id: str) -> None:
+        self._send("DELETE", _path(name, "duplicates", "dismissals", id))
 
     def put_vectors(self, name: str, items: list[Body], vectors: Any) -> Written:
         """Send a NumPy matrix as .npy, and anything else as JSON numbers."""

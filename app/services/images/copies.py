@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from likelens.app.cache import LruCache
 from likelens.app.runtime import Runtime
+from likelens.app.services.images.confirming import StoredPictures
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.changes import backlog, removed_keys, resumable
 from likelens.app.storage.queries.collections import Collection, find_collection
@@ -61,16 +62,22 @@ def current_groups(runtime: Runtime, name: str) -> Iterator[tuple[Connection, Gr
     with entry.lock, runtime.database.snapshot() as connection:
         collection = find_collection(connection, name)
         collection.require_pictures()
-        entry.state = _update(connection, collection, entry.state)
+        entry.state = _update(runtime, connection, collection, entry.state)
         yield connection, entry.state.groups
 
 
-def groups_among(connection: Connection, keys: Sequence[int]) -> Groups:
+def groups_among(runtime: Runtime, connection: Connection, keys: Sequence[int]) -> Groups:
     """Group the copies among these images."""
-    return _group(*_to_arrays(fingerprints_of(connection, keys)))
+    return _group(runtime, connection, *_to_arrays(fingerprints_of(connection, keys)))
 
 
-def _update(connection: Connection, collection: Collection, state: _State | None) -> _State:
+def descriptors_of(connection: Connection, keys: Iterable[int]) -> dict[int, Vector]:
+    """Compute points that lie the closer the more alike the images are, by key."""
+    found, fingerprints = _to_arrays(fingerprints_of(connection, keys))
+    return dict(zip(found.tolist(), describe_all(fingerprints)[0], strict=True))
+
+
+def _update(runtime: Runtime, connection: Connection, collection: Collection, state: _State | None) -> _State:
     after = 0
     if state and state.collection.uid == collection.uid:
         after = resumable(connection, collection, state.collection.change)
@@ -82,7 +89,7 @@ def _update(connection: Connection, collection: Collection, state: _State | None
     checksums = np.fromiter(map(zlib.crc32, fingerprints), np.uint32, len(keys))
     new = _Signatures(keys, checksums, *describe_all(fingerprints))
     if state is None:
-        return _State(collection, new, _group(keys, fingerprints))
+        return _State(collection, new, _group(runtime, connection, keys, fingerprints))
 
     outdated = np.concatenate([keys, removed_keys(connection, collection, after)])
     stays = ~np.isin(state.signatures.keys, outdated)
@@ -97,7 +104,7 @@ def _update(connection: Connection, collection: Collection, state: _State | None
         touched.update(known.keys[near].tolist(), known.keys[np.isin(known.checksums, checksums)].tolist())
     untouched = [group for group in state.groups if touched.isdisjoint(group)]
     touched.update(*(group for group in state.groups if not touched.isdisjoint(group)))
-    return _State(collection, known, sorted(untouched + groups_among(connection, sorted(touched))))
+    return _State(collection, known, sorted(untouched + groups_among(runtime, connection, sorted(touched))))
 
 
 def _to_arrays(rows: Iterable[tuple[int, bytes]]) -> tuple[Indices, NDArray[np.uint8]]:
@@ -108,5 +115,8 @@ def _to_arrays(rows: Iterable[tuple[int, bytes]]) -> tuple[Indices, NDArray[np.u
     return np.array(keys, np.int64), np.frombuffer(joined, np.uint8).reshape(-1, SIZE)
 
 
-def _group(keys: Indices, fingerprints: NDArray[np.uint8]) -> Groups:
-    return sorted(sorted(keys[group].tolist()) for group in copy_groups(fingerprints))
+def _group(
+    runtime: Runtime, connection: Connection, keys: Indices, fingerprints: NDArray[np.uint8]
+) -> Groups:
+    groups = copy_groups(fingerprints, StoredPictures(runtime, connection, keys))
+    return sorted(sorted(keys[group].tolist()) for group in groups)

@@ -30,7 +30,10 @@ def start_retraining(runtime: Runtime, name: str, wanted: Retraining, pair_file:
         _require_field(runtime, name, wanted.field)
     labelled = None if pair_file is None else sorted(read_pairs(runtime, runtime.collection(name), pair_file))
     with runtime.database.write() as connection:
-        collection = lenses.ensure_lens(connection, name, wanted.lens or DEFAULT_LENS)
+        lens = wanted.lens or DEFAULT_LENS
+        if wanted.new and lens in (each.lens for each in with_each_lens(connection, name)):
+            raise Conflict(f"There is already a lens {lens!r}. Choose another name, or retrain that one.")
+        collection = lenses.ensure_lens(connection, name, lens)
         if wanted.field is not None:
             lenses.set_label_field(connection, collection.lens_id, wanted.field or None)
         if labelled:

@@ -4,7 +4,6 @@ import { enterViewer } from "../base/address.js";
 import { collectionPath, get } from "../base/api.js";
 import { fill, h, keyedList } from "../base/dom.js";
 import { bytes, count, pathOf } from "../base/format.js";
-import { changeImages } from "../base/images.js";
 import { may } from "../base/session.js";
 import { announce, follow, say, state, write } from "../base/store.js";
 import { badge, button, heading } from "../components/controls.js";
@@ -26,6 +25,9 @@ export async function duplicatesView({ collection, signal }) {
     "Exact copies would be listed here, and resized, recompressed, rotated or mirrored ones.",
   );
   const show = keyedList(list, (/** @type {DuplicateGroup} */ group) => card(collection, group));
+  const dismissedList = h("ul.groups");
+  const dismissed = h("details", {}, h("summary", {}, "Dismissed"), dismissedList);
+  const showDismissed = keyedList(dismissedList, (/** @type {Dismissal} */ each) => dismissalCard(collection, each));
   let limit = PAGE;
   const more = button("Show more", () => {
     limit = Math.min(limit + PAGE, MOST_A_CALL);
@@ -39,19 +41,30 @@ export async function duplicatesView({ collection, signal }) {
     async () => {
       /** @type {DuplicateList} */
       const { groups, total } = await get(`${collectionPath(collection)}/duplicates`, { limit });
+      /** @type {{items: Dismissal[], next_cursor: string | null}} */
+      const dismissals = await get(`${collectionPath(collection)}/duplicates/dismissals`, { limit });
+      showDismissed(dismissals.items);
+      dismissed.hidden = !dismissals.items.length;
       const settledAt = [...list.children].findIndex((element) => element.matches("[data-settled]"));
       show(groups);
       if (document.activeElement === document.body)
         list.children[settledAt]?.querySelector("button")?.focus({ preventScroll: true });
       fill(tally, total ? `${count(total, "group")} of copies in ${collection.name}` : collection.name);
-      [none.hidden, more.hidden] = [total > 0, total === groups.length];
+      [none.hidden, more.hidden] = [total > 0, total === groups.length && !dismissals.next_cursor];
       announce();
     },
   );
   return {
-    element: h(".page.wide", {}, heading("Duplicates", tally), none, list, h(".grid-end", {}, more)),
+    element: h(".page.wide", {}, heading("Duplicates", tally), none, list, dismissed, h(".grid-end", {}, more)),
     openViewer: ({ image }, wanted) => image && openViewer(collection, image, wanted),
   };
+}
+
+/** @param {CollectionInfo} collection @param {Dismissal} dismissal */
+function dismissalCard(collection, { id, images }) {
+  const undo = () => write("DELETE", `${collectionPath(collection)}/duplicates/dismissals/${encodeURIComponent(id)}`);
+  const names = images.slice(0, SHOWN_OF_A_GROUP).map(pathOf).join(", ");
+  return h("li.card.stack", {}, h("p", {}, names), h(".actions", {}, may("write") && button("Undo", undo)));
 }
 
 /** @param {CollectionInfo} collection @param {DuplicateGroup} group */
@@ -67,17 +80,24 @@ function card(collection, { exact, images }) {
   }
   async function dismiss() {
     await write("POST", `${collectionPath(collection)}/duplicates/dismiss`, { ids });
-    settled("Dismissed. This group will not be listed again.");
+    settled("Dismissed. You can undo it under Dismissed.");
+  }
+  async function settle() {
+    const [keep, copies] = [ids.find((id) => kept.has(id)), doomed()];
+    for (let at = 0; at < copies.length; at += MOST_A_CALL) {
+      const body = { keep, delete: copies.slice(at, at + MOST_A_CALL) };
+      await write("POST", `${collectionPath(collection)}/duplicates/settle`, body);
+    }
+    settled(`Deleted ${count(copies.length, "copy", "copies")}.`);
   }
   const confirmDelete = () =>
     ask({
       title: `Delete ${count(doomed().length, "copy", "copies")}?`,
-      text: "Their marks go with them. Uploaded files are erased; imported ones stay in their folders.",
+      text: "The first kept image gets their metadata and marks. Uploads are erased; imported files stay where they are.",
       action: "Delete",
       isDangerous: true,
       applies: () => element.isConnected,
-      submit: async () =>
-        settled(`Deleted ${count(await changeImages(collection, "delete", doomed()), "copy", "copies")}.`),
+      submit: settle,
     });
   const prune = button("", confirmDelete, { kind: "primary" });
   function showChoice() {

@@ -151,15 +151,15 @@ async function askToRetrain(collection, lens) {
   const { fields: facets } = await readFacets(collection, {}, { limit: 1 });
   /** @param {FormData} form */
   async function submit(form) {
-    const [wanted, file] = [{ lens: lens?.name ?? nameIn(form), field: textOf(form, "field") }, form.get("file")];
+    const wanted = { lens: lens?.name ?? nameIn(form), field: textOf(form, "field"), new: !lens };
+    const file = form.get("file");
     const path = `${adminPath(collection)}/retrain`;
-    if (!lens) await refresh();
-    if (!lens && lensNamed(collection, wanted.lens)) throw new Problem(`There is already a lens \`${wanted.lens}\`.`);
     if (!(file instanceof File && file.name)) return write("POST", path, wanted);
     // A form cannot tell an empty field from a missing one.
     if (lens?.field && !wanted.field) await post(path, wanted);
     const body = new FormData();
-    for (const [name, value] of Object.entries({ ...wanted, file })) if (value) body.append(name, value);
+    for (const [name, value] of Object.entries({ ...wanted, file })) 
+      if (value) body.append(name, value === true ? "true" : value);
     await write("POST", `${path}/pairs`, body);
   }
   ask({

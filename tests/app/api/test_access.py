@@ -18,11 +18,12 @@ ROLES = ["search", "write", "admin"]
 OPEN = {"health", "readiness", "openapi", "get_page", "get_docs", "get_file"}
 NEEDS = {
     "search": """sign_in sign_out get_own_key get_metrics list_collections get_collection list_images get_image
-        get_thumbnail get_original list_duplicates search search_by_upload give_feedback get_search
+        get_thumbnail get_original list_duplicates list_dismissals
+        search search_by_upload give_feedback get_search
         list_vectors get_search_picture list_marks export_marks delete_marks list_lenses get_images get_facets
         save_marks""",
     "write": """upload_image upload_images put_vectors put_vectors_as_npy edit_image delete_image delete_images
-        dismiss_duplicates edit_images""",
+        dismiss_duplicates settle_duplicates undo_dismissal edit_images""",
     "admin": """create_collection delete_collection retrain retrain_from_pairs roll_back delete_lens
         import_folder change_features list_jobs get_job list_keys create_key revoke_key list_import_roots""",
 }

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from likelens.core.images import copy_detection, fingerprint
+from likelens.core.images.copy_confirmation import same_picture
 from likelens.core.images.decode import decode
 from likelens.core.retrieval import copies
 from tests.support.drawings import saved, scene
@@ -17,8 +18,17 @@ def prints(pictures):
     return np.array(rows, np.uint8).reshape(-1, fingerprint.SIZE)
 
 
+class InMemory(list):
+    def confirm(self, first, second):
+        pairs = zip(first, second, strict=True)
+        return np.array([not self or same_picture(self[one], self[other]) for one, other in pairs], bool)
+
+    def areas(self, rows):
+        return [self[row].width * self[row].height if self else 0 for row in rows]
+
+
 def groups(pictures):
-    return [group.tolist() for group in copies.copy_groups(prints(pictures))]
+    return [group.tolist() for group in copies.copy_groups(prints(pictures), InMemory(pictures))]
 
 
 def resaved(picture, scale=1, quality=60):
@@ -65,6 +75,17 @@ def test_pages_that_share_a_layout_are_no_copies():
     assert groups([*pages, resaved(pages[2], 0.7)]) == [[2, 8]]
 
 
+def test_the_next_shot_of_a_burst_is_no_copy():
+    def shot(step):
+        picture = scene(3)
+        ImageDraw.Draw(picture).ellipse((150 + step, 100, 164 + step, 114), "black", "white")
+        return picture
+
+    shots = [shot(step) for step in (0, 5, 10)]
+    assert copy_detection.are_copies(prints(shots[:1]), prints(shots[1:2]))
+    assert groups([*shots, resaved(shots[1], 0.7)]) == [[1, 3]]
+
+
 def test_blank_pictures_match_only_their_own_shade_and_shape():
     greys = [Image.new("RGB", (40, 30), (level,) * 3) for level in range(256)]
     others = [Image.new("RGB", size, "white") for size in [(80, 60), (30, 30), (300, 10)]]
@@ -91,6 +112,6 @@ def test_comparisons_grow_with_the_pictures_and_not_with_their_pairs(monkeypatch
         return copy_detection.are_copies(first, second)
 
     monkeypatch.setattr(copies, "are_copies", counting)
-    found = copies.copy_groups(np.concatenate([noise, noise[5:6], blanks]))
+    found = copies.copy_groups(np.concatenate([noise, noise[5:6], blanks]), InMemory())
     assert [group.tolist() for group in found] == [[5, 2000], list(range(2001, 22_001))]
     assert sum(compared) <= 4 * 2001

@@ -178,7 +178,9 @@ def test_duplicates_that_follow_changes_are_those_found_from_scratch(service, mo
         seeds[str(id)] = seed
 
     rng, seeds, sizes = np.random.default_rng(0), {}, []
-    monkeypatch.setattr(copies, "copy_groups", lambda rows: sizes.append(len(rows)) or copy_groups(rows))
+    monkeypatch.setattr(
+        copies, "copy_groups", lambda rows, *more: sizes.append(len(rows)) or copy_groups(rows, *more)
+    )
     service.create()
     for id in range(24):
         put(id, id % 18, 90)

@@ -301,3 +301,19 @@ def test_marks_outlive_the_file_of_recent_searches(sqlite_service):
     file.unlink()
     service.start()
     assert service.feedback(page)["results"] == page["results"]
+
+
+def test_creating_a_lens_under_a_taken_name_changes_nothing(sqlite_service):
+    service = sqlite_service
+    service.create("vectors", dimensions=2)
+    service.put({"a": [1, 0], "b": [1, 1], "c": [0, 1]}, lambda id: {"kind": id})
+
+    def create(rows):
+        file = {"file": b"first,second,similar\n" + rows}
+        return service.http.post(f"{ADMIN}/retrain/pairs", files=file, data={"lens": "mine", "new": True})
+
+    ok(create(b"a,b,1\na,c,0\n"), 202)
+    refused(create(b"b,c,1\n"), 409, "already a lens")
+    refused(service.http.post(f"{ADMIN}/retrain", json={"lens": "mine", "field": "kind", "new": True}), 409)
+    mine = ok(service.http.get(f"{C}/lenses"))["items"][1]
+    assert (mine["pairs"], mine["field"]) == (2, None)
