@@ -171,7 +171,9 @@ def list_dismissals(
     request: Request,
     name: CollectionName,
     limit: Limit = 50,
-    cursor: Annotated[Label | None, Query(description="The previous page's `next_cursor`.")] = None,
+    cursor: Annotated[
+        Label | None, Query(description="The previous page's `next_cursor`.", examples=["5f2c9a1e7b3d4c60"])
+    ] = None,
 ) -> DismissalList:
     """List the groups that were dismissed as not duplicates."""
     return duplicates.list_dismissals(

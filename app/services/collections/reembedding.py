@@ -11,8 +11,8 @@ import numpy as np
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.collections import FeatureChange
-from likelens.app.services.collections.swapping import hold_back_pictures
 from likelens.app.services.images.pictures import open_original
+from likelens.app.services.images.swapping import hold_back_pictures
 from likelens.app.services.jobs import Lease, enqueue, enqueue_retraining
 from likelens.app.storage.database import Connection, chunks
 from likelens.app.storage.queries.collections import Collection, find_collection, update_collection

@@ -13,9 +13,9 @@ from numpy.typing import ArrayLike
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.images import Stored
 from likelens.app.schemas.vectors import Written
-from likelens.app.services.collections.swapping import wait_for_swap
 from likelens.app.services.garbage import storing_files, try_collect_garbage
 from likelens.app.services.images.pictures import Extracted, read_picture
+from likelens.app.services.images.swapping import wait_for_swap
 from likelens.app.services.inputs import check_metadata, check_vectors
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.image_writes import FeaturesChanged, ImageColumns, put_images

@@ -13,9 +13,9 @@ from typing import BinaryIO, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from likelens.app.runtime import Runtime
-from likelens.app.services.collections.swapping import wait_for_swap
 from likelens.app.services.garbage import storing_files
 from likelens.app.services.images.pictures import Extracted, hash_of, read_picture
+from likelens.app.services.images.swapping import wait_for_swap
 from likelens.app.services.images.uploads import new_id
 from likelens.app.services.imports.folders import file_columns, undelete
 from likelens.app.services.imports.ray_reading import on_ray

@@ -68,7 +68,7 @@ def delete_dismissal(connection: Connection, collection: Collection, group_id: s
 def hand_over(connection: Connection, collection: Collection, others: Sequence[int], keep: int) -> None:
     """Give one image the marks, dismissals, pairs and searches of its copies. What it has itself stands."""
     asking = []
-    examples = sa.select(searches.c["id", "like_keys", "unlike_keys"]).join(lenses)
+    examples = sa.select(*searches.c["id", "like_keys", "unlike_keys"]).join(lenses)
     for id, *lists in connection.execute(examples.where(lenses.c.collection_id == collection.id)).all():
         like, unlike = ([*dict.fromkeys(keep if key in others else key for key in keys)] for keys in lists)
         if keep in like + unlike:  # an example is no result to mark

@@ -4,7 +4,6 @@ import { adminPath, collectionPath, post } from "../base/api.js";
 import { h, keyedList } from "../base/dom.js";
 import { count, figure, when } from "../base/format.js";
 import { readFacets } from "../base/images.js";
-import { Problem } from "../base/problems.js";
 import { may } from "../base/session.js";
 import { isOver, lastJob, latest, lensesOf, refresh, say, watch, write } from "../base/store.js";
 import { badge, button, field, heading, iconButton, live, select, table } from "../components/controls.js";
@@ -158,7 +157,7 @@ async function askToRetrain(collection, lens) {
     // A form cannot tell an empty field from a missing one.
     if (lens?.field && !wanted.field) await post(path, wanted);
     const body = new FormData();
-    for (const [name, value] of Object.entries({ ...wanted, file })) 
+    for (const [name, value] of Object.entries({ ...wanted, file }))
       if (value) body.append(name, value === true ? "true" : value);
     await write("POST", `${path}/pairs`, body);
   }

@@ -133,6 +133,9 @@ def test_duplicates_are_hidden_deleted_or_dismissed(page, client):
     press(exact, "Not duplicates")
     expect(page.get_by_text("No duplicates")).to_be_visible()
     assert [image.id for image in photos.images()] == ["large", "a", "b", "query"]
+    page.get_by_text("Dismissed", exact=True).click()
+    press(page, "Undo")
+    expect(exact).to_be_visible()
 
 
 def test_a_lens_is_trained_searched_through_and_rolled_back(page, client):
