@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from likelens.app.index.qdrant.filters import payload_of
+from likelens.app.index.qdrant.filters import payload_of, same_payload
 from likelens.app.index.qdrant.follower import Qdrant
 from likelens.app.index.segment import Record
 from likelens.app.storage.queries.changes import is_logged, removed_keys
@@ -12,7 +12,7 @@ from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.images import image_rows
 from likelens.app.storage.queries.indexes import keys_unchanged_since, remote_change
 
-_POINTS_PER_CALL = 2_000
+_POINTS_PER_CALL = 256
 
 
 def wrong_points(qdrant: Qdrant, collection: Collection, name: str) -> list[int]:
@@ -41,7 +41,7 @@ def _differences(qdrant: Qdrant, collection: Collection, name: str) -> list[int]
                     wrong += [] if key in removed else [key]
                 elif row.change <= change:
                     record = Record(row.id, row.metadata, row.file_info)
-                    wrong += [] if payload | {"sample_hash": 0} == payload_of(record, 0) else [key]
+                    wrong += [] if same_payload(payload, payload_of(record, 0)) else [key]
     missing: list[int] = np.setdiff1d(expected, np.concatenate(stored)).tolist()
     return sorted(wrong + missing)
 

@@ -3,47 +3,83 @@
 Fields and values are hashed, so that any name can be filtered on and Qdrant holds nobody's text.
 """
 
+import decimal
 import hashlib
 import math
+from collections.abc import Container
 from datetime import date
 from typing import Any
 
 import orjson
 from qdrant_client import models
 
-from likelens.app.index.filters import Condition, Filter, Scalar, fits_float
+from likelens.app.index.filters import Condition, Filter, Scalar
 from likelens.app.index.segment import Record
 
 PAYLOAD_INDEXES = {"is": models.PayloadSchemaType.KEYWORD, "sample_hash": models.PayloadSchemaType.INTEGER}
 _TEXT_BYTES = 6
 """Qdrant has no ranges over text, so a text's first bytes stand for it as a number."""
+_GRID = decimal.Context(prec=14, rounding=decimal.ROUND_FLOOR)
+"""Qdrant's JSON parser may change the last digit of a longer number, so ranges are exact only on this grid."""
+_LARGEST = 1e300
 
 
 def payload_of(record: Record, sample_hash: int) -> dict[str, Any]:
-    """Encode an image's fields as a point's payload."""
-    payload: dict[str, Any] = {"is": [], "sample_hash": sample_hash}
+    """Encode an image's fields as a point's payload.
+
+    `is` holds a token for each field, each value and each range key. Under the range keys are the numbers.
+    """
+    tokens, ranges = set[str](), dict[str, set[float]]()
     for field, value in ((record.file_info or {}) | record.metadata).items():
-        items = value if isinstance(value, list) else [value]
+        items, name = value if isinstance(value, list) else [value], _digest(field)
         if None not in items:
-            payload["is"].append(_digest(field))
+            tokens.add(name)
         for item in items:
             if isinstance(item, str):
-                payload.setdefault(f"t{_digest(field)}", []).append(_as_number(item, b"\0"))
+                ranges.setdefault(f"t{name}", set()).add(_as_number(item, b"\0"))
             elif type(item) in (int, float):
-                payload.setdefault(f"n{_digest(field)}", []).append(float(item))
+                ranges.setdefault(f"n{name}", set()).add(_on_grid(item))
             if item is not None and not isinstance(item, dict | list):
-                payload["is"].append(_token(field, item))
-    return payload
+                tokens.add(_token(field, item))
+    numbers = {key: sorted(values) for key, values in ranges.items()}
+    return {"is": sorted(tokens.union(ranges)), "sample_hash": sample_hash, **numbers}
 
 
-def translate(conditions: Filter) -> models.Filter | None:
-    """Translate a filter for Qdrant. Unless it `is_exact`, the result also passes some other images."""
-    return models.Filter(must=[_translated(each) for each in conditions]) if conditions else None
+def same_payload(stored: dict[str, Any], expected: dict[str, Any]) -> bool:
+    """Compare payloads but for their sample hashes, and for the last digit of numbers."""
+    return (
+        stored.keys() == expected.keys()
+        and stored["is"] == expected["is"]
+        and all(
+            isinstance(stored[key], list)
+            and len(stored[key]) == len(expected[key])
+            and all(map(_is_close, stored[key], expected[key]))
+            for key in expected.keys() - PAYLOAD_INDEXES.keys()
+        )
+    )
 
 
-def is_exact(conditions: Filter) -> bool:
-    """Tell whether Qdrant can evaluate a filter exactly."""
-    return all(isinstance(each.operand, frozenset) or fits_float(each.operand) for each in conditions)
+def translate(conditions: Filter, indexed: Container[str]) -> tuple[models.Filter | None, bool]:
+    """Translate a filter for Qdrant, and tell whether it is exact. If not, it also passes some other images.
+
+    A range whose key is not `indexed` only asks for that key, since Qdrant's strict mode refuses to scan.
+    """
+    must: list[Any] = []
+    is_exact = True
+    for condition in conditions:
+        key = range_key(condition)
+        if key is None or key in indexed:
+            must.append(_translated(condition))
+            is_exact &= key is None or _is_exact_bound(condition.operand)
+        else:
+            must.append(has_key(key))
+            is_exact = False
+    return models.Filter(must=must) if must else None, is_exact
+
+
+def has_key(key: str) -> models.Filter:
+    """Make the filter for the points that have a range key."""
+    return models.Filter(must=[_holds([key])])
 
 
 def range_key(condition: Condition) -> str | None:
@@ -62,8 +98,10 @@ def _translated(condition: Condition) -> models.Filter | models.FieldCondition:
             any_of.append(models.Filter(must_not=[_holds([_digest(field)])]))
         return models.Filter(should=any_of) if operator == "in" else models.Filter(must_not=any_of)
     if not isinstance(operand, str):
-        bound = operator if fits_float(operand) else operator[:2] + "e"
-        return models.FieldCondition(key=key, range=models.Range(**{bound: float(operand)}))
+        bound = _clamped(operand)
+        if not _is_exact_bound(operand):  # widened by more than a cell of the grid
+            bound += (abs(bound) * 1e-12 + 1e-300) * (-1 if operator in ("gte", "gt") else 1)
+        return models.FieldCondition(key=key, range=models.Range(**{operator: bound}))
     if condition.instant is not None:  # in another offset, the same instant may be written as another day
         day = date(1970, 1, 1).toordinal() + int(condition.instant // 86_400)
         day += -1 if operator in ("gte", "gt") else 1
@@ -73,6 +111,28 @@ def _translated(condition: Condition) -> models.Filter | models.FieldCondition:
     return models.FieldCondition(
         key=key, range=models.Range(gte=max(least, 0), lte=min(most, 256.0**_TEXT_BYTES))
     )
+
+
+def _on_grid(number: float) -> float:
+    """Move a number that lies between two points of the grid to their middle, which keeps its order to all points."""
+    exact = decimal.Decimal(repr(number))
+    below = _GRID.create_decimal(exact)
+    return _clamped(number if below == exact else float((below + _GRID.next_plus(below)) / 2))
+
+
+def _is_exact_bound(bound: object) -> bool:
+    """Tell whether a bound is on the grid, and of a size that Qdrant parses exactly."""
+    if not isinstance(bound, int | float) or not (bound == 0 or 1e-7 < abs(bound) < 1e15):
+        return False
+    return _GRID.create_decimal(repr(bound)) == decimal.Decimal(repr(bound))
+
+
+def _clamped(number: float) -> float:
+    return float(min(max(number, -_LARGEST), _LARGEST))
+
+
+def _is_close(stored: object, expected: float) -> bool:
+    return isinstance(stored, int | float) and math.isclose(stored, expected, rel_tol=1e-14, abs_tol=1e-300)
 
 
 def _holds(tokens: list[str]) -> models.FieldCondition:

@@ -4,18 +4,22 @@ One process at a time writes, under a lock, and records its progress in the tabl
 write to Qdrant is idempotent, so a process that dies halfway leaves nothing to undo.
 """
 
+import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import orjson
 from qdrant_client import QdrantClient, models
 
 from likelens.app.index.building import in_memory, segment_of
+from likelens.app.index.qdrant.calls import by_size, with_retries
 from likelens.app.index.qdrant.filters import PAYLOAD_INDEXES, payload_of
-from likelens.app.index.qdrant.retries import with_retries
+from likelens.app.index.qdrant.range_indexes import RangeIndexes
 from likelens.app.index.qdrant.snapshot import QdrantSnapshot
 from likelens.app.index.searchable import IndexId
 from likelens.app.index.segment import Segment
@@ -46,12 +50,23 @@ class Qdrant:
         self, settings: Settings, database: Database, lock: Callable[[str], AbstractContextManager[None]]
     ):
         api_key = settings.qdrant_api_key.get_secret_value() if settings.qdrant_api_key else None
+        port = 443 if str(settings.qdrant_url).lower().startswith("https://") else 6333  # if the URL has none
         self.client = with_retries(
-            QdrantClient(settings.qdrant_url, api_key=api_key, timeout=30, check_compatibility=False)
+            QdrantClient(
+                settings.qdrant_url, port=port, api_key=api_key, timeout=30, check_compatibility=False
+            )
         )
         self.settings = settings
         self.database = database
-        self.lock = lock
+        self._lock = lock
+        self._queues: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._writers = threading.Semaphore(settings.database_connections // 3)
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Lock an index against other writers. A holder needs up to three connections, so only a few go at once."""
+        with self._queues[name], self._writers, self._lock(name):
+            yield
 
     def require_answer(self) -> None:
         """Raise `Unavailable` unless Qdrant answers."""
@@ -83,6 +98,7 @@ class QdrantIndex:
         self._qdrant = qdrant
         self._collection = collection
         self._name = name
+        self._range_indexes = RangeIndexes(qdrant.client, name)
         self.loaded = self._caught_up(verify=True)
 
     def snapshot(self, change: int) -> QdrantSnapshot:
@@ -103,6 +119,8 @@ class QdrantIndex:
     def _caught_up(self, *, verify: bool) -> QdrantSnapshot:
         """Copy the new changes. With `verify`, also make sure that Qdrant still has all that it was given."""
         qdrant, client = self._qdrant, self._qdrant.client
+        if verify:  # another process may have rebuilt it
+            self._range_indexes.forget()
         with qdrant.lock(self._name):
             with qdrant.database.read() as connection:
                 change = indexes.remote_change(connection, self._name)
@@ -112,7 +130,7 @@ class QdrantIndex:
             if verify and change and client.count(self._name, exact=True).count != size:
                 until, size = self._copy(self._recreate())
         seen = (client, qdrant.database, self._collection, self.search_space)
-        return QdrantSnapshot(*seen, self._name, self._projections, until, size)
+        return QdrantSnapshot(*seen, self._name, self._projections, self._range_indexes, until, size)
 
     @cached_property
     def _projections(self) -> Projections:
@@ -131,6 +149,7 @@ class QdrantIndex:
         with self._qdrant.database.write() as connection:
             indexes.reset_remote(connection, self._name, pack(projections.to_arrays()))
         client.delete_collection(self._name)
+        self._range_indexes.forget()
         client.create_collection(
             self._name,
             {
@@ -141,7 +160,7 @@ class QdrantIndex:
             },
             shard_number=settings.qdrant_shards,
             replication_factor=settings.qdrant_replicas,
-            write_consistency_factor=settings.qdrant_replicas // 2 + 1,
+            write_consistency_factor=(settings.qdrant_replicas + 1) // 2,  # of two, one may be lost
         )
         # Before the points, so that the graph is built for filters.
         for field, kind in PAYLOAD_INDEXES.items():
@@ -170,12 +189,16 @@ class QdrantIndex:
         if not len(segment):
             return
         records = zip(segment.records(0, len(segment)), segment.sample_hash.tolist(), strict=True)
-        projected = {
-            name: (segment.rows @ getattr(self._projections, name)).tolist() for name in ("near", "wide")
-        }
-        payloads: list[Any] = [payload_of(*each) for each in records]
-        batch = models.Batch(ids=segment.keys.tolist(), vectors=projected, payloads=payloads)
-        self._qdrant.client.upsert(self._name, batch, **_IN_ORDER)
+        near, wide = (
+            (segment.rows @ each).tolist() for each in (self._projections.near, self._projections.wide)
+        )
+        points = (
+            {"id": key, "vector": {"near": one, "wide": other}, "payload": payload_of(*record)}
+            for key, one, other, record in zip(segment.keys.tolist(), near, wide, records, strict=True)
+        )
+        for batch in by_size(points, lambda point: len(orjson.dumps(point))):
+            structs = list(map(models.PointStruct.model_validate, batch))
+            self._qdrant.client.upsert(self._name, structs, **_IN_ORDER)
 
     def _delete(self, keys: Sequence[int]) -> None:
         for chunk in chunks(keys, 10_000):

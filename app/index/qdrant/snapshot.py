@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass
+from functools import cached_property, partial
 from itertools import islice, zip_longest
 from typing import Any
 
@@ -12,7 +12,9 @@ from qdrant_client import QdrantClient, models
 
 from likelens.app.index.building import segment_of
 from likelens.app.index.filters import Filter
-from likelens.app.index.qdrant.filters import is_exact, range_key, translate
+from likelens.app.index.qdrant.calls import by_size
+from likelens.app.index.qdrant.filters import translate
+from likelens.app.index.qdrant.range_indexes import RangeIndexes
 from likelens.app.index.searchable import Hit
 from likelens.app.index.segment import Record
 from likelens.app.index.snapshot import Part, Snapshot
@@ -39,13 +41,13 @@ class QdrantSnapshot:
     search_space: SearchSpace
     name: str
     projections: Projections
+    range_indexes: RangeIndexes
     change: int
     size: int
     is_fast = False
     can_filter_groups = False
     failed: bool = False
     """A call went wrong, so the next one first checks that the index is still there."""
-    _indexed: set[str] = field(default_factory=set)
 
     @cached_property
     def background(self) -> Matrix:
@@ -62,22 +64,25 @@ class QdrantSnapshot:
         return self._fetched(keys).records(keys)
 
     def listing(self, conditions: Filter, after: int, count: int) -> tuple[Indices, int]:
-        keys = np.fromiter(islice(self._passing(conditions, after), count), np.int64)
-        if not is_exact(conditions):
-            return keys, sum(1 for _ in self._passing(conditions, 0))
+        translated, is_exact = self._filter(conditions)
+        passing = partial(self._passing, translated, () if is_exact else conditions)
+        keys = np.fromiter(islice(passing(after), count), np.int64)
+        if not is_exact:
+            return keys, sum(1 for _ in passing(0))
         with self.client() as client:
-            return keys, client.count(self.name, self._filter(conditions), exact=True).count
+            return keys, client.count(self.name, translated, exact=True).count
 
     def best(self, scorer: Scorer, conditions: Filter, left_out: Indices, count: int) -> list[Hit]:
         assert isinstance(scorer, Ranker)
-        wanted, stored = count + len(left_out), _Lookup(self, self._filter(conditions))
+        translated, is_exact = self._filter(conditions)
+        wanted, stored = count + len(left_out), _Lookup(self, translated)
         needed = self.projections.size_for(scorer, wanted, filtered=bool(conditions))
         size = _GROWTH * needed
         while True:
             keys, scores = self.projections.shortlist(stored, scorer, size, wanted)
-            chosen = keys[top_indices(scores, 2 * wanted)] if is_exact(conditions) else keys
+            chosen = keys[top_indices(scores, 2 * wanted)] if is_exact else keys
             hits = self._fetched(chosen).best(scorer, conditions, left_out, count)
-            if (len(hits) == count and is_exact(conditions)) or 4 * len(keys) < size or size > 2 * self.size:
+            if (len(hits) == count and is_exact) or 4 * len(keys) < size or size > 2 * self.size:
                 return hits
             # An inexact filter: go on until as many of the shortlist pass as would under an exact one.
             if self._fetched(keys).listing(conditions, 0, 0)[1] >= needed:
@@ -100,21 +105,19 @@ class QdrantSnapshot:
             segment = segment_of(connection, self.collection, np.unique(keys).tolist(), self.search_space)
         return Snapshot(self.search_space.width, (Part(segment),))
 
-    def _filter(self, conditions: Filter) -> models.Filter | None:
-        for key in {key for each in conditions if (key := range_key(each))} - self._indexed:
-            with self.client() as client:
-                client.create_payload_index(self.name, key, models.PayloadSchemaType.FLOAT, wait=False)
-            self._indexed.add(key)
-        return translate(conditions)
+    def _filter(self, conditions: Filter) -> tuple[models.Filter | None, bool]:
+        with self.client():
+            return translate(conditions, self.range_indexes.provide(conditions))
 
-    def _passing(self, conditions: Filter, after: int) -> Iterator[int]:
+    def _passing(self, translated: models.Filter | None, rest: Filter, after: int) -> Iterator[int]:
+        """Stream the keys that pass a filter in Qdrant, and then the `rest` here."""
         start: models.ExtendedPointId | None = after + 1
         while start is not None:
             with self.client() as client:
                 options: dict[str, Any] = {"offset": start, "with_payload": False}
-                points, start = client.scroll(self.name, self._filter(conditions), _KEYS_PER_CALL, **options)
+                points, start = client.scroll(self.name, translated, _KEYS_PER_CALL, **options)
             keys = np.array([point.id for point in points], np.int64)
-            yield from (keys if is_exact(conditions) else self._fetched(keys).keys(conditions)).tolist()
+            yield from (self._fetched(keys).keys(rest) if rest else keys).tolist()
 
 
 @dataclass(frozen=True)
@@ -141,7 +144,12 @@ class _Lookup:
             "params": models.SearchParams(hnsw_ef=count),
         }
         requests = [models.QueryRequest(query=probe, **common) for probe in probes.tolist()]
+        size = (
+            len(requests[0].model_dump_json(exclude_none=True)) if requests else 0
+        )  # each repeats the filter
+        answers = []
         with self.snapshot.client() as client:
-            answers = client.query_batch_points(self.snapshot.name, requests)
+            for batch in by_size(requests, lambda _: size):
+                answers += client.query_batch_points(self.snapshot.name, batch)
         ranks = zip_longest(*(answer.points for answer in answers))
         return np.array([point.id for rank in ranks for point in rank if point], np.int64)

@@ -1,9 +1,11 @@
 """One suite for both places that a shortlist can come from.
 
-Qdrant is its client's local mode, or the server at LIKELENS_TEST_QDRANT_URL.
+Qdrant is its embedded engine, or the server at LIKELENS_TEST_QDRANT_URL.
 """
 
+import itertools
 import json
+import operator
 import os
 import socket
 import threading
@@ -16,7 +18,8 @@ from qdrant_client import models
 
 from likelens.app.index import registry
 from likelens.app.index.local import follower
-from likelens.app.index.qdrant import retries
+from likelens.app.index.qdrant import calls, range_indexes
+from likelens.app.index.qdrant import follower as qdrant_follower
 from likelens.app.index.snapshot import Snapshot
 from likelens.app.runtime import Runtime
 from likelens.app.services.check.checking import check
@@ -24,12 +27,11 @@ from likelens.app.settings import Settings
 from likelens.core.arrays import unit_rows
 from likelens.core.errors import Unavailable
 from tests.support.ledger import require_down
+from tests.support.qdrant import EdgeClient
 from tests.support.service import C, Service, ids, ok, refused
 
-pytestmark = pytest.mark.filterwarnings("ignore:.*local:UserWarning", "ignore:.*Local mode:UserWarning")
-
 COUNT = 1_600
-QDRANT = os.environ.get("LIKELENS_TEST_QDRANT_URL", ":memory:")
+QDRANT = os.environ.get("LIKELENS_TEST_QDRANT_URL")
 
 
 def metadata(id):
@@ -37,6 +39,8 @@ def metadata(id):
     fields = {
         "n": n,
         "kind": n % 4,
+        "root": n**0.5,
+        "tiny": n * 1.1e-30,
         "nanoseconds": 2**60 + n,
         "day": f"2020-{n % 12 + 1:02}-15T12:00:00",
         "sent": ["2019-12-31T23:00:00-05:00", "2020-01-01T01:00:00+05:00"][n % 2],
@@ -49,7 +53,11 @@ def metadata(id):
 def filled(request, tmp_path, monkeypatch):
     monkeypatch.setattr(follower, "EXACT_ROWS", 100)
     monkeypatch.setattr(registry, "REFIT_AT_ONCE", 1_000)
-    service = Service(data_dir=tmp_path, qdrant_url=QDRANT if request.param == "qdrant" else None)
+    if not QDRANT:
+        engine = EdgeClient(tmp_path / "qdrant")
+        monkeypatch.setattr(qdrant_follower, "QdrantClient", lambda *_, **__: engine)
+    url = (QDRANT or "embedded") if request.param == "qdrant" else None
+    service = Service(data_dir=tmp_path, qdrant_url=url)
     rng = np.random.default_rng(0)
     kinds = 0.1 * rng.normal(size=(COUNT, 4)) + np.eye(4)[np.arange(COUNT) % 4]
     service.vectors = unit_rows(np.c_[kinds, rng.normal(size=(COUNT, 12))])
@@ -87,6 +95,7 @@ FILTERS = [
     ({"sent": {"gte": "2020-01-01T00:00:00Z"}}, lambda n: n % 2 == 0),
     ({"sent": {"lt": "2019-12-31T22:00:00Z", "gt": "0001-01-01T00:00Z"}}, lambda n: n % 2 == 1),
     ({"nanoseconds": {"gt": 2**60 + 1, "lt": 2**60 + 5}}, lambda n: 1 < n < 5),
+    ({"absent": {"gt": 0}}, lambda n: False),
     ({"kind": {"in": []}}, lambda n: False),
 ]
 
@@ -190,6 +199,67 @@ def test_check_finds_and_repairs_wrong_points_in_qdrant_but_ignores_lag(filled):
     assert sorted(ids(filled.search(like=["7"], filter={"n": {"in": [0, 1]}}))) == ["0", "1"]
 
 
+def listed(service, conditions):
+    page = ok(service.http.get(f"{C}/images", params={"filter": json.dumps(conditions), "limit": 9}))
+    assert page["total"] == len(page["items"])
+    return [item["id"] for item in page["items"]]
+
+
+@pytest.mark.parametrize("filled", ["qdrant"], indirect=True)
+def test_ranges_in_qdrant_are_exact_to_the_last_digit_and_its_indexes_are_bounded(filled, monkeypatch):
+    monkeypatch.setattr(range_indexes, "MOST_INDEXES", 5)
+    assert listed(filled, {f"absent{n}": {"gt": 0} for n in range(8)}) == []
+    edges = [0.3, 0.1 + 0.2, 0.29999999999999993, -0.3, 5e-324, 0, 1.7976931348623157e308, 2**62 + 1]
+    filled.put({f"e{n}": filled.vectors[n] for n in range(8)}, lambda id: {"edge": edges[int(id[1:])]})
+    for bound, name in itertools.product(edges, ["gt", "gte", "lt", "lte"]):
+        compare = getattr(operator, name.replace("te", "e"))
+        expected = [f"e{n}" for n, value in enumerate(edges) if compare(value, bound)]
+        assert listed(filled, {"edge": {name: bound}}) == expected, (name, bound)
+    for field, numbers in {"root": range(40), "tiny": range(40), "n": [5], "nanoseconds": [5]}.items():
+        for id in map(str, numbers):
+            value = metadata(id)[field]
+            assert listed(filled, {field: {"gte": value, "lte": value}}) == [id]
+    assert ids(filled.search(like=["7"], filter={"n": {"lt": 1}})) == ["0"]
+    name = filled.runtime.indexes.loaded(filled.runtime.collection("c")).name
+    assert len(filled.runtime.qdrant.client.get_collection(name).payload_schema) == 5
+
+
+@pytest.mark.parametrize("filled", ["qdrant"], indirect=True)
+def test_large_metadata_and_filters_stay_within_qdrants_limit_on_a_request(filled, monkeypatch):
+    monkeypatch.setattr(calls, "CALL_BYTES", calls.CALL_BYTES // 100)
+    monkeypatch.setattr(EdgeClient, "most_bytes", EdgeClient.most_bytes // 100)
+    filled.put({f"new{n}": filled.vectors[n] for n in range(40)}, lambda id: {"many": list(range(500))})
+    found = filled.search(like=list(map(str, range(30))), filter={"many": {"in": list(range(5_000))}}, k=50)
+    assert len(ids(found)) == 40
+
+
+@pytest.mark.parametrize(("replicas", "needed"), [(1, 1), (2, 1), (3, 2)])
+def test_a_write_to_qdrant_needs_no_more_copies_than_a_lost_node_leaves(
+    tmp_path, monkeypatch, replicas, needed
+):
+    engine = EdgeClient(tmp_path / "qdrant")
+    monkeypatch.setattr(qdrant_follower, "QdrantClient", lambda *_, **__: engine)
+    monkeypatch.setattr(follower, "EXACT_ROWS", 2)
+    service = Service(data_dir=tmp_path, qdrant_url="embedded", qdrant_replicas=replicas)
+    service.create("vectors", dimensions=2)
+    service.put({"a": [1, 0], "b": [1, 1], "c": [0, 1]})
+    assert ids(service.search(like=["a"])) == ["b", "c"]
+    assert (engine.options["replication_factor"], engine.options["write_consistency_factor"]) == (
+        replicas,
+        needed,
+    )
+    service.stop()
+
+
+@pytest.mark.parametrize(
+    ("url", "port"),
+    [("https://localhost", 443), ("https://localhost:6333", 6333), ("http://localhost", 6333)],
+)
+def test_qdrants_port_follows_the_url(url, port):
+    qdrant = qdrant_follower.Qdrant(Settings(qdrant_url=url), None, None)
+    assert qdrant.client._client._client.rest_uri.endswith(f"://localhost:{port}")
+
+
 @pytest.mark.parametrize(
     ("script", "message"),
     [
@@ -197,10 +267,11 @@ def test_check_finds_and_repairs_wrong_points_in_qdrant_but_ignores_lag(filled):
         ([429, 200], None),
         ([429, 429, 429], "status 429"),
         ([403], "LIKELENS_QDRANT_API_KEY"),
+        ([400], "status 400: Its own words.$"),
     ],
 )
 def test_a_call_to_qdrant_is_retried_only_after_transient_errors(tmp_path, monkeypatch, script, message):
-    left = list(script)
+    left, refusal = list(script), b'{"status": {"error": "Its own words"}}'
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -208,9 +279,9 @@ def test_a_call_to_qdrant_is_retried_only_after_transient_errors(tmp_path, monke
                 self.send_response_only(status)
                 self.send_header("Retry-After", "1")
                 self.end_headers()
-                self.wfile.write(b'{"result": {"exists": true}}')
+                self.wfile.write(b'{"result": {"exists": true}}' if status == 200 else refusal)
 
-    monkeypatch.setattr(retries, "time", SimpleNamespace(sleep=lambda _: None, monotonic=lambda: 0))
+    monkeypatch.setattr(calls, "time", SimpleNamespace(sleep=lambda _: None, monotonic=lambda: 0))
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
