@@ -110,6 +110,7 @@ skipped_files = Table(  # files that an import need not open again until they ch
     _required("file_size", BigInteger),
     _required("modified_ns", BigInteger),
     Column("reason", Text),  # null when there is nothing to report, as with a text file
+    Column("sha256", Text),  # of a file whose image was deleted
 )
 
 images = Table(

@@ -20,7 +20,7 @@ from likelens.core.images.fingerprint import SIZE as FINGERPRINT_BYTES
 from likelens.core.layout import Layout
 
 FORMAT = "likelens archive"
-VERSION = 1
+VERSION = 2
 MANIFEST = "manifest.json"
 
 
@@ -127,6 +127,7 @@ class SkippedFileRecord(Record):
     file_size: Count
     modified_ns: Int64
     reason: Text | None
+    sha256: Sha256 | None = None
 
 
 class ImageRecord(Record):

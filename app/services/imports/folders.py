@@ -1,10 +1,12 @@
 """Registering the folders that a collection reads in place, and keeping their images' locations up to date."""
 
+import glob
 import os
 from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any
 
 from likelens.app.services.images.uploads import new_id
+from likelens.app.services.imports.scan import normal_pattern
 from likelens.app.storage.database import Connection
 from likelens.app.storage.files.roots import FileStat, is_bucket
 from likelens.app.storage.queries import folders as queries
@@ -32,6 +34,9 @@ def register_folder(
     if exclude is None:
         earlier = inner + [each for each in known if _has_moved_to(connection, each, root)]
         exclude = [pattern for each in earlier for pattern in each.exclude]
+        for each in inner:  # a path within it is now longer
+            prefix = glob.escape(shown_path(each.root[len(root) :].strip(b"/")))
+            exclude += [f"{prefix}/{path}" for path in map(normal_pattern, each.exclude) if path]
     folder = queries.insert_folder(connection, collection, root, list(exclude))
     for each in inner:
         _absorb(connection, collection, folder, each)
@@ -47,7 +52,7 @@ def _absorb(connection: Connection, collection: Collection, outer: Folder, inner
     edits = {i.key: ImageColumns(folder_id=outer.id, path=prefix + i.path) for i in soft_deleted}
     edit_images(connection, collection, edits)
     skipped = queries.skipped_in(connection, inner)
-    queries.add_skipped(connection, outer, {prefix + path: file for path, file in skipped.items()})
+    queries.add_skipped(connection, outer, [(prefix + path, file) for path, file in skipped])
     queries.delete_folder_if_unused(connection, inner)
 
 

@@ -12,7 +12,7 @@ from likelens.app.errors import Conflict, Forbidden, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.garbage import try_collect_garbage
 from likelens.app.services.imports import folders
-from likelens.app.services.imports.moves import find_move_candidates, take_over_copies
+from likelens.app.services.imports.moves import find_move_candidates, retire_images
 from likelens.app.services.imports.plan import Plan, make_plan
 from likelens.app.services.imports.reading import Source, read_files
 from likelens.app.services.imports.scan import Listing, is_within_any, scan_bucket, scan_folder
@@ -21,8 +21,8 @@ from likelens.app.storage.files.roots import Place, bucket_at, is_bucket, root_o
 from likelens.app.storage.locks import Busy
 from likelens.app.storage.queries import folders as queries
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.folders import Folder, SkippedFile
-from likelens.app.storage.queries.image_writes import FeaturesChanged, soft_delete_images
+from likelens.app.storage.queries.folders import Folder, Skip
+from likelens.app.storage.queries.image_writes import FeaturesChanged
 from likelens.core.tabular.paths import is_within, join_path, shown_path
 
 log = logging.getLogger(__name__)
@@ -133,7 +133,7 @@ def _import(
         retry=options.retry,
     )
     unread = listing.unreadable | {path: file.reason for path, file in plan.skipped_files.items()}
-    _apply_moves(runtime, collection, folder, listing, plan, skipped, prune=options.prune)
+    _apply_moves(runtime, collection, folder, listing, plan, skipped)
     _remove_gone(runtime, collection, plan)
     own_keys = {image.key for image in known} if plan.matched or plan.to_read else set()
     moved = sum(path != image.path or image.key not in own_keys for path, image in plan.matched.items())
@@ -146,6 +146,7 @@ def _import(
         for batch in read_files(runtime, collection, source, listing.files, plan.to_read, options.ray):
             summary.added += batch.added
             summary.updated += batch.updated
+            summary.removed += batch.removed
             unread |= batch.skipped
             done += batch.added + batch.updated + len(batch.skipped)
             report(done, len(plan.to_read))
@@ -155,7 +156,7 @@ def _import(
     if options.prune:  # only now, when the images whose files have come back are undeleted
         with runtime.database.write() as connection:
             folders.purge_soft_deleted(connection, folder, unread)
-    if options.prune or moved or any(image and image.key not in own_keys for image in plan.to_read.values()):
+    if options.prune or moved or any(i.key not in own_keys for each in plan.to_read.values() for i in each):
         _delete_unused_folders(runtime, collection)
 
 
@@ -197,32 +198,24 @@ def _apply_moves(
     folder: Folder,
     listing: Listing,
     plan: Plan,
-    skipped: dict[bytes, SkippedFile],
-    *,
-    prune: bool,
+    skipped: Sequence[Skip],
 ) -> None:
     """Store the new paths of images and skipped files. A file whose image was deleted stays out if it comes back."""
-    moved = {path: file for path, file in plan.skipped_files.items() if skipped.get(path) != file}
-    outdated = [
-        p for p in skipped if plan.skipped_files.get(p) != skipped[p] and (prune or p in listing.files)
-    ]
-    if plan.matched or moved or outdated:
+    moved = set(plan.skipped_files.items()).difference(skipped)
+    if plan.matched or moved or plan.outdated_skips:
         with runtime.database.write() as connection:  # all at once, because files may have swapped names
             same = queries.unchanged_keys(connection, list(plan.matched.values()))
             moves = {i.key: (path, listing.files[path]) for path, i in plan.matched.items() if i.key in same}
             folders.move_images(connection, collection, folder, moves)
-            queries.delete_skipped(connection, folder, outdated)
+            queries.delete_skipped(connection, folder, plan.outdated_skips)
             queries.add_skipped(connection, folder, moved)
 
 
 def _remove_gone(runtime: Runtime, collection: Collection, plan: Plan) -> None:
-    """Soft-delete the images whose files are gone, unless they can take over a copy's file."""
-    changed = {image.key for image in (*plan.gone, *plan.missing, *plan.to_read.values()) if image}
+    changed = {image.key for each in (plan.gone, plan.missing, *plan.to_read.values()) for image in each}
     for chunk in chunks(plan.gone, 2_000):
         with runtime.database.write() as connection:
-            keys = queries.unchanged_keys(connection, chunk)
-            keys -= take_over_copies(connection, collection, [i for i in chunk if i.key in keys], changed)
-            soft_delete_images(connection, collection, sorted(keys))
+            retire_images(connection, collection, chunk, changed)
 
 
 def _delete_unused_folders(runtime: Runtime, collection: Collection) -> None:

@@ -11,8 +11,8 @@ from likelens.app.services.imports.scan import stat_lookup
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries import folders as queries
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.folders import Folder, ImportedImage, SkippedFile
-from likelens.app.storage.queries.image_writes import edit_images, remove_images
+from likelens.app.storage.queries.folders import Folder, ImportedImage, Skip
+from likelens.app.storage.queries.image_writes import edit_images, remove_images, soft_delete_images
 from likelens.app.storage.queries.images import image_rows
 from likelens.core.errors import LikelensError
 from likelens.core.tabular.paths import join_path
@@ -27,22 +27,29 @@ def find_move_candidates(
         here = queries.soft_deleted_images(connection, folder)
         elsewhere = [image for each in others for image in queries.soft_deleted_images(connection, each)]
     images: list[ImportedImage] = []
-    files: dict[bytes, SkippedFile] = {}
+    files: list[Skip] = []
     for other in others:
         with runtime.database.read() as connection:
             known = [i for i in queries.imported_images(connection, other) if i.file_size in sizes]
-            skipped = {
-                p: f for p, f in queries.skipped_in(connection, other).items() if f.stat.file_size in sizes
-            }
+            skipped = [(p, f) for p, f in queries.skipped_in(connection, other) if f.stat.file_size in sizes]
         if known or skipped:
             with suppress(LikelensError):  # a bucket that cannot be listed keeps its images
                 stat_of = stat_lookup(other.root, runtime.settings)
                 images += [image for image in known if not stat_of(image.path)]
-                files |= {join_path(other.root, path): f for path, f in skipped.items() if not stat_of(path)}
+                files += [(join_path(other.root, path), f) for path, f in skipped if stat_of(path) != f.stat]
     return MoveCandidates(images, files, here, elsewhere)
 
 
-def take_over_copies(
+def retire_images(
+    connection: Connection, collection: Collection, gone: Sequence[ImportedImage], changed: Container[int]
+) -> int:
+    """Soft-delete the images whose files are gone, unless they can take over a copy's file, and count them."""
+    keys = queries.unchanged_keys(connection, gone)
+    keys -= _take_over_copies(connection, collection, [i for i in gone if i.key in keys], changed)
+    return soft_delete_images(connection, collection, sorted(keys))
+
+
+def _take_over_copies(
     connection: Connection, collection: Collection, gone: Sequence[ImportedImage], changed: Container[int]
 ) -> set[int]:
     """Let each image whose file is gone, and which users have worked on, take the file of a later, untouched copy.

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from likelens.app.services.imports.scan import Listing
-from likelens.app.storage.queries.folders import ImportedImage, SkippedFile
+from likelens.app.storage.files.roots import FileStat
+from likelens.app.storage.queries.folders import ImportedImage, Skip, SkippedFile
 
 _MOUNTED_IMAGES = 20
 """An empty folder that held this many images is taken for a drive that is not mounted."""
@@ -17,7 +18,7 @@ class MoveCandidates(NamedTuple):
 
     images: Sequence[ImportedImage] = ()
     """Those of other folders."""
-    skipped_files: Mapping[bytes, SkippedFile] = {}
+    skipped_files: Sequence[Skip] = ()
     """Those of other folders, by their full paths."""
     soft_deleted_here: Sequence[ImportedImage] = ()
     soft_deleted_elsewhere: Sequence[ImportedImage] = ()
@@ -29,10 +30,11 @@ class Plan:
 
     unchanged: int = 0
     skipped_files: dict[bytes, SkippedFile] = field(default_factory=dict)
+    outdated_skips: set[Skip] = field(default_factory=set)
     matched: dict[bytes, ImportedImage] = field(default_factory=dict)
     """Files with the bytes of a known image, which has moved or only has a new time."""
-    to_read: dict[bytes, ImportedImage | None] = field(default_factory=dict)
-    """Each with the image that it replaces or undeletes."""
+    to_read: dict[bytes, list[ImportedImage]] = field(default_factory=dict)
+    """Each with the images that it may be a version of, the likeliest first."""
     gone: list[ImportedImage] = field(default_factory=list)
     """Images to soft-delete."""
     missing: list[ImportedImage] = field(default_factory=list)
@@ -42,7 +44,7 @@ class Plan:
 def make_plan(
     listing: Listing,
     known: Sequence[ImportedImage],
-    skipped_files: Mapping[bytes, SkippedFile],
+    skipped_files: Sequence[Skip],
     find_move_candidates: Callable[[set[int]], MoveCandidates],
     hash_files: Callable[[list[bytes]], Mapping[bytes, str | None]],
     *,
@@ -52,16 +54,15 @@ def make_plan(
     """Decide the fate of each listed file and each known image.
 
     `find_move_candidates` is given the sizes of the new files, if there are any. Only new files with the size of
-    an image that has lost its own file are hashed.
+    an image that has lost its own file, or of a deleted one's file that has left, are hashed.
     """
     unchanged = {image.path: image for image in known if listing.files.get(image.path) == image[-2:]}
     displaced = [image for image in known if unchanged.get(image.path) is not image]
     pending = sorted(listing.files.keys() - unchanged.keys())
     plan = Plan(unchanged=len(unchanged))
+    remembered = () if retry else skipped_files
     plan.skipped_files = {
-        path: skipped
-        for path in pending
-        if not retry and (skipped := skipped_files.get(path)) and skipped.stat == listing.files[path]
+        p: f for p, f in remembered if p not in unchanged and listing.files.get(p) == f.stat
     }
     new = {path: listing.files[path].file_size for path in pending if path not in plan.skipped_files}
 
@@ -70,39 +71,77 @@ def make_plan(
     candidates = [
         i for each in (displaced, moved.images, soft_deleted) for i in sorted(each, key=lambda i: i.path)
     ]
-    sizes = {image.file_size for image in candidates}
+    left = [
+        (p, f) for p, f in (*remembered, *moved.skipped_files) if not retry and listing.files.get(p) != f.stat
+    ]
+    sizes = {image.file_size for image in candidates} | {f.stat.file_size for _, f in left if f.sha256}
     hashes = hash_files([path for path, size in new.items() if size in sizes])
     matches = _match_by_hash(hashes, candidates) if hashes else {}
     soft_deleted_keys = {image.key for image in soft_deleted}
     for path, match in matches.items():
         if match.key in soft_deleted_keys:
-            plan.to_read[path] = match
+            plan.to_read[path] = [match]
         else:
             plan.matched[path] = match
 
     accounted = {image.key for image in matches.values()}
-    at_path = {i.path: i for i in (*moved.soft_deleted_here, *displaced) if i.key not in accounted}
-    remembered = {} if retry else {**moved.skipped_files, **skipped_files}
-    vacated = {(_tail(path), f.stat): f for path, f in remembered.items() if path not in listing.files}
+    at_path: dict[bytes, list[ImportedImage]] = defaultdict(list)
+    for image in (*displaced, *reversed(moved.soft_deleted_here)):
+        if image.key not in accounted:
+            at_path[image.path].append(image)
+    followed = _follow_skipped({p: listing.files[p] for p in new if p not in matches}, hashes, left)
+    for path, (_, file) in followed.items():
+        plan.skipped_files[path] = file._replace(stat=listing.files[path])
     for path in pending:
-        if path in matches:
-            continue
-        # An image whose file has become unreadable stays as it was, until the file is fixed.
-        image = at_path.get(path)
-        accounted.update([image.key] if image else [])
-        if skipped := plan.skipped_files.get(path) or vacated.get((_tail(path), listing.files[path])):
-            plan.skipped_files[path] = skipped
-        else:
-            plan.to_read[path] = image
-
-    absent = [image for image in displaced if image.key not in accounted]
-    emptied = Counter(f for image in absent for f in _ancestors(image.path) if f in listing.empty_folders)
-    offline = {*listing.unreadable, *(folder for folder, n in emptied.items() if n >= _MOUNTED_IMAGES)}
-    mostly_empty = 2 * len(absent) > len(known)
-    for image in absent:
-        is_kept = not prune and (mostly_empty or not offline.isdisjoint(_ancestors(image.path)))
-        (plan.missing if is_kept else plan.gone).append(image)
+        skipped = plan.skipped_files.get(path)
+        if path not in matches and not (skipped and skipped.sha256):
+            # An image whose file has become unreadable stays as it was, until the file is fixed.
+            accounted.update(image.key for image in at_path[path])
+            if not skipped:
+                plan.to_read[path] = at_path[path]
+    plan.outdated_skips = set(followed.values()).intersection(skipped_files) | {
+        (path, file)
+        for path, file in skipped_files
+        if plan.skipped_files.get(path) != file
+        and (prune or (path in listing.files and (retry or not file.sha256)))
+    }
+    _sort_absent(
+        plan, listing, known, [image for image in displaced if image.key not in accounted], prune=prune
+    )
     return plan
+
+
+def _sort_absent(
+    plan: Plan, listing: Listing, known: Sequence[ImportedImage], absent: list[ImportedImage], *, prune: bool
+) -> None:
+    """Count images without a file as gone, or as missing if a drive seems to be disconnected."""
+    excluded = {i.key for i in absent if any(map(listing.is_excluded, filter(None, _ancestors(i.path))))}
+    lost = {i.key: i for i in absent if i.key not in excluded and i.path not in listing.files}
+    emptied = Counter(
+        f for image in lost.values() for f in _ancestors(image.path) if f in listing.empty_folders
+    )
+    offline = {*listing.unreadable, *(folder for folder, n in emptied.items() if n >= _MOUNTED_IMAGES)}
+    mostly_empty = 2 * len(lost) > len(known) - len(excluded)
+    for image in absent:
+        is_away = image.key in lost and (mostly_empty or not offline.isdisjoint(_ancestors(image.path)))
+        (plan.missing if is_away and not prune else plan.gone).append(image)
+
+
+def _follow_skipped(
+    new: Mapping[bytes, FileStat], hashes: Mapping[bytes, str | None], left: Sequence[Skip]
+) -> dict[bytes, Skip]:
+    """Pair new files with skipped ones that have left their paths: by hash, or else by size and time.
+
+    A file that was reported must also have its name, which tells it from others that were cut short alike.
+    """
+    free: dict[object, list[Skip]] = defaultdict(list)
+    for path, file in left:
+        free[file.sha256 or (file.stat, _tail(path) if file.reason else None)].append((path, file))
+    found = {}
+    for path, stat in new.items():
+        if skips := free.get(hashes.get(path)) or free.get((stat, _tail(path))) or free.get((stat, None)):
+            found[path] = skips.pop()
+    return found
 
 
 def _match_by_hash(

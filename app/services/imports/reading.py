@@ -18,7 +18,9 @@ from likelens.app.services.images.pictures import Extracted, hash_of, read_pictu
 from likelens.app.services.images.swapping import wait_for_swap
 from likelens.app.services.images.uploads import new_id
 from likelens.app.services.imports.folders import file_columns, undelete
+from likelens.app.services.imports.moves import retire_images
 from likelens.app.services.imports.ray_reading import on_ray
+from likelens.app.services.imports.replacements import find_originals
 from likelens.app.services.imports.scan import is_within_any, real_path
 from likelens.app.settings import Settings
 from likelens.app.storage.database import Connection
@@ -96,6 +98,8 @@ class Batch(NamedTuple):
 
     added: int
     updated: int
+    removed: int
+    """Images whose path another picture has taken."""
     skipped: dict[bytes, str | None]
     """The reason is None for a file that is no picture and is not named like one."""
 
@@ -110,6 +114,8 @@ def read_file(extractor: Extractor, source: Source, path: bytes, stat: FileStat)
             return read_picture(extractor, file)
     except OSError as error:
         return TemporaryFailure(f"The file cannot be read: {error.strerror}.")
+    except MemoryError:
+        return TemporaryFailure("There is too little free memory to read the picture.")
     except MissingDecoder as error:
         return TemporaryFailure(str(error))
     except BadInput as error:
@@ -130,7 +136,7 @@ def read_files(
     collection: Collection,
     source: Source,
     stats: Mapping[bytes, FileStat],
-    to_read: Mapping[bytes, ImportedImage | None],
+    to_read: Mapping[bytes, Sequence[ImportedImage]],
     ray: str | None,
 ) -> Iterator[Batch]:
     """Read and store files, here or on the Ray cluster at the address `ray`. Gives each batch once committed."""
@@ -163,16 +169,19 @@ def _store(
     collection: Collection,
     folder: Folder,
     stats: Mapping[bytes, FileStat],
-    earlier: Mapping[bytes, ImportedImage | None],
+    earlier: Mapping[bytes, Sequence[ImportedImage]],
     outcomes: Mapping[bytes, Outcome],
 ) -> Batch:
     pictures = {path: each for path, each in outcomes.items() if isinstance(each, Extracted)}
+    planned = find_originals(runtime, pictures, earlier)
     wait_for_swap(runtime, collection)
     with _writing_with_thumbnails(runtime, list(pictures.values())) as connection:
         add_skipped(
-            connection, folder, {p: each for p, each in outcomes.items() if isinstance(each, SkippedFile)}
+            connection, folder, [(p, each) for p, each in outcomes.items() if isinstance(each, SkippedFile)]
         )
-        planned = {path: image for path in pictures if (image := earlier[path])}
+        replaced = [image for path in pictures for image in earlier[path] if image != planned.get(path)]
+        changed = {image.key for each in earlier.values() for image in each} if replaced else set()
+        removed = retire_images(connection, collection, replaced, changed) if replaced else 0
         unchanged = unchanged_keys(connection, list(planned.values()))
         undeleted = undelete(connection, collection, unchanged)
         before = image_rows(connection, unchanged)
@@ -185,7 +194,7 @@ def _store(
         vectors = np.array([picture.vector for picture in pictures.values()])
         updated = len(put_images(connection, collection, rows, vectors)) - undeleted if rows else 0
     skipped = {path: each.reason for path, each in outcomes.items() if not isinstance(each, Extracted)}
-    return Batch(len(pictures) - updated, updated, skipped)
+    return Batch(len(pictures) - updated, updated, removed, skipped)
 
 
 def _batch_by_time(items: Iterator[Item]) -> Iterator[list[Item]]:

@@ -3,6 +3,7 @@
 import os
 import re
 import stat
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import translate
@@ -31,6 +32,8 @@ class Listing:
     unreadable: dict[bytes, str] = field(default_factory=dict)
     """Files and folders, each with the reason. What was imported from them stays."""
     empty_folders: set[bytes] = field(default_factory=set)
+    is_excluded: Callable[[bytes], bool] = field(default=lambda path: False, compare=False)
+    """Tests the path of one file or folder, not the folders above it."""
 
 
 def is_within_any(path: bytes, folders: Sequence[bytes]) -> bool:
@@ -51,8 +54,7 @@ def scan_folder(
     A link is followed only where it leads to something that the scan does not reach anyway, and that lies
     within `confined_to` if that is given.
     """
-    listing = Listing()
-    is_excluded = _exclusion_test(exclude)
+    listing = Listing(is_excluded=_exclusion_test(exclude))
     reached = {root}
     queue = [(root, b"")]
 
@@ -86,7 +88,7 @@ def scan_folder(
             listing.empty_folders.add(prefix.rstrip(b"/"))
         for entry in entries:
             path = prefix + entry.name
-            if is_excluded(path):
+            if listing.is_excluded(path):
                 continue
             try:
                 visit(entry, path)
@@ -109,7 +111,8 @@ def folders_in(root: bytes) -> list[bytes]:
 
 def scan_bucket(store: S3Store, exclude: Sequence[str]) -> Listing:
     """List a bucket's objects as `scan_folder` would, taking the parts of their keys for folders."""
-    listing, is_excluded = Listing(), _exclusion_test(exclude)
+    is_excluded = _exclusion_test(exclude)
+    listing = Listing(is_excluded=is_excluded)
     with translated_errors():
         for entry in (entry for batch in store.list(chunk_size=1_000) for entry in batch):
             parts = entry["path"].encode().split(b"/")
@@ -134,8 +137,13 @@ def stat_lookup(root: bytes, settings: Settings) -> Callable[[bytes], FileStat |
     return stat_of
 
 
+def normal_pattern(pattern: str) -> str:
+    """Spell a pattern as paths are shown: composed, with `/` between its parts and none around them."""
+    return unicodedata.normalize("NFC", pattern).replace("\\", "/").removeprefix("./").strip("/")
+
+
 def _exclusion_test(exclude: Sequence[str]) -> Callable[[bytes], bool]:
-    patterns = (translate(pattern.replace("\\", "/").removeprefix("./").strip("/")) for pattern in exclude)
+    patterns = map(translate, map(normal_pattern, exclude))
     matches = re.compile("|".join(patterns), re.IGNORECASE).match
     return lambda path: bool(
         exclude and (matches(shown_path(path)) or matches(shown_path(path.rpartition(b"/")[2])))

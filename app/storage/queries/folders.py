@@ -1,7 +1,7 @@
 """Imported folders, with their images and the files that imports skip."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence, Set
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -51,6 +51,12 @@ class SkippedFile(NamedTuple):
     stat: FileStat
     reason: str | None
     """None when there is nothing to report: it is no picture, or its image was deleted."""
+    sha256: str | None = None
+    """That of a deleted image, whose file stays out under any name. Release 0.2 did not record it."""
+
+
+Skip = tuple[bytes, SkippedFile]
+"""A path and its skipped file. Several deleted files may have had one path, as on two camera cards."""
 
 
 _IMPORTED = sa.select(*images.c[ImportedImage._fields])
@@ -98,6 +104,12 @@ def soft_deleted_ids(connection: Connection, keys: Iterable[int]) -> dict[int, s
     return {key: id for key, id, is_present in connection.execute(select) if not is_present}
 
 
+def appearances(connection: Connection, keys: Iterable[int]) -> dict[int, tuple[bytes, dict[str, Any]]]:
+    """Read the fingerprint and the file info of pictures, soft-deleted ones too, by key."""
+    select = sa.select(*images.c["key", "fingerprint", "file_info"]).where(in_list(images.c.key, keys))
+    return {key: (fingerprint, info) for key, fingerprint, info in connection.execute(select) if fingerprint}
+
+
 def unchanged_keys(connection: Connection, earlier: Sequence[ImportedImage]) -> set[int]:
     """Find the images that still have the same file. An upload may have replaced one since it was read."""
     select = sa.select(*images.c["key", "sha256", "path"]).where(
@@ -140,24 +152,27 @@ def referenced_keys(connection: Connection, collection: Collection, keys: Set[in
     return found
 
 
-def skipped_in(connection: Connection, folder: Folder) -> dict[bytes, SkippedFile]:
-    """Read a folder's skipped files, by path."""
+def skipped_in(connection: Connection, folder: Folder) -> list[Skip]:
+    """Read a folder's skipped files."""
     rows = connection.execute(sa.select(skipped_files).filter_by(folder_id=folder.id))
-    return {row.path: SkippedFile(FileStat(row.file_size, row.modified_ns), row.reason) for row in rows}
+    return [(r.path, SkippedFile(FileStat(r.file_size, r.modified_ns), r.reason, r.sha256)) for r in rows]
 
 
-def add_skipped(connection: Connection, folder: Folder, files: Mapping[bytes, SkippedFile]) -> None:
-    """Record files, by path, that later imports are to skip."""
-    if files:
-        rows = [
-            {"folder_id": folder.id, "path": path, "reason": reason, **stat._asdict()}
-            for path, (stat, reason) in files.items()
-        ]
+def add_skipped(connection: Connection, folder: Folder, files: Iterable[Skip]) -> None:
+    """Record files that later imports are to skip."""
+    rows = [
+        {"folder_id": folder.id, "path": path, "reason": reason, "sha256": sha256, **stat._asdict()}
+        for path, (stat, reason, sha256) in files
+    ]
+    if rows:
         connection.execute(skipped_files.insert(), rows)
 
 
-def delete_skipped(connection: Connection, folder: Folder, paths: Sequence[bytes]) -> None:
-    """Stop skipping these paths."""
+def delete_skipped(connection: Connection, folder: Folder, files: Set[Skip]) -> None:
+    """Stop skipping these files."""
     own = skipped_files.delete().filter_by(folder_id=folder.id)
-    for chunk in chunks(paths, 10_000):  # bytes, which `in_list` cannot take
+    paths = {path for path, _ in files}
+    others = [skip for skip in skipped_in(connection, folder) if skip[0] in paths and skip not in files]
+    for chunk in chunks(list(paths), 10_000):  # bytes, which `in_list` cannot take
         connection.execute(own.where(skipped_files.c.path.in_(chunk)))
+    add_skipped(connection, folder, others)

@@ -125,8 +125,8 @@ def purge_images(connection: Connection, keys: Sequence[int]) -> None:
     connection.execute(images.delete().where(in_list(images.c.key, keys)))
 
 
-def soft_delete_images(connection: Connection, collection: Collection, keys: Iterable[int]) -> None:
-    """Take images whose files are gone out of the collection, and delete their vectors and thumbnails.
+def soft_delete_images(connection: Connection, collection: Collection, keys: Iterable[int]) -> int:
+    """Take images whose files are gone out of the collection, without vectors and thumbnails, and count them.
 
     Their rows stay with their folder, and so do their keys, ids, metadata, marks, pairs and dismissals.
     """
@@ -135,6 +135,7 @@ def soft_delete_images(connection: Connection, collection: Collection, keys: Ite
         connection.execute(features.delete().where(in_list(features.c.image_key, present)))
         connection.execute(images.update().where(in_list(images.c.key, present)).values(collection_id=None))
         log_change(connection, collection, removed=present)
+    return len(present)
 
 
 def undelete_images(connection: Connection, collection: Collection, ids: Mapping[int, str]) -> None:
@@ -159,6 +160,6 @@ def _release_files(connection: Connection, keys: Sequence[int], *, files_gone: b
     hashes = sa.select(images.c.sha256, sa.literal(time.time())).where(chosen, images.c.sha256.is_not(None))
     connection.execute(garbage_candidates.insert().from_select(["sha256", "due"], hashes))
     if not files_gone:  # or the next import would bring them back
-        columns = ("folder_id", "path", "file_size", "modified_ns")
+        columns = ("folder_id", "path", "file_size", "modified_ns", "sha256")
         files = sa.select(*images.c[columns]).where(chosen, images.c.path.is_not(None))
         connection.execute(skipped_files.insert().from_select(columns, files))

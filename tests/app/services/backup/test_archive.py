@@ -251,7 +251,7 @@ def test_a_bad_archive_changes_nothing_and_says_why(service, archive, tmp_path):
         (whole[:-1], "cut short"),
         (whole[: len(whole) // 2], "cut short"),
         (whole[:9_000] + bytes([whole[9_000] ^ 1]) + whole[9_001:], "checksum"),
-        (edited(archive, "manifest", version=2, new=1), "format 2.*Upgrade"),
+        (edited(archive, "manifest", version=3, new=1), "format 3.*Upgrade"),
         (edited(archive, "manifest", collections={"c": 8}), "9 images instead of 8"),
         (edited(archive, "images", id="same"), "twice"),
         (edited(archive, "images", sha256="../../escape"), "sha256"),

@@ -2,6 +2,7 @@ import errno
 import io
 import os
 import shutil
+from itertools import chain
 
 import pytest
 from hypothesis import given, settings
@@ -63,7 +64,7 @@ def test_changed_moved_swapped_and_removed_files(service, photos, monkeypatch):
     for source, target in [("4.jpg", "x"), ("5.jpg", "4.jpg"), ("x", "5.jpg"), ("a/2.jpg", "b/2.jpg")]:
         (photos / source).rename(photos / target)
     (photos / "b/3.jpg").unlink()
-    write_files(photos, {"a/1.jpg": jpeg(11, size=(50, 40)), "a/2.jpg": 12})
+    write_files(photos, {"a/1.jpg": saved(draw(1).resize((50, 40))), "a/2.jpg": 12})
     counts, new = imported(service, photos)
     assert (counts, len(extracted)) == ({"added": 1, "updated": 1, "moved": 3, "removed": 1}, 2)
     assert [new[p] for p in ("a/1.jpg", "b/2.jpg", "4.jpg", "5.jpg")] == [
@@ -90,28 +91,30 @@ def test_a_plan_accounts_for_each_file_and_image_once_and_reads_no_known_bytes(b
     plan = make_plan(
         listing,
         known,
-        {},
+        [],
         lambda sizes: MoveCandidates(),
         lambda paths: {p: str(after[p]) for p in paths},
         prune=prune,
     )
     same = [image for image in known if after.get(image.path) == before[image.path]]
-    lost = [*filter(None, plan.to_read.values()), *plan.gone, *plan.missing]
+    lost = [*chain(*plan.to_read.values()), *plan.gone, *plan.missing]
     assert sorted([*same, *plan.matched.values(), *lost]) == known
     assert sorted([*(image.path for image in same), *plan.matched, *plan.to_read]) == sorted(after)
     assert all(image.sha256 == str(after[path]) for path, image in plan.matched.items())
     assert not {str(after[path]) for path in plan.to_read} & {image.sha256 for image in lost}
-    assert not (prune and plan.missing) and (prune or 2 * len(plan.gone) <= len(known))
+    assert not (prune and plan.missing) and not any(image.path in after for image in plan.missing)
+    assert prune or 2 * sum(image.path not in after for image in plan.gone) <= len(known)
 
 
 def test_a_mostly_empty_or_missing_folder_deletes_nothing_until_pruned(service, photos):
     _, found = imported(service, photos)
     shutil.rmtree(photos / "a")
-    (photos / "5.jpg").replace(photos / "4.jpg")
+    (photos / "5.jpg").rename(photos / "6.jpg")
+    (photos / "4.jpg").unlink()
     counts, _ = imported(service, photos)
     assert (counts, service.count()) == ({"moved": 1, "unchanged": 1, "missing": 3}, 5)
     counts, left = imported(service, photos, prune=True)
-    assert (counts["removed"], left) == (3, {"b/3.jpg": found["b/3.jpg"], "4.jpg": found["5.jpg"]})
+    assert (counts["removed"], left) == (3, {"b/3.jpg": found["b/3.jpg"], "6.jpg": found["5.jpg"]})
     shutil.rmtree(photos)
     for folder, prune in ((photos, False), (photos / "typo", True)):
         with pytest.raises(NotFound, match="drive"):
@@ -138,7 +141,7 @@ def test_a_file_that_became_unreadable_keeps_its_image_until_it_is_fixed(sqlite_
     for _ in range(2):
         counts, kept = imported(sqlite_service, photos)
         assert (counts["skipped"][0]["path"], kept) == ("4.jpg", found)
-    write_files(photos, {"4.jpg": 9})
+    write_files(photos, {"4.jpg": saved(draw(4), "PNG")})
     assert imported(sqlite_service, photos) == ({"updated": 1, "unchanged": 4}, found)
 
 

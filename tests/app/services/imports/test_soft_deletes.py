@@ -9,7 +9,7 @@ from likelens.app.services.backup.restoring import RestoreOptions, restore
 from likelens.app.services.check.checking import check
 from likelens.app.services.imports.importing import ImportOptions, import_folder
 from tests.support.library import by_path, imported, mark, sql
-from tests.support.pictures import jpeg, write_files
+from tests.support.pictures import draw, jpeg, saved, write_files
 from tests.support.service import C, ids, ok, refused
 
 
@@ -57,7 +57,7 @@ def test_a_soft_deleted_image_comes_back_after_other_changes(service, photos, tm
     away, name = (photos / "share").rename(tmp_path / ".away"), "renamed" if how == "renamed" else "share"
     imported(service, photos)
     if how == "edited":
-        write_files(away, {"1.jpg": 11})
+        write_files(away, {"1.jpg": saved(draw(1).convert("L"))})
     if how == "other features":
         assert service.job("features", features="shape")["state"] == "done"
     if how == "restored":
@@ -168,7 +168,7 @@ def test_a_copy_that_is_in_use_is_not_taken_over(service, photos, how):
     shutil.copy(photos / "share/1.jpg", photos / "sorted.jpg")
     _, found = imported(service, photos)
     if how == "edited":
-        write_files(photos, {"sorted.jpg": 77})
+        write_files(photos, {"sorted.jpg": saved(draw(1), "PNG")})
     else:
         mark(service, *[found["3.jpg"], found["sorted.jpg"]][:: 1 if how == "marked" else -1])
     (photos / "share/1.jpg").unlink()

@@ -1,0 +1,41 @@
+"""Deciding whether a file with new bytes is an edit of an image that had its path, or another picture."""
+
+from collections.abc import Mapping, Sequence
+
+from likelens.app.runtime import Runtime
+from likelens.app.services.images.pictures import Extracted
+from likelens.app.storage.queries.folders import ImportedImage, appearances
+from likelens.core.images import edit_detection
+
+_UNSET_CLOCK = "T00:00:00"
+
+
+def find_originals(
+    runtime: Runtime, pictures: Mapping[bytes, Extracted], earlier: Mapping[bytes, Sequence[ImportedImage]]
+) -> dict[bytes, ImportedImage]:
+    """Find for each picture, by path, the first of the `earlier` images that it is a version of."""
+    keys = [image.key for path in pictures for image in earlier[path]]
+    if not keys:
+        return {}
+    with runtime.database.read() as connection:
+        known = appearances(connection, keys)
+
+    def is_version(picture: Extracted, image: ImportedImage) -> bool:
+        fingerprint, before = known[image.key]
+        if picture.sha256 == image.sha256 or edit_detection.is_saved_again(fingerprint, picture.fingerprint):
+            return True
+        taken, taken_before = picture.file_info.get("taken"), before.get("taken")
+        if taken and taken_before and not (taken == taken_before and taken.endswith(_UNSET_CLOCK)):
+            return bool(taken == taken_before and picture.file_info.get("camera") == before.get("camera"))
+        try:
+            with runtime.blobs.open("thumbnails", image.sha256) as thumbnail:
+                return edit_detection.is_edit(thumbnail.read(), picture.thumbnail)
+        except OSError:  # a soft-deleted image has none
+            return edit_detection.is_edit_by_fingerprint(fingerprint, picture.fingerprint)
+
+    originals = {}
+    for path, picture in pictures.items():
+        versions = (image for image in earlier[path] if image.key in known and is_version(picture, image))
+        if original := next(versions, None):
+            originals[path] = original
+    return originals
