@@ -1,7 +1,8 @@
 """The resources that a process holds open."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cached_property
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Self
@@ -47,8 +48,11 @@ class Runtime:
             url.get_secret_value() if url else self.data_dir / "likelens.db",
             connections=settings.database_connections,
         )
+        self.database.keep_reserve()
         migrate(self.database)
         self.blobs = Blobs(self.data_dir, settings)
+        self.searched_bytes = Counter[str]()
+        """What each API key has added to the recent searches since this process last trimmed its share."""
         self._extractors: LruCache[Extractor] = LruCache(8)
         self._text_encoders: LruCache[Callable[[str], Vector]] = LruCache(2)
 
@@ -107,6 +111,17 @@ class Runtime:
     def lock(self, name: str, *, wait: bool = True) -> AbstractContextManager[None]:
         """Take a named lock against every process on this database. Without `wait`, entering may raise `Busy`."""
         return hold(self.database, self.data_dir, name, wait=wait)
+
+    @contextmanager
+    def room_to_delete(self) -> Iterator[None]:
+        """Let a block that deletes work on a full disk, by lending it the space that SQLite keeps in reserve."""
+        with ExitStack() as stack:
+            if (reserve := self.database.reserve) and reserve.is_needed():
+                stack.enter_context(reserve.released())
+                stack.enter_context(self.database.saving_space())
+                with suppress(Unavailable):  # a damaged file of recent searches stops no deletion
+                    stack.enter_context(self.recent_database.saving_space())
+            yield
 
     def has_collection(self, name: str) -> bool:
         """Tell whether a collection has this name."""

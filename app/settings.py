@@ -85,6 +85,12 @@ class Settings(BaseSettings):
         description="The memory of a process for the indexes of named lenses and fixed measures. Past it, the "
         "least recently used are unloaded.",
     )
+    key_store_mib: float = Field(
+        default=256,
+        gt=0,
+        description="Roughly what one API key's recent searches may take: past it, its oldest expire early. "
+        "Also what its marks and their searches may take: past it, only an admin's new marks are accepted.",
+    )
     lease_seconds: float = Field(
         default=10,
         gt=0,

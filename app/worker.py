@@ -156,6 +156,7 @@ def run_maintenance(runtime: Runtime, *, cleans_storage: bool = True) -> None:
         tasks.callback(return_freed_memory)
         tasks.callback(lambda: runtime.indexes.prune())
         if cleans_storage:
+            tasks.enter_context(runtime.room_to_delete())
             for task in (collect_garbage, purge_deleted, prune_changes, prune_jobs, expire_searches):
                 tasks.callback(task, runtime)
 

@@ -9,19 +9,19 @@ from likelens.app.errors import Forbidden, Unauthenticated
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import Key
 from likelens.app.services.auth.keys import authenticate
-from likelens.app.services.auth.tickets import redeem
+from likelens.app.services.auth.sign_ins import authenticate_session
 
 
 class _Credential(NamedTuple):
     text: str
-    is_ticket: bool
+    is_cookie: bool
 
 
 class Authenticator:
     """A callable that returns a request's API key, from its headers alone.
 
-    A key in SQLite is one indexed read that waits for no writer, and costs less than a switch to a thread. Postgres
-    may hang and a cookie may need scrypt, so those run in a thread, once for concurrent requests with one credential.
+    A key in SQLite takes an indexed read that waits for no writer, and costs less than a switch to a thread. Postgres
+    may hang, so there it runs in a thread, once for concurrent requests with one credential.
     """
 
     def __init__(self, runtime: Runtime) -> None:
@@ -32,21 +32,21 @@ class Authenticator:
 
     async def __call__(self, request: Request) -> Key:
         credential = _credential(request)
-        if self._runtime.database.is_sqlite and not credential.is_ticket:
+        if self._runtime.database.is_sqlite:
             return self._look_up(credential)
         return await self._batcher(credential, None)
 
     def _look_up(self, credential: _Credential) -> Key:
-        text, is_ticket = credential
-        return authenticate(self._runtime, redeem(self._runtime, "session", text) if is_ticket else text)
+        text, is_cookie = credential
+        return (authenticate_session if is_cookie else authenticate)(self._runtime, text)
 
 
 def _credential(request: Request) -> _Credential:
     if secret := authorization(request, "bearer"):
-        return _Credential(secret, is_ticket=False)
-    if ticket := request.cookies.get(cookie_name(request)):
+        return _Credential(secret, is_cookie=False)
+    if token := request.cookies.get(cookie_name(request)):
         _require_same_origin(request)
-        return _Credential(ticket, is_ticket=True)
+        return _Credential(token, is_cookie=True)
     raise Unauthenticated(
         "Send a key as `Authorization: Bearer KEY`. `likelens keys admin` prints the admin key."
     )

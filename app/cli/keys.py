@@ -17,7 +17,7 @@ from likelens.app.cli.terminal import (
 if TYPE_CHECKING:
     from likelens.app.schemas.keys import Role
 
-app = typer.Typer(help="List, create and revoke API keys.", rich_markup_mode=None)
+app = typer.Typer(help="List, create and revoke API keys, or print a sign-in link.", rich_markup_mode=None)
 
 
 @app.callback(invoke_without_command=True)
@@ -35,8 +35,9 @@ def list_keys(as_json: AsJson = False) -> None:
         return print_json({"items": found})
     rows = []
     for key in found:
-        scope, state = ", ".join(key.collections or ["all"]), "revoked" if key.revoked else "active"
-        rows.append((key.id, key.name, key.prefix or "", key.role, scope, state))
+        scope = "all" if key.collections is None else ", ".join(key.collections) or "none"
+        role = key.role + (" +originals" if key.originals and key.role == "search" else "")
+        rows.append((key.id, key.name, key.prefix or "", role, scope, "revoked" if key.revoked else "active"))
     return print_table(("id", "name", "prefix", "role", "collections", "state"), rows)
 
 
@@ -47,11 +48,17 @@ def create(
     collection: Annotated[
         list[str] | None, typer.Option("--collection", "-c", help="Limit it to this collection. Repeatable.")
     ] = None,
+    originals: Annotated[
+        bool,
+        typer.Option(
+            "--originals", help="Let a search key download original files, with their GPS position."
+        ),
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Create an API key, and print its secret this one time."""
     with open_client() as client:
-        issued = client.create_key(name, cast("Role", role), collection)
+        issued = client.create_key(name, cast("Role", role), collection, originals=originals)
     if as_json:
         return print_json(issued)
     say(f"The key {issued.id} has the role {issued.role}. It cannot be shown again:")
@@ -59,11 +66,35 @@ def create(
 
 
 @app.command()
-def revoke(id: Annotated[str, typer.Argument(help="As `likelens keys` lists it.")]) -> None:
+def revoke(
+    id: Annotated[str, typer.Argument(help="As `likelens keys` lists it.")],
+    delete_marks: Annotated[
+        bool, typer.Option("--delete-marks", help="Also delete the marks that it gave.")
+    ] = False,
+) -> None:
     """Stop a key from working, at once and for good."""
     with open_client() as client:
-        client.revoke_key(id)
-    print(f"Revoked {id}.")
+        count = client.revoke_key(id, delete_marks=delete_marks).marks
+    print(f"Revoked {id}. It gave {count:,} mark{'s' * (count != 1)}.")
+    if count:
+        say(
+            "Deleted them. Retrain, and lenses forget them."
+            if delete_marks
+            else "--delete-marks deletes them."
+        )
+
+
+@app.command()
+def link(
+    url: Annotated[
+        str, typer.Option(envvar="LIKELENS_URL", help="The address at which you open the page.")
+    ] = "http://127.0.0.1:8000",
+) -> None:
+    """Print a link that signs in to the web page as the admin. It works once, within 15 minutes."""
+    from likelens.app.services.auth.sign_ins import admin_link
+
+    with open_runtime() as runtime:
+        print(admin_link(runtime, url))
 
 
 @app.command()

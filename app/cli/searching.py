@@ -1,4 +1,4 @@
-"""The commands `search`, `feedback` and `duplicates`."""
+"""The commands `search`, `feedback`, `forget` and `duplicates`."""
 
 import json
 from pathlib import Path
@@ -101,6 +101,18 @@ def feedback(
             search_id, relevant or (), irrelevant or (), **options
         )
     _print_results(results, collection, as_json)
+
+
+def forget(
+    search_id: Annotated[
+        str, typer.Argument(help="As `likelens search` or `likelens lenses marks` shows it.")
+    ],
+    collection: CollectionName = "default",
+) -> None:
+    """Delete a search, with its uploaded picture and its marks."""
+    with open_client() as client:
+        client.collection(collection).delete_search(search_id)
+    print(f"Deleted the search {search_id}.")
 
 
 def _parse_filter(text: str | None) -> Any:

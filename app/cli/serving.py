@@ -115,17 +115,19 @@ class _SummaryPrinter:
 
 
 def _print_greeting(runtime: "Runtime", host: str, port: int) -> None:
-    from likelens.app.services.auth.keys import admin_key, admin_key_file
-    from likelens.app.services.auth.tickets import SECONDS, issue
+    from likelens.app.services.auth.keys import admin_key_file
+    from likelens.app.services.auth.sign_ins import SECONDS, admin_link
 
-    ticket = issue(runtime, "link", admin_key(runtime))
     shown = {"0.0.0.0": "127.0.0.1", "::": "[::1]"}.get(host, f"[{host}]" if ":" in host else host)
     address = f"http://{shown}:{port}"
+    link = admin_link(runtime, address)
     configured = runtime.settings.admin_key is not None
     source = "$LIKELENS_ADMIN_KEY" if configured else f"$(cat {shlex.quote(str(admin_key_file(runtime)))})"
     say(f"likelens is at {address}")
-    say(f"Open this link within {SECONDS['link'] // 60} minutes to sign in:")
-    say(f"  {address}/#ticket={ticket}")
+    say(
+        f"Open this link within {SECONDS['link'] // 60} minutes to sign in once (`likelens keys link` prints more):"
+    )
+    say(f"  {link}")
     say("Every call needs a key. With the admin key:")
     say(f"  KEY={source}")
     say(f'  curl -H "Authorization: Bearer $KEY" {address}/v1/collections')

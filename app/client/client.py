@@ -12,7 +12,7 @@ from likelens.app.client.jobs import Job
 from likelens.app.schemas.collections import CollectionInfo
 from likelens.app.schemas.jobs import ImportRoot
 from likelens.app.schemas.jobs import Job as JobInfo
-from likelens.app.schemas.keys import IssuedKey, Key, Role
+from likelens.app.schemas.keys import IssuedKey, Key, Revoked, Role
 
 if TYPE_CHECKING:
     from likelens.app.settings import Settings
@@ -181,18 +181,31 @@ class Client:
         return self._backend.keys()
 
     def create_key(
-        self, name: str, role: Role = "search", collections: Sequence[str] | None = None
+        self,
+        name: str,
+        role: Role = "search",
+        collections: Sequence[str] | None = None,
+        *,
+        originals: bool = False,
     ) -> IssuedKey:
         """Create an API key with the role search, write or admin. The answer's `key` is the only copy of the secret.
+
+        A key for some `collections` reaches no later ones of their names. A search key gets previews of images, and
+        their files only with `originals`.
 
         >>> client.create_key("shop", "search", collections=["default"]).key[:3]
         'lk_'
         """
-        return self._backend.create_key({"name": name, "role": role, "collections": collections})
+        return self._backend.create_key(
+            {"name": name, "role": role, "collections": collections, "originals": originals}
+        )
 
-    def revoke_key(self, id: str) -> None:
-        """Stop an API key from working, at once and for good.
+    def revoke_key(self, id: str, *, delete_marks: bool = False) -> Revoked:
+        """Stop an API key from working, at once and for good. The answer tells how many `marks` it gave.
 
-        >>> client.revoke_key(client.create_key("temporary").id)
+        With `delete_marks` those are deleted, also if the key was revoked before.
+
+        >>> client.revoke_key(client.create_key("temporary").id, delete_marks=True).marks
+        0
         """
-        self._backend.revoke_key(id)
+        return self._backend.revoke_key(id, {"delete_marks": delete_marks})

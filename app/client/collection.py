@@ -102,6 +102,16 @@ class Collection(ImageMethods, VectorMethods, LensMethods):
         """
         return self._backend.search_info(self.name, search_id)
 
+    def delete_search(self, search_id: str) -> None:
+        """Delete a search with its uploaded picture and its marks. Only an admin deletes other API keys' marks.
+
+        >>> _ = results.feedback(relevant="red-1")
+        >>> photos.delete_search(results.search_id)
+        >>> list(photos.marks())
+        []
+        """
+        self._backend.delete_search(self.name, search_id)
+
     def import_folder(self, folder: FilePath, **options: Unpack[ImportOptions]) -> Job:
         """Start a job that synchronises the collection with a folder. Files are read in place, never changed.
 

@@ -105,8 +105,15 @@ class ImageMethods(CollectionHandle):
         """
         return self._backend.thumbnail(self.name, id_of(image))
 
+    def preview(self, image: ImageRef) -> bytes:
+        """Return a screen-sized JPEG of an image, with no metadata.
+
+        >>> _ = Path("large.jpg").write_bytes(photos.preview(results[0]))
+        """
+        return self._backend.preview(self.name, id_of(image))
+
     def original(self, image: ImageRef) -> bytes:
-        """Return the bytes of an image's file.
+        """Return the bytes of an image's file. A search key needs the grant `originals`.
 
         >>> photos.original("red-0") == Path("photo.jpg").read_bytes()
         True

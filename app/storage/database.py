@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from likelens.app.errors import Conflict, DatabaseDamaged, DatabaseDown, DiskFull
 from likelens.app.storage import postgres, sqlite
+from likelens.app.storage.reserve import Reserve
 from likelens.app.storage.statements import Rows, in_list
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput, LikelensError, Unavailable
@@ -51,6 +52,7 @@ class Database:
         self._write_lock = threading.Lock()
         self.is_sqlite = self._url.get_backend_name() == "sqlite"
         self.files = sqlite.FileGuard(self._url.database or "")
+        self.reserve: Reserve | None = None
         if self.is_sqlite:
             self.engine = self._sqlite_engine(pragmas, pool_size=32, max_overflow=48)
             # A connection caches its statements with their last values, so only one should hold those of writes.
@@ -77,6 +79,8 @@ class Database:
         with self._transaction(self._write_lock, *begin) as connection:
             yield connection
             self.files.require_in_place()
+        if self.reserve:
+            self.reserve.top_up()
 
     def write_unsynced(self) -> AbstractContextManager[Connection]:
         """Open a transaction that outlives a killed process, but reaches the disk only with the next `write`.
@@ -98,6 +102,24 @@ class Database:
                 connection.execute(rows.key.table.delete().where(in_list(rows.key, keys), rows.condition))
             batch = first.where(rows.key > keys[-1])
 
+    def keep_reserve(self) -> None:
+        """Set disk space aside beside a SQLite file from now on. Call it before the first connection."""
+        if self.is_sqlite:
+            self.reserve = Reserve(self._url.database or "")
+            self.reserve.make_room_to_open()
+
+    @contextmanager
+    def saving_space(self) -> Iterator[None]:
+        """Keep SQLite's log small during a block: empty it before and after, and do not zero the freed pages."""
+        zeroing = self._pragma("secure_delete")
+        try:
+            self._pragma("secure_delete=FAST")
+            self._empty_log()
+            yield
+        finally:
+            self._pragma(f"secure_delete={['OFF', 'ON', 'FAST'][zeroing]}")
+            self._empty_log()
+
     def require_writable(self) -> None:
         """Raise `DatabaseDown` if SQLite's files have been moved, or if Postgres is read-only."""
         if self.is_sqlite:
@@ -113,6 +135,16 @@ class Database:
         self.engine.dispose()
         self._write_engine.dispose()
         self.files.close()
+
+    def _pragma(self, pragma: str) -> int:
+        with self._write_lock, self._connect(self._write_engine) as connection:
+            return int(connection.exec_driver_sql(f"PRAGMA {pragma}").scalar_one())
+
+    def _empty_log(self) -> None:
+        self._pragma("busy_timeout=1000")  # an export may read for hours
+        with suppress(Unavailable):
+            self._pragma("wal_checkpoint(TRUNCATE)")
+        self._pragma(f"busy_timeout={1000 * _TIMEOUT_SECONDS}")
 
     def _sqlite_engine(self, pragmas: Sequence[str], **pool: int) -> sa.Engine:
         engine = _engine(self._url, {"timeout": _TIMEOUT_SECONDS, "factory": sqlite.Connection}, **pool)

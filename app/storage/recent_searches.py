@@ -1,7 +1,7 @@
 """The tables of recent searches and their pages. All of it expires, and what has marks is also kept in `tables`.
 
 Every search writes here. SQLite has one writer at a time, so there these tables get a file of their own, and no
-search waits for an import. They have no migrations: a change here takes new names, and drops the old tables.
+search waits for an import. They have no migrations: they are brought up to date when they are opened.
 """
 
 from pathlib import Path
@@ -51,13 +51,21 @@ def open_recent_searches(database: Database) -> Database:
             Path(f"{database.engine.url.database}-searches"), _IF_DAMAGED, ["cache_size=64"]
         )
     with recent_database.read() as connection:
-        if sa.inspect(connection).has_table(pages.name):
+        if _is_current(connection):
             return recent_database
     if recent_database.is_sqlite:
         use_write_ahead_log(recent_database, page_bytes=4_096)
     with recent_database.write() as connection:
         recent_schema.create_all(connection)
+        if not _is_current(connection):
+            connection.exec_driver_sql("ALTER TABLE recent_searches ADD COLUMN key_id TEXT")
     return recent_database
+
+
+def _is_current(connection: sa.Connection) -> bool:
+    found = sa.inspect(connection)
+    columns = found.get_columns(recent_searches.name) if found.has_table(pages.name) else []
+    return any(column["name"] == "key_id" for column in columns)
 
 
 def stored_bytes(connection: sa.Connection) -> int:

@@ -199,6 +199,7 @@ searches = Table(  # those that have been given marks; the others are only recen
     Column("vector", LargeBinary),  # a whole feature vector: of an uploaded picture, a crop, or the caller's
     Column("direction", LargeBinary),  # an embedding alone: of the text, or the caller's
     Column("picture", LargeBinary),  # a small copy of the upload, from which to extract again
+    Column("key_id", Text, index=True),  # of the API key that started it; null if that is not known
 )
 
 marks = Table(
@@ -207,7 +208,7 @@ marks = Table(
     _owner("search_id", "searches.id", primary_key=True),
     _owner("image_key", "images.key", primary_key=True, index=True),
     _required("relevant", Boolean),
-    _required("key_id", Text),  # of the API key that gave it
+    Column("key_id", Text, nullable=False, index=True),  # of the API key that gave it
     _required("created", Double),
 )
 
@@ -241,7 +242,21 @@ keys = Table(  # API keys
     _required("name", Text),
     _required("role", Text),
     Column("collections", Json),  # names; null for all
+    Column("former_collections", Json, nullable=False, server_default="{}"),  # see queries/api_keys.py
+    Column("originals", Boolean, nullable=False, server_default=sa.false()),
+    Column(
+        "stored_bytes", BigInteger
+    ),  # at least what its marks and kept searches take; null if not measured
     _required("created", Double),
     Column("revoked", Double),
     Column("prefix", Text),  # the secret's first characters, by which its holder can find it
+)
+
+sign_ins = Table(  # the tokens of sign-in links and of the web page's cookies
+    "sign_ins",
+    schema,
+    Column("sha256", Text, primary_key=True),
+    _required("purpose", Text),
+    Column("key_id", Text, nullable=False, index=True),
+    _required("expires", Double),
 )

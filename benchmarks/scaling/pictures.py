@@ -16,6 +16,7 @@ from benchmarks.speed.engine import exact_ids
 from benchmarks.timing import timed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.search import Feedback, Query
+from likelens.app.services.auth.keys import CONFIGURED
 from likelens.app.services.search import searching
 from likelens.app.settings import Settings
 from likelens.app.storage.queries.image_writes import put_images
@@ -95,7 +96,7 @@ def search_recall(data_dir, unrelated):
         def marked(page):
             sides = {"relevant": shown(page)[::2], "irrelevant": shown(page)[1::2]}
             feedback = Feedback(search_id=page["search_id"], **sides)
-            return searching.give_feedback(runtime, "default", feedback, "benchmark")
+            return searching.give_feedback(runtime, "default", feedback, CONFIGURED)
 
         def share(pages):
             return f"{np.mean([np.isin(exact_ids(runtime, page), shown(page)).mean() for page in pages]):.3f}"

@@ -10,6 +10,7 @@ from sklearn.svm import SVC
 from benchmarks.speed.dataset import SHARES, K, metadata, recall
 from benchmarks.timing import cheapest_equal, interleaved, report, timed
 from likelens.app.schemas.search import Feedback, Query
+from likelens.app.services.auth.keys import CONFIGURED
 from likelens.app.services.search import searching
 from likelens.app.services.search.ranking import learn_ranking
 from likelens.app.services.search.store import find_search
@@ -120,7 +121,7 @@ def feedback(dataset, runtime, searches=15):
             for row in shown:
                 sides["relevant" if dataset.labels[row] == label else "irrelevant"].append(str(row))
             marks = Feedback(search_id=page["search_id"], **sides)
-            took, page = timed(searching.give_feedback, runtime, "default", marks, "benchmark")
+            took, page = timed(searching.give_feedback, runtime, "default", marks, CONFIGURED)
         seconds["ours"].append(took)
         recalls.append(np.isin(list(map(int, exact_ids(runtime, page))), found_rows(page)).mean())
         # An SVM needs both classes, so a few random rows join the disliked ones.

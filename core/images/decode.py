@@ -94,13 +94,11 @@ def decode(source: BinaryIO, side: int, crop: Crop | None = None) -> Picture:
         ) from error
 
 
-def thumbnail(picture: Picture) -> bytes:
-    """Encode a JPEG of at most `THUMBNAIL_SIDE` pixels a side, with no metadata."""
+def thumbnail(picture: Picture, side: float = THUMBNAIL_SIDE) -> bytes:
+    """Encode a JPEG of at most `side` pixels a side, with no metadata."""
     pixels = picture.pixels
-    if max(pixels.size) > THUMBNAIL_SIDE:
-        pixels = pixels.resize(
-            _scaled(pixels.size, THUMBNAIL_SIDE / max(pixels.size)), Image.Resampling.HAMMING
-        )
+    if max(pixels.size) > side:
+        pixels = pixels.resize(_scaled(pixels.size, side / max(pixels.size)), Image.Resampling.HAMMING)
     saved = io.BytesIO()
     pixels.save(saved, "JPEG", quality=82)
     return saved.getvalue()

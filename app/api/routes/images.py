@@ -8,7 +8,7 @@ from fastapi import Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from likelens.app import limits
-from likelens.app.api.guard import is_admin, router, runtime_of
+from likelens.app.api.guard import is_admin, key_of, router, runtime_of
 from likelens.app.api.parameters import (
     COLLECTION,
     CollectionName,
@@ -18,6 +18,7 @@ from likelens.app.api.parameters import (
     PathId,
     json_field,
 )
+from likelens.app.errors import Forbidden
 from likelens.app.schemas.facets import FacetQuery, Facets
 from likelens.app.schemas.images import (
     Deleted,
@@ -42,7 +43,8 @@ from likelens.app.services.images.facets import count_facets
 reading = router("search", "images", only_reads=True)
 writing = router("write", "images", body_bytes=limits.BATCH_BODY_BYTES)
 editing = router("write", "images")
-ROUTERS = (reading, writing, editing)
+decoding = router("search", "images", body_bytes=limits.FILE_BYTES)  # which queues as uploads do
+ROUTERS = (decoding, reading, writing, editing)
 
 IMAGE = COLLECTION + "/images/{id:path}"
 _PICTURE_RESPONSES: dict[int | str, dict[str, Any]] = {
@@ -92,9 +94,21 @@ def get_thumbnail(request: Request, name: CollectionName, id: PathId) -> Respons
     )
 
 
+@decoding.get(IMAGE + "/preview", response_class=Response, responses=_PICTURE_RESPONSES)
+def get_preview(request: Request, name: CollectionName, id: PathId) -> Response:
+    """Download a screen-sized JPEG of an image, up to 2,560 by 1,440 pixels either way, with no metadata."""
+    image = images.locate(runtime_of(request), name, id)
+    headers = _cache_headers(image.sha256)
+    if request.headers.get("if-none-match") == headers["ETag"]:
+        return Response(status_code=304, headers=headers)
+    return Response(pictures.preview_of(runtime_of(request), image), media_type="image/jpeg", headers=headers)
+
+
 @reading.get(IMAGE + "/original", response_class=Response, responses=_PICTURE_RESPONSES)
 def get_original(request: Request, name: CollectionName, id: PathId) -> Response:
-    """Download an image's file, byte for byte."""
+    """Download an image's file, byte for byte. A `search` key needs the grant `originals`."""
+    if not key_of(request).originals:
+        raise Forbidden("This key was not granted `originals`. It gets the image's /preview and /thumbnail.")
     image = images.locate(runtime_of(request), name, id)
     headers = _cache_headers(image.sha256)
     if request.headers.get("if-none-match") == headers["ETag"]:

@@ -6,12 +6,14 @@ from fastapi import Path, Request
 
 from likelens.app.api.guard import key_of, router, runtime_of
 from likelens.app.schemas.inputs import Label
-from likelens.app.schemas.keys import IssuedKey, Key, KeyList, NewKey
+from likelens.app.schemas.keys import IssuedKey, Key, KeyList, NewKey, Revocation, Revoked
 from likelens.app.services.auth import keys
 
 own = router("search", "keys")
 managing = router("admin", "keys", service_wide=True)
 ROUTERS = (own, managing)
+
+KeyId = Annotated[Label, Path(description="The key's id, not its secret.", examples=["3f9a1c07be52"])]
 
 
 @own.get("/v1/me")
@@ -32,10 +34,13 @@ def create_key(request: Request, new: NewKey) -> IssuedKey:
     return keys.create_key(runtime_of(request), new)
 
 
+@managing.post("/v1/admin/keys/{id}/revoke")
+def revoke_key(request: Request, id: KeyId, body: Revocation | None = None) -> Revoked:
+    """Revoke an API key, from the next call on and in every process. Tell how many marks it gave, or delete them."""
+    return keys.revoke_key(runtime_of(request), id, delete_marks=bool(body and body.delete_marks))
+
+
 @managing.delete("/v1/admin/keys/{id}", status_code=204)
-def revoke_key(
-    request: Request,
-    id: Annotated[Label, Path(description="The key's id, not its secret.", examples=["3f9a1c07be52"])],
-) -> None:
-    """Revoke an API key, from the next call on and in every process."""
+def delete_key(request: Request, id: KeyId) -> None:
+    """Revoke an API key, and keep its marks."""
     keys.revoke_key(runtime_of(request), id)

@@ -27,9 +27,12 @@ ROUTERS = (searches, marking, with_files)
 async def search(request: Request, name: CollectionName, query: SearchQuery) -> Response:
     """Search by stored images, words or a vector, or get the next page of any search by its cursor."""
     batcher, runtime, admin = request.app.state.search_batcher, runtime_of(request), is_admin(request)
-    if searching.is_batchable(query) and (page := await batcher((name, query.lens, admin), query)):
+    key_id = key_of(request).id
+    if searching.is_batchable(query) and (page := await batcher((name, query.lens, key_id, admin), query)):
         return Json(page)
-    return await run_in_threadpool(lambda: Json(searching.search(runtime, name, query, with_source=admin)))
+    return await run_in_threadpool(
+        lambda: Json(searching.search(runtime, name, query, key_id=key_id, with_source=admin))
+    )
 
 
 @with_files.post(COLLECTION + "/search/upload", response_model=Page)
@@ -43,14 +46,23 @@ def search_by_upload(
 ) -> Response:
     """Search by an uploaded picture, which is not added to the collection."""
     query = SearchQuery.model_validate(json_field(options, "options"))
-    return Json(searching.search(runtime_of(request), name, query, file.file, with_source=is_admin(request)))
+    return Json(
+        searching.search(
+            runtime_of(request),
+            name,
+            query,
+            file.file,
+            key_id=key_of(request).id,
+            with_source=is_admin(request),
+        )
+    )
 
 
 @marking.post(COLLECTION + "/feedback", response_model=Page)
 def give_feedback(request: Request, name: CollectionName, feedback: Feedback) -> Response:
-    """Store marks, learn from all of the search's marks, and rank again."""
+    """Store marks, learn from all of the search's marks, and rank again. Only an admin changes another key's."""
     page = searching.give_feedback(
-        runtime_of(request), name, feedback, key_of(request).id, with_source=is_admin(request)
+        runtime_of(request), name, feedback, key_of(request), with_source=is_admin(request)
     )
     request.app.state.metrics.count_marks(relevant=feedback.relevant, irrelevant=feedback.irrelevant)
     return Json(page)
@@ -61,7 +73,7 @@ def save_marks(
     request: Request, name: CollectionName, search_id: SearchId, changes: MarkChanges
 ) -> SearchInfo:
     """Store marks without ranking again. Those on unknown images are left out; the answer has all that are stored."""
-    search = marks.save_marks(runtime_of(request), name, search_id, changes, key_of(request).id)
+    search = marks.save_marks(runtime_of(request), name, search_id, changes, key_of(request))
     request.app.state.metrics.count_marks(relevant=changes.relevant, irrelevant=changes.irrelevant)
     return search
 
@@ -72,6 +84,15 @@ def get_search(request: Request, name: CollectionName, search_id: SearchId) -> S
     return marks.describe_search(runtime_of(request), name, search_id)
 
 
+@marking.delete(COLLECTION + "/searches/{search_id}", status_code=204)
+def delete_search(request: Request, name: CollectionName, search_id: SearchId) -> None:
+    """Delete a search with its uploaded picture and its marks. That is for the key that started it, or an admin.
+
+    Only an admin deletes other keys' marks. If there are any, they stay in a search that keeps only its examples.
+    """
+    marks.delete_search(runtime_of(request), name, search_id, key_of(request))
+
+
 @searches.get(
     COLLECTION + "/searches/{search_id}/picture",
     response_class=Response,
@@ -80,7 +101,8 @@ def get_search(request: Request, name: CollectionName, search_id: SearchId) -> S
 def get_search_picture(request: Request, name: CollectionName, search_id: SearchId) -> Response:
     """Get a small copy of a search's uploaded or cropped picture."""
     _, found = find_search(runtime_of(request), name, search_id)
-    if (picture := queries.picture_of(runtime_of(request), found)) is None:
+    picture = queries.picture_of(runtime_of(request), found, as_preview=not key_of(request).originals)
+    if picture is None:
         raise NotFound(f"The search {search_id!r} has no picture of its own.")
     return Response(picture, media_type="image/jpeg")
 

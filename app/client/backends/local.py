@@ -34,7 +34,7 @@ from likelens.app.schemas.images import (
 )
 from likelens.app.schemas.inputs import Id, Label, Name
 from likelens.app.schemas.jobs import ImportRequest, ImportRoot, Job
-from likelens.app.schemas.keys import IssuedKey, Key, NewKey
+from likelens.app.schemas.keys import IssuedKey, Key, NewKey, Revocation, Revoked
 from likelens.app.schemas.lenses import LensInfo, Retraining, Rollback
 from likelens.app.schemas.marks import MarkList, MarkSelection
 from likelens.app.schemas.search import Feedback, MarkChanges, Page, Query, SearchInfo
@@ -111,13 +111,13 @@ class Local:
         from likelens.app.services.search import searching  # it loads FAISS, which most commands do not need
 
         upload = io.BytesIO(file.data) if file else None
-        return searching.search(self._runtime, name, body, upload, with_source=True)
+        return searching.search(self._runtime, name, body, upload, key_id=_LOCAL_KEY.id, with_source=True)
 
     @_call
     def feedback(self, name: Name, body: Feedback) -> Page:
         from likelens.app.services.search import searching
 
-        return searching.give_feedback(self._runtime, name, body, _LOCAL_KEY.id, with_source=True)
+        return searching.give_feedback(self._runtime, name, body, _LOCAL_KEY, with_source=True)
 
     @_call
     def search_info(self, name: Name, search_id: Label) -> SearchInfo:
@@ -125,7 +125,11 @@ class Local:
 
     @_call
     def save_marks(self, name: Name, search_id: Label, body: MarkChanges) -> SearchInfo:
-        return marks.save_marks(self._runtime, name, search_id, body, _LOCAL_KEY.id)
+        return marks.save_marks(self._runtime, name, search_id, body, _LOCAL_KEY)
+
+    @_call
+    def delete_search(self, name: Name, search_id: Label) -> None:
+        marks.delete_search(self._runtime, name, search_id, _LOCAL_KEY)
 
     @_call
     def marks(self, name: Name, body: MarkSelection, cursor: str | None) -> MarkList:
@@ -172,6 +176,10 @@ class Local:
     @_call
     def thumbnail(self, name: Name, id: Id) -> bytes:
         return pictures.thumbnail_of(self._runtime, images.locate(self._runtime, name, id))
+
+    @_call
+    def preview(self, name: Name, id: Id) -> bytes:
+        return pictures.preview_of(self._runtime, images.locate(self._runtime, name, id))
 
     @_call
     def original(self, name: Name, id: Id) -> bytes:
@@ -279,8 +287,8 @@ class Local:
         return keys.create_key(self._runtime, body)
 
     @_call
-    def revoke_key(self, id: Label) -> None:
-        keys.revoke_key(self._runtime, id)
+    def revoke_key(self, id: Label, body: Revocation) -> Revoked:
+        return keys.revoke_key(self._runtime, id, delete_marks=body.delete_marks)
 
     def _started(self, name: str, job_id: str) -> str:
         self._service.run_jobs_of(name)

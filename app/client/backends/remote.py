@@ -22,7 +22,7 @@ from likelens.app.schemas.images import (
     Stored,
 )
 from likelens.app.schemas.jobs import ImportRoot, ImportRootList, Job, JobList, Started
-from likelens.app.schemas.keys import IssuedKey, Key, KeyList
+from likelens.app.schemas.keys import IssuedKey, Key, KeyList, Revoked
 from likelens.app.schemas.lenses import LensInfo, LensList
 from likelens.app.schemas.marks import MarkList, MarksDeleted
 from likelens.app.schemas.search import Page, SearchInfo
@@ -70,6 +70,9 @@ class Remote:
             SearchInfo, "POST", _path(name, "searches", search_id, "marks"), body, idempotent=True
         )
 
+    def delete_search(self, name: str, search_id: str) -> None:
+        self._send("DELETE", _path(name, "searches", search_id))
+
     def marks(self, name: str, body: Body, cursor: str | None) -> MarkList:
         return self._get(MarkList, _path(name, "marks"), limit=_PAGE_SIZE, cursor=cursor, **body)
 
@@ -108,6 +111,9 @@ class Remote:
 
     def thumbnail(self, name: str, id: str) -> bytes:
         return self._send("GET", _path(name, "images", id, "thumbnail"), idempotent=True)
+
+    def preview(self, name: str, id: str) -> bytes:
+        return self._send("GET", _path(name, "images", id, "preview"), idempotent=True)
 
     def original(self, name: str, id: str) -> bytes:
         return self._send("GET", _path(name, "images", id, "original"), idempotent=True)
@@ -199,8 +205,8 @@ class Remote:
     def create_key(self, body: Body) -> IssuedKey:
         return self._call(IssuedKey, "POST", "/v1/admin/keys", body)
 
-    def revoke_key(self, id: str) -> None:
-        self._send("DELETE", f"/v1/admin/keys/{segment(id)}", idempotent=True)
+    def revoke_key(self, id: str, body: Body) -> Revoked:
+        return self._call(Revoked, "POST", f"/v1/admin/keys/{segment(id)}/revoke", body, idempotent=True)
 
     def _start(self, name: str, *action: str, **request: Any) -> str:
         return self._call(Started, "POST", _admin_path(name, *action), **request).job_id

@@ -1,1 +1,1 @@
-"""API keys, and the sign-in tickets that carry them."""
+"""API keys, and signing in to the web page with one."""

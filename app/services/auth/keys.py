@@ -9,20 +9,20 @@ from pathlib import Path
 
 from likelens.app.errors import Conflict, NotFound, Unauthenticated
 from likelens.app.runtime import Runtime
-from likelens.app.schemas.keys import IssuedKey, Key, NewKey
+from likelens.app.schemas.keys import IssuedKey, Key, NewKey, Revoked
 from likelens.app.storage.database import Connection
-from likelens.app.storage.queries import api_keys
+from likelens.app.storage.queries import api_keys, marks, searches
 
 _PREFIX_LENGTH = 7
 """`lk_` and 24 bits of the secret."""
-_CONFIGURED = Key(id="configured", name="LIKELENS_ADMIN_KEY", role="admin")
+CONFIGURED = Key(id="configured", name="LIKELENS_ADMIN_KEY", role="admin")
 
 
 def authenticate(runtime: Runtime, secret: str) -> Key:
     """Find the API key that a secret belongs to. Raises `Unauthenticated` if it is unknown or revoked."""
     configured = runtime.settings.admin_key
     if configured and hmac.compare_digest(_hash(secret), _hash(configured.get_secret_value())):
-        return _CONFIGURED
+        return CONFIGURED
     with runtime.database.read() as connection:
         found = api_keys.find_active(connection, _hash(secret))
     if not found:
@@ -42,13 +42,18 @@ def list_keys(runtime: Runtime) -> list[Key]:
         return api_keys.list_all(connection)
 
 
-def revoke_key(runtime: Runtime, id: str) -> None:
-    """Revoke an API key, and so the sessions that were opened with it."""
-    if id == _CONFIGURED.id:
+def revoke_key(runtime: Runtime, id: str, *, delete_marks: bool = False) -> Revoked:
+    """Revoke an API key, and so the sessions that were opened with it. Count its marks, or delete them."""
+    if id == CONFIGURED.id:
         raise Conflict("That key comes from LIKELENS_ADMIN_KEY. Change the setting and restart.")
-    with runtime.database.write() as connection:
-        if not api_keys.revoke(connection, id):
-            raise NotFound(f"There is no key with the id {id!r}.")
+    with runtime.room_to_delete():
+        with runtime.database.write() as connection:
+            if not api_keys.revoke(connection, id):
+                raise NotFound(f"There is no key with the id {id!r}.")
+            count = marks.delete_given(connection, id) if delete_marks else marks.count_given(connection, id)
+        if delete_marks:
+            runtime.database.delete_in_batches(searches.unmarked_of(id), 200)
+    return Revoked(marks=count, marks_deleted=delete_marks)
 
 
 def admin_key_file(runtime: Runtime) -> Path:

@@ -99,6 +99,9 @@ class ApiKeyRecord(Record, NewKey):
     sha256: Sha256
     created: float
     revoked: float | None
+    prefix: Label | None = None
+    collections: Annotated[list[Name] | None, Field(max_length=1000)] = None
+    former_collections: dict[Name, float | None] = Field(default_factory=dict)
 
 
 class CollectionRecord(Record):
@@ -201,6 +204,7 @@ class SearchRecord(Record):
     vector: bytes | None
     direction: bytes | None
     picture: bytes | None
+    key_id: Label | None = None
 
 
 class MarkRecord(Record):

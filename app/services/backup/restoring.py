@@ -5,7 +5,7 @@ gives all of them their names.
 """
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import filterfalse
@@ -32,7 +32,9 @@ from likelens.app.services.maintenance.readiness import free_bytes
 from likelens.app.storage.database import Connection
 from likelens.app.storage.files.blobs import Kind
 from likelens.app.storage.files.roots import is_bucket
+from likelens.app.storage.queries import api_keys
 from likelens.app.storage.queries.admin import restore as queries
+from likelens.app.storage.queries.admin.export import TableRow
 from likelens.app.storage.queries.collections import mark_deleted
 from likelens.core.errors import BadInput, Unavailable
 
@@ -90,7 +92,7 @@ def restore(
             try:
                 job = _Restore(runtime, options, Restored(chosen), report)
                 job.stage(file, manifest)
-                return job.publish()
+                return job.publish(manifest)
             finally:
                 discard_hidden(runtime)
     except (Damaged, queries.DuplicateRow) as error:
@@ -113,6 +115,7 @@ class _Restore:
         self._runtime, self._options, self._restored, self._report = runtime, options, restored, report
         self._staged: list[StagedCollection] = []
         self._api_keys: list[types.ApiKeyRecord] = []
+        self._created: dict[str, float] = {}
         self._done = 0
 
     def stage(self, file: BinaryIO, manifest: types.Manifest) -> None:
@@ -137,6 +140,7 @@ class _Restore:
             elif member.table == "keys":
                 self._api_keys += [each for each in member.records if isinstance(each, types.ApiKeyRecord)]
             elif isinstance(first := member.records[0], types.CollectionRecord):
+                self._created[first.name] = first.created
                 if is_wanted := first.name in self._restored.collections:
                     self._staged.append(StagedCollection(runtime, first, key_shift))
             elif is_wanted:
@@ -150,7 +154,7 @@ class _Restore:
         for each in self._staged:
             each.build_index()
 
-    def publish(self) -> Restored:
+    def publish(self, manifest: types.Manifest) -> Restored:
         """Replace the collections and add the API keys, in one transaction."""
         restored, with_keys = self._restored, self._options.with_keys
         with self._runtime.database.write() as connection:
@@ -158,18 +162,38 @@ class _Restore:
                 mark_deleted(connection, id)
             for each in self._staged:
                 each.publish(connection)
+            present = queries.creation_times(connection)
             for api_key in self._api_keys:
                 if queries.has_api_key(connection, api_key.id, api_key.sha256):
                     continue  # it stays as it is, so that a revoked one is not revived
                 if with_keys:
-                    queries.restore_api_key(connection, dict(api_key))
+                    queries.restore_api_key(connection, self._unbound(api_key, manifest, present))
                 restored.keys += with_keys
                 restored.keys_left_out += not with_keys and api_key.revoked is None
+            api_keys.rebind(connection, present)
+            api_keys.forget_stored_bytes(connection)
         with suppress(Unavailable, OSError):  # `check` reports it then
             if self._options.take_over_files:
                 take_ownership(self._runtime)
             restored.owns_files = owns_files(self._runtime)
         return restored
+
+    def _unbound(
+        self, api_key: types.ApiKeyRecord, manifest: types.Manifest, present: Container[str]
+    ) -> TableRow:
+        """Make a key's row with its collections as former ones, so that it gets only the archive's own back.
+
+        It keeps a name that is waiting for its first collection. Format 1 cannot tell that from a deleted one's.
+        """
+        if api_key.collections is None:
+            return dict(api_key)
+        unused = [name for name in api_key.collections if name not in self._created and name not in present]
+        waiting = unused if manifest.version > 1 else []
+        former = {name: self._created.get(name) for name in api_key.collections if name not in waiting}
+        return dict(api_key) | {
+            "collections": waiting,
+            "former_collections": api_key.former_collections | former,
+        }
 
     def _track(self, member: Records) -> None:
         """Report progress for images, and list the folders that this machine lacks."""

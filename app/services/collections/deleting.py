@@ -25,7 +25,7 @@ _IMAGES_PER_WRITE = 2_000
 
 def delete_collection(runtime: Runtime, name: str) -> None:
     """Delete a collection with its images, marks and lenses. Imported files stay where they are."""
-    with runtime.database.write() as connection:
+    with runtime.room_to_delete(), runtime.database.write() as connection:
         hidden = mark_deleted(connection, find_collection(connection, name).id)
     with suppress(Unavailable):  # then a worker does the rest
         _purge(runtime, hidden)
@@ -41,7 +41,7 @@ def purge_deleted(runtime: Runtime) -> None:
 
 def _purge(runtime: Runtime, name: str) -> None:
     """Remove a deleted collection's indexes, rows and files. Several processes may do so at once."""
-    with suppress(NotFound):
+    with suppress(NotFound), runtime.room_to_delete():
         collection = runtime.collection(name)
         runtime.indexes.drop(collection)
         delete_recent_searches(runtime, collection)

@@ -138,9 +138,10 @@ def edit_many(runtime: Runtime, name: str, edit: EditMany) -> Edited:
 
 def delete_images(runtime: Runtime, name: str, ids: Sequence[str]) -> Deleted:
     """Delete images by id. An imported file stays on its drive, and is not imported again until it changes."""
-    with runtime.database.write() as connection:
-        collection = find_collection(connection, name)
-        keys = queries.known_keys(connection, collection, ids)
-        remove_images(connection, collection, keys.values())
-    try_collect_garbage(runtime)
+    with runtime.room_to_delete():
+        with runtime.database.write() as connection:
+            collection = find_collection(connection, name)
+            keys = queries.known_keys(connection, collection, ids)
+            remove_images(connection, collection, keys.values())
+        try_collect_garbage(runtime)
     return Deleted(deleted=len(keys), unknown=[id for id in ids if id not in keys])

@@ -1,4 +1,4 @@
-"""An image's bytes: reading a file into what is stored of it, and opening its original and thumbnail."""
+"""An image's bytes: reading a file into what is stored of it, and opening its original, preview and thumbnail."""
 
 import hashlib
 import io
@@ -20,6 +20,7 @@ from likelens.core.images.decode import decode, thumbnail
 from likelens.core.images.fingerprint import fingerprint
 
 _THUMBNAIL_SOURCE_SIDE = 256
+_PREVIEW_SHORTER, _PREVIEW_LONGER = 1_440, 2_560
 _JPEG_END = b"\xff\xd9"
 
 
@@ -115,3 +116,14 @@ def thumbnail_of(runtime: Runtime, image: ImageFile) -> bytes:
     with runtime.database.write_unsynced() as connection:  # the image may have been deleted meanwhile
         make_due(connection, pending.hashes, pending.due)
     return data
+
+
+def preview_of(runtime: Runtime, image: ImageFile) -> bytes:
+    """Make a screen-sized JPEG of an image, with no metadata. It is not stored."""
+    with open_original(runtime, image) as source:
+        return thumbnail(decode(source, _PREVIEW_SHORTER), _PREVIEW_LONGER)
+
+
+def preview_scale(width: int, height: int) -> float:
+    """Compute the factor by which the preview shrinks a picture of this size."""
+    return min(1, _PREVIEW_SHORTER / min(width, height), _PREVIEW_LONGER / max(width, height))

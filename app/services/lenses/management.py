@@ -66,10 +66,11 @@ def delete_lens(runtime: Runtime, name: str, lens: str) -> None:
     """Delete a lens with its searches and their marks."""
     if lens == DEFAULT_LENS:
         raise Conflict("Every collection keeps its `default` lens. Roll it back to version 0 instead.")
-    with runtime.database.write() as connection:
-        collection = find_collection(connection, name, lens)
-        lenses.delete_lens(connection, collection.lens_id)
-    delete_recent_searches(runtime, collection, lens_only=True)
+    with runtime.room_to_delete():
+        with runtime.database.write() as connection:
+            collection = find_collection(connection, name, lens)
+            lenses.delete_lens(connection, collection.lens_id)
+        delete_recent_searches(runtime, collection, lens_only=True)
 
 
 def _require_field(runtime: Runtime, name: str, field: str) -> None:

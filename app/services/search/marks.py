@@ -1,36 +1,39 @@
-"""Marks: storing, listing, exporting and deleting them."""
+"""Marks: storing, listing, exporting and deleting them, also together with their search."""
 
 import csv
 import io
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from likelens.app import limits
-from likelens.app.errors import NotFound
+from likelens.app.errors import Forbidden, NotFound
 from likelens.app.runtime import Runtime
+from likelens.app.schemas.keys import Key
 from likelens.app.schemas.marks import Mark, MarkList, MarkSelection
 from likelens.app.schemas.search import MarkChanges, SearchInfo
-from likelens.app.services.search.store import find_search
+from likelens.app.services.search.store import MARK_BYTES, find_search, release_unmarked, require_room
 from likelens.app.storage.database import Connection
-from likelens.app.storage.queries import marks
+from likelens.app.storage.queries import marks, searches
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.queries.images import ids_of, keys_of, known_keys
-from likelens.app.storage.queries.searches import Search, keep_search
+from likelens.app.storage.queries.searches import Search
 from likelens.core.errors import BadInput, TooLarge
 
 _CSV_BATCH = 5_000
 
 
 def store_marks(
+    runtime: Runtime,
     connection: Connection,
     collection: Collection,
     search: Search,
     relevant: Sequence[str],
     irrelevant: Sequence[str],
     unmark: Sequence[str],
-    key_id: str,
+    giver: Key,
 ) -> None:
-    """Add, change and remove a search's marks by image id, in the name of the API key `key_id`."""
+    """Keep a search, and add, change and remove its marks by image id. Only an admin changes another key's."""
     verdicts: dict[str, bool | None] = {}
     for ids, verdict in ((relevant, True), (irrelevant, False), (unmark, None)):
         for id in ids:
@@ -42,10 +45,40 @@ def store_marks(
         raise TooLarge(f"A search may have up to {limits.MARKS_A_SEARCH:,} marks. Start another one.")
     # Marks that stay the same keep their time and their API key, so that a call can safely be repeated.
     changed = {key: verdict for key, verdict in by_key.items() if verdict is not before.get(key)}
-    marks.put_marks(connection, search.id, changed, key_id)
+    givers = marks.givers_of(connection, search.id) if giver.role != "admin" else {}
+    for id, key in zip(verdicts, by_key, strict=True):
+        if key in changed and givers.get(key, giver.id) != giver.id:
+            raise Forbidden(
+                f"Another key marked the image {id!r}. Only that key or an admin can change the mark."
+            )
+    if changed:
+        require_room(runtime, connection, search.key_id or giver.id, searches.keep_search(connection, search))
+        marks.put_marks(connection, search.id, changed, giver.id)
+        require_room(runtime, connection, giver.id, MARK_BYTES * len(changed.keys() - before.keys()))
 
 
-def save_marks(runtime: Runtime, name: str, id: str, changes: MarkChanges, key_id: str) -> SearchInfo:
+def delete_search(runtime: Runtime, name: str, id: str, caller: Key) -> None:
+    """Delete a search with its picture and its marks, for the API key that started it or an admin.
+
+    Only an admin deletes other keys' marks. If there are any, they stay in a search that keeps only its examples.
+    """
+    with runtime.room_to_delete():
+        collection, search = find_search(runtime, name, id)
+        with runtime.database.write() as connection:
+            givers = list(marks.givers_of(connection, id).values())
+            if caller.role != "admin" and caller.id != (search.key_id or next(iter(givers), None)):
+                raise Forbidden("Only the key that started a search, or an admin, can delete it.")
+            if caller.role == "admin" or set(givers) <= {caller.id}:
+                searches.delete_kept(connection, id)
+            else:
+                marks.delete_matching(connection, collection, MarkSelection(search_id=id, key_id=caller.id))
+                blank = replace(search, text=None, options={}, vector=None, direction=None, picture=None)
+                searches.keep_search(connection, replace(blank, key_id=None))
+        with runtime.recent_database.write() as recent:
+            searches.delete_recent(recent, id)
+
+
+def save_marks(runtime: Runtime, name: str, id: str, changes: MarkChanges, giver: Key) -> SearchInfo:
     """Store marks without ranking, and return the search. Marks on images that are gone are left out."""
     collection, search = find_search(runtime, name, id)
     lists = changes.relevant, changes.irrelevant, changes.unmark
@@ -55,8 +88,7 @@ def save_marks(runtime: Runtime, name: str, id: str, changes: MarkChanges, key_i
             raise NotFound(f"The search {id!r} has been deleted, with its lens or its collection.")
         known = known_keys(connection, collection, [image for ids in lists for image in ids])
         relevant, irrelevant, unmark = ([image for image in ids if image in known] for ids in lists)
-        keep_search(connection, search)
-        store_marks(connection, collection, search, relevant, irrelevant, unmark, key_id)
+        store_marks(runtime, connection, collection, search, relevant, irrelevant, unmark, giver)
     return describe_search(runtime, name, id)
 
 
@@ -121,9 +153,13 @@ def delete_marks(runtime: Runtime, name: str, selection: MarkSelection) -> int:
     Lenses keep what they learned from them until they are retrained or rolled back.
     """
     selection.require_some()
-    with runtime.database.write() as connection:
-        collection = find_collection(connection, name, selection.lens or DEFAULT_LENS)
-        return marks.delete_matching(connection, collection, selection)
+    with runtime.room_to_delete():
+        with runtime.database.write() as connection:
+            collection = find_collection(connection, name, selection.lens or DEFAULT_LENS)
+            count = marks.delete_matching(connection, collection, selection)
+        if selection.key_id:
+            release_unmarked(runtime, selection.key_id)
+    return count
 
 
 def _csv_cell(cell: object) -> str:

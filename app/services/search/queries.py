@@ -15,7 +15,7 @@ from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.search import PageOptions, Query
 from likelens.app.services.images.management import locate
-from likelens.app.services.images.pictures import open_original
+from likelens.app.services.images.pictures import open_original, preview_scale
 from likelens.app.services.inputs import check_dimensions, check_vectors
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.queries.images import image_files, keys_in, known_keys, to_bytes
@@ -55,7 +55,12 @@ def look_up(
 
 
 def new_search(
-    runtime: Runtime, collection: Collection, query: Query, known: dict[str, int], upload: BinaryIO | None
+    runtime: Runtime,
+    collection: Collection,
+    query: Query,
+    known: dict[str, int],
+    upload: BinaryIO | None,
+    key_id: str | None,
 ) -> Search:
     """Validate a query and extract its vectors, given the keys that `look_up` found. Nothing is stored yet."""
     like, unlike = list(dict.fromkeys(query.like or ())), list(dict.fromkeys(query.unlike or ()))
@@ -90,14 +95,26 @@ def new_search(
     liked, unliked = keys[: len(like)], keys[len(like) :]
     space = collection.layout.space
     return Search(
-        id, collection.lens_id, liked, unliked, query.text, options, now, space, vector, direction, picture
+        id,
+        collection.lens_id,
+        liked,
+        unliked,
+        query.text,
+        options,
+        now,
+        space,
+        vector,
+        direction,
+        picture,
+        key_id,
     )
 
 
-def picture_of(runtime: Runtime, search: Search) -> bytes | None:
+def picture_of(runtime: Runtime, search: Search, *, as_preview: bool = False) -> bytes | None:
     """Return a thumbnail of the search's upload or crop, if it has one.
 
-    A stored image's crop is cut anew each time, so that deleting the image leaves no copy.
+    A stored image's crop is cut anew each time, so that deleting the image leaves no copy. `as_preview` gives
+    it no more detail than the image's preview has.
     """
     if not (search.crops_stored_image and search.like_keys):
         return search.picture
@@ -106,7 +123,11 @@ def picture_of(runtime: Runtime, search: Search) -> bytes | None:
     with suppress(NotFound):
         if image is not None:
             with open_original(runtime, image) as source:
-                return thumbnail(decode(source, THUMBNAIL_SIDE, Crop(**search.options["crop"])))
+                crop = Crop(**search.options["crop"])
+                picture = decode(source, THUMBNAIL_SIDE, crop)
+            longer = max(crop.width * picture.width, crop.height * picture.height)
+            side = longer * preview_scale(picture.width, picture.height) if as_preview else longer
+            return thumbnail(picture, min(THUMBNAIL_SIDE, side + 1))
     return None
 
 

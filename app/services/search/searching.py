@@ -16,6 +16,7 @@ import numpy as np
 from likelens.app.index.searchable import Hit, records_of
 from likelens.app.index.transforms import changed_meanwhile
 from likelens.app.runtime import Runtime
+from likelens.app.schemas.keys import Key
 from likelens.app.schemas.search import Feedback, Page, PageOptions, Query, Result
 from likelens.app.services.images.management import sources_of
 from likelens.app.services.search.marks import store_marks
@@ -45,7 +46,6 @@ from likelens.app.storage.queries.searches import (
     SearchOptions,
     SearchUse,
     first_pages,
-    keep_search,
 )
 from likelens.app.storage.statements import as_json
 from likelens.app.tracing import Stage
@@ -56,17 +56,24 @@ _BATCHABLE_FIELDS = {"like", "vector", "k", "lens", "min_score"}
 
 
 def search(
-    runtime: Runtime, name: str, query: Query, upload: BinaryIO | None = None, *, with_source: bool = False
+    runtime: Runtime,
+    name: str,
+    query: Query,
+    upload: BinaryIO | None = None,
+    *,
+    key_id: str | None = None,
+    with_source: bool = False,
 ) -> Page:
     """Start a search and return its first page, or continue one from `query.cursor`.
 
-    A result's `source` is a path on the server, so it is filled in only `with_source`.
+    A result's `source` is a path on the server, so it is filled in only `with_source`. A new search belongs to
+    the API key `key_id`.
     """
     check_options(query)
     if query.cursor is not None:
         return _continue(runtime, name, query.cursor, query, with_source)
     collection, known = look_up(runtime, name, query.lens, [query])
-    new = new_search(runtime, collection, query, known, upload)
+    new = new_search(runtime, collection, query, known, upload, key_id)
     return _recorded(runtime, *_rank(runtime, collection, new, {}, new.options, with_source))
 
 
@@ -77,14 +84,14 @@ def is_batchable(query: Query) -> bool:
 
 
 def search_batched(
-    runtime: Runtime, shared: tuple[str, str | None, bool], queries: Sequence[Query]
+    runtime: Runtime, shared: tuple[str, str | None, str, bool], queries: Sequence[Query]
 ) -> Sequence[Page | Exception | None]:
-    """Run batchable searches of one collection and lens in sequence, with one look-up and one transaction.
+    """Run batchable searches of one collection, lens and API key in sequence, with one look-up and one transaction.
 
     That is faster than threads that contend for the GIL, unless the index is slow or must catch up. Then nothing
     is built, and each query gets None, which means: call `search`.
     """
-    name, lens, with_source = shared
+    name, lens, key_id, with_source = shared
     collection, known = look_up(runtime, name, lens, queries)
     if not runtime.indexes.is_fast(collection):
         return [None] * len(queries)
@@ -92,7 +99,7 @@ def search_batched(
     uses = []
     for query in queries:
         try:
-            new = new_search(runtime, collection, query, known, None)
+            new = new_search(runtime, collection, query, known, None, key_id)
             page, use = _rank(runtime, collection, new, {}, new.options, with_source)
         except Exception as error:
             answers.append(error)
@@ -105,7 +112,7 @@ def search_batched(
 
 
 def give_feedback(
-    runtime: Runtime, name: str, feedback: Feedback, key_id: str, *, with_source: bool = False
+    runtime: Runtime, name: str, feedback: Feedback, giver: Key, *, with_source: bool = False
 ) -> Page:
     """Store the marks, and rank again with all of the search's marks."""
     check_options(feedback)
@@ -121,8 +128,7 @@ def give_feedback(
             collection = find_collection(connection, name, collection.lens)
             if collection.lens_id != stored.lens_id:
                 raise changed_meanwhile(collection)
-            keep_search(connection, stored)
-            store_marks(connection, collection, stored, *changes, key_id)
+            store_marks(runtime, connection, collection, stored, *changes, giver)
         marks = marks_of(connection, stored.id)
     return _recorded(
         runtime, *_rank(runtime, collection, stored, marks, options, with_source, with_summary=True)

@@ -1,4 +1,4 @@
-"""Storing, finding and expiring searches and their cursors."""
+"""Storing, finding and expiring searches and their cursors, within what each API key may store."""
 
 import time
 from collections.abc import Sequence
@@ -7,13 +7,16 @@ from contextlib import suppress
 from likelens.app import limits
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
-from likelens.app.storage.queries import searches
+from likelens.app.storage.database import Connection
+from likelens.app.storage.queries import api_keys, marks, searches
 from likelens.app.storage.queries.collections import Collection, find_collection
 from likelens.app.storage.queries.searches import Cursor, Search, SearchUse
 from likelens.app.storage.statements import Rows
-from likelens.core.errors import BadInput, Unavailable
+from likelens.core.errors import BadInput, TooLarge, Unavailable
 
 NO_SUCH_CURSOR = "The cursor is not one that a page gave, or it has expired. Search again."
+MARK_BYTES = 400
+"""What a mark counts for. It is well above its size, so that deleting a key's marks fits in the disk's reserve."""
 _IN_USE_SECONDS = 600
 """A search used this recently is not evicted for lack of room."""
 _DELETES_PER_WRITE = 200
@@ -26,9 +29,45 @@ def is_being_searched(runtime: Runtime, collection: Collection) -> bool:
 
 
 def record_uses(runtime: Runtime, uses: Sequence[SearchUse]) -> None:
-    """Store searches and their new pages, so that any process can take their feedback and cursors."""
+    """Store searches and their new pages, so that any process can take their feedback and cursors.
+
+    They were all started by one API key. If it has too many, its oldest go, even those that are in use.
+    """
     with runtime.recent_database.write_unsynced() as recent:
-        searches.put_uses(recent, uses)
+        written = searches.put_uses(recent, uses)
+    key_id, budget = uses[0].search.key_id or "", runtime.settings.key_store_mib * limits.MEBIBYTE
+    runtime.searched_bytes[key_id] += written
+    if runtime.searched_bytes[key_id] > budget / 4:  # measuring reads them all
+        runtime.searched_bytes[key_id] = 0
+        with runtime.recent_database.read() as recent:
+            surplus = searches.surplus_of(recent, key_id, budget)
+        if surplus:
+            _delete_recent(runtime, surplus)
+
+
+def require_room(runtime: Runtime, connection: Connection, key_id: str, added: int) -> None:
+    """Count bytes that were just kept for an API key, and raise `TooLarge` if it has too many. Admins are exempt.
+
+    The running total ignores deletions, so it is measured anew before anything is refused.
+    """
+    budget = runtime.settings.key_store_mib * limits.MEBIBYTE
+    api_key = api_keys.find(connection, key_id) if added else None
+    if api_key is None or api_key.role == "admin":
+        return
+    total = api_keys.add_stored_bytes(connection, key_id, added)
+    if total is None or total > budget:
+        total = searches.kept_bytes(connection, key_id) + MARK_BYTES * marks.count_given(connection, key_id)
+        api_keys.set_stored_bytes(connection, key_id, total)
+    if total > budget:
+        raise TooLarge(
+            f"The marks and marked searches of the key {key_id} may take {runtime.settings.key_store_mib:g} MiB. "
+            "Delete some, or raise LIKELENS_KEY_STORE_MIB."
+        )
+
+
+def release_unmarked(runtime: Runtime, key_id: str) -> None:
+    """Stop keeping an API key's searches that have lost their marks. As recent searches they expire in time."""
+    runtime.database.delete_in_batches(searches.unmarked_of(key_id), _DELETES_PER_WRITE)
 
 
 def find_search(runtime: Runtime, name: str, id: str) -> tuple[Collection, Search]:

@@ -1,6 +1,11 @@
-"""The table of API keys. It holds their hashes, never the secrets."""
+"""The table of API keys. It holds their hashes, never the secrets.
+
+A limited key is bound to collections, not to their names. When one is deleted, its name moves from the key's
+`collections` to its `former_collections`, with the time of its creation, by which a restored one is recognised.
+"""
 
 import time
+from collections.abc import Mapping
 
 import sqlalchemy as sa
 
@@ -10,7 +15,8 @@ from likelens.app.storage.tables import keys
 
 _ROWS = sa.select(*keys.c[tuple(Key.model_fields)])
 _ACTIVE = _ROWS.where(keys.c.sha256 == sa.bindparam("sha256"), keys.c.revoked.is_(None))
-_HASH = sa.select(keys.c.sha256).where(keys.c.id == sa.bindparam("id"))
+_BY_ID = _ROWS.where(keys.c.id == sa.bindparam("id"))
+_SCOPES = sa.select(*keys.c["id", "collections", "former_collections"]).where(keys.c.collections.is_not(None))
 
 
 def find_active(connection: Connection, sha256: str) -> Key | None:
@@ -19,9 +25,10 @@ def find_active(connection: Connection, sha256: str) -> Key | None:
     return None if row is None else Key(**row._asdict())
 
 
-def hash_of(connection: Connection, id: str) -> str | None:
-    """Look up an API key's hash by its id."""
-    return connection.scalars(_HASH, {"id": id}).first()
+def find(connection: Connection, id: str) -> Key | None:
+    """Look up an API key, even a revoked one, by its id."""
+    row = connection.execute(_BY_ID, {"id": id}).first()
+    return None if row is None else Key(**row._asdict())
 
 
 def list_all(connection: Connection) -> list[Key]:
@@ -38,3 +45,37 @@ def revoke(connection: Connection, id: str) -> bool:
     """Revoke an API key, and tell whether it exists. A second call keeps the time of the first."""
     revoked = sa.func.coalesce(keys.c.revoked, time.time())
     return bool(connection.execute(keys.update().filter_by(id=id).values(revoked=revoked)).rowcount)
+
+
+def unbind(connection: Connection, name: str, created: float) -> None:
+    """Take a collection that is being deleted from the keys that are limited to it."""
+    for id, names, former in connection.execute(_SCOPES).all():
+        if name in names:
+            _set_scope(connection, id, [each for each in names if each != name], former | {name: created})
+
+
+def rebind(connection: Connection, created: Mapping[str, float]) -> None:
+    """Give keys back those of their former collections that exist again. `created` has all that exist, by name."""
+    for id, names, former in connection.execute(_SCOPES).all():
+        if back := [name for name in former if name in created and former[name] == created[name]]:
+            _set_scope(connection, id, names + back, {name: former[name] for name in former.keys() - back})
+
+
+def add_stored_bytes(connection: Connection, id: str, count: int) -> int | None:
+    """Add to the running total of what a key has stored, and return it. None if it has yet to be measured."""
+    update = keys.update().filter_by(id=id).values(stored_bytes=keys.c.stored_bytes + count)
+    return connection.scalars(update.returning(keys.c.stored_bytes)).first()
+
+
+def set_stored_bytes(connection: Connection, id: str, count: int) -> None:
+    """Replace the running total of what a key has stored."""
+    connection.execute(keys.update().filter_by(id=id).values(stored_bytes=count))
+
+
+def forget_stored_bytes(connection: Connection) -> None:
+    """Have every key's total measured again."""
+    connection.execute(keys.update().values(stored_bytes=None))
+
+
+def _set_scope(connection: Connection, id: str, names: list[str], former: dict[str, float | None]) -> None:
+    connection.execute(keys.update().filter_by(id=id).values(collections=names, former_collections=former))

@@ -11,6 +11,7 @@ import sqlalchemy as sa
 
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.storage.database import Connection, Row
+from likelens.app.storage.queries import api_keys
 from likelens.app.storage.tables import collections, installation, jobs, lenses, searches
 from likelens.core.layout import Layout
 
@@ -130,11 +131,13 @@ def update_collection(connection: Connection, collection_id: int, **columns: Any
 def mark_deleted(connection: Connection, collection_id: int) -> str:
     """Hide a collection, delete its searches and jobs, and return its hidden name.
 
-    That frees its name and its searches' ids at once. The other rows are removed later.
+    That frees its name and its searches' ids at once, and takes it from its API keys. The other rows are removed later.
     """
     own_lenses = sa.select(lenses.c.id).filter_by(collection_id=collection_id)
     connection.execute(searches.delete().where(searches.c.lens_id.in_(own_lenses)))
     connection.execute(jobs.delete().filter_by(collection_id=collection_id))
+    identity = sa.select(collections.c.name, collections.c.created).filter_by(id=collection_id)
+    api_keys.unbind(connection, *connection.execute(identity).one())
     hidden = DELETED + secrets.token_hex(8)
     update_collection(connection, collection_id, name=hidden)
     return hidden

@@ -34,6 +34,22 @@ def marks_of(connection: Connection, search_id: str) -> dict[int, bool]:
     return dict(connection.execute(_OF_SEARCH, {"search": search_id}).all())
 
 
+def givers_of(connection: Connection, search_id: str) -> dict[int, str]:
+    """Read the id of the API key that gave each of a search's marks, by image key, oldest first."""
+    select = _OF_SEARCH.with_only_columns(marks.c.image_key, marks.c.key_id)
+    return dict(connection.execute(select, {"search": search_id}).all())
+
+
+def count_given(connection: Connection, key_id: str) -> int:
+    """Count an API key's marks in all collections."""
+    return connection.execute(sa.select(sa.func.count()).where(marks.c.key_id == key_id)).scalar_one()
+
+
+def delete_given(connection: Connection, key_id: str) -> int:
+    """Delete an API key's marks in all collections, and return how many there were."""
+    return connection.execute(marks.delete().filter_by(key_id=key_id)).rowcount
+
+
 def marks_by_search(connection: Connection, lens_id: int) -> dict[str, dict[int, bool]]:
     """Read `marks_of` for each search of a lens, leaving out soft-deleted images."""
     select = _ROWS.with_only_columns(*_PRIMARY_KEY, marks.c.relevant).where(lenses.c.id == lens_id, PRESENT)

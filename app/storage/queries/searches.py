@@ -5,7 +5,7 @@ The functions that take a `recent` connection need one to the database of recent
 
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -43,6 +43,8 @@ class Search:
     vector: bytes | None
     direction: bytes | None
     picture: bytes | None
+    key_id: str | None
+    """Of the API key that started it. None if that is not known: then it belongs to whoever marked it first."""
 
     @property
     def examples(self) -> list[int]:
@@ -103,8 +105,8 @@ def new_search_id(now: float) -> str:
     return f"{int(now):08x}{secrets.token_hex(10)}"
 
 
-def put_uses(recent: Connection, uses: Sequence[SearchUse]) -> None:
-    """Store searches as used now, with their new pages."""
+def put_uses(recent: Connection, uses: Sequence[SearchUse]) -> int:
+    """Store searches as used now, with their new pages, and return roughly how many bytes were written."""
     rows = [_row(search) | {"collection_uid": owner.uid, "lens": owner.lens} for owner, search, _ in uses]
     shown = [
         (search.id, page.id, page.previous, as_json(page.options) or "null", page.shown)
@@ -113,11 +115,31 @@ def put_uses(recent: Connection, uses: Sequence[SearchUse]) -> None:
     ]
     _PUT_RECENT.run(recent, rows)
     _PUT_PAGE.run_tuples(recent, ("search_id", *PageRow._fields), shown)
+    return sum(_row_size(row.values()) for row in rows) + sum(map(_row_size, shown))
 
 
-def keep_search(connection: Connection, search: Search) -> None:
-    """Copy a search to the main tables, so that marks can refer to it."""
-    _KEEP.run(connection, [_row(search)])
+def keep_search(connection: Connection, search: Search) -> int:
+    """Copy a search to the main tables, so that marks can refer to it. Returns roughly the bytes that it adds."""
+    is_new, row = connection.scalar(sa.select(searches.c.id).filter_by(id=search.id)) is None, _row(search)
+    _KEEP.run(connection, [row])
+    return _row_size(row.values()) if is_new else 0
+
+
+def kept_bytes(connection: Connection, key_id: str) -> int:
+    """Measure roughly what the kept searches that an API key started take."""
+    return int(
+        connection.scalar(sa.select(sa.func.sum(_size(searches))).where(searches.c.key_id == key_id)) or 0
+    )
+
+
+def delete_kept(connection: Connection, id: str) -> None:
+    """Delete a kept search with its marks."""
+    connection.execute(searches.delete().filter_by(id=id))
+
+
+def delete_recent(recent: Connection, id: str) -> None:
+    """Delete a recent search with its pages."""
+    recent.execute(recent_searches.delete().filter_by(id=id))
 
 
 def find_recent(recent: Connection, id: str) -> tuple[Search, str, str] | None:
@@ -169,18 +191,27 @@ def first_pages(recent: Connection, search: Search) -> bytes:
 
 def newest_beyond(recent: Connection, budget: float) -> str | None:
     """Return the id of the newest recent search that, with all later ones, takes more than `budget` bytes."""
+    last: str | None = _last_beyond(recent, budget, recent_searches.c.id, sa.true())
+    return last
 
-    def size(table: sa.Table) -> Any:
-        varying = (each for each in table.c if isinstance(each.type, Json | sa.LargeBinary))
-        return sum((sa.func.coalesce(sa.func.length(each), 0) for each in varying), _ROW_OVERHEAD_BYTES)
 
+def surplus_of(recent: Connection, key_id: str, budget: float) -> Rows | None:
+    """Select an API key's least recently used searches, beyond `budget` bytes. An empty id is an unknown key's."""
+    own = sa.func.coalesce(recent_searches.c.key_id, "") == key_id
+    last = _last_beyond(recent, budget, recent_searches.c.used, own)
+    return None if last is None else Rows(recent_searches.c.id, own & (recent_searches.c.used <= last))
+
+
+def _last_beyond(
+    recent: Connection, budget: float, order: sa.Column[Any], condition: sa.ColumnElement[bool]
+) -> Any:
     if stored_bytes(recent) <= budget:  # which spares reading them all
         return None
     id = recent_searches.c.id
-    of_pages = sa.select(sa.func.coalesce(sa.func.sum(size(pages)), 0)).where(pages.c.search_id == id)
-    total = sa.func.sum(size(recent_searches) + of_pages.scalar_subquery()).over(order_by=id.desc())
-    totals = sa.select(id, total.label("total")).subquery()
-    return recent.scalars(sa.select(sa.func.max(totals.c.id)).where(totals.c.total > budget)).first()
+    of_pages = sa.select(sa.func.coalesce(sa.func.sum(_size(pages)), 0)).where(pages.c.search_id == id)
+    total = sa.func.sum(_size(recent_searches) + of_pages.scalar_subquery()).over(order_by=order.desc())
+    totals = sa.select(order, total.label("total")).where(condition).subquery()
+    return recent.scalar(sa.select(sa.func.max(totals.c[order.name])).where(totals.c.total > budget))
 
 
 def recent_unused_since(moment: float, up_to_id: str | None = None) -> Rows:
@@ -200,6 +231,22 @@ def recent_of(collection: Collection, *, lens_only: bool) -> Rows:
 def unmarked_unused_since(moment: float) -> Rows:
     """Select the kept searches that have lost their marks, and were last used before a time."""
     return Rows(searches.c.id, (searches.c.used < moment) & ~HAS_MARKS)
+
+
+def unmarked_of(key_id: str) -> Rows:
+    """Select the kept searches that an API key started, and that have lost their marks."""
+    return Rows(searches.c.id, (searches.c.key_id == key_id) & ~HAS_MARKS)
+
+
+def _size(table: sa.Table) -> Any:
+    varying = (
+        each for each in table.c if isinstance(each.type, Json | sa.LargeBinary) or each.name == "text"
+    )
+    return sum((sa.func.coalesce(sa.func.length(each), 0) for each in varying), _ROW_OVERHEAD_BYTES)
+
+
+def _row_size(values: Iterable[Any]) -> int:
+    return _ROW_OVERHEAD_BYTES + sum(len(each) for each in values if isinstance(each, str | bytes))
 
 
 def _row(search: Search) -> dict[str, Any]:

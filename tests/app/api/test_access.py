@@ -18,16 +18,16 @@ ROLES = ["search", "write", "admin"]
 OPEN = {"health", "readiness", "openapi", "get_page", "get_docs", "get_file"}
 NEEDS = {
     "search": """sign_in sign_out get_own_key get_metrics list_collections get_collection list_images get_image
-        get_thumbnail get_original list_duplicates list_dismissals
+        get_thumbnail get_preview get_original delete_search list_duplicates list_dismissals
         search search_by_upload give_feedback get_search
         list_vectors get_search_picture list_marks export_marks delete_marks list_lenses get_images get_facets
         save_marks""",
     "write": """upload_image upload_images put_vectors put_vectors_as_npy edit_image delete_image delete_images
         dismiss_duplicates settle_duplicates undo_dismissal edit_images""",
     "admin": """create_collection delete_collection retrain retrain_from_pairs roll_back delete_lens
-        import_folder change_features list_jobs get_job list_keys create_key revoke_key list_import_roots""",
+        import_folder change_features list_jobs get_job list_keys create_key revoke_key delete_key list_import_roots""",
 }
-SERVICE_WIDE = {"get_metrics", "list_keys", "create_key", "revoke_key"}
+SERVICE_WIDE = {"get_metrics", "list_keys", "create_key", "revoke_key", "delete_key"}
 
 
 def guarded_routes(service):
@@ -96,7 +96,7 @@ def test_nothing_of_one_collection_is_reached_through_another(service):
         ok(http.post(f"{other}/images", files={"file": jpeg(0)}, data={"id": id}), 201)
     own = ok(http.post(f"{other}/search", json={"like": ["own"]}))
 
-    for path in ("secret", "secret/thumbnail", "secret/original", "..%2F..%2Fc%2Fimages%2Fsecret"):
+    for path in ("secret", "secret/thumbnail", "secret/preview", "secret/original", "..%2F..%2Fc%2Fimages%2Fsecret"):
         refused(http.get(f"{other}/images/{path}"), 404)
     for path in (f"{other}/searches/{search}", f"{other}/searches/{search}/picture", f"/v1/jobs/{job}"):
         refused(http.get(path), 404)

@@ -1,12 +1,15 @@
 """Signing in, the cookie's protections, and what is served without an API key."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 
-import pytest
 from fastapi.testclient import TestClient
 
-from likelens.app.services.auth import tickets
-from tests.support.service import ADMIN_KEY, Service, bearer, ok, refused
+from likelens.app.services.auth import sign_ins
+from likelens.app.services.auth.keys import authenticate
+from likelens.app.services.auth.sign_ins import issue_token
+from tests.support.library import sql
+from tests.support.service import ADMIN_KEY, Service, bearer, ok, refused, run_cli
 
 OWN = {"Sec-Fetch-Site": "same-origin"}
 
@@ -80,32 +83,48 @@ def test_the_cookie_is_accepted_only_from_the_same_origin(sqlite_service):
     ok(browser.get("/v1/me", headers=bearer(ADMIN_KEY) | {"Origin": "http://other.lan"}))
 
 
-@pytest.mark.parametrize("stored", [False, True])
-def test_a_ticket_has_one_purpose_and_expires(sqlite_service, monkeypatch, stored):
-    secret, browser = new_key(sqlite_service)["key"] if stored else ADMIN_KEY, browser_of(sqlite_service)
-    link, session = (tickets.issue(sqlite_service.runtime, kind, secret) for kind in ("link", "session"))
+def enter(browser, link):
+    return browser.post("/v1/session", headers={"Authorization": f"Ticket {link}"})
 
-    def enter(ticket):
-        return browser.post("/v1/session", headers={"Authorization": f"Ticket {ticket}"})
 
+def test_a_link_works_once_for_one_purpose_and_expires(service, monkeypatch):
+    browser, key = browser_of(service), authenticate(service.runtime, new_key(service)["key"])
+    link, late, session = (issue_token(service.runtime, kind, key) for kind in ("link", "link", "session"))
+    assert not any(each in repr(sql(service, "SELECT * FROM sign_ins")) for each in (link, session))
     refused(browser.get("/v1/me", headers=bearer(link)), 401)
     refused(browser.get("/v1/me", headers={"Authorization": f"Ticket {link}"}), 401)
     refused(browser.get("/v1/me", headers={"Cookie": f"likelens-8000={link}", **OWN}), 401)
-    id, expiry, sealed = link.split(".")
-    for wrong in (
-        session,
-        f"{id}.{int(expiry) + 1}.{sealed}",
-        f"other.{expiry}.{sealed}",
-        link[:-1],
-        "..",
-        "",
-    ):
-        refused(enter(wrong), 401)
-    ok(enter(link), 204)
+    for wrong in (session, link[:-1], "", *(row[0] for row in sql(service, "SELECT sha256 FROM sign_ins"))):
+        refused(enter(browser, wrong), 401)
+    with ThreadPoolExecutor(4) as pool:
+        answers = pool.map(enter, [browser] * 4, [link] * 4)
+    assert sorted(answer.status_code for answer in answers) == [204, 401, 401, 401]
 
-    monkeypatch.setattr(time, "time", lambda: int(expiry) + 1)
-    refused(enter(link), 401, "expired")
-    ok(browser.get("/v1/me", headers=OWN))
+    now = time.time()
+    monkeypatch.setattr(time, "time", lambda: now + 15 * 60 + 1)
+    refused(enter(browser, late), 401, "expired", "likelens keys link")
+    assert ok(browser.get("/v1/me", headers=OWN))["id"] == key.id
+
+
+def test_the_command_line_prints_a_link_for_a_running_service(sqlite_service):
+    printed = run_cli(
+        "keys", "link", "--url", "https://photos.lan/", data_dir=sqlite_service.settings.data_dir
+    )
+    address, _, link = printed.stdout.strip().partition("#ticket=")
+    browser = browser_of(sqlite_service)
+    ok(enter(browser, link), 204)
+    assert (address, ok(browser.get("/v1/me", headers=OWN))["role"]) == ("https://photos.lan/", "admin")
+
+
+def test_a_copy_of_the_cookie_ends_with_its_session_and_a_key_has_few_sessions(service, monkeypatch):
+    def alive():
+        return [browser_of(service).get("/v1/me", headers=each).status_code == 200 for each in cookies]
+
+    monkeypatch.setattr(sign_ins, "TOKENS_A_KEY", 3)
+    cookies = [{"Cookie": sign_in(browser_of(service)).partition(";")[0], **OWN} for _ in range(4)]
+    assert alive() == [False, True, True, True]
+    ok(browser_of(service).delete("/v1/session", headers=cookies[2]), 204)
+    assert alive() == [False, True, False, True]
 
 
 def test_static_files_need_no_key_and_no_other_file_is_served(sqlite_service):

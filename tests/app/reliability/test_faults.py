@@ -58,6 +58,38 @@ def test_a_full_disk_refuses_writes_until_there_is_room(place, small_disk, tmp_p
     require_clean(place)
 
 
+def test_deleting_works_on_a_disk_that_is_full_again_each_time(small_disk):
+    def fill_disk():
+        with suppress(OSError), (small_disk / "filler").open("ab", buffering=0) as filler:
+            while True:
+                filler.write(bytes(1 << 16))
+
+    service = Service(data_dir=small_disk / "data")
+    fill(service, 4)
+    key = ok(service.http.post("/v1/admin/keys", json={}), 201)
+    page = service.feedback(
+        service.search(like=["0"], filter={"seed": {"not_in": ["x" * 500_000]}}), relevant=["1"]
+    )
+    service.job("retrain", lens="other")
+    for method, path in (
+        ("DELETE", f"{C}/marks?image_id=1"),
+        ("DELETE", f"{C}/searches/{page['search_id']}"),
+        ("DELETE", f"{C}/images/1"),
+        ("DELETE", "/v1/admin/collections/c/lenses/other"),
+        ("POST", f"/v1/admin/keys/{key['id']}/revoke"),
+        ("POST", "/v1/session"),
+    ):
+        fill_disk()
+        assert service.http.request(method, path).is_success, path
+    service.stop()
+    fill_disk()
+    service.start()
+    ok(service.http.delete(C), 204)
+    assert sql(service, "SELECT count(*) FROM images") == [(0,)]
+    assert not list(small_disk.glob("data/originals/*/*"))
+    service.stop()
+
+
 def test_a_batch_that_does_not_fit_leaves_the_room_that_there_was(place, small_disk):
     service = Service(**place | {"data_dir": small_disk / "data"})
     fill(service, 2)

@@ -102,6 +102,11 @@ def collection_ids(connection: Connection, names: Iterable[str]) -> dict[str, in
     return dict(map(tuple, connection.execute(select)))
 
 
+def creation_times(connection: Connection) -> dict[str, float]:
+    """Read when each collection was created, by name. With the name, that identifies it in any installation."""
+    return dict(map(tuple, connection.execute(sa.select(collections.c.name, collections.c.created))))
+
+
 def has_api_key(connection: Connection, id: str, sha256: str) -> bool:
     """Tell whether there is an API key, even a revoked one, with this id or this hash."""
     return bool(connection.scalar(sa.select(keys.c.id).where((keys.c.id == id) | (keys.c.sha256 == sha256))))
