@@ -75,7 +75,7 @@ async function redeem(ticket) {
   history.replaceState(null, "", location.pathname);
   await signIn("Ticket", ticket).catch((error) => {
     expected(error);
-    complaint = "This link has expired or is incomplete. Sign in with a key.";
+    complaint = "This link was used, has expired or is incomplete. Sign in with a key.";
   });
 }
 

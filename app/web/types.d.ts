@@ -15,6 +15,7 @@ interface Key {
   role: Role;
   prefix: string | null;
   collections: string[] | null;
+  originals: boolean;
   created: number;
   revoked: number | null;
 }

@@ -3,6 +3,7 @@
 import { h } from "../base/dom.js";
 import { bytes, fieldsOf, nameOf, pathOf, visibly } from "../base/format.js";
 import { may } from "../base/session.js";
+import { state } from "../base/store.js";
 import { button, facts } from "./controls.js";
 import { askToDelete, askToEdit } from "./editing.js";
 import { addCondition, inFolder } from "./filters.js";
@@ -30,7 +31,9 @@ export function details(collection, image, filter) {
   ];
   const href = pictureAddress(collection, image, "original");
   const actions = [
-    file && h("a.button.plain", { href, download: nameOf(image) }, icon("download"), "Original"),
+    file &&
+      state.key?.originals &&
+      h("a.button.plain", { href, download: nameOf(image) }, icon("download"), "Original"),
     may("write") && button("Edit", () => askToEdit(collection, image), { symbol: "edit" }),
     may("write") && button("Delete", () => askToDelete(collection, [image.id], nameOf(image)), { symbol: "trash" }),
   ];

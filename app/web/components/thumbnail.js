@@ -45,7 +45,7 @@ export function picture(src, id, alt = "") {
 /**
  * Return the address of an image's picture. An id can get another file, and browsers show a known address from
  * memory, so it holds the file's size where that is known.
- * @param {CollectionInfo} collection @param {ImageInfo | string} image @param {"thumbnail" | "original"} kind
+ * @param {CollectionInfo} collection @param {ImageInfo | string} image @param {"thumbnail" | "preview" | "original"} kind
  */
 export function pictureAddress(collection, image, kind) {
   const { id, file } = typeof image === "string" ? { id: image, file: null } : image;

@@ -14,8 +14,6 @@ import { Stage } from "./stage.js";
 import { pictureAddress, thumbnail } from "./thumbnail.js";
 import { explanationBars } from "./why.js";
 
-const SHOWN_BY_BROWSERS = ["JPEG", "MPO", "PNG", "WEBP", "GIF", "BMP", "AVIF"];
-
 /**
  * @typedef {object} Context
  * @property {import("./grid.js").Grid} [grid] To step through, to mark in and to filter.
@@ -119,11 +117,7 @@ class Viewer {
     });
     if (!image || id !== this.id || recoveries !== state.recoveries) return;
     const picture = this.#picture;
-    const src = pictureAddress(
-      collection,
-      image,
-      SHOWN_BY_BROWSERS.includes(image.file?.format ?? "") ? "original" : "thumbnail",
-    );
+    const src = pictureAddress(collection, image, "preview");
     if (hasPictures(collection) && picture.getAttribute("src") !== src)
       h("img", { src, onload: () => picture.setAttribute("src", src) });
     if (JSON.stringify(image) === JSON.stringify(this.#image)) return;

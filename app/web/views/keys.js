@@ -2,8 +2,8 @@
 
 import { get, post } from "../base/api.js";
 import { fill, h } from "../base/dom.js";
-import { when } from "../base/format.js";
-import { announce, follow, refresh, state, write } from "../base/store.js";
+import { count, when } from "../base/format.js";
+import { announce, follow, refresh, say, state, write } from "../base/store.js";
 import { badge, button, field, heading, liveTable, select } from "../components/controls.js";
 import { ask, tell } from "../components/dialogs.js";
 import { notice } from "../components/notices.js";
@@ -33,8 +33,8 @@ export async function keysView(signal) {
     cells: (key) => [
       [key.name, " ", key.id === state.key?.id && badge("you")],
       key.prefix && h("code", {}, `${key.prefix}…`),
-      key.role,
-      key.collections?.join(", ") ?? "all",
+      key.role === "search" && key.originals ? "search, with originals" : key.role,
+      key.collections ? key.collections.join(", ") || "none any more" : "all",
       when(key.created),
       h(
         ".actions",
@@ -69,6 +69,12 @@ function askForKey() {
       ),
       field("Role", select({ name: "role" }, ROLES)),
       h(
+        "label",
+        {},
+        h("input", { type: "checkbox", name: "originals" }),
+        "Let a search key download originals, with their GPS position",
+      ),
+      h(
         "fieldset",
         {},
         h("legend", {}, "Only these collections"),
@@ -79,7 +85,12 @@ function askForKey() {
     async submit(form) {
       const collections = form.has("collection") ? form.getAll("collection") : null;
       /** @type {{key: string}} */
-      const { key } = await post(KEYS, { name: form.get("name"), role: form.get("role"), collections });
+      const { key } = await post(KEYS, {
+        name: form.get("name"),
+        role: form.get("role"),
+        collections,
+        originals: form.has("originals"),
+      });
       setTimeout(() => showKey(key)); // once this dialog is gone
       refresh();
     },
@@ -107,6 +118,11 @@ function askToRevoke(key) {
     text: `It stops working at once and for good, and signs out whoever used it${key.id === state.key?.id ? ": that is you" : ""}.`,
     action: "Revoke",
     isDangerous: true,
-    submit: () => write("DELETE", `${KEYS}/${key.id}`),
+    fields: () => h("label", {}, h("input", { type: "checkbox", name: "marks" }), "Also delete the marks that it gave"),
+    async submit(form) {
+      /** @type {{marks: number, marks_deleted: boolean}} */
+      const done = await write("POST", `${KEYS}/${key.id}/revoke`, { delete_marks: form.has("marks") });
+      say(`Revoked ${key.name}. It gave ${count(done.marks, "mark")}${done.marks_deleted ? ", now deleted" : ""}.`);
+    },
   });
 }

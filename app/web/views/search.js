@@ -1,6 +1,7 @@
 // One search: its results, which the user marks, and the panel beside them.
 
 import { go, viewLink } from "../base/address.js";
+import { searchPath } from "../base/api.js";
 import { saveImages } from "../base/csv.js";
 import { h } from "../base/dom.js";
 import { count, figure } from "../base/format.js";
@@ -12,8 +13,9 @@ import { chooseLens } from "../base/query.js";
 import { Ranking } from "../base/ranking.js";
 import { Recent } from "../base/recent.js";
 import { hasPictures, nounOf } from "../base/session.js";
-import { follow, latest, state, watch } from "../base/store.js";
+import { follow, latest, state, watch, write } from "../base/store.js";
 import { button, heading, live } from "../components/controls.js";
+import { ask } from "../components/dialogs.js";
 import { filterButton } from "../components/facets.js";
 import { filterChips, isFiltering, nothingPasses } from "../components/filters.js";
 import { notice } from "../components/notices.js";
@@ -81,6 +83,7 @@ export async function searchView({ collection, place, signal, searchBar, redraw 
       }),
     grid.selection.button,
     button("Export CSV", () => exportResults(ranking), { symbol: "download" }),
+    button("Delete search", () => askToDeleteSearch(collection, marks.search.search_id), { symbol: "trash" }),
   ];
   const empty = live(
     signal,
@@ -118,4 +121,18 @@ async function exportResults(ranking) {
     ...best.filter(({ id }) => !all.has(id)).map((result, at) => ({ ...result, rank: at + 1 })),
   ];
   saveImages(`${collection.name}-results.csv`, rows, ["rank", "id", "score", "mark"]);
+}
+
+/** @param {CollectionInfo} collection @param {string} id */
+function askToDeleteSearch(collection, id) {
+  ask({
+    title: "Delete this search?",
+    text: "Its marks go with it, and so does an uploaded picture. Lenses forget the marks when they are retrained.",
+    action: "Delete",
+    isDangerous: true,
+    async submit() {
+      await write("DELETE", searchPath(collection, id));
+      await go({ view: "browse", collection: collection.name });
+    },
+  });
 }

@@ -40,7 +40,10 @@ def guarded_routes(service):
 
 def new_key(service, role, *collections):
     return ok(
-        service.http.post("/v1/admin/keys", json={"role": role, "collections": collections or None}), 201
+        service.http.post(
+            "/v1/admin/keys", json={"role": role, "collections": collections or None, "originals": True}
+        ),
+        201,
     )
 
 

@@ -7,7 +7,7 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from likelens import Client, Upload
+from likelens import Client, NotFound, Upload
 from tests.support.browser import (
     FORMULA,
     MARKUP,
@@ -94,6 +94,17 @@ def test_marks_rank_again_in_place_and_outlive_a_reload(page, photos):
     offered = photos.resume(search.search_id, suggest=3).suggestions[0]
     page.get_by_label(f"Suggestion {offered.metadata.get('path', offered.id)} is irrelevant").click()
     eventually(lambda: photos.search_info(search.search_id).irrelevant == [offered.id])
+
+
+def test_a_search_is_deleted(page, photos):
+    go(page, "/")
+    page.get_by_label("Find similar: red-0").click()
+    search = stored_search(page, photos)
+    press(page, "Delete search")
+    press(page, "Delete")
+    expect(page).to_have_url(re.compile("/browse/"))
+    with pytest.raises(NotFound):
+        photos.search_info(search.search_id)
 
 
 def test_the_keyboard_alone_searches_marks_undoes_and_chooses_a_region(page, photos):
@@ -223,7 +234,7 @@ def test_markup_stays_text_and_formulas_stay_out_of_the_export(page, photos):
     viewer = page.get_by_role("dialog")
     expect(viewer.get_by_role("heading", name=f"{MARKUP}.jpg")).to_be_visible()
     expect(viewer.locator("dd", has_text=ODD_ID)).to_be_visible()
-    expect(viewer.locator(".canvas img")).to_have_attribute("src", re.compile(r"/original\?"))
+    expect(viewer.locator(".canvas img")).to_have_attribute("src", re.compile(r"/preview\?"))
     assert page.locator("img[src=x]").count() == 0
     press(viewer, "Relevant")
     page.keyboard.press("Escape")

@@ -193,7 +193,9 @@ def test_a_key_is_shown_once_and_revoked(page, server, client):
         assert (other.me().name, other.me().role, other.me().collections) == (MARKUP, "write", ["default"])
         press(page, "Done")
         press(page, f"Revoke {MARKUP}")
+        page.get_by_label("Also delete the marks that it gave").check()
         press(page, "Revoke")
+        expect(page.get_by_text("It gave 0 marks, now deleted")).to_be_visible()
         expect(page.get_by_role("row", name=MARKUP)).to_contain_text("revoked")
         with pytest.raises(Unauthenticated):
             other.me()
