@@ -3,6 +3,8 @@
 import io
 import math
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
@@ -12,9 +14,11 @@ from typing import BinaryIO, cast
 from PIL import Image, UnidentifiedImageError
 
 from likelens.core.errors import BadInput, LikelensError, MissingDecoder, TooLarge, UnreadableImage
+from likelens.core.images import memory
 from likelens.core.images.budget import Budget
 from likelens.core.images.exif import Exif, read_exif
-from likelens.core.images.srgb import resizable, to_srgb
+from likelens.core.images.shrink import Box, shrink
+from likelens.core.images.srgb import to_srgb
 
 SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".webp", ".gif", ".bmp"}
@@ -24,15 +28,14 @@ MAX_JPEG_PIXELS = 260_000_000
 """Pixels of a JPEG, which is shrunk while it is decoded."""
 MAX_PIXELS = 120_000_000
 """Pixels of any other picture."""
+MAX_DECODING_BYTES = 512 * 2**20
+"""Memory for decoding a picture, and for all that a process decodes at once."""
 THUMBNAIL_SIDE = 384
 
 _MAX_ASPECT_RATIO = 4
 _MAX_DRAFT_PIXELS = 64_000_000
 _HEIC_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
-_PEAK_BYTES_PER_PIXEL = {"JPEG": 4, "WEBP": 16, "AVIF": 12, "HEIF": 12}
-_MEMORY = Budget(512 * 2**20)
-
-Box = tuple[int, int, int, int]
+_MEMORY = Budget(MAX_DECODING_BYTES)
 
 
 @dataclass(frozen=True)
@@ -80,8 +83,11 @@ def decode(source: BinaryIO, side: int, crop: Crop | None = None) -> Picture:
     if isinstance(source, SpooledTemporaryFile):  # Pillow calls `fileno`, which would write it to the disk
         source = cast(BinaryIO, source._file)
     try:
-        with Image.open(source, formats=formats) as image:
-            return _read(image, side, crop or Crop(0, 0, 1, 1))
+        opening_bytes = memory.opening_bytes(source)
+        with _memory_for(opening_bytes):
+            image = Image.open(source, formats=formats)
+        with image:
+            return _read(image, source, opening_bytes, side, crop or Crop(0, 0, 1, 1))
     except (LikelensError, MemoryError):
         raise
     except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
@@ -121,23 +127,48 @@ def _set_up_pillow() -> tuple[str, ...]:
     return (*formats, "HEIF")
 
 
-def _read(image: Image.Image, side: int, crop: Crop) -> Picture:
+@contextmanager
+def _memory_for(decoder_bytes: int, other_bytes: int = 0) -> Iterator[None]:
+    """Wait for a share of the budget, or refuse a picture whose decoder needs more than all of it.
+
+    Decoders report a failed allocation as they do broken data, so a failure while memory is short is put down to that.
+    """
+    if decoder_bytes > MAX_DECODING_BYTES:
+        raise TooLarge(
+            f"Decoding the picture would take {math.ceil(decoder_bytes / 2**20):,} MiB of memory, and the limit "
+            f"is {MAX_DECODING_BYTES // 2**20}. Scale it down, or save it as a JPEG that is not progressive."
+        )
+    with _MEMORY.take(decoder_bytes + other_bytes):
+        was_free = memory.is_free(decoder_bytes)
+        try:
+            yield
+        except Exception as error:
+            if not was_free or not memory.is_free(decoder_bytes):
+                raise MemoryError("There is too little free memory to decode the picture.") from error
+            raise
+
+
+def _read(image: Image.Image, source: BinaryIO, opening_bytes: int, side: int, crop: Crop) -> Picture:
     kind = "JPEG" if image.format == "MPO" else str(image.format)
     width, height = image.size
     if width * height > (MAX_JPEG_PIXELS if kind == "JPEG" else MAX_PIXELS):
         raise _too_large(f"{width} x {height} pixels")
     profile = image.info.get("icc_profile")
-    coefficient_bytes = 2 * len(image.getbands()) * width * height if image.info.get("progressive") else 0
+    coefficient_bytes = memory.coefficient_bytes(image) if kind == "JPEG" else 0
     # A JPEG's tags come before its pixels, and drafting needs them. Other loaders change theirs as they load.
     exif = read_exif(image) if kind == "JPEG" else None
     if exif:
         _draft(image, side * 7 // 8, _stored_box(crop, exif, image.size))
-    with _MEMORY.take(coefficient_bytes + _PEAK_BYTES_PER_PIXEL.get(kind, 8) * image.width * image.height):
+    shrinking_bytes = 4 * min(image.width * image.height, 16 * side * side)
+    with _memory_for(
+        opening_bytes + coefficient_bytes + memory.loading_bytes(image, source), shrinking_bytes
+    ):
         try:
             image.load()
             if not exif:
                 exif, (width, height) = read_exif(image), image.size
-            small = _shrink(image, side, _stored_box(crop, exif, image.size))
+            left, top, right, bottom = box = _stored_box(crop, exif, image.size)
+            small = shrink(image, box, _scaled((right - left, bottom - top), _scale_for(box, side)))
         finally:
             Image.Image.close(
                 image
@@ -184,16 +215,6 @@ def _draft(image: Image.Image, side: int, box: Box) -> None:
     least_factor = 2 ** math.ceil(math.log2(max(1, image.width * image.height / _MAX_DRAFT_PIXELS)) / 2)
     factor = max(least_factor, int(1 / _scale_for(box, side)))
     image.draft(None, (max(1, image.width // factor), max(1, image.height // factor)))
-
-
-def _shrink(image: Image.Image, side: int, box: Box) -> Image.Image:
-    """Crop and resize, always into a new image, in a mode that `to_srgb` takes."""
-    region = resizable(image)
-    if box != (0, 0, *image.size):
-        region = region.crop(box)
-    return region.resize(
-        _scaled(region.size, _scale_for(box, side)), Image.Resampling.HAMMING, reducing_gap=2
-    )
 
 
 def _too_large(size: str) -> TooLarge:

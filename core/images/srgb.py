@@ -1,6 +1,7 @@
 """Colour conversion from any mode and ICC profile to 8-bit sRGB over white."""
 
 import io
+from collections.abc import Iterable
 from functools import lru_cache
 
 import numpy as np
@@ -10,10 +11,29 @@ _SIXTEEN_BIT = 65535
 _NEARLY_WHITE = 240
 
 
-def resizable(image: Image.Image) -> Image.Image:
-    """Convert to a mode that can be resampled: L, RGB, CMYK, LAB, or La and RGBa with transparency."""
-    if image.mode.startswith(("I", "F")):
-        return _deep_grey_to_8_bits(image)
+def grey_range(mode: str, tiles: Iterable[Image.Image]) -> tuple[float, float] | None:
+    """Find the values of black and white in grey of over 8 bits. Returns None for other modes.
+
+    16-bit grey spans its whole range. Other numbers span 0 to 1 if they fit, or else their own range.
+    """
+    if mode not in ("I", "F"):
+        return (0, _SIXTEEN_BIT) if mode.startswith("I;16") else None
+    low, high = np.inf, -np.inf
+    for tile in tiles:
+        values = np.asarray(tile, dtype=np.float32)
+        finite = np.isfinite(values)
+        low, high = values.min(where=finite, initial=low), values.max(where=finite, initial=high)
+    # Resampling leaves display values a little outside 0 to 1.
+    return (0, 1) if high <= low or (low >= -0.1 and high <= 1.1) else (low, high)
+
+
+def resizable(image: Image.Image, levels: tuple[float, float] | None) -> Image.Image:
+    """Convert to a mode that can be resampled: L, RGB, CMYK, LAB, or La and RGBa with transparency.
+
+    `levels` is the `grey_range` of the whole picture.
+    """
+    if levels:
+        return _deep_grey_to_8_bits(image, *levels)
     grey = image.mode in ("1", "L", "LA")
     if image.has_transparency_data:
         straight, premultiplied = ("LA", "La") if grey else ("RGBA", "RGBa")
@@ -47,17 +67,9 @@ def _flatten(image: Image.Image, alpha: Image.Image) -> Image.Image:
     return over_white
 
 
-def _deep_grey_to_8_bits(image: Image.Image) -> Image.Image:
-    """16-bit grey spans its whole range. Other numbers span 0 to 1 if they fit, or else their own range."""
+def _deep_grey_to_8_bits(image: Image.Image, low: float, high: float) -> Image.Image:
     values = np.array(image, dtype=np.float32)
-    low, high = 0.0, float(_SIXTEEN_BIT)
-    if not image.mode.startswith("I;16"):
-        finite = np.isfinite(values)
-        low, high = values.min(where=finite, initial=np.inf), values.max(where=finite, initial=-np.inf)
-        # Resampling leaves display values a little outside 0 to 1.
-        if high <= low or (low >= -0.1 and high <= 1.1):
-            low, high = 0.0, 1.0
-        values[~finite] = low
+    values[~np.isfinite(values)] = low
     values -= low
     values *= 255 / (high - low)
     np.rint(values, out=values)

@@ -18,6 +18,8 @@ from PIL.ExifTags import IFD, Base
 from likelens.core.errors import BadInput, TooLarge, UnreadableImage
 from likelens.core.images.budget import Budget
 from likelens.core.images.decode import Crop, decode, thumbnail
+from likelens.core.images.shrink import shrink
+from likelens.core.images.srgb import resizable
 from tests.support.drawings import saved, scene
 
 PHOTO = scene(0)
@@ -239,7 +241,7 @@ def test_too_many_pixels_are_refused_from_the_header_alone(side):
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
 @pytest.mark.parametrize(
     ("mode", "size", "kind", "threads", "most_megabytes"),
-    [("L", (16320, 12240), "JPEG", 1, 120), ("RGB", (7000, 6000), "PNG", 6, 600)],
+    [("L", (16320, 12240), "JPEG", 1, 120), ("RGBA", (7000, 6000), "PNG", 6, 600)],
 )
 def test_big_pictures_need_little_memory(tmp_path, mode, size, kind, threads, most_megabytes):
     Image.new(mode, size, "white").save(tmp_path / "big", kind, compress_level=1)
@@ -255,6 +257,74 @@ print(pictures[0].width, open("/proc/self/status").read().split("VmHWM:")[1].spl
     width, peak_kilobytes = map(int, run(code, tmp_path / "big", str(threads)).split())
     assert width == size[0]
     assert peak_kilobytes < most_megabytes * 1024
+
+
+def blank_webp(side):
+    """A valid lossless WebP, in which a pixel takes no bits."""
+    data = bytearray(saved(Image.new("RGB", (1, 1)), "WEBP", lossless=True).getvalue())
+    data[21:25] = struct.pack("<I", (side - 1) * (1 + 2**14))
+    return data
+
+
+def enlarged(kind, side, **options):
+    """A file whose header announces a square with this side."""
+    data = saved(Image.new("RGB", (123, 123)), kind, **options).getvalue()
+    code = {"JPEG": ">HH", "AVIF": ">II", "WEBP": "<HH", "TIFF": "<I"}[kind]
+    old, new = (struct.pack(code, *[each] * (len(code) - 1)) for each in (123, side))
+    return data.replace(old, new)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        blank_webp(10_900),
+        enlarged("WEBP", 6_000),
+        enlarged("JPEG", 14_000, progressive=True),
+        enlarged("JPEG", 14_000).replace(
+            b"\xff\xda\0\x0c\x03\x01\0\x02\x11\x03\x11", b"\xff\xda\0\x08\x01\x01\0"
+        ),
+        enlarged("AVIF", 8_000),
+        enlarged("TIFF", 10_000, compression="tiff_deflate"),
+    ],
+    ids=[
+        "lossless WebP",
+        "WebP",
+        "progressive JPEG",
+        "JPEG with a scan a colour",
+        "AVIF",
+        "TIFF of one strip",
+    ],
+)
+def test_what_would_exceed_the_memory_budget_is_refused_from_its_header(data):
+    with pytest.raises(TooLarge, match="MiB of memory"):
+        decode(io.BytesIO(data), 256)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads and limits the address space")
+def test_running_out_of_memory_is_not_called_damage(tmp_path):
+    (tmp_path / "webp").write_bytes(blank_webp(4_000))
+    Image.new("L", (6_000, 6_000)).save(tmp_path / "jpeg", "JPEG", progressive=True)
+    code = """
+import resource, sys
+from PIL import Image
+from likelens.core.images.decode import decode
+decode(open(sys.argv[1], "rb"), 8)
+used = int(open("/proc/self/status").read().split("VmSize:")[1].split()[0]) * 1024
+resource.setrlimit(resource.RLIMIT_AS, (used + 40 * 2**20, -1))
+for file in sys.argv[1:]:
+    try:
+        decode(open(file, "rb"), 256)
+    except Exception as error:
+        print(type(error).__name__)
+"""
+    assert run(code, tmp_path / "jpeg", tmp_path / "webp").split() == ["MemoryError"] * 2
+
+
+@pytest.mark.parametrize("mode", ["P", "CMYK", "RGBA"])
+def test_shrinking_by_tiles_gives_the_pixels_of_shrinking_at_once(mode):
+    picture, box = scene(0, (1500, 1100)).convert(mode), (7, 13, 1490, 1001)
+    at_once = resizable(picture, None).crop(box).resize((96, 64), Image.Resampling.HAMMING, reducing_gap=2)
+    assert shrink(picture, box, (96, 64)).tobytes() == at_once.tobytes()
 
 
 def test_the_budget_runs_jobs_together_only_while_they_fit():
