@@ -1,7 +1,7 @@
 """Type aliases for the arrays that pass between modules, and their serialisation."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import safetensors
@@ -18,6 +18,14 @@ Indices: TypeAlias = NDArray[np.integer[Any]]
 Mask: TypeAlias = NDArray[np.bool_]
 Progress: TypeAlias = Callable[[float], None]
 """A callback that gets the share of a job that is done, from 0 to 1."""
+
+
+class RawRows(Protocol):
+    """A collection's raw vectors: a matrix, or something that reads them on demand."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, numbers: Indices, /) -> Matrix: ...
 
 
 def no_progress(share: float) -> None:

@@ -44,6 +44,11 @@ class Layout:
             start += group.size
         return found
 
+    @property
+    def is_bounded(self) -> bool:
+        """Whether a group is normalised, so that no vector can lie far beyond the others."""
+        return any(group.normalise for group in self.groups)
+
     def to_dict(self) -> dict[str, Any]:
         """Give the layout as JSON data."""
         return asdict(self)

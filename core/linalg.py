@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelens.core.arrays import Matrix, Vector
+from likelens.core.arrays import Mask, Matrix, Vector
 
 _EXACT_UP_TO = 1280
 """The largest Gram matrix that is decomposed exactly when only the leading axes are wanted."""
 _OVERSAMPLING = 16
 _POWER_ITERATIONS = 3
 _BATCH_ROWS = 1024
+_OUTLYING = 100
 
 
 class Pca(NamedTuple):
@@ -56,6 +57,18 @@ def _leading_subspace(rows: Matrix, size: int) -> Matrix:
     for _ in range(_POWER_ITERATIONS):
         basis = np.linalg.qr(rows.T @ (rows @ basis)).Q
     return basis
+
+
+def inliers(rows: Matrix) -> Mask:
+    """Flag the rows that are not far out, beside the typical distance from the median.
+
+    One wild row in a fit would move the mean and the axes so far that float32 could not tell the others apart.
+    """
+    if not len(rows):
+        return np.zeros(0, bool)
+    offsets = rows - np.quantile(rows[:: 1 + len(rows) // 256], 0.5, axis=0, method="lower")
+    squares = np.einsum("ij,ij->i", offsets, offsets, dtype=np.float64)
+    return np.asarray(squares <= _OUTLYING**2 * np.median(squares[squares > 0] if squares.any() else 0))
 
 
 def fit_standardiser(values: Matrix, *, floor: bool) -> tuple[Vector, float]:

@@ -114,14 +114,10 @@ class Segment:
         available = len(self) if allowed is None else allowed.count
         if not isinstance(scorer, Ranker) or available <= max(wanted, 100):
             return scan(self.rows, scorer, allowed.rows if allowed else None)
-        if (
-            self.prefilter
-            and (size := self.prefilter.projections.size_for(scorer, wanted, filtered=filtered))
-            < available / 6
+        if self.prefilter and (
+            listed := self.prefilter.candidates(self.rows, scorer, allowed, wanted, filtered=filtered)
         ):
-            rows, scores = self.prefilter.shortlist(self.rows, scorer, allowed, size, wanted)
-            if len(rows) >= wanted:
-                return rows, scores
+            return listed
         if is_single_query(scorer) and available > len(self) / 8:
             halves = self._half_lengths.get(
                 None, lambda: half_squared_norms(self.rows, scorer.column_weights)

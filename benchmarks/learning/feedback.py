@@ -45,8 +45,12 @@ ABLATIONS = {
     "band weights only": {"trend": 0.0},
     "directions only": {"rounds": 0},
     "one round": {"rounds": 1},
+    "ten rounds": {"rounds": 10},
     "no whitening": {"whitening": 0.0, "direction_whitening": 0.0},
-    "no neighbour groups": {"neighbour_shares": dict.fromkeys(DEFAULT_TUNING.neighbour_shares, 0.0)},
+    "no neighbour groups after the first page": {
+        "neighbour_shares": dict.fromkeys(DEFAULT_TUNING.neighbour_shares, 0.0),
+        "unmarked_share": 0.0,
+    },
 }
 
 
@@ -55,7 +59,7 @@ def ablations(trial: Trial) -> Iterator[tuple[str, Method]]:
         yield name, boosted(trial.space, trial.rows, trial.marked, replace(DEFAULT_TUNING, **changes))
     task = trial.task
     space = SearchSpace(fit_transform(task.raw[trial.marked], task.layout, np.random.default_rng(trial.seed)))
-    yield "frame from half A alone", boosted(space, space.prepare(task.raw), trial.marked)
+    yield "transform from half A alone", boosted(space, space.prepare(task.raw), trial.marked)
 
 
 def asking(trial: Trial, candidates: int) -> Matrix:
@@ -83,7 +87,7 @@ def measure(study: str, trial: Trial) -> dict[str, Matrix]:
     if study == "ask":
         usual = trial.precisions(boosted(trial.space, trial.rows, trial.marked), Marking())
         return {BOOSTED: usual} | {f"informative, of {size}": asking(trial, size) for size in (200, 1000)}
-    methods = ablations(trial) if study == "ablate" else every_method(trial)
+    methods = ablations(trial) if study == "ablate" else every_method(trial, USERS.get(study, Marking()))
     marking, left_out = USERS.get(study, Marking()), () if study == "compare" else SLOW_AND_BEHIND
     return {name: trial.precisions(method, marking) for name, method in methods if name not in left_out}
 

@@ -1,4 +1,4 @@
-"""Choose the baselines' settings, one at a time until none improves, and print them for feedback_rivals.py.
+"""Choose the baselines' settings, one at a time until none improves, and print them for baselines.py.
 
     python -m benchmarks.learning.feedback_baselines PHOTOS
 
@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.learning.feedback import LABELS
 from likelens.app.cli.evaluation.feedback import load_tasks
-from likelens.core.evaluation.feedback.baselines import ALL, PREPARED, RULES, Baseline, cosines_of
+from likelens.core.evaluation.feedback.baselines import ALL, PREPARED, RULES, Baseline, rows_for
 from likelens.core.evaluation.feedback.protocol import Marking, Trial, make_trial
 from likelens.core.layout import EMBEDDING
 
@@ -51,9 +51,9 @@ def main() -> None:
 
 def tune(rule: str, features: str, trials: list[Trial]) -> Baseline:
     grid = GRIDS.get(rule, {}) | ({"evenness": EVENNESS} if features == ALL else {})
-    cosines = cache(lambda evenness: [cosines_of(trial, features, evenness) for trial in trials])
+    rows = cache(lambda evenness: [rows_for(trial, features, evenness) for trial in trials])
 
-    def rival_at(places: Places) -> Baseline:
+    def baseline_at(places: Places) -> Baseline:
         settings = {name: grid[name][place] for name, place in zip(grid, places, strict=True)}
         evenness = settings.pop("evenness", 0.0)
         return Baseline(rule, features, settings, evenness)
@@ -61,13 +61,13 @@ def tune(rule: str, features: str, trials: list[Trial]) -> Baseline:
     @cache
     def quality(places: Places) -> float:
         """The mean of mAP after one page and after three."""
-        rival = rival_at(places)
-        pairs = zip(trials, cosines(rival.evenness), strict=True)
+        baseline = baseline_at(places)
+        pairs = zip(trials, rows(baseline.evenness), strict=True)
         return np.mean(
-            [trial.precisions(rival.method(trial, own), Marking())[:, [1, 3]] for trial, own in pairs]
+            [trial.precisions(baseline.method(trial, own), Marking())[:, [1, 3]] for trial, own in pairs]
         )
 
-    return rival_at(climb(quality, [len(values) for values in grid.values()]))
+    return baseline_at(climb(quality, [len(values) for values in grid.values()]))
 
 
 def climb(quality: Callable[[Places], float], sizes: list[int]) -> Places:

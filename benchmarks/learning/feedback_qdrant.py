@@ -21,7 +21,7 @@ ROWS, SIZE, SEARCHES = 500, 48, 50
 def main() -> None:
     rng = np.random.default_rng(0)
     rows = unit_rows(rng.normal(size=(10, SIZE))[rng.integers(10, size=ROWS)] + rng.normal(size=(ROWS, SIZE)))
-    cosines, worst = rows @ rows.T, {}
+    worst = {}
     with tempfile.TemporaryDirectory() as folder:
         vectors = edge.EdgeVectorParams(size=SIZE, distance=edge.Distance.Cosine)
         shard = edge.EdgeShard.create(folder, edge.EdgeConfig(vectors=vectors))
@@ -40,7 +40,7 @@ def main() -> None:
             ):
                 order = [hit.id for hit in shard.query(edge.QueryRequest(limit=ROWS, query=query))]
                 assert len(order) == ROWS
-                ours = rule(cosines.__getitem__, liked, disliked, liked[:0])[order]
+                ours = rule(rows, liked, disliked, liked[:0])[order]
                 worst[rule.__name__] = max(worst.get(rule.__name__, 0.0), float(np.diff(ours).max()))
         shard.close()
     for name, inversion in worst.items():

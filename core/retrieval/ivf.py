@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likelens.core.arrays import Indices, Matrix, Vector
-from likelens.core.linalg import closeness, half_squared_norms, pca
+from likelens.core.linalg import closeness, half_squared_norms, inliers, pca
 from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.partition import fit_partition
 from likelens.core.threads import on_all_cores
@@ -135,6 +135,7 @@ def build_ivf(
     )
     parts = np.array_split(sampled, 1 + len(sampled) // 1_024)
     sample = np.concatenate(list(on_all_cores(lambda part: rows[part] @ projection, parts)))
+    sample = sample[inliers(sample)]
     partition = fit_partition(sample, lists)
     lists, width = len(partition.region_of), projection.shape[1]
 
@@ -154,7 +155,7 @@ def build_ivf(
         projected = rows[start : start + _BATCH_ROWS] @ projection
         list_id = partition.list_ids(projected)
         used, positions = np.unique(list_id, return_inverse=True)
-        members = csr_array((np.ones(len(list_id), np.float32), (positions, np.arange(len(list_id)))))
+        members = csr_array((inliers(projected).astype(np.float32), (positions, np.arange(len(list_id)))))
         return projected, list_id, used, members @ projected
 
     sums, list_ids = np.zeros((lists, width), np.float32), np.empty(len(rows), np.int32)
@@ -173,6 +174,7 @@ def _fit_projection(sample: Matrix, weights: Vector, width: int, rng: np.random.
     L1 approximates L2 only when no axis is special.
     """
     scale = np.sqrt(weights / (weights.max() or 1), dtype=np.float32)
+    sample = sample[inliers(sample)]
     centred = (sample - sample.mean(axis=0)) * scale
     axes = scale[:, None] * pca(centred, width).axes
     return np.asarray(axes @ np.linalg.qr(rng.standard_normal((axes.shape[1],) * 2))[0], np.float32)

@@ -15,6 +15,8 @@ from likelens.core.retrieval.ivf import IvfIndex, build_ivf
 from likelens.core.retrieval.scan import nearest_rows
 from likelens.core.retrieval.shortlist import NEIGHBOURS, Projections
 
+EXACT_ROWS = 10_000
+"""Up to this many rows need no prefilter."""
 _NEAR_WIDTH = 192
 _WIDE_WIDTH = 256
 _TRIALS = 160
@@ -35,7 +37,17 @@ class Prefilter:
     scanned: int
     """How many rows, list by list, a search must scan to reach the true nearest neighbours."""
     regions: int
-    """How near_lists regions those lists lie in."""
+    """How many regions those lists lie in."""
+
+    def candidates(
+        self, rows: Matrix, ranker: Ranker, allowed: Allowed | None, wanted: int, *, filtered: bool
+    ) -> tuple[Indices, Vector] | None:
+        """Shortlist and score at least `wanted` allowed rows, or return None where a scan is the better way."""
+        size = self.projections.size_for(ranker, wanted, filtered=filtered)
+        if size >= (len(rows) if allowed is None else allowed.count) / 6:
+            return None
+        found, scores = self.shortlist(rows, ranker, allowed, size, wanted)
+        return (found, scores) if len(found) >= wanted else None
 
     def shortlist(
         self, rows: Matrix, ranker: Ranker, allowed: Allowed | None, size: int, wanted: int = 0

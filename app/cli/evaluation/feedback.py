@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from likelens.core.evaluation.feedback.protocol import Task
     from likelens.core.evaluation.results import Report
 
-MOST_IMAGES = 5_000
+MOST_IMAGES = 100_000
 
 
 def feedback(
@@ -43,7 +43,7 @@ def feedback(
     wrong: Annotated[float, typer.Option(min=0, max=0.5, help="The share of marks that are wrong.")] = 0.0,
     lenses: Annotated[bool, typer.Option(help="Also train a lens, and score new queries with it.")] = True,
     images: Annotated[
-        int, typer.Option(min=4, max=10_000, help="A larger set is sampled down to this.")
+        int, typer.Option(min=4, max=250_000, help="A larger set is sampled down to this.")
     ] = MOST_IMAGES,
     seed: Seed = 0,
     plots: Plots = PLOTS,

@@ -23,9 +23,10 @@ from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.indexes import written_batches
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.space.search_space import SearchSpace
+from likelens.core.retrieval import prefilter
 from likelens.core.retrieval.prefilter import Prefilter, build_prefilter
 
-EXACT_ROWS = 10_000
+EXACT_ROWS = prefilter.EXACT_ROWS
 """A segment of up to this many images stays in memory, and all of them are scored."""
 _STALE_SHARE = 0.25
 """A segment is built again once the changes since it reach this share of its size."""

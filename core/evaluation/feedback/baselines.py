@@ -1,9 +1,9 @@
 """The baselines as they are run: the features that each sees, and its settings.
 
-benchmarks/learning/feedback_baselines.py chose the settings, on the tasks that the default learner's were chosen on.
+benchmarks/learning/feedback_baselines.py chose the settings, on data that the default learner's were chosen on.
 """
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,12 +13,14 @@ from likelens.core.arrays import Indices, Matrix, Vector, unit_rows
 from likelens.core.evaluation.feedback import rules
 from likelens.core.evaluation.feedback.protocol import Method, Trial
 from likelens.core.layout import EMBEDDING
-from likelens.core.learning.feedback.pair_boosting import boost_pairs
+from likelens.core.learning.feedback.start import start_weights
 from likelens.core.learning.feedback.tuning import DEFAULT_TUNING
 
+NO_FEEDBACK = "no feedback"
+CENTRED = "centred embedding"
 ALL = "all features"
 PREPARED = "our start"
-"""The distance that the default learner starts from: whitened groups and the neighbour groups."""
+"""The distance that boosting starts from at 10 likes and 20 dislikes, with the neighbour groups."""
 
 RULES: dict[str, Callable[..., Vector]] = {
     "average_vector": rules.average_vector,
@@ -33,6 +35,8 @@ RULES: dict[str, Callable[..., Vector]] = {
 
 @dataclass(frozen=True)
 class Baseline:
+    """A rule, on some features, with its settings."""
+
     rule: str
     features: str
     settings: Mapping[str, float]
@@ -43,14 +47,14 @@ class Baseline:
     def name(self) -> str:
         return f"{self.rule}, {self.features}"
 
-    def method(self, trial: Trial, cosines: Matrix) -> Method:
-        """Beyond the embedding, the first page is the product's, so that all start alike."""
-        rule = partial(RULES[self.rule], cosines.__getitem__, background=trial.marked, **self.settings)
+    def method(self, trial: Trial, rows: Matrix) -> Method:
+        """Bind the rule to `rows_for` its features. On all features, the first page is the product's."""
+        rule = partial(RULES[self.rule], rows, background=trial.marked, **self.settings)
 
         def rank(liked: Indices, disliked: Indices) -> Vector:
             if len(liked) + len(disliked) > 1:
                 return rule(liked, disliked)
-            return np.asarray(cosines[liked[0]]) if self.features == EMBEDDING else trial.unmarked(liked[0])
+            return trial.unmarked(liked[0]) if self.features in (ALL, PREPARED) else rows @ rows[liked[0]]
 
         return rank
 
@@ -63,6 +67,7 @@ BASELINES = (
     Baseline("linear SVM", EMBEDDING, {"cost": 3, "random": 64, "trust": 0.1}),
     Baseline("RBF SVM", EMBEDDING, {"cost": 3, "random": 64, "trust": 0.1, "gamma": 1}),
     Baseline("anchored logistic", EMBEDDING, {"cost": 30, "random": 256, "trust": 0.03, "anchor": 4}),
+    Baseline("anchored logistic", CENTRED, {"cost": 10, "random": 256, "trust": 0.1, "anchor": 0}),
     Baseline("average_vector", ALL, {}, 0.75),
     Baseline("best_score", ALL, {}, 0.75),
     Baseline("sum_scores", ALL, {}, 1.0),
@@ -75,32 +80,28 @@ BASELINES = (
 )
 
 
-def rivals(trial: Trial) -> Iterator[tuple[str, Method]]:
-    """One matrix of cosines is held at a time."""
-    layout = trial.task.layout
-    for features, evenness in dict.fromkeys((rival.features, rival.evenness) for rival in BASELINES):
-        if features == EMBEDDING and EMBEDDING not in layout.columns:
+def baselines(trial: Trial, chosen: Sequence[Baseline] = BASELINES) -> Iterator[tuple[str, Method]]:
+    """Yield each baseline's name and method. One matrix of features is held at a time."""
+    for features, evenness in dict.fromkeys((each.features, each.evenness) for each in chosen):
+        if features in (EMBEDDING, CENTRED) and EMBEDDING not in trial.task.layout.columns:
             continue
-        cosines = cosines_of(trial, features, evenness)
-        if features == EMBEDDING:
-            yield f"no feedback, {EMBEDDING}", partial(_by_query, cosines)
-        for rival in BASELINES:
-            if (rival.features, rival.evenness) == (features, evenness):
-                yield rival.name, rival.method(trial, cosines)
+        rows = rows_for(trial, features, evenness)
+        if features in (EMBEDDING, CENTRED):
+            yield f"{NO_FEEDBACK}, {features}", partial(_by_query, rows)
+        for baseline in chosen:
+            if (baseline.features, baseline.evenness) == (features, evenness):
+                yield baseline.name, baseline.method(trial, rows)
 
 
-def cosines_of(trial: Trial, features: str, evenness: float) -> Matrix:
+def rows_for(trial: Trial, features: str, evenness: float) -> Matrix:
+    """Make the unit rows that a baseline works on."""
     space, layout = trial.space, trial.task.layout
-    if features == EMBEDDING:
-        rows = trial.task.raw[:, layout.columns[EMBEDDING]]
-    elif features == ALL:
-        rows = trial.rows[:, : layout.width] * space.prior[: layout.width] ** (evenness / 2)
-    else:
-        start = boost_pairs(space, trial.rows[:1], 1, space.variances, DEFAULT_TUNING)
-        rows = trial.rows * np.sqrt(start.weights)
-    rows = unit_rows(rows)
-    return rows @ rows.T
+    if features == ALL:
+        return unit_rows(trial.rows[:, : layout.width] * space.prior[: layout.width] ** (evenness / 2))
+    if features == PREPARED:
+        return unit_rows(trial.rows * np.sqrt(start_weights(space, space.variances, 10, 20, DEFAULT_TUNING)))
+    return unit_rows((trial.rows if features == CENTRED else trial.task.raw)[:, layout.columns[EMBEDDING]])
 
 
-def _by_query(cosines: Matrix, liked: Indices, disliked: Indices) -> Vector:
-    return np.asarray(cosines[liked[0]])
+def _by_query(rows: Matrix, liked: Indices, disliked: Indices) -> Vector:
+    return np.asarray(rows @ rows[liked[0]])

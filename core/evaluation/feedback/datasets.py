@@ -23,25 +23,28 @@ _UNLABELLED = -1
 
 @dataclass(frozen=True)
 class Labelled:
+    """A folder's pictures, and their labels for each task."""
+
     folder: Path
     files: tuple[Path, ...]
     labels: dict[str, Indices]
     """By the task's name: a class number for each file, or -1."""
 
     def sample(self, most: int, rng: np.random.Generator) -> "Labelled":
+        """Keep a random `most` of the files."""
         kept = np.sort(rng.permutation(len(self.files))[:most])
         labels = {name: classes[kept] for name, classes in self.labels.items()}
         return Labelled(self.folder, tuple(self.files[index] for index in kept), labels)
 
     def tasks(self, raw: Matrix, layout: Layout) -> Iterator[Task]:
-        """`raw` has a row for each file. A task leaves out the files that lack its label."""
+        """Make a task for each label, of the files that have it. `raw` has a row for each file."""
         for name, classes in self.labels.items():
             known = classes != _UNLABELLED
             yield Task(name, raw[known], layout, np.unique(classes[known], return_inverse=True)[1])
 
 
 def find_labelled(folder: Path, wanted: Sequence[str] = ()) -> list[Labelled]:
-    """The set in `folder`, or those directly inside it: each has a labels.csv, or else a folder a class.
+    """Find the set in `folder`, or those directly inside it: each has a labels.csv, or else a folder a class.
 
     `wanted` holds columns, or combinations such as "object+style". Sets that have none of them are left out.
     """
@@ -75,7 +78,7 @@ def features_of(
     cache_dir: Path,
     progress: Progress,
 ) -> Matrix:
-    """Raw rows of the files. They are kept under `cache_dir`, and reused while a file is unchanged."""
+    """Extract the files' raw rows. They are cached under `cache_dir`, and reused while a file is unchanged."""
     store = cache_dir / "evaluation" / f"{_digest(layout.space, found.folder)}.safetensors"
     known = unpack(store.read_bytes()) if store.exists() else {}
     keys = [_digest(file, file.stat().st_size, file.stat().st_mtime_ns) for file in found.files]
@@ -104,7 +107,7 @@ def _table_in(place: Path) -> Path | None:
 
 
 def _files_named(place: Path, table: Table, column: int) -> list[Path]:
-    """Each row's file. A path that leads to one as it stands may also lie outside `place`."""
+    """Find each row's file. A path that leads to one as it stands may also lie outside `place`."""
     written = table.texts(column)
     files = [place / path.replace("\\", "/") for path in written]
     if lost := [row for row, file in enumerate(files) if not file.is_file()]:
@@ -149,7 +152,7 @@ def _from_table(place: Path, table: Table, column: int, wanted: Sequence[str]) -
 
 
 def _usual_labels(table: Table) -> dict[str, Indices]:
-    """Each column that sorts the pictures into classes, and the first two together if that is a finer sort."""
+    """Take each column that sorts the pictures into classes, and the first two together if that is a finer sort."""
     labels = {}
     for title in filter(None, table.header):
         classes = _classes(table, [title])

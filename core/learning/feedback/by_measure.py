@@ -22,12 +22,14 @@ AVERSION = 0.25
 
 @dataclass(frozen=True)
 class MeasureRanker:
+    """Ranks raw rows by one measure's distance to the means of the marks."""
+
     distance: Distance
     centres: Matrix
     """The mean of the liked rows, then that of the disliked rows if there are any."""
 
     def score(self, rows: Matrix) -> Vector:
-        """Minus the distance to the liked mean, plus a share of that to the disliked mean; float64."""
+        """Score by minus the distance to the liked mean, plus a share of that to the disliked mean."""
         weights = np.array([-1.0, AVERSION])[: len(self.centres)]
         return np.asarray(weights @ self.distance.pairwise(rows, self.centres))
 

@@ -1,4 +1,4 @@
-"""What one search knows."""
+"""The input of feedback: a search's query and marks."""
 
 from dataclasses import dataclass
 

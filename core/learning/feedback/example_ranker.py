@@ -1,4 +1,4 @@
-"""The ranker of a search with marks: similarities to the examples, a trend, and a text's pull."""
+"""The ranker of a search with marks: similarities to the examples, a trend, and a text's term."""
 
 from dataclasses import dataclass
 
@@ -39,12 +39,12 @@ class Fit:
 
 @dataclass(frozen=True)
 class ExampleRanker(Ranker):
-    """The liked examples score 1 on average, and an image that is like none of the examples about 0."""
+    """Ranks by the marks: the liked score 1 on average, and an image that is like none of them about 0."""
 
     centre: Vector
     """The average prepared row."""
     trend: Trend | None
-    pull: TextTerm | None
+    text: TextTerm | None
     """When given, the last example is its point and the last coefficient its weight."""
     fit: Fit
 
@@ -56,9 +56,9 @@ class ExampleRanker(Ranker):
         marks = self._marks
         scores = similarities(rows, marks, self.column_weights) @ self.coefficients[: len(marks)]
         if self.trend:
-            scores += self.trend.level(self.trend.along(rows, marks, self.centre))
-        if self.pull:
-            scores += self.coefficients[-1] * self.pull(rows)
+            scores += self.trend.score(self.trend.project(rows, marks, self.centre))
+        if self.text:
+            scores += self.coefficients[-1] * self.text(rows)
         return scores
 
     def parts(self, rows: Matrix) -> dict[str, Matrix]:
@@ -79,17 +79,16 @@ class ExampleRanker(Ranker):
                 (marks - self.centre) * self.trend.gains * self.trend.votes[:, None],
             )
             linear = np.stack([centred[:, run] @ voted[:, run].T for run in groups], axis=-1)
-            along = linear.sum(axis=(1, 2))
-            squeeze = self.trend.level(along) / np.where(along == 0, 1, along)
+            projections = linear.sum(axis=(1, 2))
+            squeeze = self.trend.score(projections) / np.where(projections == 0, 1, projections)
             direction[:, : len(marks)] = linear * squeeze[:, None, None]
-        if self.pull:
-            direction[:, -1, list(self.space.columns).index(EMBEDDING)] = self.coefficients[-1] * self.pull(
-                rows
-            )
+        if self.text:
+            embedding = list(self.space.columns).index(EMBEDDING)
+            direction[:, -1, embedding] = self.coefficients[-1] * self.text(rows)
         return {"l2": l2, "direction": direction}
 
     def _contrast(self) -> Vector:
-        """Two random images count among the disliked, so that likes alone say something too."""
+        """Contrast the liked with the disliked and two random images, so that likes alone say something too."""
         is_liked = np.array([kind != "irrelevant" for kind, _ in self.sources[: len(self._marks)]])
         liked, disliked = self._marks[is_liked], self._marks[~is_liked]
         if not len(liked):
@@ -99,8 +98,8 @@ class ExampleRanker(Ranker):
         to_unwanted = (np.square(disliked - mean).sum(axis=0) + 2 * to_random) / (len(disliked) + 2)
         return np.asarray(to_unwanted - liked.var(axis=0))
 
-    def _worth_asking(self, rows: Matrix) -> Vector:
-        """Rows near the border of what is liked, and unlike those already marked."""
+    def _informativeness(self, rows: Matrix) -> Vector:
+        """Favour rows near the border of what is liked, and unlike those already marked."""
         fit = self.fit
         shared = similarities(rows, self._marks, self.column_weights).T + fit.level_variance
         variance = 1 + fit.level_variance - (shared * np.linalg.solve(fit.covariance, shared)).sum(axis=0)
@@ -109,12 +108,12 @@ class ExampleRanker(Ranker):
 
 
 def similarities(rows: Matrix, others: Matrix, weights: Vector) -> Matrix:
-    """Shape (rows, others): 1 for equal rows, falling with the weighted distance."""
+    """Compute the kernel, (rows, others): 1 for equal rows, falling with the weighted distance."""
     return np.exp(-_distances(rows, others, weights))
 
 
 def _distances(rows: Matrix, others: Matrix, weights: Vector) -> Matrix:
-    """Shape (rows, others): sum(weights * (row - other) ** 2)."""
+    """Compute, in shape (rows, others), sum(weights * (row - other) ** 2)."""
     weighted = others * weights
     distances: Matrix = rows @ (-2 * weighted).T
     distances += (np.square(rows) @ weights)[:, None]

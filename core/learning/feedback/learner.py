@@ -1,7 +1,5 @@
 """Learning within one search: boost a distance on the marked pairs, then weight the examples under it."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from likelens.core.arrays import Matrix, Vector
@@ -21,7 +19,7 @@ MOST_MARKS = 200
 
 
 def learn(space: SearchSpace, evidence: Evidence, tuning: Tuning = DEFAULT_TUNING) -> Ranker:
-    """The same evidence always gives the same ranker."""
+    """Learn a ranker from a search's query and marks. The same evidence always gives the same ranker."""
     marks = len(evidence.query) + len(evidence.relevant) + len(evidence.irrelevant)
     if evidence.direction is None and marks == len(evidence.query) == 1:
         return DistanceRanker(space, evidence.query, np.ones(1), space.prior, (("query", 0),))
@@ -37,45 +35,41 @@ def learn(space: SearchSpace, evidence: Evidence, tuning: Tuning = DEFAULT_TUNIN
 
 def _learn_from_marks(space: SearchSpace, evidence: Evidence, tuning: Tuning) -> Ranker:
     kinds = {"query": evidence.query, "relevant": evidence.relevant, "irrelevant": evidence.irrelevant}
-    used = {kind: _thinned(len(rows)) for kind, rows in kinds.items()}
+    used = {kind: _subsample(len(rows)) for kind, rows in kinds.items()}
     sources: list[Source] = [(kind, index) for kind in kinds for index in used[kind]]
     marks = np.concatenate([rows[used[kind]] for kind, rows in kinds.items()])
     is_liked = np.array([kind != "irrelevant" for kind, _ in sources])
     liked = int(is_liked.sum())
-    tuning = tuning.for_likes(liked)
 
     centre, variances = _moments(space, evidence.background)
     boosted = boost_pairs(space, marks - centre, liked, variances, tuning)
-    looseness = 2 * liked**2 * (boosted.weights @ marks[:liked].var(axis=0)) if liked else 0.0
-    looseness = (looseness + 1) / (liked * (liked - 1) + 1)
-    weights = (boosted.weights * tuning.falloff * looseness**-tuning.focus).astype(np.float32)
+    weights, trend = boosted.weights * np.float32(tuning.falloff), boosted.trend
 
-    # A Gaussian process on the learned distance fits what the trend and the pull leave unexplained.
-    trend = boosted.trend
-    pull = None if evidence.direction is None else _pull(space, evidence.direction, evidence.background)
-    pull_weight = tuning.pull_beside_pictures if len(evidence.query) else tuning.pull
+    # A Gaussian process on the learned distance fits what the trend and the text leave unexplained.
+    text = None if evidence.direction is None else _text_term(space, evidence.direction, evidence.background)
+    text_weight = tuning.text_weight_beside_pictures if len(evidence.query) else tuning.text_weight
     expected = np.zeros(len(marks))
     if trend:
-        expected += trend.level(trend.along(marks, marks, centre))
-    if pull:
-        expected += pull_weight * pull(marks)
+        expected += trend.score(trend.project(marks, marks, centre))
+    if text:
+        expected += text_weight * text(marks)
     level_variance = tuning.level_variance if liked else 0.0
     alike = similarities(marks, marks, weights).astype(np.float64)
-    covariance = alike + level_variance + np.diag(np.where(is_liked, tuning.like_ridge, tuning.dislike_ridge))
+    covariance = alike + level_variance + tuning.ridge * np.eye(len(marks))
     coefficients = np.linalg.solve(
         covariance, is_liked - expected if liked else np.full(len(marks), -tuning.lone_dislike)
     )
 
     unit = max(float((alike @ coefficients + expected)[:liked].mean()), 0.05) if liked else 1.0
     fit = Fit(covariance, level_variance, level_variance * float(coefficients.sum()), unit)
-    if pull:
-        marks, coefficients = np.vstack([marks, pull.point]), np.append(coefficients, pull_weight)
+    if text:
+        marks, coefficients = np.vstack([marks, text.point]), np.append(coefficients, text_weight)
         sources.append(("direction", None))
-    trend = trend and replace(trend, height=trend.height / unit)
-    return ExampleRanker(space, marks, coefficients / unit, weights, tuple(sources), centre, trend, pull, fit)
+    trend = trend and trend.scaled(1 / unit)
+    return ExampleRanker(space, marks, coefficients / unit, weights, tuple(sources), centre, trend, text, fit)
 
 
-def _thinned(count: int) -> list[int]:
+def _subsample(count: int) -> list[int]:
     if count <= MOST_MARKS:
         return list(range(count))
     earlier, spread = count - MOST_MARKS // 4, MOST_MARKS - MOST_MARKS // 4
@@ -83,7 +77,7 @@ def _thinned(count: int) -> list[int]:
 
 
 def _moments(space: SearchSpace, background: Matrix) -> tuple[Vector, Vector]:
-    """Each column's mean and variance. The frame knows them for all but a lens's columns."""
+    """Find each column's mean and variance. The transform knows them for all but a lens's columns."""
     centre, variances = np.zeros(space.width, np.float32), space.variances.copy()
     if space.lens:
         columns = space.columns[LENS]
@@ -93,8 +87,8 @@ def _moments(space: SearchSpace, background: Matrix) -> tuple[Vector, Vector]:
     return centre, variances
 
 
-def _pull(space: SearchSpace, direction: Vector, background: Matrix) -> TextTerm:
-    """Texts lie far from all pictures, so only the differences in their distance to them mean anything."""
+def _text_term(space: SearchSpace, direction: Vector, background: Matrix) -> TextTerm:
+    """Standardise a text's distances. It lies far from all pictures, so only their differences mean anything."""
     point = space.prepare_direction(direction)
     distances = space.from_direction(background, point).astype(np.float64)
     mean = float(distances.mean() if len(distances) else point @ point + 1)

@@ -16,6 +16,8 @@ Source: TypeAlias = tuple[str, int | None]
 
 @dataclass(frozen=True)
 class Ranker(ABC):
+    """Scores prepared rows by their distances to examples."""
+
     space: SearchSpace
     examples: Matrix
     """Prepared rows. Good results lie near those with a positive coefficient."""
@@ -27,18 +29,18 @@ class Ranker(ABC):
 
     @abstractmethod
     def score(self, rows: Matrix) -> Vector:
-        """Higher is closer. A row's score does not depend on the other rows."""
+        """Score rows; higher is closer. A row's score does not depend on the other rows."""
 
     @abstractmethod
     def parts(self, rows: Matrix) -> dict[str, Matrix]:
-        """By measure, arrays of shape (rows, examples, groups). Together they sum to the scores."""
+        """Split the scores, by measure, into arrays of shape (rows, examples, groups)."""
 
     def informative(self, rows: Matrix, k: int) -> Indices:
-        """Which `k` of the unmarked `rows` to ask about, most useful first. Before any marks, the best."""
-        return np.argsort(-self._worth_asking(rows), kind="stable")[:k]
+        """Choose `k` of the unmarked `rows` to ask about, most useful first. Before any marks, the best."""
+        return np.argsort(-self._informativeness(rows), kind="stable")[:k]
 
     def explain(self, rows: Matrix) -> list[dict[str, Any]]:
-        """For each row, the score split by group and measure, and split by example; largest part first."""
+        """Split each row's score by group and measure, and also by example; largest part first."""
         explanations = []
         for start in range(0, len(rows), 256):
             parts = self.parts(rows[start : start + 256])
@@ -52,16 +54,16 @@ class Ranker(ABC):
         return explanations
 
     def summary(self) -> dict[str, Any]:
-        """Each group's share in what sets the wanted images apart, and the same in a few words."""
+        """Report each group's share in what sets the wanted images apart, also in a few words."""
         shares = dict(zip(self.space.columns, self._shares(self._contrast()).tolist(), strict=True))
         return {"groups": shares, "text": in_words(shares)}
 
     def _contrast(self) -> Vector:
-        """By column: how much further apart a wanted and an unwanted image are than two wanted ones."""
+        """Estimate, by column, how much further apart a wanted and an unwanted image are than two wanted ones."""
         return self.space.variances
 
     def _shares(self, squares: Vector) -> Vector:
-        """Each group's part of the learned distance, given squared differences by column; they sum to 1."""
+        """Compute each group's share of the learned distance, given squared differences by column."""
         totals = np.maximum(self._by_group(self.column_weights * squares), 0)
         totals += 1e-6 * self._by_group(self.column_weights * self.space.variances)
         return np.asarray(totals / totals.sum())
@@ -70,7 +72,7 @@ class Ranker(ABC):
         starts = [columns.start for columns in self.space.columns.values()]
         return np.asarray(np.add.reduceat(values, starts, axis=-1, dtype=np.float64))
 
-    def _worth_asking(self, rows: Matrix) -> Vector:
+    def _informativeness(self, rows: Matrix) -> Vector:
         return self.score(rows)
 
 
@@ -81,21 +83,21 @@ class DistanceRanker(Ranker):
     def score(self, rows: Matrix) -> Vector:
         differences = rows - self.examples[0]
         distances = (np.square(differences, out=differences) @ self.column_weights).astype(np.float64)
-        return np.asarray(1 - distances * self._slope(distances))
+        return np.asarray(
+            1 - distances / 2 if self.space.transform.layout.is_bounded else 1 / (1 + distances)
+        )
 
     def parts(self, rows: Matrix) -> dict[str, Matrix]:
         distances = self._by_group(np.square(rows - self.examples[0]) * self.column_weights)[:, None]
-        lost = distances * self._slope(distances.sum(axis=-1, keepdims=True))
+        lost = distances / (
+            2 if self.space.transform.layout.is_bounded else 1 + distances.sum(axis=-1, keepdims=True)
+        )
         return {"l2": self._shares(self.space.variances) - lost}
-
-    def _slope(self, distances: Vector) -> Vector | float:
-        bounded = any(group.normalise for group in self.space.transform.layout.groups)
-        return 0.5 if bounded else 1 / (1 + distances)
 
 
 @dataclass(frozen=True)
 class CosineRanker(DistanceRanker):
-    """Its example is a text or a bare embedding, and its score the cosine with that."""
+    """Ranks by the cosine with a text or a bare embedding."""
 
     def score(self, rows: Matrix) -> Vector:
         distances = self.space.from_direction(rows, self.examples[0]).astype(np.float64)

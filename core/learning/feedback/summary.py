@@ -9,6 +9,7 @@ from likelens.core.learning.space.transform import LOOK, NEIGHBOURS, SUBJECT
 _GRAPHS = (NEIGHBOURS, SUBJECT, LOOK)
 _WORDS = {
     EMBEDDING: "content",
+    NEIGHBOURS: "content",
     SUBJECT: "content",
     LENS: "the lens",
     **dict.fromkeys(("pattern", "gradients", "wavelet", "edges"), "texture"),
@@ -16,7 +17,7 @@ _WORDS = {
 
 
 def in_words(shares: Mapping[str, float]) -> str:
-    """For example "mostly colour" or "content and style", from each group's share.
+    """Describe the groups' shares, as "mostly colour" or "content and style".
 
     The neighbours by look count for the groups that they are made from, in proportion.
     """
@@ -25,7 +26,7 @@ def in_words(shares: Mapping[str, float]) -> str:
     for name, share in shares.items():
         if name in looks:
             share *= 1 + shares.get(LOOK, 0) / (sum(looks.values()) or 1)
-        if name not in (NEIGHBOURS, LOOK):
+        if name != LOOK and (name != NEIGHBOURS or EMBEDDING in shares):
             word = "colour" if "colour" in name else _WORDS.get(name, name.replace("_", " "))
             totals[word] = totals.get(word, 0) + share
     first, *others = sorted(totals, key=lambda word: -totals[word])

@@ -59,8 +59,12 @@ class Anchors:
 
     @cached_property
     def _scales(self) -> Vector:
-        squares = np.einsum("ij,ij->i", self.codes, self.codes, dtype=np.int32)
-        return np.asarray(np.maximum(squares, 1) ** -0.5, np.float32)
+        return inverse_lengths(self.codes)
+
+
+def inverse_lengths(codes: NDArray[np.int8]) -> Vector:
+    """Compute the factors that turn quantised rows into unit rows."""
+    return np.asarray(np.maximum(np.einsum("ij,ij->i", codes, codes, dtype=np.int32), 1) ** -0.5, np.float32)
 
 
 def quantise(rows: Matrix) -> NDArray[np.int8]:

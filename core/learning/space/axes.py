@@ -12,7 +12,7 @@ _PRINCIPAL_AXES = 128
 """How many of a group's leading columns are principal components."""
 _PRIOR_ROWS = 16
 """Variances are shrunk towards being equal, with the weight of this many rows."""
-_LARGEST = 1e6
+_LARGEST = 1e15
 """A bound on prepared values, in spreads of the collection, so that their squares stay well inside float32."""
 
 

@@ -16,8 +16,9 @@ __all__ = ["LENS", "Band", "FeatureTransform", "SearchSpace", "fit_transform"]
 
 LENS = "lens"
 """The group name of a lens's columns."""
-_SMOOTHED_SHARE = 0.75
-"""The part of the distance without marks that the smoothed columns have."""
+_SMOOTHED_SHARES = (0.35, 0.75)
+"""The smoothed columns' part of the distance without marks, at a `diversity` of 0 and of 1. Among few subjects
+they crowd the first page with look-alikes, whose marks teach little."""
 _CUTS = {EMBEDDING: (8, 32, 96), NEIGHBOURS: (32,), LENS: ()}
 """Where these groups are cut into bands. Any other long group is cut after 8 principal components."""
 _BLOCK_ROWS = 4096
@@ -58,16 +59,24 @@ class SearchSpace:
 
         Users' own vectors, the only layout of one group, keep the exact distance that their owner chose.
         """
-        prior = np.zeros(self.width, np.float32)
+        return self.smoothed_prior if len(self.transform.layout.groups) > 1 else self._weights(0)
+
+    @cached_property
+    def smoothed_prior(self) -> Vector:
+        """`prior`, with the smoothed columns for any layout. Feedback starts from it."""
+        return self._weights(float(np.interp(self.transform.diversity, [0, 1], _SMOOTHED_SHARES)))
+
+    def _weights(self, smoothed_share: float) -> Vector:
+        weights = np.zeros(self.width, np.float32)
         for name, weight in self.transform.group_weights().items():
-            prior[self.columns[name]] = weight
-        if NEIGHBOURS in self.columns and len(self.transform.layout.groups) > 1:
-            prior *= 1 - _SMOOTHED_SHARE
-            prior[self.columns[NEIGHBOURS]] = _SMOOTHED_SHARE
+            weights[self.columns[name]] = weight
+        if NEIGHBOURS in self.columns:
+            weights *= 1 - smoothed_share
+            weights[self.columns[NEIGHBOURS]] = smoothed_share
         if self.lens:
-            prior *= 1 - self.lens.share
-            prior[self.columns[LENS]] = self.lens.share
-        return prior
+            weights *= 1 - self.lens.share
+            weights[self.columns[LENS]] = self.lens.share
+        return weights
 
     @cached_property
     def variances(self) -> Vector:

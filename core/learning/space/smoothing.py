@@ -8,13 +8,14 @@ vectors of its nearest anchors.
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from likelens.core.arrays import Indices, Matrix, Vector, unit_rows
-from likelens.core.learning.space.anchors import Anchors, build_anchors, quantise, sums_by
+from likelens.core.arrays import Indices, Matrix, RawRows, Vector, unit_rows
+from likelens.core.learning.space.anchors import Anchors, build_anchors, inverse_lengths, quantise, sums_by
 from likelens.core.learning.space.keys import to_keys
 from likelens.core.linalg import pca
 from likelens.core.threads import on_all_cores
@@ -23,17 +24,16 @@ MOST_ANCHORS = 100_000
 WIDTH = 192
 """The number of smoothed columns."""
 KEY_WIDTH = 319
-"""Neighbours are found in this many dimensions. Rare subjects live in the minor axes, so fewer lose them."""
-_LINKS = 8
-_BLENDED = 12
-_PROBES = 8
+"""Neighbours are found in this many dimensions. Rare subjects lie along the minor axes, so fewer lose them."""
+_LINKS, _LINK_PROBES = 8, 8
+"""The neighbours of each anchor in the graph, and the lists that are searched for them."""
+_BLENDED, _BLEND_PROBES = 12, 3
+"""The anchors that a row is placed between, and the lists that are searched for them."""
 _POWER = 6
 """An edge weighs its cosine to this power."""
-_DAMPING = 0.95
-_STEPS = 14
-_WHITENING = 0.4
-_MANY_DIMENSIONS = 60
-_OWN = 0.1
+_DAMPING, _STEPS = 0.95, 14
+_WHITENING, _MANY_DIMENSIONS = 0.4, 60
+_OWN = 0.2
 """A row's own part in its blend, beside the total weight of a typical anchor's edges."""
 _SAMPLE = 10_000
 _BATCH_ROWS = 8192
@@ -56,22 +56,27 @@ class Smoothing:
     def apply(self, rows: Matrix) -> Matrix:
         """Return unit rows (rows, WIDTH), each independent of the others."""
         keys = to_keys(rows, self.projection)
-        cosines, nearest = self.anchors.nearest(keys, _BLENDED + 1, _PROBES)
+        cosines, nearest = self.anchors.nearest(keys, _BLENDED + 1, _BLEND_PROBES)
         # Weights fall to 0 at the first anchor left out, so a small change of a row moves it only a little.
         weights = _edge_weights(cosines[:, :-1]) - _edge_weights(cosines[:, -1:])
-        blend = keys @ self.fallback
-        for link in range(_BLENDED):
-            blend += weights[:, link, None] * unit_rows(self.smoothed[nearest[:, link]].astype(np.float32))
-        return unit_rows(blend)
+        weights *= self._scales[nearest[:, :-1]]
+        blend = np.einsum("rl,rlc->rc", weights, self.smoothed[nearest[:, :-1]], dtype=np.float32)
+        return unit_rows(blend + keys @ self.fallback)
+
+    @cached_property
+    def _scales(self) -> Vector:
+        return inverse_lengths(self.smoothed)
 
 
 def fit_smoothing(
-    read: Callable[[Indices], Matrix], count: int, projection: Matrix, rng: np.random.Generator
+    raw: RawRows, features: Callable[[Matrix], Matrix], projection: Matrix, rng: np.random.Generator
 ) -> Smoothing:
-    """Build the graph of all `count` rows, which `read` gives by rising numbers, and smooth over it."""
-    anchors = _fit_anchors(lambda numbers: to_keys(read(numbers), projection), count, rng)
+    """Build the graph of all the raw rows, and smooth over it. `features` gives their prepared feature columns."""
+    anchors = _fit_anchors(raw, lambda rows: to_keys(features(rows), projection), rng)
     keys = anchors.vectors()
-    found = on_all_cores(lambda batch: anchors.nearest(keys[batch], _LINKS + 1, _PROBES), _batches(len(keys)))
+    found = on_all_cores(
+        lambda batch: anchors.nearest(keys[batch], _LINKS + 1, _LINK_PROBES), _batches(len(keys))
+    )
     cosines, nearest = (np.vstack(parts)[:, 1:] for parts in zip(*found, strict=True))
     weights = _edge_weights(cosines)
 
@@ -98,20 +103,26 @@ def _whitened_axes(centred: Matrix) -> Matrix:
     return np.pad(axes, ((0, 0), (0, WIDTH - axes.shape[1]))).astype(np.float32)
 
 
-def _fit_anchors(keys_of: Callable[[Indices], Matrix], count: int, rng: np.random.Generator) -> Anchors:
+def _fit_anchors(raw: RawRows, keys_of: Callable[[Matrix], Matrix], rng: np.random.Generator) -> Anchors:
     """Take the rows as anchors. Of too many, a random part are seeds, and each other row joins its nearest seed."""
-    order = rng.permutation(count)
-    seeds, rest = np.sort(order[:MOST_ANCHORS]), np.sort(order[MOST_ANCHORS:])
-    anchors = build_anchors(
-        np.vstack([quantise(keys_of(seeds[batch])) for batch in _batches(len(seeds))]), rng
-    )
+
+    def read(numbers: Indices) -> Iterator[Matrix]:
+        return (raw[numbers[batch]] for batch in _batches(len(numbers)))
+
+    seeds, rest = map(np.sort, np.split(rng.permutation(len(raw)), [MOST_ANCHORS]))
+    codes = on_all_cores(lambda rows: quantise(keys_of(rows)), read(seeds), ahead=1)
+    anchors = build_anchors(np.vstack(list(codes)), rng)
     if not len(rest):
         return anchors
+
+    def join(rows: Matrix) -> tuple[Indices, Matrix]:
+        keys = keys_of(rows)
+        joined, members = np.unique(anchors.nearest(keys, 1, probes=1)[1], return_inverse=True)
+        return joined, sums_by(members.ravel(), keys, len(joined))
+
     sums = anchors.vectors()
-    for batch in _batches(len(rest)):
-        keys = keys_of(rest[batch])
-        joined, members = np.unique(anchors.nearest(keys, 1, 2)[1], return_inverse=True)
-        sums[joined] += sums_by(members.ravel(), keys, len(joined))
+    for joined, added in on_all_cores(join, read(rest), ahead=1):
+        sums[joined] += added
     return build_anchors(quantise(sums), rng)
 
 

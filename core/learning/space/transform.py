@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, is_dataclass
-from typing import Any, Protocol, cast, get_type_hints
+from functools import cached_property
+from typing import Any, cast, get_type_hints
 
 import numpy as np
 from numpy.typing import NDArray
 
-from likelens.core.arrays import Indices, Matrix, Vector, pack, unpack
+from likelens.core.arrays import Matrix, RawRows, Vector, pack, unpack
 from likelens.core.errors import BadInput
 from likelens.core.layout import EMBEDDING, Layout
 from likelens.core.learning.space import diffusion_map, smoothing
@@ -15,7 +16,7 @@ from likelens.core.learning.space.axes import Axes, fit_axes
 from likelens.core.learning.space.diffusion_map import DiffusionMap, fit_diffusion_map
 from likelens.core.learning.space.keys import fit_projection
 from likelens.core.learning.space.smoothing import Smoothing, fit_smoothing
-from likelens.core.linalg import pca
+from likelens.core.linalg import inliers, pca
 
 NEIGHBOURS = "neighbours"
 """All the groups together, smoothed over the graph of the whole collection."""
@@ -35,14 +36,6 @@ _GRAPH_KINDS: dict[str, type[Smoothing | DiffusionMap]] = {
 }
 
 
-class RawRows(Protocol):
-    """A collection's raw vectors: a matrix, or something that reads them on demand."""
-
-    def __len__(self) -> int: ...
-
-    def __getitem__(self, numbers: Indices, /) -> Matrix: ...
-
-
 @dataclass(frozen=True)
 class FeatureTransform:
     """Each feature group's axes, and the neighbour groups that are computed from all of them."""
@@ -53,6 +46,17 @@ class FeatureTransform:
     axes: dict[str, Axes]
     """By group name."""
     neighbours: dict[str, Smoothing | DiffusionMap]
+
+    @cached_property
+    def diversity(self) -> float:
+        """From 0 to 1: how far this is both a large collection and one of many subjects.
+
+        The subjects are counted by the dimensions that the smoothed columns effectively fill.
+        """
+        variances = self.neighbours[NEIGHBOURS].variances if self.neighbours else np.zeros(1)
+        dimensions = variances.sum() ** 2 / (variances @ variances or 1)
+        by_size = np.interp(np.log1p(self.size), np.log([4_000, 32_000]), [0, 1])
+        return float(min(by_size, np.interp(np.log1p(dimensions), np.log([12, 80]), [0, 1])))
 
     def features(self, raw: Matrix) -> Matrix:
         """Centre, scale and rotate each feature group of the raw rows."""
@@ -95,6 +99,8 @@ def fit_transform(raw: RawRows, layout: Layout, rng: np.random.Generator) -> Fea
     """Fit a transform to all the rows of a collection, which may be none."""
     alone = len(layout.groups) == 1
     sample = raw[rng.permutation(len(raw))[:SAMPLE]]
+    if alone and not layout.is_bounded:
+        sample = sample[inliers(sample)]
     axes = {
         group.name: fit_axes(sample[:, layout.columns[group.name]], group, alone) for group in layout.groups
     }
@@ -105,7 +111,7 @@ def fit_transform(raw: RawRows, layout: Layout, rng: np.random.Generator) -> Fea
     rows = plain.features(sample)
     scales = _column_scales(plain, evenness=1.25, whitening=0)
     projection = fit_projection(rows, scales[:, None] * pca(rows * scales, 512).axes, smoothing.KEY_WIDTH)
-    graph = fit_smoothing(lambda numbers: plain.features(raw[numbers]), len(raw), projection, rng)
+    graph = fit_smoothing(raw, plain.features, projection, rng)
     maps = _fit_aspects(plain, rows[: diffusion_map.SAMPLE], rng) if EMBEDDING in axes and not alone else {}
     return FeatureTransform(layout, len(raw), axes, {NEIGHBOURS: graph, **maps})
 

@@ -99,7 +99,13 @@ def test_nothing_of_one_collection_is_reached_through_another(service):
         ok(http.post(f"{other}/images", files={"file": jpeg(0)}, data={"id": id}), 201)
     own = ok(http.post(f"{other}/search", json={"like": ["own"]}))
 
-    for path in ("secret", "secret/thumbnail", "secret/preview", "secret/original", "..%2F..%2Fc%2Fimages%2Fsecret"):
+    for path in (
+        "secret",
+        "secret/thumbnail",
+        "secret/preview",
+        "secret/original",
+        "..%2F..%2Fc%2Fimages%2Fsecret",
+    ):
         refused(http.get(f"{other}/images/{path}"), 404)
     for path in (f"{other}/searches/{search}", f"{other}/searches/{search}/picture", f"/v1/jobs/{job}"):
         refused(http.get(path), 404)

@@ -236,3 +236,20 @@ def test_a_refit_that_finds_no_room_leaves_nothing_and_backs_off(sqlite_service,
     now = 35
     indexes.update(before)
     assert service.runtime.collection("c").transform_id != before.transform_id
+
+
+@pytest.mark.parametrize(("count", "size"), [(900, 1e10), (900, 1e14), (2_000, 1e10)])
+def test_wild_vectors_spoil_no_euclidean_search_while_they_are_there_or_after(sqlite_service, count, size):
+    service, vectors = sqlite_service, clustered(count, 1)
+    vectors[:3] *= np.float32([[size], [-size], [2 * size]])
+    service.create("vectors", dimensions=WIDTH, normalise=False)
+    put(service, vectors)
+    for first in (0, 3):
+        shares = []
+        for query in clustered(20, 2):
+            nearest = first + np.linalg.norm(vectors[first:] - query.astype(float), axis=1).argsort()[:10]
+            found = ids(service.search(vector=query.tolist(), k=10))
+            shares.append(np.isin(nearest, list(map(int, found))).mean())
+        assert np.mean(shares) >= (1 if count <= follower.EXACT_ROWS else 0.98)
+        assert len(service.feedback(service.search(like=["5"]), relevant=["65", str(first)])["results"]) == 20
+        ok(service.http.post(f"{C}/images/delete", json={"ids": ["0", "1", "2"]}))

@@ -17,7 +17,6 @@ from likelens.core.features import classic
 from likelens.core.features.catalogue import Extractor
 
 ROWS = unit_rows(np.random.default_rng(0).normal(size=(60, 5)))
-COSINES = (ROWS @ ROWS.T).__getitem__
 LIKED, DISLIKED, BACKGROUND = np.arange(6), np.arange(6, 15), np.arange(15, 60)
 
 
@@ -54,13 +53,13 @@ def test_the_user_marks_the_best_unseen_rows_of_the_pool_alone(marking, liked, d
 def test_baselines_agree_with_the_same_learners_on_the_vectors():
     marked, wanted, settings = ROWS[:15], np.arange(15) < 6, {"cost": 3, "random": 0, "trust": 1}
     for gamma, model in ((None, SVC(C=3, kernel="linear")), (0.5, SVC(C=3, gamma=0.5))):
-        ours = rules.svm(COSINES, LIKED, DISLIKED, BACKGROUND, gamma=gamma, **settings)
+        ours = rules.svm(ROWS, LIKED, DISLIKED, BACKGROUND, gamma=gamma, **settings)
         assert np.ptp(ours - model.fit(marked, wanted).decision_function(ROWS)) < 0.02
-    ours = rules.anchored_logistic(COSINES, LIKED, DISLIKED, BACKGROUND, anchor=0, **settings)
+    ours = rules.anchored_logistic(ROWS, LIKED, DISLIKED, BACKGROUND, anchor=0, **settings)
     model = LogisticRegression(C=3, fit_intercept=False).fit(np.c_[marked, np.ones(15)], wanted)
     np.testing.assert_allclose(ours, ROWS @ model.coef_[0, :5], atol=0.01)
     toward = 2 * ROWS[LIKED].mean(axis=0) - ROWS[DISLIKED].mean(axis=0)
-    ours = rules.average_vector(COSINES, LIKED, DISLIKED, BACKGROUND)
+    ours = rules.average_vector(ROWS, LIKED, DISLIKED, BACKGROUND)
     np.testing.assert_allclose(2 * ours, ROWS @ toward, atol=1e-5)
 
 
