@@ -74,6 +74,12 @@ def are_copies(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> Mask:
     )
 
 
+def distances(first: NDArray[np.uint8], second: NDArray[np.uint8]) -> Vector:
+    """Measure how far two arrays of fingerprints differ in their texture, row against row, to rank look-alikes."""
+    luma, _ = planes(first)
+    return _texture(luma - _best_orientation(luma, *planes(second))[0])
+
+
 def _within(residual: Planes, picture: Planes, limit: Vector) -> Mask:
     """Whether the residual is small, both overall and in its texture."""
     return np.asarray(

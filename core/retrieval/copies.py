@@ -2,16 +2,18 @@
 
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
-from likelens.core.images.copy_detection import are_copies, descriptors
+from likelens.core.images.copy_detection import are_copies, descriptors, distances
 from likelens.core.threads import Item, Result, on_all_cores, usable_cores
 
 _NEIGHBOURS = 3
+_NEIGHBOURS_IN_CROWD = 40
+"""Among pages of one layout, the descriptors hardly tell which is the copy."""
 _EPSILON = 2.0
 """A neighbour may be 1 + this many times as far as the true one. A copy is far nearer than anything else."""
 _BATCH = 1024
@@ -44,10 +46,13 @@ def copy_groups(fingerprints: NDArray[np.uint8], pictures: Pictures) -> list[Ind
     # A large group crowds out its members' other neighbours, so repeat with one root row for each group.
     while len(queries):
         first, second = _candidate_pairs(points, radii, queries, indexed=np.unique(roots))
-        same = _are_copies(fingerprints, first, second)
-        same[same] = pictures.confirm(first[same], second[same])
-        roots = _first_linked_rows(first[same], second[same], len(roots))[roots]
-        queries = np.unique(roots[first[same]])
+        pairs = _matching(fingerprints, np.stack([first, second]))
+        same = pictures.confirm(*pairs)
+        crowded = np.setdiff1d(pairs[:, ~same], pairs[:, same])
+        more = _closest_in_crowd(fingerprints, points, radii, crowded, indexed=np.unique(roots))
+        first, second = np.concatenate([pairs[:, same], more[:, pictures.confirm(*more)]], axis=1)
+        roots = _first_linked_rows(first, second, len(roots))[roots]
+        queries = np.unique(roots[first])
 
     members = np.flatnonzero(np.bincount(roots)[roots] > 1)
     members = members[np.argsort(roots[members], kind="stable")]
@@ -83,14 +88,33 @@ def copy_candidates(points: Matrix, radii: Vector, new: Indices) -> Indices:
 
     The new rows are not indexed, so that they cannot crowd out each other's few neighbours.
     """
-    return np.unique(_candidate_pairs(points, radii, new, indexed=np.delete(np.arange(len(points)), new)))
+    old = np.delete(np.arange(len(points)), new)
+    return np.unique(_candidate_pairs(points, radii, new, old, _NEIGHBOURS_IN_CROWD))
 
 
-def _are_copies(fingerprints: NDArray[np.uint8], first: Indices, second: Indices) -> Mask:
-    def compare(start: int) -> Mask:
-        return are_copies(*(fingerprints[rows[start : start + _BATCH]] for rows in (first, second)))
+def _closest_in_crowd(
+    fingerprints: NDArray[np.uint8], points: Matrix, radii: Vector, crowded: Indices, indexed: Indices
+) -> Indices:
+    """Pair each row that has look-alikes with the closest of many, by whole fingerprints. Shape (2, pairs)."""
+    if not len(crowded):
+        return np.empty((2, 0), np.int64)
+    pairs = np.stack(_candidate_pairs(points, radii, crowded, indexed, _NEIGHBOURS_IN_CROWD))
+    pairs = pairs[:, np.argsort(_compared(distances, fingerprints, pairs), kind="stable")]
+    rows, first_seen = np.unique(pairs.T, return_index=True)
+    return _matching(fingerprints, pairs[:, np.unique(first_seen[np.isin(rows, crowded)] // 2)])
 
-    return np.concatenate([np.empty(0, bool), *_parallel_map(compare, range(0, len(first), _BATCH))])
+
+def _matching(fingerprints: NDArray[np.uint8], pairs: Indices) -> Indices:
+    return pairs[:, _compared(are_copies, fingerprints, pairs)]
+
+
+def _compared(
+    compare: Callable[..., NDArray[Any]], fingerprints: NDArray[np.uint8], pairs: Indices
+) -> NDArray[Any]:
+    def batch(start: int) -> NDArray[Any]:
+        return compare(*fingerprints[pairs[:, start : start + _BATCH]])
+
+    return np.concatenate([np.empty(0, bool), *_parallel_map(batch, range(0, pairs.shape[1], _BATCH))])
 
 
 def _parallel_map(work: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
@@ -116,7 +140,7 @@ def _first_with_label(labels: NDArray[np.generic]) -> Indices:
 
 
 def _candidate_pairs(
-    points: Matrix, radii: Vector, queries: Indices, indexed: Indices
+    points: Matrix, radii: Vector, queries: Indices, indexed: Indices, count: int = _NEIGHBOURS
 ) -> tuple[Indices, Indices]:
     """Pair each query row with its nearest indexed rows that lie within its radius. Pairs are distinct."""
     from scipy.spatial import KDTree
@@ -125,12 +149,12 @@ def _candidate_pairs(
     in_tree_order = indexed[tree.indices]  # Neighbouring queries visit the same leaves, which stay in cache.
     inside = in_tree_order[np.isin(in_tree_order, queries)]
     queries = np.concatenate([inside, queries[~np.isin(queries, inside)]])
-    distances, found = tree.query(
+    gaps, found = tree.query(
         points[queries],
-        k=_NEIGHBOURS + 1,
+        k=count + 1,
         eps=_EPSILON,
         workers=min(usable_cores(), 1 + len(queries) // _BATCH),
     )
-    rows, columns = np.nonzero(distances <= radii[queries, None])
+    rows, columns = np.nonzero(gaps <= radii[queries, None])
     low, high = np.sort([queries[rows], indexed[found[rows, columns]]], axis=0)
     return np.divmod(np.unique((low * len(points) + high)[low < high]), len(points))

@@ -75,6 +75,20 @@ def test_pages_that_share_a_layout_are_no_copies():
     assert groups([*pages, resaved(pages[2], 0.7)]) == [[2, 8]]
 
 
+def test_a_copy_is_found_among_pages_that_the_fingerprints_confuse():
+    def bill(seed):
+        rng, picture = random.Random(seed), Image.new("RGB", (200, 280), "white")
+        pen = ImageDraw.Draw(picture)
+        pen.rectangle((10, 10, 90, 50), "navy")
+        pen.text((20, 100), "".join(rng.choices("0123456789", k=20)), "black", ImageFont.load_default(11))
+        return picture
+
+    bills = [bill(seed) for seed in range(16)]
+    assert groups([*bills, *(resaved(each, 0.8, 40) for each in bills[:5])]) == [
+        [n, 16 + n] for n in range(5)
+    ]
+
+
 def test_the_next_shot_of_a_burst_is_no_copy():
     def shot(step):
         picture = scene(3)
