@@ -1,7 +1,11 @@
 """Fitting, storing and loading feature transforms. They are stored so that all processes rank alike."""
 
 import threading
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import wraps
+from typing import ParamSpec, TypeVar
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -34,9 +38,30 @@ class _StoredVectors:
         return vectors_of(self.connection, self.layout, self.keys[numbers])
 
 
-def changed_meanwhile(collection: Collection) -> Conflict:
+_Arguments = ParamSpec("_Arguments")
+_Answer = TypeVar("_Answer")
+
+
+class ChangedMeanwhile(Conflict):
+    """A collection's features, transform or lens changed during a call."""
+
+
+def repeat_if_changed(call: Callable[_Arguments, _Answer]) -> Callable[_Arguments, _Answer]:
+    """Repeat a call that a change of features has overtaken. It must look its collection up, and be idempotent."""
+
+    @wraps(call)
+    def repeating(*arguments: _Arguments.args, **options: _Arguments.kwargs) -> _Answer:
+        for _ in range(2):
+            with suppress(ChangedMeanwhile):
+                return call(*arguments, **options)
+        return call(*arguments, **options)
+
+    return repeating
+
+
+def changed_meanwhile(collection: Collection) -> ChangedMeanwhile:
     """Make the error for a collection whose features, transform or lens changed during a call."""
-    return Conflict(f"The collection {collection.name!r} changed meanwhile. Send the call again.")
+    return ChangedMeanwhile(f"The collection {collection.name!r} changed meanwhile. Send the call again.")
 
 
 def sample_vectors(database: Database, collection: Collection, rng: np.random.Generator) -> Matrix:

@@ -10,6 +10,7 @@ import numpy as np
 
 from likelens.app.index.filters import identity, parse_filter
 from likelens.app.index.searchable import Searchable
+from likelens.app.index.transforms import repeat_if_changed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.facets import Facet, FacetOptions, Facets, ValueCount
 from likelens.core.arrays import Indices
@@ -20,6 +21,7 @@ _MAX_FOLDER_DEPTH = 32
 _RECORDS_PER_READ = 1_000
 
 
+@repeat_if_changed
 def count_facets(runtime: Runtime, name: str, filter: dict[str, Any] | None, options: FacetOptions) -> Facets:
     """Count the fields, values and folders of the images that pass a filter, or of an even sample of very many."""
     conditions = parse_filter(filter)

@@ -11,6 +11,7 @@ import numpy as np
 
 from likelens.app.index.filters import Column, parse_filter
 from likelens.app.index.segment import Record
+from likelens.app.index.transforms import repeat_if_changed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.images import Deleted, Edited, EditMany, ImageDetail, ImageInfo, ImageList, LookUp
 from likelens.app.services.garbage import try_collect_garbage
@@ -66,6 +67,7 @@ def locate(runtime: Runtime, name: str, id: str) -> queries.ImageFile:
         return queries.image_files(connection, [key])[key]
 
 
+@repeat_if_changed
 def list_images(
     runtime: Runtime,
     name: str,

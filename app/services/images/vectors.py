@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from likelens.app.errors import Conflict
 from likelens.app.index.filters import parse_filter
+from likelens.app.index.transforms import repeat_if_changed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.vectors import VectorPage, VectorRow, Written
 from likelens.app.services.images.uploads import put_vectors
@@ -64,6 +65,7 @@ def read_npy(file: BinaryIO) -> NDArray[Any]:
     return np.frombuffer(file.read(), dtype).reshape(tuple(map(int, shape)), order="F" if is_fortran else "C")
 
 
+@repeat_if_changed
 def list_vectors(
     runtime: Runtime, name: str, filter: dict[str, Any] | None, limit: int, after: int = 0
 ) -> VectorPage:

@@ -14,7 +14,7 @@ from typing import BinaryIO
 import numpy as np
 
 from likelens.app.index.searchable import Hit, records_of
-from likelens.app.index.transforms import changed_meanwhile
+from likelens.app.index.transforms import ChangedMeanwhile, changed_meanwhile, repeat_if_changed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import Key
 from likelens.app.schemas.search import Feedback, Page, PageOptions, Query, Result
@@ -55,6 +55,7 @@ DEFAULT_K = 20
 _BATCHABLE_FIELDS = {"like", "vector", "k", "lens", "min_score"}
 
 
+@repeat_if_changed
 def search(
     runtime: Runtime,
     name: str,
@@ -95,12 +96,14 @@ def search_batched(
     collection, known = look_up(runtime, name, lens, queries)
     if not runtime.indexes.is_fast(collection):
         return [None] * len(queries)
-    answers: list[Page | Exception] = []
+    answers: list[Page | Exception | None] = []
     uses = []
     for query in queries:
         try:
             new = new_search(runtime, collection, query, known, None, key_id)
             page, use = _rank(runtime, collection, new, {}, new.options, with_source)
+        except ChangedMeanwhile:
+            answers.append(None)
         except Exception as error:
             answers.append(error)
         else:
@@ -111,6 +114,7 @@ def search_batched(
     return answers
 
 
+@repeat_if_changed
 def give_feedback(
     runtime: Runtime, name: str, feedback: Feedback, giver: Key, *, with_source: bool = False
 ) -> Page:

@@ -9,6 +9,7 @@ from likelens.app.services.check.checking import check
 from likelens.app.services.images.management import delete_images
 from likelens.app.services.imports.importing import ImportOptions, import_folder
 from likelens.app.services.jobs import Lease
+from likelens.app.services.search import searching
 from likelens.app.storage.database import Database
 from likelens.app.storage.files.blobs import Blobs
 from tests.support.library import fill, imported, mark, rankings, sql
@@ -91,6 +92,20 @@ def test_uploads_that_never_pause_are_held_back_for_the_swap(service, monkeypatc
         assert service.job("features", features="shape")["state"] == "done"
     assert [upload.result().status_code for upload in uploads] == [201] * 4
     assert spaces(service) == {ok(service.http.get(C))["space"]: 6}
+
+
+def test_a_search_that_the_swap_overtakes_is_answered(sqlite_service, monkeypatch):
+    fill(sqlite_service, 3)
+    new_search = searching.new_search
+
+    def overtaken(*given):
+        monkeypatch.setattr(searching, "new_search", new_search)
+        new = new_search(*given)
+        assert sqlite_service.job("features", features="shape")["state"] == "done"
+        return new
+
+    monkeypatch.setattr(searching, "new_search", overtaken)
+    assert best_for(sqlite_service, jpeg(1)) == ("1", 1)
 
 
 def test_no_model_runs_and_no_file_is_touched_under_the_write_lock(sqlite_service, tmp_path, monkeypatch):
