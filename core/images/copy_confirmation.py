@@ -15,7 +15,8 @@ from likelens.core.images.fingerprint import Planes
 PAGE_SIDE = 900
 """The shorter side at which to compare pages, so that fine print shows."""
 
-# Chosen on the even rows of the fashion set, FlickrLogos and generated pages. Differences are in 8-bit levels.
+# Chosen on the even rows of the fashion set, FlickrLogos, generated pages and one clip of a face.
+# Differences are in 8-bit levels.
 _SIGMA, _PATCH = 0.8, 5
 _NOISE_FLOOR, _NOISE_FACTOR, _MAX_TYPICAL_ERROR = 2.8, 2.8, 4
 """A patch may differ by the floor, plus the factor times the pair's typical error, plus a share of its contrast."""
