@@ -53,7 +53,7 @@ def retrain(
 
 def outcome_line(result: dict[str, Any]) -> str:
     """Describe the result of a retraining in a line."""
-    verb = "is now at" if result["went_live"] else "stays at"
+    verb = "is now at" if result["went_live"] or result.get("forgot") else "stays at"
     return f"The lens {result['lens']} {verb} version {result['version']}. {result['reason']}"
 
 

@@ -165,6 +165,7 @@ type ImportCount = "added" | "updated" | "moved" | "removed" | "missing" | "unch
 type JobResult = Partial<Record<ImportCount, number>> & {
   error?: string;
   went_live?: boolean;
+  forgot?: boolean;
   version?: number;
   reason?: string;
   features?: string;

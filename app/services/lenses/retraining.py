@@ -8,6 +8,7 @@ import numpy as np
 from likelens.app.index.filters import group_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.jobs import Lease, RetrainParameters
+from likelens.app.services.lenses.forgetting import must_forget, tally_marks
 from likelens.app.services.lenses.sources import read_sources
 from likelens.app.services.search.queries import in_current_space
 from likelens.app.storage.database import Connection
@@ -26,10 +27,14 @@ from likelens.core.learning.lens.training import (
 from likelens.core.learning.space.search_space import SearchSpace
 
 _BACKGROUND_IMAGES = 2_000
+_FORGOT = "Version {} is no longer live, because some of what taught it has been deleted or changed."
 
 
 def retrain(lease: Lease) -> None:
-    """Run a `retrain` job: train on marks, pairs and the label field, then index under the new version."""
+    """Run a `retrain` job: train on marks, pairs and the label field, then index under the new version.
+
+    A live version that must forget something is replaced in any case: by the new one, or else by none.
+    """
     runtime, rng = lease.runtime, np.random.default_rng(0)
     lens = lease.parameters(RetrainParameters).lens
     collection = runtime.indexes.with_transform(runtime.collection(lease.collection, lens))
@@ -37,6 +42,8 @@ def retrain(lease: Lease) -> None:
     with runtime.database.snapshot() as connection:
         if find_collection(connection, collection.name).layout != collection.layout:
             return retrain(lease)
+        if forgets := must_forget(connection, collection):
+            live = SearchSpace(live.transform)
         marked, queries = _from_marks(runtime, connection, collection)
         # Where there is too much, the end of the list is kept.
         labelled = _from_field(connection, collection, rng) + _from_pairs(connection, collection) + marked
@@ -50,20 +57,24 @@ def retrain(lease: Lease) -> None:
         background = sample_keys(connection, collection, _BACKGROUND_IMAGES, rng)
         outcome = train_lens(labelled, fetch, background, live, rng, lambda share: lease.report(0.9 * share))
         outcome = read_sources(connection, collection).annotate(outcome)
+        report = outcome.report | tally_marks(connection, collection)
 
     result: dict[str, Any] = {
         "lens": collection.lens,
         "went_live": False,
+        "forgot": False,
         "version": collection.lens_version,
         "reason": outcome.reason,
         "report": outcome.report,
     }
-    if outcome.lens is None:
+    if outcome.lens is None and not forgets:
         return lease.finish(result)
-    with runtime.database.write() as connection:
-        lens_id = find_again(connection, collection).lens_id
-        trained = replace(collection, lens_version=lenses.reserve_version(connection, lens_id))
-    runtime.indexes.prebuild(trained, SearchSpace(live.transform, outcome.lens))
+    trained = replace(collection, lens_version=0)
+    if outcome.lens is not None:
+        with runtime.database.write() as connection:
+            lens_id = find_again(connection, collection).lens_id
+            trained = replace(collection, lens_version=lenses.reserve_version(connection, lens_id))
+        runtime.indexes.prebuild(trained, SearchSpace(live.transform, outcome.lens))
     with lease.finishing(result) as connection:
         now = find_collection(connection, collection.name, collection.lens)
         if (now.layout, now.lens_id, now.lens_version) != (
@@ -73,9 +84,12 @@ def retrain(lease: Lease) -> None:
         ):
             result["reason"] = "The lens or the collection's features were changed during training."
             return None
-        lenses.insert_version(connection, trained, outcome.report, outcome.lens.to_bytes())
+        if outcome.lens is not None:
+            lenses.insert_version(connection, trained, report, outcome.lens.to_bytes())
         lenses.set_live_version(connection, trained.lens_id, trained.lens_version)
-        result |= {"went_live": True, "version": trained.lens_version}
+        result |= {"went_live": outcome.lens is not None, "version": trained.lens_version, "forgot": forgets}
+        if forgets:
+            result["reason"] = f"{_FORGOT.format(collection.lens_version)} {outcome.reason}"
     return None
 
 

@@ -65,6 +65,16 @@ def count_marks(connection: Connection, lens_id: int) -> int:
     return connection.execute(select).scalar_one()
 
 
+def marks_until(connection: Connection, lens_id: int, moment: float | None = None) -> tuple[int, float]:
+    """Count a lens's marks that were given up to a time, and read the time of the last of them, or 0."""
+    tally = sa.select(sa.func.count(), sa.func.coalesce(sa.func.max(marks.c.created), 0))
+    select = tally.select_from(MARKS_WITH_LENS).where(lenses.c.id == lens_id)
+    count, last = connection.execute(
+        select if moment is None else select.where(marks.c.created <= moment)
+    ).one()
+    return count, last
+
+
 def put_marks(
     connection: Connection, search_id: str, relevance: Mapping[int, bool | None], key_id: str
 ) -> None:

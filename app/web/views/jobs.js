@@ -49,7 +49,9 @@ export function outcome(job) {
   if (job.state === "running") return h(".meter", {}, progress(share, "Progress"), percent(share));
   if (job.state === "failed") return prose(result.error ?? "");
   if (kind === "retrain")
-    return prose(`${result.went_live ? `Made version ${result.version}.` : "Nothing changed."} ${result.reason}`);
+    return prose(
+      `${result.went_live ? `Made version ${result.version}.` : result.forgot ? "The lens is untrained now." : "Nothing changed."} ${result.reason}`,
+    );
   if (kind === "features") return `Changed to ${result.features} features.`;
   const counts = COUNTS.filter((name) => result[name] || name === "added").map(
     (name) => `${figure(result[name] ?? 0)} ${name}`,

@@ -298,7 +298,8 @@ def test_a_dark_phone_with_a_key_that_may_only_search(browser, server, client, p
         links.first.tap()
         expect(page.get_by_text("25 images ·")).to_be_visible()
         page.get_by_label(f"Open {MARKUP}.jpg").tap()
-        expect(page.get_by_role("link", name="Original")).to_be_attached()
+        expect(page.locator(".canvas img")).to_have_attribute("src", re.compile(r"/preview\?"))
+        expect(page.get_by_role("link", name="Original")).to_have_count(0)
         expect(page.get_by_role("button", name="Delete")).to_have_count(0)
         check_access(page)
 

@@ -39,7 +39,7 @@ def test_the_printed_link_and_the_form_sign_in(browser, server):
         page.get_by_role("button", name="Sign out").click()  # which loads the page anew
         expect(page.get_by_label("Key", exact=True)).to_be_focused()
 
-        go(page, link[:-2])
+        go(page, link)
         expect(page.get_by_role("alert")).to_contain_text("expired or is incomplete")
         page.get_by_label("Key").fill("wrong")
         press(page, "Sign in")
