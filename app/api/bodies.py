@@ -3,6 +3,7 @@
 import asyncio
 import gc
 from codecs import BOM_UTF8
+from collections.abc import Awaitable, Callable
 from functools import cached_property
 from typing import Any
 
@@ -28,9 +29,18 @@ _JSON_FIELDS = ("options", "metadata", "items")
 class BoundedRequest(Request):
     """A request whose body counts towards the process's load as it arrives, and may not exceed `max_bytes`."""
 
-    def __init__(self, request: Request, slot: Slot, max_bytes: int, stall_seconds: float) -> None:
+    def __init__(
+        self,
+        request: Request,
+        slot: Slot,
+        max_bytes: int,
+        stall_seconds: float,
+        on_arrival: Callable[[], Awaitable[None]],
+    ) -> None:
+        """`on_arrival` runs once the whole body is there and the request has had its turn in the queue."""
         super().__init__(request.scope, self._receive_chunk)
         self._source = request.receive
+        self._on_arrival = on_arrival
         self._slot = slot
         self._max_bytes = max_bytes
         self._stall_seconds = stall_seconds
@@ -100,6 +110,7 @@ class BoundedRequest(Request):
         if message["type"] == "http.request" and not message.get("more_body"):
             self._slot.acquire()
             await self._slot.wait_in_queue()
+            await self._on_arrival()
         return message
 
     def _check_size(self, size: int) -> None:

@@ -1,10 +1,12 @@
 """Routers whose routes check the API key and the load before the body is read."""
 
 import asyncio
+import time
 from collections.abc import Callable, Coroutine
+from functools import partial
 from typing import Any, ClassVar
 
-from fastapi import APIRouter, Request, Response, params
+from fastapi import APIRouter, HTTPException, Request, Response, params
 from fastapi.routing import APIRoute
 
 from likelens.app import limits
@@ -16,7 +18,10 @@ from likelens.app.api.problems import ERROR_RESPONSES
 from likelens.app.errors import Forbidden
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import Key, Role
-from likelens.core.errors import BadInput
+from likelens.app.schemas.problems import status_of
+from likelens.core.errors import BadInput, LikelensError
+
+RECHECK_SECONDS = 0.1
 
 
 class GuardedRoute(APIRoute):
@@ -42,21 +47,33 @@ class GuardedRoute(APIRoute):
             if self.sheds_load:
                 slot.acquire()
             try:
-                api_key = request.state.api_key = await request.app.state.authenticate(request)
-                api_key.require(self.role, request.path_params.get("name"))
-                if self.service_wide and api_key.collections is not None:
-                    raise Forbidden("This call needs a key that is not limited to some collections.")
+                await self._authorise(request)
+                recheck = partial(self._authorise_again, request, time.monotonic())
                 if request.scope["query_string"]:
                     _check_query(request, known)
                 if request.method in ("GET", "DELETE"):  # otherwise it queues once its body has arrived
                     await slot.wait_in_queue()
                 return await handle(
-                    BoundedRequest(request, slot, self.body_bytes, runtime.settings.stall_seconds)
+                    BoundedRequest(request, slot, self.body_bytes, runtime.settings.stall_seconds, recheck)
                 )
             finally:
                 slot.release()
 
         return guarded
+
+    async def _authorise(self, request: Request) -> None:
+        api_key = request.state.api_key = await request.app.state.authenticate(request)
+        api_key.require(self.role, request.path_params.get("name"))
+        if self.service_wide and api_key.collections is not None:
+            raise Forbidden("This call needs a key that is not limited to some collections.")
+
+    async def _authorise_again(self, request: Request, since: float) -> None:
+        """Check the key again after a slow body: it may have been revoked, or its collection replaced."""
+        try:
+            if time.monotonic() - since > RECHECK_SECONDS:
+                await self._authorise(request)
+        except LikelensError as error:  # FastAPI would call it a malformed body
+            raise HTTPException(status_of(error), str(error)) from error
 
     def _queue(self, load: Load) -> asyncio.Semaphore | None:
         if self.body_bytes == limits.FILE_BYTES:

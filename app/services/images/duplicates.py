@@ -72,7 +72,7 @@ def list_dismissals(
 
 def undo_dismissal(runtime: Runtime, name: str, id: str) -> None:
     """Have a dismissed group listed again."""
-    with runtime.database.write() as connection:
+    with runtime.room_to_delete(), runtime.database.write() as connection:
         if not delete_dismissal(connection, find_collection(connection, name), id):
             raise NotFound(f"The collection {name!r} has no dismissal {id!r}.")
 

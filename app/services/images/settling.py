@@ -38,7 +38,7 @@ def settle(runtime: Runtime, name: str, wanted: Settlement, *, with_source: bool
     except NotFound as error:
         raise _stale(str(error)) from error
 
-    with runtime.database.write() as connection:
+    with runtime.room_to_delete(), runtime.database.write() as connection:
         if _files(connection, collection, ids) != files:
             raise _stale("One of these images has just been replaced.")
         dismissed = dismissals_of(connection, keys)

@@ -9,8 +9,12 @@ from contextlib import closing
 import pytest
 from PIL import ExifTags, Image
 
+from likelens.app.api import guard
+from likelens.app.schemas.collections import NewCollection
 from likelens.app.services.backup.exporting import export
 from likelens.app.services.backup.restoring import RestoreOptions, restore
+from likelens.app.services.collections import deleting
+from likelens.app.services.collections.management import create_collection
 from tests.support.library import fill, sql
 from tests.support.pictures import jpeg
 from tests.support.service import C, Service, bearer, ok, refused
@@ -63,6 +67,19 @@ def test_a_key_reaches_its_collection_even_restored_but_no_other_of_that_name(se
     restore(other.runtime, tmp_path / "later.tar", RestoreOptions(with_keys=True))
     assert statuses() == [403, 200]
     other.stop()
+
+
+def test_a_slow_call_does_not_reach_the_next_collection_of_its_name(sqlite_service, monkeypatch):
+    def slow_body():
+        deleting.delete_collection(service.runtime, "c")
+        create_collection(service.runtime, NewCollection(name="c", features="vectors", dimensions=2))
+        yield b'{"items": [{"id": "late", "vector": [1, 0]}]}'
+
+    service = sqlite_service
+    monkeypatch.setattr(guard, "RECHECK_SECONDS", 0)
+    service.create("vectors", dimensions=2)
+    refused(Caller(service, role="write", collections=["c"])("PUT", "/vectors", content=slow_body()), 403)
+    assert service.count() == 0
 
 
 def test_a_restored_key_does_not_reach_a_namesake_of_its_collection(sqlite_service, tmp_path):
