@@ -40,6 +40,7 @@ def two_nodes():
         # Without this file Ray asks the cloud providers' metadata addresses where it runs, statistics or not.
         Path(home, "ray_bootstrap_config.yaml").write_text("{}")
         env = os.environ | QUIET | {"HOME": home, "RAY_TMPDIR": home}
+        env["LIKELENS_PROVIDERS"] = "CUDAExecutionProvider"  # Ray only counts GPUs, and `classic` needs none
         env.setdefault("LIKELENS_CACHE_DIR", str(user_cache_path("likelens")))
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
         start = [sys.executable, "-m", __name__]
@@ -50,7 +51,7 @@ def two_nodes():
 def main():
     from ray.cluster_utils import Cluster
 
-    node = {"num_cpus": 1, "num_gpus": 0, "object_store_memory": 80 << 20, "node_ip_address": "127.0.0.1"}
+    node = {"num_cpus": 1, "num_gpus": 1, "object_store_memory": 80 << 20, "node_ip_address": "127.0.0.1"}
     cluster = Cluster(
         initialize_head=True, head_node_args={"include_dashboard": False, "no_monitor": True, **node}
     )

@@ -1,8 +1,8 @@
 """Reading files on a Ray cluster. The nodes run the same code as a local import; only this process writes."""
 
-import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
 from itertools import islice
@@ -31,13 +31,12 @@ def on_ray(
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     import ray
 
-    try:
-        ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
-    except (ConnectionError, ValueError) as error:
-        raise Unavailable(f"No Ray cluster answers at {address}.") from error
-    task = ray.remote(num_cpus=1, max_retries=_RETRIES)(_read_chunk)
+    from likelens.app.services.imports.ray_cluster import connected, gpu_share
+
     waiting, running = chunks(items, _FILES_PER_TASK), list[Any]()
-    try:
+    with connected(address), _translated_errors():
+        # Without max_calls=0, Ray ends a process after each task on a GPU, and the model is loaded again.
+        task = ray.remote(num_cpus=1, num_gpus=gpu_share(), max_calls=0, max_retries=_RETRIES)(_read_chunk)
         while True:
             free_slots = max(0, 2 * max(1, int(ray.cluster_resources().get("CPU", 0))) - len(running))
             running += [
@@ -48,6 +47,14 @@ def on_ray(
                 return
             done, running = ray.wait(running)
             yield from ray.get(done[0])
+
+
+@contextmanager
+def _translated_errors() -> Iterator[None]:
+    import ray
+
+    try:
+        yield
     except ray.exceptions.RayError as error:
         cause = getattr(error, "cause", error)
         if isinstance(cause, LikelensError):
@@ -56,8 +63,6 @@ def on_ray(
             f"The Ray cluster failed ({type(cause).__name__}). Every node needs this version of likelens. "
             "What was read is kept; the same command goes on from there."
         ) from error
-    finally:
-        ray.shutdown()
 
 
 def _read_chunk(

@@ -2,10 +2,22 @@
 
 import json
 import subprocess
+import sys
 
 from tests.support.cluster import QUIET, two_nodes
 from tests.support.pictures import jpeg, write_files
 from tests.support.service import C, Service, command, environment, eventually, ok
+
+FROM_ANOTHER_MACHINE = """
+import functools, sys, ray
+from ray._private import services
+from likelens.app.runtime import Runtime, Settings
+from likelens.app.services.imports.ray_reading import on_ray
+
+services.find_gcs_addresses = functools.cache(set)  # no process of the cluster is in sight
+for gpus in on_ray(sys.argv[1], Runtime(Settings()).collection("c"), lambda *_: len(ray.get_gpu_ids()), [0]):
+    print(gpus, sum(node["Alive"] and "CPU" not in node["Resources"] for node in ray.nodes()))
+"""
 
 
 def start_import(*arguments, **settings):
@@ -72,6 +84,9 @@ def test_ray_gives_the_local_vectors_though_the_import_and_a_node_are_killed(s3,
         assert summary(start_import("s3://test/ray", "-c", "bucket", "--ray", nodes.address, **settings)) == {
             "added": 1
         }
+        script = [sys.executable, "-c", FROM_ANOTHER_MACHINE, nodes.address]
+        printed = subprocess.check_output(script, env=environment(**settings) | QUIET, text=True)
+        assert printed.split()[-2:] == ["1", "1"], "a GPU for the task, and a node of its own that takes none"
     assert summary(start_import(photos, "-c", "local", "--exclude", "???.jpg", **settings))["added"] == 100
     local, spread = vectors(service, "local"), vectors(service, "c")
     assert len(spread) == count
