@@ -7,6 +7,8 @@ from collections.abc import Iterable
 _MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
 _NORMALISED = str.maketrans("\u2212\uff0d\uff0e\uff0c\u00a0\u202f\u2019", "--.,  '")
 _UNIT = re.compile(r"^([+-]?)([$€£¥]) ?| ?([$€£¥%])$")
+_NEGATIVE = re.compile(r"\((.*[.,$€£¥].*)\)|(.*[.,]\d+)-")
+"""As accountants write it. A whole number is left out: (1) may be a footnote, and 1990- a span of years."""
 _FORMS = {
     mark: re.compile(
         rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[ '{group}]\d{{3}})+)(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][+-]?\d+)?"
@@ -27,7 +29,7 @@ def is_numeral(cell: str) -> bool:
 
 def unit_of(cell: str) -> str:
     """Return a number's currency or percent sign, or an empty string."""
-    return "".join(before + after for _, before, after in _UNIT.findall(cell))
+    return "".join(before + after for _, before, after in _UNIT.findall(_normalised(cell)))
 
 
 def decimal_marks(cells: Iterable[str]) -> set[str]:
@@ -57,9 +59,16 @@ def to_number(cell: str, mark: str | None) -> float:
 
 def _values_by_mark(cell: str) -> dict[str, float]:
     """Parse a cell with each decimal mark that fits it."""
-    text, unit = _UNIT.sub(r"\1", cell.translate(_NORMALISED), count=1), 100 if cell.endswith("%") else 1
+    cell = _normalised(cell)
+    text, unit = _UNIT.sub(r"\1", cell, count=1), 100 if cell.endswith("%") else 1
     return {
         mark: float(re.sub(rf"[^\deE+\-{mark}]", "", text).replace(",", ".")) / unit
         for mark, form in _FORMS.items()
         if form.fullmatch(text)
     }
+
+
+def _normalised(cell: str) -> str:
+    cell = cell.translate(_NORMALISED)
+    negative = cell.endswith((")", "-")) and len(cell) < 40 and _NEGATIVE.fullmatch(cell)
+    return f"-{negative[1] or negative[2]}" if negative else cell

@@ -17,6 +17,8 @@ from likelens.core.errors import BadInput
 from likelens.core.tabular.numerals import decimal_marks, is_missing, is_numeral, to_number, unit_of
 
 _DELIMITERS = "\t;,|"
+_FENCE = re.compile(r"```\w*")
+"""The lines around a table that was copied from Markdown."""
 _SAMPLED_ROWS = 200
 _Record = tuple[int, list[str]]
 
@@ -172,7 +174,8 @@ def _records(text: str, delimiter: str, name: str) -> Iterator[_Record]:
             if ended:
                 raise csv.Error("a quotation mark is opened and never closed")
             stripped = [cell.strip() for cell in cells]
-            if any(stripped) and not (line == 1 and stripped[0].lower().startswith("sep=")):
+            is_hint = line == 1 and "".join(stripped).lower().startswith("sep=")
+            if any(stripped) and not is_hint and not _FENCE.fullmatch("".join(stripped)):
                 yield line, stripped
             line = reader.line_num + 1
     except csv.Error as error:

@@ -19,6 +19,7 @@ SAVED = {
     "German": "File Name;size\ncafé.jpg;1,5\nb.jpg;1.200\n".encode(),
     "separator hint": ("sep=;\n" + CLEAN.replace(",", ";")).encode(),
     "title rows": ("Export,\n,\n" + CLEAN).encode(),
+    "Markdown": f"```csv\n{CLEAN}```\n".encode(),
     "comment": ("# made on Monday, by hand\n" + CLEAN).encode(),
     "empty rows": CLEAN.replace("\n", "\n\n,\n").encode(),
     "empty columns": ",File Name,size,,\n,café.jpg,1.5,,\n,b.jpg,1200,,\n".encode(),
@@ -60,6 +61,8 @@ def test_wanted_columns_mark_the_header_under_a_title_that_looks_like_one():
         ("$3.50", 3.5),
         ("1.2340", 1.234),
         ("-$5", -5),
+        ("($5)", -5),
+        ("0,25-", -0.25),
         ("1'234.50", 1234.5),
     ],
 )
