@@ -85,7 +85,7 @@ def limits_page():
         "message. A body that is announced as too large is refused unread, and a picture by its header. "
         "For limits on load, see [overload](reliability.md#overload)."
     )
-    rows = [*limit_rows(limits, "(?!MEBIBYTE).*"), *limit_rows(decode, "MAX_.*PIXELS")]
+    rows = [*limit_rows(limits, "(?!MEBIBYTE).*"), *limit_rows(decode, "MAX_.*")]
     yield table(["What", "Limit", "Name in the code"], rows)
 
 
