@@ -7,6 +7,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -34,6 +35,9 @@ if TYPE_CHECKING:
 
 REFIT_AT_ONCE = 10_000
 """A transform of fewer images is refitted by the search that finds it outdated."""
+_DRIFT = 0.25
+"""A transform is outdated once this share of the vectors has been written or removed."""
+_QUIET_SECONDS = 120
 _FORMAT = 2
 """Raise it when the index's files, or the rows that a search space prepares, change."""
 _GRACE_SECONDS = 300
@@ -112,10 +116,12 @@ class Indexes:
         """Return the collection with a usable feature transform.
 
         An outdated one is refitted at once while the collection is small, and otherwise in the background.
+        So is one that a finished import has left a little behind, as new subjects are not in its graph yet.
         """
         if (fitted := self._usable_fit(collection)) is None:
             return self._refit(collection, prebuild=False)
-        if _has_drifted(collection, fitted):
+        is_quiet = time.time() - collection.change / 1e6 > _QUIET_SECONDS  # change numbers are microseconds
+        if _has_drifted(collection, fitted, 0.02 if is_quiet else _DRIFT):
             self._background.start(collection.id, lambda: self._refit_large(collection))
         return collection
 
@@ -216,15 +222,26 @@ class Indexes:
             )
         return code == 0
 
+    def _lenses_in_use(self, collection: Collection) -> list[Collection]:
+        """List the collection under its lens, and under each other lens that has a large index on disk."""
+        with self._database.read() as connection:
+            others = [each for each in with_each_lens(connection) if each.id == collection.id]
+        stored = [each for each in others if self.folders(each)[0].exists()]
+        return list({_index_id(each): each for each in [*stored, collection]}.values())
+
     def _refit(self, collection: Collection, *, prebuild: bool) -> Collection:
         with self._fitting[collection.id]:
             if (now := self._reread(collection)).transform_id == collection.transform_id:
                 fitted = self.fit(now)
+                in_use = self._lenses_in_use(now) if prebuild else []
+                ahead = [replace(lens, transform_id=fitted.transform_id) for lens in in_use]
                 try:
-                    if prebuild:
-                        self.snapshot(fitted)
+                    for lens in ahead:
+                        self._open(lens, self.search_space(lens)).snapshot(lens.change)
+                        self._indexes.evict()
                 except Exception:
-                    shutil.rmtree(self.folders(fitted)[0], ignore_errors=True)
+                    for lens in ahead:
+                        shutil.rmtree(self.folders(lens)[0], ignore_errors=True)
                     with self._database.write() as connection:
                         delete_transform(connection, fitted.transform_id)
                     raise
@@ -237,8 +254,8 @@ class Indexes:
         return now
 
 
-def _has_drifted(collection: Collection, fitted: FittedAt) -> bool:
-    return collection.vector_writes - fitted.vector_writes > fitted.size / 4
+def _has_drifted(collection: Collection, fitted: FittedAt, share: float = _DRIFT) -> bool:
+    return collection.vector_writes - fitted.vector_writes > share * fitted.size
 
 
 def _index_id(collection: Collection) -> IndexId:

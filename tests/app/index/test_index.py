@@ -253,3 +253,17 @@ def test_wild_vectors_spoil_no_euclidean_search_while_they_are_there_or_after(sq
         assert np.mean(shares) >= (1 if count <= follower.EXACT_ROWS else 0.98)
         assert len(service.feedback(service.search(like=["5"]), relevant=["65", str(first)])["results"]) == 20
         ok(service.http.post(f"{C}/images/delete", json={"ids": ["0", "1", "2"]}))
+
+
+def test_a_small_import_joins_the_graph_once_the_collection_is_quiet(sqlite_service, monkeypatch):
+    service, indexes = sqlite_service, sqlite_service.runtime.indexes
+    fill(service, clustered(1_500, 1))
+    service.search(like=["0"])
+    before = service.runtime.collection("c").transform_id
+    put(service, clustered(60, 2), first=1_500)
+    indexes.update(service.runtime.collection("c"))
+    assert service.runtime.collection("c").transform_id == before
+    monkeypatch.setattr(registry, "_QUIET_SECONDS", -1)
+    assert ids(service.search(vector=clustered(60, 2)[7].tolist()))[0] == "1507"
+    indexes.wait()
+    assert indexes.search_space(service.runtime.collection("c")).transform.size == 1_560
