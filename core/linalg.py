@@ -110,3 +110,12 @@ def closeness(points: Matrix, centres: Matrix, half_norms: Vector | None = None)
     scores = points @ centres.T
     scores -= half_squared_norms(centres) if half_norms is None else half_norms
     return np.asarray(scores)
+
+
+def squared_distances(rows: Matrix, others: Matrix, weights: Vector) -> Matrix:
+    """Compute sum(weights * (row - other) ** 2), of shape (rows, others), by one matrix product."""
+    weighted = others * weights
+    distances: Matrix = rows @ (-2 * weighted).T
+    distances += (np.square(rows) @ weights)[:, None]
+    distances += np.einsum("ij,ij->i", weighted, others)
+    return np.maximum(distances, 0, out=distances)

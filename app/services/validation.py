@@ -5,7 +5,7 @@ import numpy as np
 from likelens.core.errors import BadInput
 from likelens.core.layout import Layout
 from likelens.core.learning.lens.model import Lens
-from likelens.core.learning.space.search_space import FeatureTransform, SearchSpace
+from likelens.core.learning.space.search_space import FeatureTransform, SearchSpace, fit_transform
 
 _UNUSABLE = (BadInput, ArithmeticError, LookupError, TypeError, ValueError)
 """What arrays of the wrong names, shapes or types raise."""
@@ -33,7 +33,9 @@ def is_valid_lens(stored: bytes, layout: Layout) -> bool:
     """Tell whether a stored lens loads, and maps a vector of this layout to finite numbers."""
     try:
         lens = Lens.from_bytes(stored)
-        row = lens.project(np.ones((1, layout.width), np.float32))
-        return bool(np.isfinite(row).all()) and 0 <= lens.share <= 1
+        raw = np.ones((1, layout.width), np.float32)
+        space = SearchSpace(fit_transform(raw[:0], layout, np.random.default_rng(0)), lens)
+        row = space.prepare(raw)
+        return bool(np.isfinite(space.distances(row, row)).all()) and 0 <= lens.share <= 1
     except _UNUSABLE:
         return False

@@ -53,8 +53,10 @@ def measure(
         f"{name}: {seconds:.0f} s, {peak / 1e6:.0f} MB, {outcome.report['marks']} marks used. {outcome.reason}"
     )
     if outcome.lens:
-        rows, start = collection.fetch(np.arange(20_000)), time.process_time()
-        outcome.lens.project(rows)
+        rows = collection.fetch(np.arange(20_000))
+        project, smoothed = outcome.lens.projector(live.smooth), live.smooth(rows)
+        start = time.process_time()
+        project(rows, smoothed)
         each = (time.process_time() - start) / len(rows)
         print(
             f"  projecting an image: {each * 1e6:.0f} us; stored size: {len(outcome.lens.to_bytes()) / 1e6:.1f} MB"

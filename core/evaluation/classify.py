@@ -70,8 +70,8 @@ def predict_by_lens(train: Matrix, labels: Indices, test: Matrix, rng: np.random
     space = SearchSpace(fit_transform(raw, own_vectors(raw.shape[1], normalise=False), rng))
     searches = searches_from_labels(keys, labels.tolist(), rng)
     space = SearchSpace(space.transform, train_lens(searches, raw.__getitem__, keys, space, rng).lens)
-    known, new = (space.prepare(rows) * np.sqrt(space.prior, dtype=np.float64) for rows in (train, test))
-    return predict_nearest(euclidean, known, labels, new)
+    known, new = (space.prepare(rows).astype(np.float64) for rows in (train, test))
+    return predict_nearest(lambda rows, queries: -space.distances(queries, rows).round(7), known, labels, new)
 
 
 def euclidean(candidates: Matrix, queries: Matrix) -> Matrix:

@@ -6,6 +6,7 @@ import numpy as np
 
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
 from likelens.core.learning.feedback.learner import Ranker
+from likelens.core.learning.feedback.rankers import DistanceRanker
 from likelens.core.linalg import closeness, half_squared_norms
 from likelens.core.threads import on_all_cores
 
@@ -21,8 +22,8 @@ class Scorer(Protocol):
 
 
 def is_single_query(scorer: Scorer) -> bool:
-    """Tell whether the scorer is just the default distance to one query, with no marks or text."""
-    return isinstance(scorer, Ranker) and scorer.sources == (("query", 0),)
+    """Tell whether the scorer is just the default distance to one query, with no marks, text or lens concept."""
+    return type(scorer) is DistanceRanker
 
 
 def top_indices(scores: Vector, count: int) -> Indices:

@@ -32,7 +32,7 @@ def run_feedback(
         results += compare(trial, every_method(trial, marking), marking, tell)
         if lenses:
             tell = partial(_report_share, progress, (number + within) / len(tasks), (1 - within) / len(tasks))
-            results += evaluate_lenses(task, seed, tell)
+            results += evaluate_lenses(trial, tell)
     results += means(results)
     return Report(results, plots.curves("feedback", results))
 

@@ -9,6 +9,7 @@ from likelens.core.layout import EMBEDDING
 from likelens.core.learning.feedback.pair_boosting import Trend
 from likelens.core.learning.feedback.rankers import Ranker
 from likelens.core.learning.space.search_space import SearchSpace
+from likelens.core.linalg import squared_distances
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,9 @@ class ExampleRanker(Ranker):
         # A similarity is a product over the groups, so it has no one true split. Each group is credited by
         # its weight and by how near the row is to the example in it.
         shares = self._shares(self.space.variances)
-        apart = np.stack([_distances(rows[:, run], marks[:, run], weights[run]) for run in groups], axis=-1)
+        apart = np.stack(
+            [squared_distances(rows[:, run], marks[:, run], weights[run]) for run in groups], axis=-1
+        )
         credit = shares / (1 + apart / (shares * (weights @ self.space.variances) + 1e-30)) ** 2
         terms = similarities(rows, marks, weights) * self.coefficients[: len(marks)]
         l2[:, : len(marks)] = terms[..., None] * credit / credit.sum(axis=-1, keepdims=True)
@@ -109,13 +112,4 @@ class ExampleRanker(Ranker):
 
 def similarities(rows: Matrix, others: Matrix, weights: Vector) -> Matrix:
     """Compute the kernel, (rows, others): 1 for equal rows, falling with the weighted distance."""
-    return np.exp(-_distances(rows, others, weights))
-
-
-def _distances(rows: Matrix, others: Matrix, weights: Vector) -> Matrix:
-    """Compute, in shape (rows, others), sum(weights * (row - other) ** 2)."""
-    weighted = others * weights
-    distances: Matrix = rows @ (-2 * weighted).T
-    distances += (np.square(rows) @ weights)[:, None]
-    distances += np.einsum("ij,ij->i", weighted, others)
-    return np.maximum(distances, 0, out=distances)
+    return np.exp(-squared_distances(rows, others, weights))

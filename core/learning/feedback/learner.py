@@ -8,7 +8,13 @@ from likelens.core.layout import EMBEDDING
 from likelens.core.learning.feedback.evidence import BACKGROUND_ROWS, Evidence
 from likelens.core.learning.feedback.example_ranker import ExampleRanker, Fit, TextTerm, similarities
 from likelens.core.learning.feedback.pair_boosting import boost_pairs
-from likelens.core.learning.feedback.rankers import CosineRanker, DistanceRanker, Ranker, Source
+from likelens.core.learning.feedback.rankers import (
+    CosineRanker,
+    DistanceRanker,
+    FocusedRanker,
+    Ranker,
+    Source,
+)
 from likelens.core.learning.feedback.tuning import DEFAULT_TUNING, Tuning
 from likelens.core.learning.space.search_space import LENS, SearchSpace
 
@@ -22,7 +28,8 @@ def learn(space: SearchSpace, evidence: Evidence, tuning: Tuning = DEFAULT_TUNIN
     """Learn a ranker from a search's query and marks. The same evidence always gives the same ranker."""
     marks = len(evidence.query) + len(evidence.relevant) + len(evidence.irrelevant)
     if evidence.direction is None and marks == len(evidence.query) == 1:
-        return DistanceRanker(space, evidence.query, np.ones(1), space.prior, (("query", 0),))
+        kind = FocusedRanker if space.recognises(evidence.query) else DistanceRanker
+        return kind(space, evidence.query, np.ones(1), space.prior, (("query", 0),))
     if marks:
         return _learn_from_marks(space, evidence, tuning)
     if evidence.direction is None:

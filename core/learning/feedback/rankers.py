@@ -81,8 +81,7 @@ class DistanceRanker(Ranker):
     """Ranks by the distance to one example, which scores 1. Over normalised groups the score is a cosine."""
 
     def score(self, rows: Matrix) -> Vector:
-        differences = rows - self.examples[0]
-        distances = (np.square(differences, out=differences) @ self.column_weights).astype(np.float64)
+        distances = self._distances(rows)
         return np.asarray(
             1 - distances / 2 if self.space.transform.layout.is_bounded else 1 / (1 + distances)
         )
@@ -93,6 +92,24 @@ class DistanceRanker(Ranker):
             2 if self.space.transform.layout.is_bounded else 1 + distances.sum(axis=-1, keepdims=True)
         )
         return {"l2": self._shares(self.space.variances) - lost}
+
+    def _distances(self, rows: Matrix) -> Vector:
+        differences = rows - self.examples[0]
+        return np.asarray(np.square(differences, out=differences) @ self.column_weights, np.float64)
+
+
+@dataclass(frozen=True)
+class FocusedRanker(DistanceRanker):
+    """Ranks from one example that the lens recognises: its concept counts beside the distance."""
+
+    def parts(self, rows: Matrix) -> dict[str, Matrix]:
+        """The lens's group, the last, is credited with all that the concept changes."""
+        parts = super().parts(rows)
+        parts["l2"][:, 0, -1] += self.score(rows) - parts["l2"].sum(axis=(1, 2))
+        return parts
+
+    def _distances(self, rows: Matrix) -> Vector:
+        return np.asarray(self.space.focus(super()._distances(rows)[None], self.examples, rows)[0])
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,7 @@ class Tuning:
     direction_evenness: float = 0.69
     """A band's direction counts with the band's share to this power."""
     direction_gains: Mapping[str, float] = field(
-        default_factory=lambda: {NEIGHBOURS: 1.8, SUBJECT: 1.3, LOOK: 8.7, LENS: 3.0}
+        default_factory=lambda: {NEIGHBOURS: 1.8, SUBJECT: 1.3, LOOK: 8.7, LENS: 0.7}
     )
     minor_direction_gain: float = 0.75
     saturation: float = 5.4

@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from likelens.core.arrays import Indices, Matrix
+from likelens.core.arrays import Indices, Matrix, unit_rows
 from likelens.core.learning.lens.searches import LabelledSearch
 
 _SURE_LINK = 3
@@ -16,7 +16,9 @@ _CONFLICT = 3
 """The agreements that one conflict cancels."""
 _PASSES = 8
 _RIDGE = 0.3
-_SIMILARITY_GAIN = 1.6
+_SIMILARITY_SLOPES = np.array([10.0, 7.4, -1.8])
+_SIMILARITY_OFFSET = -7.4
+"""A logistic model of whether two concepts are one, fitted on labelled photo sets."""
 
 _Votes: TypeAlias = Counter[int]
 """For each image, its relevant marks less its irrelevant ones."""
@@ -78,24 +80,36 @@ def indicator(sets: Sequence[Indices], count: int) -> Matrix:
     return table
 
 
-def concept_similarity(concepts: Sequence[Concept], rows: Matrix) -> Matrix:
-    """Shape (concepts, concepts): how likely two concepts are parts of one that no shared image has linked.
+def concept_similarity(
+    concepts: Sequence[Concept], rows: Matrix, directions: Matrix, smoothed: Matrix
+) -> Matrix:
+    """Estimate, for each two concepts, how likely they are parts of one that no shared image has linked.
 
-    Sketched dogs and photographed dogs may never meet on a page. Each concept is hidden in turn, and a ridge
-    fit to the others says which of them its images look like. Concepts that reject each other are no kin.
+    Sketched dogs and photographed dogs may never meet on a page. It speaks for them if either is predicted as the
+    other, and if they are close in the learned `directions`; less so if they are close in the `smoothed` columns
+    too, as they would then have met. Concepts that reject each other's members are not similar at all.
     """
     members = indicator([concept.members for concept in concepts], len(rows))
-    rejects = indicator([concept.rejects for concept in concepts], len(rows))
-    conflicts = members.T @ rejects
+    conflicts = members.T @ indicator([concept.rejects for concept in concepts], len(rows))
+    centres = [unit_rows(members.T @ view) for view in (directions - directions.mean(axis=0), smoothed)]
+    confusion = _confusion(rows, members)
+    signs = np.stack([(confusion + confusion.T) / 2, *(centre @ centre.T for centre in centres)], axis=-1)
+    # The root lifts doubtful pairs: ranking a wrong concept second costs less than missing a right one.
+    similarity = (1 + np.exp(-signs @ _SIMILARITY_SLOPES - _SIMILARITY_OFFSET)) ** -0.5
+    similarity *= conflicts + conflicts.T <= members.T @ members
+    np.fill_diagonal(similarity, 1)
+    return np.asarray(similarity, np.float32)
+
+
+def _confusion(rows: Matrix, members: Matrix) -> Matrix:
+    """Leave out each concept in turn, and predict its members' concept by a ridge fit to the others."""
     known = members.any(axis=1)
     inputs = np.hstack([rows[known], np.ones((known.sum(), 1))])
     targets = members[known]
     gram, moments = inputs.T @ inputs + _RIDGE * np.eye(inputs.shape[1]), inputs.T @ targets
-    likeness = np.empty((len(concepts), len(concepts)))
+    predicted = np.empty((members.shape[1],) * 2)
     for place, hidden in enumerate(targets.T > 0):
         own = inputs[hidden]
         reach = np.linalg.solve(gram - own.T @ own, own.mean(axis=0))
-        likeness[place] = reach @ moments - (own @ reach) @ targets[hidden]
-    likeness = np.clip(likeness, 0, 1)
-    compatible = conflicts + conflicts.T <= members.T @ members
-    return np.where(np.eye(len(concepts)) > 0, 1, _SIMILARITY_GAIN * compatible * (likeness + likeness.T) / 2)
+        predicted[place] = reach @ moments - (own @ reach) @ targets[hidden]
+    return np.clip(predicted, 0, 1)

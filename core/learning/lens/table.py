@@ -11,6 +11,7 @@ from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.layout import Layout
 from likelens.core.learning.lens.model import Embedder, Scaling, directed
 from likelens.core.learning.lens.searches import LabelledSearch, digest_of
+from likelens.core.learning.space.search_space import SearchSpace
 from likelens.core.linalg import fit_standardiser, pca
 
 Fetch: TypeAlias = Callable[[Indices], Matrix]
@@ -19,15 +20,21 @@ Fetch: TypeAlias = Callable[[Indices], Matrix]
 CHUNK = 2000
 _WIDEST_GROUP = 768
 """A wider group is trained on through this many of its principal components."""
-_LEAST_SAY = 0.16
-"""Of a group before boosting, against the group that has most."""
+_LEAST_WEIGHT = 0.16
+"""Of a group before boosting, as a part of the largest."""
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """The scaled features of the images that a training reads."""
+
     keys: Indices
     """Sorted; a key for each row."""
     rows: Matrix
+    smoothed: Matrix
+    """Each row's place in the collection's neighbour graph."""
+    background: Indices
+    """The rows of the random images."""
     contents: Indices
     """A digest of each row's raw features, which outlives a change of keys."""
     originals: Indices
@@ -45,14 +52,15 @@ class Table:
     """Whether all the searches were made from labels."""
 
     def locate(self, search: LabelledSearch) -> LabelledSearch:
-        """The search with rows in place of keys. Copies of a picture, such as repeated uploads, become one."""
+        """Return the search with rows in place of keys. Copies of a picture, such as repeated uploads, become one."""
         return search.mapped(lambda keys: self.originals[np.searchsorted(self.keys, keys)])
 
     def digests(self, located: Sequence[LabelledSearch]) -> Indices:
+        """Identify searches by their images' contents."""
         return np.array([search.mapped(self.contents.take).digest for search in located], dtype=np.int64)
 
     def widen(self, embedder: Embedder) -> Embedder:
-        """An embedder of this table's rows, as one of whole scaled rows."""
+        """Turn an embedder of this table's rows into one of whole scaled rows."""
         blocks = [
             embedder.linear[columns] if basis is None else basis @ embedder.linear[columns]
             for columns, basis in zip(self.groups, self.bases, strict=True)
@@ -64,9 +72,11 @@ def gather_table(
     searches: Sequence[LabelledSearch],
     background: Indices,
     fetch: Fetch,
-    layout: Layout,
+    space: SearchSpace,
     rng: np.random.Generator,
 ) -> Table:
+    """Read the images of the searches and of the background."""
+    layout = space.transform.layout
     keys = np.unique(np.concatenate([background, *(search.images for search in searches)]))
     sample = np.sort(rng.permutation(len(keys))[:CHUNK])
     raw = fetch(keys[sample])
@@ -82,18 +92,34 @@ def gather_table(
     groups = tuple(slice(*ends) for ends in pairwise(np.cumsum([0, *sizes]).tolist()))
 
     rows = np.empty((len(keys), sum(sizes)), np.float32)
-    contents = np.empty(len(keys), np.int64)
+    contents, smoothed = np.empty(len(keys), np.int64), []
     for start in range(0, len(keys), CHUNK):
         chunk = slice(start, start + CHUNK)
         raw = fetch(keys[chunk])
         scaled, contents[chunk] = scaling.apply(raw), [digest_of(row.tobytes()) for row in raw]
+        smoothed.append(space.smooth(raw))
         for source, target, basis in zip(raw_groups, groups, bases, strict=True):
             rows[chunk, target] = scaled[:, source] if basis is None else scaled[:, source] @ basis
     _, firsts, kinds = np.unique(contents, return_index=True, return_inverse=True)
     weights = np.array([group.weight for group in layout.groups])
-    prior = np.maximum(weights / weights.max(), _LEAST_SAY)
+    prior = np.maximum(weights / weights.max(), _LEAST_WEIGHT)
     labelled = all(search.labelled for search in searches)
-    return Table(keys, rows, contents, firsts[kinds], groups, prior, sample, scaling, bases, labelled)
+    originals = firsts[kinds]
+    random = np.unique(originals[np.searchsorted(keys, background) if len(background) else sample])
+    return Table(
+        keys,
+        rows,
+        np.vstack(smoothed),
+        random,
+        contents,
+        originals,
+        groups,
+        prior,
+        sample,
+        scaling,
+        bases,
+        labelled,
+    )
 
 
 def _fit_scaling(raw: Matrix, layout: Layout) -> Scaling:

@@ -1,14 +1,14 @@
-"""Learn a lens from many searches, and decide on held-out searches whether it deserves to go live."""
+"""Training a lens on many searches, and deciding whether it goes live."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 
 from likelens.core.arrays import Indices, Progress, no_progress
 from likelens.core.learning.lens.concepts import link_searches
-from likelens.core.learning.lens.fit import Learner
+from likelens.core.learning.lens.fit import fit_concepts
 from likelens.core.learning.lens.model import Lens
 from likelens.core.learning.lens.searches import (
     LabelledSearch,
@@ -17,8 +17,9 @@ from likelens.core.learning.lens.searches import (
     searches_from_pairs,
     usable_searches,
 )
-from likelens.core.learning.lens.selection import choose, make_folds
+from likelens.core.learning.lens.selection import boldest, safe_blends, try_blends
 from likelens.core.learning.lens.table import Fetch, gather_table
+from likelens.core.learning.lens.untaught import untaught_folds
 from likelens.core.learning.lens.validation import Trial, ValidationSet, beyond_chance, by_query
 from likelens.core.learning.space.search_space import SearchSpace
 
@@ -27,12 +28,15 @@ __all__ = ["LabelledSearch", "Outcome", "searches_from_labels", "searches_from_p
 LEAST_SEARCHES = 3
 _BEYOND_CHANCE = 2.5
 """Standard deviations by which a lens must order the held-out marks better than chance."""
+_SAME_IMAGES = "These searches mark the same few images. Search for other images, mark those, then retrain."
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """The result of a training."""
+
     lens: Lens | None
-    """None when the new lens does not beat the live distance."""
+    """None when the new lens should not go live."""
     reason: str
     """A sentence or two for the user."""
     report: dict[str, Any]
@@ -47,55 +51,69 @@ def train_lens(
     rng: np.random.Generator,
     progress: Progress = no_progress,
 ) -> Outcome:
-    """Learn a lens, and return it if it ranks held-out searches better than `live` does.
+    """Learn a lens, and return it if it ranks held-out searches better than `live` and harms no others.
 
     `searches` and their marks come oldest first; `background` holds the keys of random images.
     """
     searches = usable_searches(searches)
     if len(by_first_image(searches)) < LEAST_SEARCHES:
         return _too_few(searches)
-    table = gather_table(searches, background, fetch, live.transform.layout, rng)
+    table = gather_table(searches, background, fetch, live, rng)
     located = usable_searches([table.locate(search) for search in searches])
     queries, report, digests = len(by_first_image(located)), _counts(located), table.digests(located)
     if queries < LEAST_SEARCHES:
         return _too_few(located)
     concepts = link_searches(located)
-    progress(0.15)
+    progress(0.1)
 
+    if live.lens and not len(live.lens.taught):  # an upgraded lens, which may know any of the searches
+        live = SearchSpace(live.transform)
     known = np.isin(digests, live.lens.taught if live.lens else digests[:0])
     taught, fresh = ([located[place] for place in np.flatnonzero(kind)] for kind in (known, ~known))
     if stale := len(by_first_image(fresh)) < LEAST_SEARCHES:
         taught, fresh = [], located
-    folds = make_folds(
-        taught, fresh, table, ValidationSet(table, fetch, live, concepts, background, rng), rng
-    )
-    if not folds or not concepts:
-        reason = "These searches mark the same few images. Search for other images, mark those, then retrain."
-        return Outcome(None, reason, report)
-    progress(0.4)
+    if not concepts or len(concepts[0].members) < 2:
+        return Outcome(None, _SAME_IMAGES, report)
 
-    trials = [trial for fold in folds for trial in fold.trials]
+    validation = ValidationSet(table, fetch, live, concepts, rng)
+    fit = fit_concepts(table, concepts, np.arange(len(table.rows)), rng)
+    progress(0.3)
+    safe = safe_blends(
+        table, fit, untaught_folds(table, concepts, fit.codes.similarity, validation, rng), queries
+    )
+    progress(0.6)
+    trials, tried = try_blends(taught, fresh, table, validation, list(safe), rng)
+    if not trials:
+        return Outcome(None, _SAME_IMAGES, report)
+
     old = float(by_query(trials, [trial.precision(trial.live) for trial in trials]).mean())
-    chosen = choose(folds, table, queries, old)
-    del folds
-    new = float(chosen.precisions.mean())
+    chosen = boldest(tried, old)
+    new, effect = float(chosen.precisions.mean()), safe[chosen.blend]
     sureness = beyond_chance(trials, chosen.distances)
     report["held_out"] = {"searches": len(trials), "live": old, "new": new, "beyond_chance": sureness}
+    report["untaught"] = effect and asdict(effect)
     figures = f"{len(trials)} held-out searches (average precision {new:.3f} against {old:.3f})"
     if new <= old or sureness < _BEYOND_CHANCE:
         return Outcome(None, _why_not(trials, sureness, stale, figures), report)
-    progress(0.75)
+    if effect and not effect.is_harmless:
+        reason = "The new lens would harm subjects that it was not taught. Mark more searches, then retrain."
+        return Outcome(None, reason, report)
 
-    learner = Learner(table, concepts, table.keys[:0], rng)
+    embedder, examples = table.widen(fit.embedder), table.scaling.apply(fetch(table.keys[fit.examples]))
     lens = Lens(
-        table.scaling, table.widen(learner.embedder(chosen.rounds, chosen.concepts)), chosen.share, digests
+        table.scaling,
+        embedder,
+        chosen.blend,
+        fit.codes,
+        examples.astype(np.float16),
+        fit.example_scores,
+        digests,
     )
-    report |= {
+    report |= asdict(chosen.blend) | {
         "concepts": len(concepts),
-        "rounds": chosen.rounds,
-        "share": chosen.share,
+        "rounds": fit.rounds,
         "width": lens.width,
-        "groups": dict(zip(live.transform.layout.columns, learner.group_weights.tolist(), strict=True)),
+        "groups": dict(zip(live.transform.layout.columns, fit.group_weights.tolist(), strict=True)),
     }
     progress(1)
     return Outcome(lens, f"The new lens beats the live distance on {figures}.", report)

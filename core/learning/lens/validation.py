@@ -10,49 +10,62 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likelens.core.arrays import Indices, Matrix, Vector
+from likelens.core.arrays import Indices, Mask, Matrix, Vector
+from likelens.core.learning.lens.blend import Blend
 from likelens.core.learning.lens.concepts import Concept
+from likelens.core.learning.lens.fit import Fit
 from likelens.core.learning.lens.searches import LabelledSearch
 from likelens.core.learning.lens.table import Fetch, Table
 from likelens.core.learning.space.search_space import SearchSpace
+from likelens.core.linalg import squared_distances
 
-_STRANGERS = 300
-_STRANGERS_WEIGHT = 10.0
+_RANDOM = 300
+_RANDOM_WEIGHT = 10.0
 """The random images of a trial count as much as this many irrelevant marks."""
 _MOST_PROBES = 4
 _MOST_MARKS = 60
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
-    """One search, in rows of the table."""
+class Comparison:
+    """Rows of the table to be ranked from several of them, the probes, which were hidden from the fit."""
 
     probes: Indices
-    """The query, and the first relevant images, which serve as further queries. No learner that is tried saw them."""
     rows: Indices
-    """What is ranked: the relevant marks, the irrelevant ones, then random images."""
+    plain: Matrix
+    """Shape (probes, rows): the distances without a lens."""
+
+    def under(self, fit: Fit, blend: Blend) -> Matrix:
+        """Compute the distances that a search would have with this lens."""
+        probes, rows = (
+            blend.columns(fit.directions[at], fit.scores[at], fit.codes) for at in (self.probes, self.rows)
+        )
+        own = squared_distances(probes, rows, np.full(rows.shape[1], blend.share, np.float32))
+        return blend.focus((1 - blend.share) * self.plain + own, probes, rows, fit.codes)
+
+
+@dataclass(frozen=True, eq=False)
+class Trial(Comparison):
+    """One search. Its probes are the query and the first relevant images.
+
+    Its rows are the other relevant marks, then the irrelevant ones, then random images.
+    """
+
     relevant: int
     irrelevant: int
     live: Matrix
-    """Shape (probes, rows): the distances of the live geometry."""
-    bare: Matrix
-    """The same without a lens."""
-
-    def under_lens(self, embedded: Matrix) -> Matrix:
-        """The distances in a lens alone, which puts the table's rows at `embedded`."""
-        return _between(embedded[self.probes], embedded[self.rows])
+    """The distances with the live lens."""
 
     def precision(self, distances: Matrix) -> float:
-        """Average precision, the mean over the probes. Ties count against the relevant image."""
-        marks = self.relevant + self.irrelevant
-        weights = np.ones(len(self.rows))
-        weights[marks:] = min(1, _STRANGERS_WEIGHT / max(len(self.rows) - marks, 1))
-        ahead = distances[:, None, :] <= distances[:, : self.relevant, None]
-        return float(np.mean(ahead[..., : self.relevant].sum(axis=2) / (ahead @ weights)))
+        """Compute the mean average precision over the probes."""
+        places, marks = np.arange(len(self.rows)), self.relevant + self.irrelevant
+        weights = np.where(places < marks, 1, min(1, _RANDOM_WEIGHT / max(len(places) - marks, 1)))
+        return float(average_precisions(distances, places < self.relevant, weights).mean())
 
     def concordance(self, distances: Matrix, unmarked: bool) -> tuple[float, float]:
-        """Mann and Whitney's count of relevant images nearer than irrelevant ones (or than `unmarked` ones),
-        less its value by chance, and its variance by chance.
+        """Count the relevant images that are nearer than irrelevant (or `unmarked`) ones, as Mann and Whitney do.
+
+        Returns the count less its value by chance, and its variance by chance.
         """
         mean, marks = distances.mean(axis=0), self.relevant + self.irrelevant
         wanted, others = mean[: self.relevant], mean[marks:] if unmarked else mean[self.relevant : marks]
@@ -61,8 +74,18 @@ class Trial:
         return float(excess / size), len(wanted) * len(others) / (12 * size)
 
 
+def average_precisions(distances: Matrix, relevant: Mask, weights: Matrix | Mask) -> Vector:
+    """Compute each row's average precision, where the columns have weights. Of equal ones, the last comes first."""
+    order = distances.shape[1] - 1 - np.argsort(distances[:, ::-1], axis=1, kind="stable")
+    found, shown = (
+        np.take_along_axis(np.broadcast_to(x, order.shape), order, 1) for x in (relevant, weights)
+    )
+    precisions = found.cumsum(axis=1) / np.maximum(shown.cumsum(axis=1), 1)
+    return np.asarray((precisions * found).sum(axis=1) / found.sum(axis=1))
+
+
 class ValidationSet:
-    """Turns searches into trials. Searches and concepts are given as rows of the table."""
+    """The maker of trials. Searches and concepts are given as rows of the table."""
 
     def __init__(
         self,
@@ -70,20 +93,18 @@ class ValidationSet:
         fetch: Fetch,
         live: SearchSpace,
         concepts: Sequence[Concept],
-        background: Indices,
         rng: np.random.Generator,
     ) -> None:
-        self._keys, self._fetch, self._rng = table.keys, fetch, rng
-        self._spaces = (live, SearchSpace(live.transform))
-        self._homes = -1 - np.arange(len(table.keys))
+        self._keys, self._fetch, self._live, self._rng = table.keys, fetch, live, rng
+        self._plain = SearchSpace(live.transform)
+        self._concept_of = -1 - np.arange(len(table.keys))
         for place, concept in reversed(list(enumerate(concepts))):
-            self._homes[concept.members] = place
-        pool = np.searchsorted(table.keys, np.unique(background)) if len(background) else table.sample
-        self._strangers = rng.permutation(np.unique(table.originals[pool]))[:_STRANGERS]
-        self._placed_strangers = self._place(self._strangers)
+            self._concept_of[concept.members] = place
+        self._random = rng.permutation(table.background)[:_RANDOM]
+        self._prepared_random = self._prepare(self._random)
 
     def trial(self, search: LabelledSearch) -> Trial:
-        """`search` must have two images that are alike. Random images known to be like them are left out."""
+        """Make the trial of a search with two images that are alike. Random images known to be too are left out."""
         # Only the earliest likes may be probes. A later page was fetched for being near the earlier likes,
         # so from there even random marks look well ordered.
         alike = search.alike
@@ -91,30 +112,34 @@ class ValidationSet:
         relevant = self._rng.permutation(alike[count:])[:_MOST_MARKS]
         irrelevant = self._rng.permutation(search.irrelevant)[:_MOST_MARKS]
         marked = np.concatenate([alike[:count], relevant, irrelevant])
-        kept = ~np.isin(self._strangers, search.images) & (
-            self._homes[self._strangers] != self._homes[alike[0]]
+        kept = ~np.isin(self._random, search.images) & (
+            self._concept_of[self._random] != self._concept_of[alike[0]]
         )
-        live, bare = (
-            _between(own[:count], np.vstack([own[count:], strangers[kept]]))
-            for own, strangers in zip(self._place(marked), self._placed_strangers, strict=True)
+        prepared = np.vstack([self._prepare(marked), self._prepared_random[kept]])
+        plain, live = (
+            space.distances(*np.vsplit(prepared[:, : space.width], [count]))
+            for space in (self._plain, self._live)
         )
-        rows = np.concatenate([marked[count:], self._strangers[kept]])
-        return Trial(alike[:count], rows, len(relevant), len(irrelevant), live, bare)
+        rows = np.concatenate([marked[count:], self._random[kept]])
+        return Trial(alike[:count], rows, plain, len(relevant), len(irrelevant), live)
 
-    def _place(self, rows: Indices) -> list[Matrix]:
-        """With the live lens and without, such that squared distances are those of a search with no marks."""
-        raw = self._fetch(self._keys[rows])
-        return [space.prepare(raw) * np.sqrt(space.prior) for space in self._spaces]
+    def plain_distances(self, rows: Indices) -> Matrix:
+        """Compute the distances among some rows without a lens."""
+        prepared = self._plain.prepare(self._fetch(self._keys[rows]), plain=True)
+        return self._plain.distances(prepared, prepared)
+
+    def _prepare(self, rows: Indices) -> Matrix:
+        return self._live.prepare(self._fetch(self._keys[rows]), plain=True)
 
 
 def by_query(trials: Sequence[Trial], values: Sequence[float]) -> Vector:
-    """The mean of `values` for each distinct query: repeating a search adds no evidence."""
+    """Average `values` for each distinct query: repeating a search adds no evidence."""
     _, queries, counts = np.unique([t.probes[0] for t in trials], return_inverse=True, return_counts=True)
     return np.bincount(queries, values) / counts
 
 
 def beyond_chance(trials: Sequence[Trial], distances: Sequence[Matrix]) -> float:
-    """By how many standard deviations the marks are ordered better than by chance (van Elteren's test).
+    """Tell by how many standard deviations the marks are ordered better than by chance (van Elteren's test).
 
     Random images stand in only where there are no irrelevant marks to speak of, as in a file of similar pairs.
     """
@@ -122,7 +147,3 @@ def beyond_chance(trials: Sequence[Trial], distances: Sequence[Matrix]) -> float
     found = [trial.concordance(own, unmarked) for trial, own in zip(trials, distances, strict=True)]
     excess, variance = (by_query(trials, values).sum() for values in zip(*found, strict=True))
     return float(excess / np.sqrt(variance)) if variance else 0.0
-
-
-def _between(probes: Matrix, rows: Matrix) -> Matrix:
-    return np.array([np.square(rows - probe).sum(axis=1) for probe in probes])

@@ -1,5 +1,6 @@
 """The space that searches work in: a collection's feature transform, and a lens if one is used."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -11,6 +12,7 @@ from likelens.core.errors import BadInput
 from likelens.core.layout import EMBEDDING
 from likelens.core.learning.lens.model import Lens
 from likelens.core.learning.space.transform import NEIGHBOURS, FeatureTransform, fit_transform
+from likelens.core.linalg import squared_distances
 
 __all__ = ["LENS", "Band", "FeatureTransform", "SearchSpace", "fit_transform"]
 
@@ -55,7 +57,7 @@ class SearchSpace:
 
     @cached_property
     def prior(self) -> Vector:
-        """Column weights: with no marks, the order is that of sum(prior * (row - query) ** 2).
+        """Column weights: with no marks, the distance is sum(prior * (row - query) ** 2), before a lens's focus.
 
         Users' own vectors, the only layout of one group, keep the exact distance that their owner chose.
         """
@@ -112,11 +114,43 @@ class SearchSpace:
             block, rows = raw[start : start + _BLOCK_ROWS], prepared[start : start + _BLOCK_ROWS]
             rows[:, :width] = features = self.transform.features(block)
             for name, graph in self.transform.neighbours.items():
-                if not plain or self.prior[self.columns[name].start]:
+                if not plain or self.prior[self.columns[name].start] or (self.lens and name == NEIGHBOURS):
                     rows[:, self.columns[name]] = graph.apply(features)
             if self.lens:
-                rows[:, self.columns[LENS]] = self.lens.project(block)
+                rows[:, self.columns[LENS]] = self._project(
+                    block, rows[:, self.columns.get(NEIGHBOURS, slice(0))]
+                )
         return prepared
+
+    def smooth(self, raw: Matrix) -> Matrix:
+        """Compute only the smoothed columns of raw rows: none, if the collection is too small for a graph."""
+        graph = self.transform.neighbours.get(NEIGHBOURS)
+        return graph.apply(self.transform.features(raw)) if graph else np.empty((len(raw), 0), np.float32)
+
+    def distances(self, queries: Matrix, rows: Matrix) -> Matrix:
+        """Compute the distances (queries, rows) of searches without marks, between prepared rows."""
+        return self.focus(squared_distances(queries, rows, self.prior), queries, rows)
+
+    def recognises(self, query: Matrix) -> bool:
+        """Tell whether a lens draws this one prepared row to a concept, so that `focus` changes its distances."""
+        lens = self.lens
+        return bool(lens and lens.blend.strengths(query[:, self.columns[LENS]], lens.codes).any())
+
+    def focus(self, distances: Matrix, queries: Matrix, rows: Matrix) -> Matrix:
+        """Apply the lens's concepts, if any, to the `prior`'s distances (queries, rows). See `Blend.focus`."""
+        if not self.lens:
+            return distances
+        columns = self.columns[LENS]
+        return self.lens.blend.focus(distances, queries[:, columns], rows[:, columns], self.lens.codes)
+
+    @cached_property
+    def _project(self) -> Callable[[Matrix, Matrix], Matrix]:
+        assert self.lens
+        if (width := len(self.lens.scaling.centre)) != self.transform.layout.width:
+            raise BadInput(
+                f"This lens reads {width} features, not {self.transform.layout.width}. Retrain it."
+            )
+        return self.lens.projector(self.smooth)
 
     def from_direction(self, rows: Matrix, point: Vector) -> Vector:
         """Compute the squared distances, in the embedding alone, from a prepared direction to rows.

@@ -1,5 +1,5 @@
 import json
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +12,8 @@ from likelens.core.evaluation.feedback.protocol import average_precision
 from likelens.core.layout import EMBEDDING, Group, Layout, own_vectors
 from likelens.core.learning.feedback.learner import MOST_MARKS, Evidence, learn
 from likelens.core.learning.feedback.tuning import DEFAULT_TUNING
+from likelens.core.learning.lens.blend import Blend, ConceptCodes
+from likelens.core.learning.lens.model import Scaling
 from likelens.core.learning.space.search_space import SearchSpace, fit_transform
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -26,12 +28,14 @@ RAW = np.hstack(
 TEXT = (0.2 * CENTRES[3] + 3 * np.linalg.svd(CENTRES).Vh[-1] / 5).astype(np.float32)
 
 
-@dataclass
 class ColourLens:
-    width, share = 8, 0.95
+    """Directions that are the colour, and no concepts."""
 
-    def project(self, raw):
-        return unit_rows(np.maximum(raw[:, 48:], 0) ** 2)
+    width, share, blend, codes = 8, 0.95, Blend(0.95, True, 1), ConceptCodes(np.eye(0))
+    scaling = Scaling(np.empty((0, 2), int), np.zeros(LAYOUT.width), np.ones(LAYOUT.width))
+
+    def projector(self, smooth):
+        return lambda raw, smoothed: unit_rows(np.maximum(raw[:, 48:], 0) ** 2)
 
 
 @pytest.fixture(scope="module")

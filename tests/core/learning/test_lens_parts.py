@@ -5,9 +5,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from likelens.core.arrays import unit_rows
 from likelens.core.errors import BadInput
-from likelens.core.evaluation.feedback.lenses import METRIC, evaluate_lenses, evaluate_study, make_study
-from likelens.core.evaluation.feedback.protocol import Task, average_precision
+from likelens.core.evaluation.feedback.lenses import (
+    TAUGHT,
+    UNTAUGHT,
+    evaluate_lenses,
+    evaluate_study,
+    make_study,
+)
+from likelens.core.evaluation.feedback.protocol import Task, average_precision, make_trial
 from likelens.core.learning.lens import searches as lens_searches
 from likelens.core.learning.lens.boosting import boost_directions, draw_pairs
 from likelens.core.learning.lens.concepts import Concept, concept_similarity, link_searches
@@ -42,15 +49,18 @@ def test_one_wrong_mark_does_not_join_two_concepts():
     assert len(members([judged([0], range(1, 20)), judged([20], [*range(21, 40), 5])])) == 2
 
 
-def test_concepts_that_look_alike_are_kin_unless_one_rejects_the_other():
+def test_concepts_that_look_alike_are_similar_unless_one_rejects_the_other():
     rng = np.random.default_rng(0)
     rows = np.repeat([[1, 0, 0.2], [1, 0, -0.2], [0, 1, 0], [-1, 0, 0]], 20, axis=0) + rng.normal(
         0, 0.1, (80, 3)
     )
     concepts = [Concept(np.arange(start, start + 20), np.arange(0)) for start in range(0, 80, 20)]
-    kin = concept_similarity(concepts, rows)
-    assert kin[0, 1] > 0.5 > 0.2 > kin[0, 3]
-    assert concept_similarity([Concept(concepts[0].members, np.array([25])), *concepts[1:]], rows)[0, 1] == 0
+    views = rows, unit_rows(rows), unit_rows(rows)
+    similarity = concept_similarity(concepts, *views)
+    assert similarity[0, 1] > 0.5 > 0.2 > similarity[0, 3]
+    assert (
+        concept_similarity([Concept(concepts[0].members, np.array([25])), *concepts[1:]], *views)[0, 1] == 0
+    )
 
 
 def test_pairs_are_labelled_as_the_marks_say_and_boosting_finds_what_parts_them():
@@ -99,7 +109,7 @@ def test_searches_from_pairs_keep_every_pair(pairs):
     assert sorted(found) == sorted((sorted(pair), similar) for *pair, similar in pairs)
 
 
-def test_searches_are_tidied():
+def test_contradictory_and_useless_marks_are_dropped():
     messy = judged([1], [1, 2, 2, 3], [3, 4, 1])
     (kept,) = usable_searches([messy, judged([1], [2], [4]), judged([5], []), judged([], [], [6, 7])])
     assert [marks.tolist() for marks in (kept.query, kept.relevant, kept.irrelevant)] == [[1], [2], [4]]
@@ -116,33 +126,46 @@ def test_a_trial_agrees_with_average_precision_and_with_mann_whitney():
     from scipy.stats import mannwhitneyu, norm
 
     distances = np.random.default_rng(0).random((1, 30)) + np.arange(30) / 60
-    trial = Trial(np.array([99]), np.arange(30), 12, 18, distances, distances)
+    trial = Trial(np.array([99]), np.arange(30), distances, 12, 18, distances)
     assert trial.precision(distances) == pytest.approx(average_precision(-distances[0], np.arange(30) < 12))
     test = mannwhitneyu(distances[0, :12], distances[0, 12:], False, "less", method="asymptotic")
     assert beyond_chance([trial], [distances]) == pytest.approx(norm.isf(test.pvalue))
     assert beyond_chance([trial] * 4, [distances] * 4) == pytest.approx(norm.isf(test.pvalue))
 
 
-def test_the_protocol_marks_one_half_and_scores_the_other():
-    world = by_colour(count=240)
-    task = Task("colours", world.raw, world.layout, world.labels)
-    study = make_study(task, seed=0, searches=5)
-    assert np.isin(np.concatenate([search.images for search in study.searches]), study.marked_half).all()
-    assert np.isin(study.queries, study.scored_half).all()
-    assert not np.isin(study.queries, study.tuning_queries).any()
-    found = {result.method: result for result in evaluate_lenses(task, seed=0) if result.metric == METRIC}
-    assert found["lens"].interval[0] > 0.9 > 0.5 > found["no lens"].interval[1]
-    assert found["shrunk RCA, all features"].value > 0.8 > 0.5 > found["shrunk RCA, embedding"].value
+def trial_of(world):
+    return make_trial(Task("colours", world.raw, world.layout, world.labels), 1, seed=0)
+
+
+def test_the_protocol_marks_one_half_and_scores_taught_and_untaught_subjects_in_the_other():
+    world = by_colour(classes=8)
+    trial = trial_of(world)
+    study = make_study(trial, untaught=True, searches=8)
+    assert np.isin(np.concatenate([search.images for search in study.searches]), trial.marked).all()
+    assert np.isin(np.concatenate(list(study.queries.values())), trial.scored).all()
+    assert not np.isin(study.queries[TAUGHT], study.tuning_queries).any()
+    searched = {world.labels[search.query[0]] for search in study.searches}
+    assert set(world.labels[study.queries[TAUGHT]]) == searched
+    assert set(world.labels[study.queries[UNTAUGHT]]) == set(range(8)) - searched
+    found = {(result.method, result.metric): result for result in evaluate_lenses(trial)}
+    assert (
+        found["lens", f"{TAUGHT}: mAP"].interval[0]
+        > 0.9
+        > 0.5
+        > found["no lens", f"{TAUGHT}: mAP"].interval[1]
+    )
+    assert found["shrunk RCA", f"{TAUGHT}: mAP"].value > 0.8
+    assert found["lens", f"{UNTAUGHT}: gain"].value > found["no lens", f"{UNTAUGHT}: gain"].value == 0
 
 
 def test_classes_of_two_are_too_small_to_measure_a_lens():
+    trial = make_trial(Task("twins", SMALL.raw, SMALL.layout, np.arange(40) // 2), 1, seed=0)
     with pytest.raises(BadInput, match="too few to measure a lens"):
-        make_study(Task("twins", SMALL.raw, SMALL.layout, np.arange(40) // 2), seed=0)
+        make_study(trial, untaught=False)
 
 
 def test_feedback_gains_on_top_of_a_lens():
-    world = by_colour(classes=30)
-    study = make_study(Task("colours", world.raw, world.layout, world.labels), seed=0, searches=15)
+    study = make_study(trial_of(by_colour(classes=30)), untaught=False, searches=15)
     found = {(r.method, r.metric): r.value for r in evaluate_study(study, np.random.default_rng(0))}
-    assert found["no lens", METRIC] < found["lens", METRIC]
-    assert found["lens", "feedback: no marks"] + 0.03 < found["lens", "feedback: 3 pages"]
+    assert found["no lens", f"{TAUGHT}: mAP"] < found["lens", f"{TAUGHT}: mAP"]
+    assert found["lens", f"{TAUGHT}: mAP"] + 0.03 < found["lens", f"{TAUGHT}: mAP after 3 pages"]

@@ -7,7 +7,7 @@ import pytest
 
 from likelens.core.errors import BadInput
 from likelens.core.evaluation.feedback.lenses import make_study
-from likelens.core.evaluation.feedback.protocol import Marking, Task
+from likelens.core.evaluation.feedback.protocol import Marking, Task, make_trial
 from likelens.core.layout import Group, Layout, own_vectors
 from likelens.core.learning.lens import searches as lens_searches
 from likelens.core.learning.lens.model import Lens
@@ -17,6 +17,7 @@ from likelens.core.learning.lens.training import (
     searches_from_pairs,
     train_lens,
 )
+from likelens.core.learning.space.search_space import LENS, SearchSpace
 from tests.support.lens_worlds import World, by_colour
 
 NONE = np.empty(0, np.int64)
@@ -87,7 +88,9 @@ def test_random_marks_do_not_go_live(world, seed):
 
 def test_random_marks_that_steered_later_pages_do_not_look_orderly(world):
     task = Task("colours", world.raw, world.layout, world.labels)
-    study = make_study(task, seed=0, searches=60, marking=Marking(pages=3, wrong=0.5))
+    study = make_study(
+        make_trial(task, 1, 0), untaught=False, searches=60, marking=Marking(pages=3, wrong=0.5)
+    )
     assert study.train(np.random.default_rng(0)).report["held_out"]["beyond_chance"] < 2.5
 
 
@@ -118,7 +121,7 @@ def test_two_meanings_in_one_lens_harm_neither(world):
         assert meaning.precision(lens) > meaning.precision() - 0.02
 
 
-def test_classes_that_nobody_searched_for_are_not_harmed():
+def test_a_meaning_that_carries_over_reaches_classes_that_nobody_searched_for():
     world = by_colour(classes=8)
     lens = world.train(world.searches([query for query in range(40) if query % 8 < 4])).lens
     assert world.precision(lens, among=range(4, 8)) > world.precision(among=range(4, 8)) + 0.2
@@ -157,7 +160,7 @@ def test_hundreds_of_tiny_classes_teach_what_to_ignore():
         searches_from_labels(np.arange(1000), world.labels[:1000], np.random.default_rng(0))
     ).lens
     unseen = by_colour(seed=1, classes=40, count=1200, marked=1000)
-    assert lens.width <= 128
+    assert lens.width <= 128 + 256
     assert unseen.precision(lens) > unseen.precision() + 0.5
 
 
@@ -214,22 +217,30 @@ def test_memory_is_bounded_by_the_images_read_and_not_by_the_marks(monkeypatch):
     assert peak < 120e6
 
 
-def test_projected_rows_are_short_finite_and_independent(world, outcome):
+def project(world, lens, raw):
+    space = SearchSpace(world.space.transform, lens)
+    return space.prepare(raw)[:, space.columns[LENS]]
+
+
+def test_projected_rows_are_bounded_and_independent(world, outcome):
     raw = np.vstack([world.raw, np.zeros((1, 18)), np.full((1, 18), 3e38)]).astype(np.float32)
-    rows = outcome.lens.project(raw)
+    rows = project(world, outcome.lens, raw)
     assert (rows.dtype, rows.shape) == (np.float32, (602, outcome.lens.width))
-    assert np.linalg.norm(rows, axis=1).max() < 1.0001
-    np.testing.assert_allclose(outcome.lens.project(raw[7:8]), rows[7:8], atol=1e-4)
-    assert outcome.lens.project(raw[:0]).shape == (0, outcome.lens.width)
+    assert np.abs(rows).max() < 10
+    np.testing.assert_allclose(project(world, outcome.lens, raw[7:8]), rows[7:8], atol=1e-4)
+    assert project(world, outcome.lens, raw[:0]).shape == (0, outcome.lens.width)
+    narrow = World(world.raw[:, 1:], own_vectors(17), world.labels)
     with pytest.raises(BadInput, match="18 features, not 17"):
-        outcome.lens.project(raw[:, 1:])
+        project(narrow, outcome.lens, narrow.raw)
 
 
 def test_a_stored_lens_is_the_same_lens_and_damage_is_refused(world, outcome):
     data = outcome.lens.to_bytes()
     restored = Lens.from_bytes(data)
-    assert restored.share == outcome.lens.share
-    np.testing.assert_array_equal(restored.project(world.raw), outcome.lens.project(world.raw))
+    assert restored.blend == outcome.lens.blend
+    np.testing.assert_array_equal(
+        project(world, restored, world.raw), project(world, outcome.lens, world.raw)
+    )
     flipped = [
         data[:at] + bytes([data[at] ^ 1]) + data[at + 1 :] for at in (0, 40, len(data) // 2, len(data) - 1)
     ]
