@@ -47,7 +47,8 @@ let drawn = null;
 let drawnFor = null;
 /** Why the user has to sign in. @type {string | null} */
 let complaint = null;
-let wasSignedOut = false;
+/** The id of the key that the page was drawn for last; null if it asked for one. @type {string | null | undefined} */
+let lastKeyId;
 
 /** Describe what a view takes for granted. When that changes, the view is drawn anew. */
 function premises() {
@@ -95,10 +96,13 @@ async function draw({ showsProgress = true } = {}) {
   drawnFor = premises();
   if (!state.key) return drawAlone();
   const collection = currentCollection();
-  if (wasSignedOut && !isOffered(here().view)) history.replaceState(null, "", location.pathname);
+  // The address may be where another user left off.
+  const isOfUse = isOffered(here().view) && (!here().collection || here().collection === collection?.name);
+  if (lastKeyId !== undefined && lastKeyId !== state.key.id && !isOfUse)
+    history.replaceState(null, "", location.pathname);
   if (collection && (!here().collection || Object.hasOwn(OF_THE_SERVICE, here().view)))
     amend({ collection: collection.name });
-  [drawnFor, complaint, wasSignedOut] = [premises(), null, false];
+  [drawnFor, complaint, lastKeyId] = [premises(), null, state.key.id];
   if (!shell.element.isConnected) fill(app, shell.element);
   shell.show(here().view);
   const view = await open(here(), signal).catch((error) =>
@@ -121,10 +125,10 @@ async function draw({ showsProgress = true } = {}) {
 function drawAlone() {
   const wasSignedIn = shell.element.isConnected;
   if (wasSignedIn) complaint ??= "You have been signed out. The key may have been revoked.";
-  wasSignedOut = state.key === null;
+  if (state.key === null) lastKeyId = null;
   document.title = "likelens";
   fill(shell.main);
-  fill(app, wasSignedOut ? signInView(complaint) : h("main.alone", {}, loading()))
+  fill(app, state.key === null ? signInView(complaint) : h("main.alone", {}, loading()))
     .querySelector("input")
     ?.focus();
 }

@@ -50,8 +50,8 @@ const navigated = () => dispatchEvent(new Event("hashchange"));
 /** Go to a view. It takes the place of the viewer in the history. @param {Place} place */
 export async function go(place) {
   if (goingBack) await goingBack;
-  const replaces = history.state?.isViewer || viewLink(place) === viewLink(here());
-  history[replaces ? "replaceState" : "pushState"](null, "", viewLink(place));
+  if (viewLink(place) === viewLink(here())) return leaveViewer();
+  history[history.state?.isViewer ? "replaceState" : "pushState"](null, "", viewLink(place));
   navigated();
 }
 

@@ -69,6 +69,11 @@ async function sendBatch(batch) {
     if (missing.length) lost(missing.length, "The image has been deleted.");
   } catch (error) {
     if (!(error instanceof ApiError) || error.isTransient || error.status >= 500) throw error;
+    if (batch.length > 1 && error.status !== 404) {
+      // One mark can spoil a call, as when another key gave it.
+      for (const entry of batch) await sendBatch([entry]);
+      return;
+    }
     lost(batch.length, error.message);
   }
   obstacle = null;

@@ -80,25 +80,28 @@ export function watch(signal, select, render) {
 }
 
 /**
- * Do what `watch` does for a `load` that makes calls. One runs at a time, and one that fails is tried again after
- * the next read. The first one's error is thrown.
+ * Do what `watch` does for a `load` that makes calls. One runs at a time. One that fails is reported, and is tried
+ * again after each read.
  * @param {AbortSignal} signal @param {() => unknown} select @param {() => Promise<unknown>} load
+ * @param {string} [loaded] The JSON of what has been loaded already.
  */
-export async function follow(signal, select, load) {
-  const wanted = () => JSON.stringify([select()]);
-  let [loaded, isLoading, failedRound] = [wanted(), false, -1];
-  await load();
+export function keepLoading(signal, select, load, loaded) {
+  let isLoading = false;
+  /** @type {{round: number, message: string} | null} */
+  let failure = null;
   async function update() {
-    if (isLoading || signal.aborted || failedRound === state.round || wanted() === loaded) return;
-    const target = wanted();
+    if (isLoading || signal.aborted || failure?.round === state.round) return;
+    const wanted = JSON.stringify([select()]);
+    if (wanted === loaded) return;
     isLoading = true;
     try {
       await load();
-      loaded = target;
+      if (failure && failure.message === state.message?.text) say(null);
+      [loaded, failure] = [wanted, null];
     } catch (error) {
-      [loaded, failedRound] = ["", state.round];
-      if (!signal.aborted && !hasStatus(error, 0)) report(error);
-      expected(error);
+      const { message } = expected(error);
+      if (!signal.aborted && !hasStatus(error, 0) && message !== failure?.message) report(error);
+      [loaded, failure] = [undefined, { round: state.round, message }];
     } finally {
       isLoading = false;
     }
@@ -106,6 +109,16 @@ export async function follow(signal, select, load) {
   }
   subscribe(signal, update);
   update();
+}
+
+/**
+ * Load what a view cannot do without, and then keep loading it. The first load's error is thrown.
+ * @param {AbortSignal} signal @param {() => unknown} select @param {() => Promise<unknown>} load
+ */
+export async function follow(signal, select, load) {
+  const loaded = JSON.stringify([select()]);
+  await load();
+  keepLoading(signal, select, load, loaded);
 }
 
 let [begun, applied] = [0, 0];
@@ -169,9 +182,11 @@ export async function write(method, path, body) {
 
 /** Keep reading the state, and read it at once when the user comes back. */
 export function startPolling() {
-  const poll = () => setTimeout(() => refresh().finally(poll), document.hidden ? HIDDEN_POLL_MS : POLL_MS);
+  // With nobody signed in, each read would only be refused and logged.
+  const step = async () => (state.key !== null || state.outage) && refresh();
+  const poll = () => setTimeout(() => step().finally(poll), document.hidden ? HIDDEN_POLL_MS : POLL_MS);
   poll();
-  for (const type of ["focus", "online"]) addEventListener(type, refresh);
+  for (const type of ["focus", "online", "visibilitychange"]) addEventListener(type, refresh);
 }
 
 /** Show a message in place of the last one, or none. @param {string | null} text */

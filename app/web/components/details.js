@@ -22,7 +22,8 @@ export function details(collection, image, filter) {
     const narrow = () => addCondition(filter, isFolder ? inFolder(String(value)) : [name, "in", [value]]);
     return button(visibly(value), narrow, { kind: "link", title: `Show only this ${name}` });
   }
-  const fields = Object.entries(fieldsOf(image)).filter(([name]) => !IN_SIZE.includes(name) || name in image.metadata);
+  const inSize = new Map(Object.entries(file ?? {}).filter(([name]) => IN_SIZE.includes(name)));
+  const fields = Object.entries(fieldsOf(image)).filter(([name, value]) => inSize.get(name) !== value);
   /** @type {[string, Child][]} */
   const fixed = [
     ["size", file && `${file.width} × ${file.height}, ${file.format}, ${bytes(file.file_size)}`],

@@ -4,7 +4,7 @@ import { fill, h } from "../base/dom.js";
 import { asText, figure, visibly } from "../base/format.js";
 import { readFacets } from "../base/images.js";
 import { Problem } from "../base/problems.js";
-import { announce, follow } from "../base/store.js";
+import { announce, keepLoading } from "../base/store.js";
 import { button, field, select } from "./controls.js";
 import { ask } from "./dialogs.js";
 import { addCondition, inFolder, TESTS } from "./filters.js";
@@ -51,7 +51,7 @@ class ConditionForm {
       title: "Add a filter",
       action: "Apply",
       fields: (signal) => {
-        follow(
+        keepLoading(
           signal,
           () => [this.#field.value, this.#test.value, this.#value.value],
           () => this.#offer(),

@@ -72,13 +72,13 @@ export class Grid {
    */
   rerank(ranking) {
     const top = document.querySelector(".topbar")?.getBoundingClientRect().bottom ?? 0;
-    const [marks, viewedAt] = [this.marks?.all, this.#viewed ? this.tiles.indexOf(this.#viewed) : -1];
+    const viewedAt = this.#viewed ? this.tiles.indexOf(this.#viewed) : -1;
+    const chosen = new Set([...(this.marks?.all.keys() ?? []), ...(this.marks?.unsaved ?? []), ...this.selection.ids]);
     /** @param {Tile} tile @param {number} at */
     const stays = ({ element, image }, at) =>
       at <= viewedAt ||
       element.getBoundingClientRect().bottom <= top ||
-      marks?.has(image.id) ||
-      this.selection.ids.has(image.id) ||
+      chosen.has(image.id) ||
       element.matches(":hover, :focus-within");
     const staying = new Set(this.tiles.slice(0, this.countSeen()).filter(stays));
     const free = this.#tilesFor(ranking).filter((tile) => !staying.has(tile));

@@ -28,7 +28,7 @@ export function describeQuery(collection, search) {
     const { file, ...query } = await pictureQuery();
     if (signal.aborted) return;
     if (file) openUpload(collection, file, { ...query, text }, signal);
-    else await openViewer(collection, like[0], signal, { query: { text, crop } });
+    else openViewer(collection, like[0], signal, { query: { text, crop } });
   }
   /** @param {string} title @param {string[]} ids */
   const others = (title, ids) =>

@@ -3,7 +3,7 @@
 import { listImages, lookUp } from "../base/images.js";
 import { untilQuiet } from "../base/input.js";
 import { PAGE } from "../base/ranking.js";
-import { announce, follow, latest, lensesOf } from "../base/store.js";
+import { announce, keepLoading, latest, lensesOf } from "../base/store.js";
 import { isFiltering } from "./filters.js";
 import { Grid } from "./grid.js";
 
@@ -39,7 +39,7 @@ export class Results {
     grid.append(ranked);
     this.basis = left?.basis ?? basis;
     const wanted = () => grid.element.isConnected && [this.#basisNow(), this.#restarts];
-    await follow(this.signal, wanted, () => this.#update());
+    keepLoading(this.signal, wanted, () => this.#update());
   }
 
   /** Hide the marked ones, and start from the top. */

@@ -5,7 +5,7 @@ import { h } from "../base/dom.js";
 import { figure } from "../base/format.js";
 import { lookUp } from "../base/images.js";
 import { may } from "../base/session.js";
-import { announce, follow, latest, watch } from "../base/store.js";
+import { announce, keepLoading, latest, watch } from "../base/store.js";
 import { button } from "./controls.js";
 import { askToDelete, askToEditMany } from "./editing.js";
 
@@ -42,7 +42,7 @@ export class Selection {
         for (const control of needSome) control.disabled = !this.ids.size;
       },
     );
-    follow(
+    keepLoading(
       signal,
       () => latest(collection).change,
       async () => {

@@ -1,12 +1,12 @@
 // One image in a grid, with its buttons.
 
 import { enterViewer } from "../base/address.js";
-import { fill, h } from "../base/dom.js";
+import { h } from "../base/dom.js";
 import { nameOf, pathOf } from "../base/format.js";
 import { startSearch } from "../base/query.js";
 import { iconButton } from "./controls.js";
 import { icon } from "./icons.js";
-import { thumbnail } from "./thumbnail.js";
+import { pictureAddress, thumbnail } from "./thumbnail.js";
 
 export class Tile {
   #name = h("span.name");
@@ -36,8 +36,9 @@ export class Tile {
   update(image) {
     const before = this.image;
     this.image = { ...before, ...image };
-    if (before.file?.file_size !== this.image.file?.file_size)
-      fill(this.opener, thumbnail(this.collection, this.image));
+    if (before.file?.file_size !== this.image.file?.file_size) {
+      this.opener.querySelector("img")?.setAttribute("src", pictureAddress(this.collection, this.image, "thumbnail"));
+    }
     if (pathOf(before) !== pathOf(this.image) || before.score !== this.image.score) this.#showImage();
     return this;
   }

@@ -7,7 +7,7 @@ import { nameOf } from "../base/format.js";
 import { shortcut } from "../base/input.js";
 import { hasStatus } from "../base/problems.js";
 import { hasPictures } from "../base/session.js";
-import { announce, follow, latest, say, state, watch } from "../base/store.js";
+import { announce, keepLoading, latest, say, state, watch } from "../base/store.js";
 import { button, iconButton } from "./controls.js";
 import { details } from "./details.js";
 import { Stage } from "./stage.js";
@@ -22,7 +22,7 @@ import { explanationBars } from "./why.js";
 
 /** @param {CollectionInfo} collection @param {string} id @param {AbortSignal} wanted @param {Context} [context] */
 export function openViewer(collection, id, wanted, context = {}) {
-  return new Viewer(collection, id, wanted, context).start();
+  new Viewer(collection, id, wanted, context).start();
 }
 
 class Viewer {
@@ -34,6 +34,8 @@ class Viewer {
   #picture = h("img");
   /** While the next image is being fetched, a key would reach the last one. */
   #isStepping = false;
+  /** Where the image was in the grid. An edit may take it out of the filter. */
+  #position = -1;
 
   /** @param {CollectionInfo} collection @param {string} id @param {AbortSignal} wanted @param {Context} context */
   constructor(collection, id, wanted, { grid, query }) {
@@ -50,7 +52,7 @@ class Viewer {
       : [];
   }
 
-  async start() {
+  start() {
     const { grid, stage } = this;
     if (grid?.ids.includes(this.id)) {
       const repeats = { "data-repeats": true };
@@ -78,9 +80,9 @@ class Viewer {
         fill(this.#why, result?.explanation && [title, explanationBars(this.collection, result.explanation)]);
       },
     );
-    await follow(
+    keepLoading(
       stage.signal,
-      () => [this.id, latest(this.collection).change, state.recoveries],
+      () => [this.id, latest(this.collection).change],
       () => this.#load(),
     );
   }
@@ -93,6 +95,7 @@ class Viewer {
   #show(id) {
     [this.id, this.#image] = [id, null];
     this.grid?.view(id);
+    this.#position = this.grid?.ids.indexOf(id) ?? -1;
     const image = this.#listed ?? { id, metadata: {} };
     this.#picture = h("img", {
       src: pictureAddress(this.collection, image, "thumbnail"),
@@ -108,14 +111,14 @@ class Viewer {
   }
 
   async #load() {
-    const [{ id, collection }, { recoveries }] = [this, state];
+    const { id, collection } = this;
     /** @type {ImageInfo | null} */
     const image = await get(imagePath(collection, id)).catch((error) => {
-      if (!hasStatus(error, 404) && !hasStatus(error, 0)) throw error;
-      if (id === this.id && hasStatus(error, 404)) this.#leave();
+      if (!hasStatus(error, 404)) throw error;
+      if (id === this.id) this.#leave();
       return null;
     });
-    if (!image || id !== this.id || recoveries !== state.recoveries) return;
+    if (!image || id !== this.id) return;
     const picture = this.#picture;
     const src = pictureAddress(collection, image, "preview");
     if (hasPictures(collection) && picture.getAttribute("src") !== src)
@@ -140,8 +143,11 @@ class Viewer {
   /** @param {1 | -1} by */
   #step(by) {
     const { grid } = this;
-    if (!grid?.ids.includes(this.id) || this.#isStepping) return;
-    const neighbour = () => grid.ids[grid.ids.indexOf(this.id) + by];
+    if (!grid || this.#position < 0 || this.#isStepping) return;
+    const neighbour = () => {
+      const at = grid.ids.indexOf(this.id);
+      return grid.ids[at >= 0 ? at + by : this.#position + Math.min(by, 0)];
+    };
     const arrive = () => {
       this.#isStepping = false;
       const next = neighbour();

@@ -145,5 +145,5 @@ function card(collection, { exact, images }) {
 function originOf(image) {
   if (!image.source) return may("admin") && "Uploaded";
   const [source, path] = [image.source.normalize(), `/${pathOf(image)}`];
-  return `In ${source.endsWith(path) ? source.slice(0, -path.length) || "/" : source}`;
+  return `In\u00a0${source.endsWith(path) ? source.slice(0, -path.length) || "/" : source}`;
 }

@@ -13,7 +13,7 @@ import { chooseLens } from "../base/query.js";
 import { Ranking } from "../base/ranking.js";
 import { Recent } from "../base/recent.js";
 import { hasPictures, nounOf } from "../base/session.js";
-import { follow, latest, state, watch, write } from "../base/store.js";
+import { keepLoading, latest, state, watch, write } from "../base/store.js";
 import { button, heading, live } from "../components/controls.js";
 import { ask } from "../components/dialogs.js";
 import { filterButton } from "../components/facets.js";
@@ -47,14 +47,9 @@ export async function searchView({ collection, place, signal, searchBar, redraw 
   const { grid } = results;
   const left = places.get(viewLink(place));
   await results.start(left);
-  await follow(
-    signal,
-    () => state.round,
-    async () => {
-      if (grid.element.isConnected)
-        await marks.read().catch((error) => (hasStatus(error, 404) ? redraw() : Promise.reject(error)));
-    },
-  );
+  /** Follow the marks that are given elsewhere. A search that is gone says so when it is loaded anew. */
+  const readMarks = () => marks.read().catch((error) => (hasStatus(error, 404) ? redraw() : Promise.reject(error)));
+  keepLoading(signal, () => state.round, readMarks, JSON.stringify([state.round]));
 
   signal.addEventListener("abort", () => {
     if (grid.element.isConnected)
