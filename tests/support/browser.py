@@ -1,5 +1,6 @@
-"""Real browsers on the page of a real server."""
+"""Real Chromium on the page of a real server."""
 
+import csv
 import os
 import re
 import shutil
@@ -12,26 +13,17 @@ from playwright.sync_api import expect, sync_playwright
 from tests.support.service import ADMIN_KEY, PATIENCE, bearer, eventually
 
 _QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-_QUIET_FIREFOX = {
-    "app.update.enabled": False,
-    "datareporting.policy.dataSubmissionEnabled": False,
-    "network.captive-portal-service.enabled": False,
-    "network.connectivity-service.enabled": False,
-    "network.dns.disabled": True,
-    "toolkit.telemetry.enabled": False,
-    "ui.prefersReducedMotion": 1,
-}
 _PATIENCE = 1_000 * PATIENCE
-_INSTRUMENTS = """{
+INSTRUMENTS = """{
     window.callsUnderWay = 0;
     const counted = (work) => function (...given) {
         window.callsUnderWay++;
         return work.apply(this, given).finally(() => window.callsUnderWay--);
     };
-    window.fetch = counted(window.fetch);
+    window.fetch = counted(window.fetch.bind(window));
     Response.prototype.text = counted(Response.prototype.text);
 }"""
-_COME_TO_REST = """async () => {
+COME_TO_REST = """async () => {
     const ends = (animation) => animation.effect.getComputedTiming().endTime !== Infinity;
     const isBusy = () => window.callsUnderWay || document.getAnimations().some(ends)
         || document.querySelector(".held, [aria-busy], main[inert]") || !document.querySelector("#app h1");
@@ -41,36 +33,30 @@ _COME_TO_REST = """async () => {
     }
     return true;
 }"""
+BACK = """() => new Promise((resolve) => {
+    addEventListener("hashchange", () => resolve(), { once: true });
+    history.back();
+})"""
 
 MARKUP = "<img src=x onerror=alert(1)>"
 FORMULA = '=HYPERLINK("x","y")'
 PHONE = {"viewport": {"width": 360, "height": 700}, "has_touch": True, "is_mobile": True}
 
 
-def _program(package, *names):
+def require_program(advice, *names):
     path = next(filter(None, map(shutil.which, names)), None)
     if not path:
         stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop(f"{names[0]} is not on PATH; on Debian: apt-get install {package}")
-    expect.set_options(timeout=_PATIENCE)
+        stop(f"{names[0]} is not on PATH; try: {advice}")
     return path
 
 
 @contextmanager
 def chromium():
-    path = _program("chromium", "chromium", "chromium-browser")
+    path = require_program("apt-get install chromium", "chromium", "chromium-browser")
+    expect.set_options(timeout=_PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=_QUIET)
-
-
-@contextmanager
-def firefox():
-    """The system's own Firefox, driven through WebDriver BiDi."""
-    path = _program("firefox-esr", "firefox-esr", "firefox")
-    with sync_playwright() as playwright:
-        yield playwright.firefox.launch(
-            channel="moz-firefox", executable_path=path, firefox_user_prefs=_QUIET_FIREFOX
-        )
 
 
 @contextmanager
@@ -79,14 +65,12 @@ def visit(browser, server, key=ADMIN_KEY, **options):
 
     In any tab of its window, an uncaught error, a breach of the policy or a call to another host fails the test.
     """
-    options = {"viewport": {"width": 1200, "height": 700}, **options}
-    if browser.browser_type.name == "chromium":
-        options.setdefault("reduced_motion", "reduce")
-    context = browser.new_context(base_url=server.url, **options)
+    options = {"viewport": {"width": 1200, "height": 700}, "reduced_motion": "reduce", **options}
+    context = browser.new_context(base_url=f"{server.url}/", **options)
     context.set_default_timeout(_PATIENCE)
-    context.add_init_script(_INSTRUMENTS)
+    context.add_init_script(INSTRUMENTS)
     if key:
-        assert context.request.post("/v1/session", headers=bearer(key)).status == 204
+        assert context.request.post("v1/session", headers=bearer(key)).status == 204
     faults, own = [], (f"{server.url}/", "blob:", "data:")
 
     def on_dialog(dialog):
@@ -110,7 +94,7 @@ def visit(browser, server, key=ADMIN_KEY, **options):
 
 def settle(page):
     """Wait until the page has drawn every answer, and everything in it takes clicks and keys."""
-    eventually(lambda: page.evaluate(_COME_TO_REST), pause=0)
+    eventually(lambda: page.evaluate(COME_TO_REST), pause=0)
 
 
 def catch_up(page):
@@ -131,9 +115,7 @@ def reload(page):
 
 def back(page):
     """Press the browser's Back."""
-    page.evaluate(
-        "new Promise(done => { addEventListener('hashchange', done); history.back() }).then(() => 0)"
-    )
+    page.evaluate(BACK)
     settle(page)
 
 
@@ -188,6 +170,30 @@ def choose_files(page, button, files):
     if isinstance(files, dict):
         files = [{"name": name, "mimeType": "image/jpeg", "buffer": data} for name, data in files.items()]
     chooser.value.set_files(files)
+
+
+@contextmanager
+def delayed(page, pattern):
+    """Keep the calls that match on their way until the block ends, as a slow link would. Yields a list of them."""
+    waiting = []
+    page.route(pattern, lambda route: waiting.append(route))
+    yield waiting
+    for route in waiting:
+        route.continue_()
+    page.unroute(pattern)
+
+
+def until(page, condition):
+    """Do what `eventually` does, and meanwhile handle the browser's events."""
+    return eventually(lambda: page.evaluate("0") or condition())
+
+
+def download(page, button):
+    """Press a button, and return the rows of the CSV file that it saves."""
+    with page.expect_download() as saved:
+        press(page, button)
+    with saved.value.path().open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
 
 
 def check_access(page):

@@ -138,9 +138,17 @@ class Server(Calls):
     """`likelens serve` on a free port. What it prints goes to the file `log`."""
 
     def __init__(self, log, *arguments, **settings):
-        self.log = log
+        self.log, self._arguments, self._settings = log, arguments, settings
+        self._start(port=0)
+
+    def start_again(self):
+        """After `kill`, start at the same address."""
+        self._start(self.url.rpartition(":")[2])
+
+    def _start(self, port):
+        log, settings = self.log, self._settings
         with log.open("w") as output:
-            serve = command("serve", "--port", 0, *arguments)
+            serve = command("serve", "--port", port, *self._arguments)
             self.process = subprocess.Popen(serve, env=environment(**settings), stdout=output, stderr=output)
 
         def address():

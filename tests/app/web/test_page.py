@@ -1,6 +1,5 @@
 """Browsing, searching and marking, in Chromium."""
 
-import csv
 import math
 import re
 
@@ -13,6 +12,7 @@ from tests.support.browser import (
     MARKUP,
     PHONE,
     check_access,
+    download,
     go,
     open_search,
     press,
@@ -22,18 +22,11 @@ from tests.support.browser import (
     visit,
 )
 from tests.support.pictures import COLOURS, PATTERNS, jpeg
-from tests.support.service import ADMIN_KEY, Server, bearer, eventually
+from tests.support.service import ADMIN_KEY, bearer, eventually
 
 ODD_ID = f"a/b?c#{MARKUP}"
 ODD = {"path": f"{MARKUP}.jpg", "colour": "red", FORMULA: FORMULA, "note": '-1+1,"x"\nä', "price": -5}
 PICTURE = {"name": "query.jpg", "mimeType": "image/jpeg", "buffer": jpeg(999, "blue", "bars")}
-
-
-@pytest.fixture(scope="module")
-def server(browser, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("page")
-    with Server(folder / "log", data_dir=folder / "data") as running:
-        yield running
 
 
 @pytest.fixture(scope="module")
@@ -240,10 +233,7 @@ def test_markup_stays_text_and_formulas_stay_out_of_the_export(page, photos):
     page.keyboard.press("Escape")
     expect(viewer).to_have_count(0)
 
-    with page.expect_download() as download:
-        press(page, "Export CSV")
-    with download.value.path().open(encoding="utf-8-sig", newline="") as file:
-        marked, *ranked = csv.DictReader(file)
+    marked, *ranked = download(page, "Export CSV")
     assert (marked["id"], marked["mark"], marked["price"]) == (ODD_ID, "relevant", "-5")
     assert (marked[f"'{FORMULA}"], marked["note"]) == (f"'{FORMULA}", f"'{ODD['note']}")
     expected = photos.resume(stored_search(page, photos).search_id, k=60)

@@ -5,28 +5,13 @@ import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
-import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from likelens import Client, Unauthenticated, Upload
-from tests.support.browser import MARKUP, check_access, go, press, settle, shown, visit
-from tests.support.pictures import draw, jpeg, saved, write_files
-from tests.support.service import ADMIN_KEY, Server
-
-
-@pytest.fixture(scope="module")
-def server(browser, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("admin")
-    photos = write_files(folder / "photos", {"trip/a.jpg": 1, "trip/b.jpg": 2, "trip/bad.jpg": b"no picture"})
-    with Server(folder / "log", data_dir=folder / "data", import_roots=photos) as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser, server, client):
-    with visit(browser, server) as opened:
-        yield opened
+from tests.support.browser import MARKUP, back, check_access, click, go, press, reload, shown, visit
+from tests.support.pictures import draw, jpeg, saved
+from tests.support.service import ADMIN_KEY
 
 
 def test_the_printed_link_and_the_form_sign_in(browser, server):
@@ -70,9 +55,12 @@ def test_a_page_on_another_port_cannot_use_the_cookie(page, server, client, tmp_
     assert (status, client.jobs()) == (403, [])
 
 
-def test_a_collection_is_made_filled_and_deleted(page, client):
+def test_a_collection_is_made_filled_and_deleted(page, client, folder):
     go(page, "/")
     press(page, "New collection")
+    page.get_by_label("Name").fill("my trips")
+    press(page, "Create")
+    expect(page.get_by_role("alert")).to_contain_text("No spaces")
     page.get_by_label("Name").fill("trips")
     page.get_by_label("Features").select_option("classic")
     press(page, "Create")
@@ -99,9 +87,11 @@ def test_a_collection_is_made_filled_and_deleted(page, client):
     page.get_by_label("Folder on the server").fill("nowhere")
     press(page, "Import")
     expect(page.get_by_role("alert")).to_contain_text("no folder 'nowhere'")
-    page.get_by_label("Folder on the server").fill("trip")
+    press(page, "trip")
     press(page, "Import")
-    expect(page.get_by_role("row", name="Import")).to_contain_text("2 added. 1 file skipped")
+    expect(page.get_by_role("row", name=f"Import of {folder}/trip")).to_contain_text(
+        "2 added. 1 file skipped"
+    )
     check_access(page)
 
     page.get_by_role("link", name="Collections").click()
@@ -138,11 +128,7 @@ def test_duplicates_are_hidden_deleted_or_dismissed(page, client):
     expect(exact).to_be_visible()
 
 
-def test_a_lens_is_trained_searched_through_and_rolled_back(page, client):
-    rng, kinds = np.random.default_rng(0), np.arange(240) % 4
-    vectors = np.c_[np.eye(4)[kinds] + 0.1 * rng.normal(size=(240, 4)), rng.normal(size=(240, 12))]
-    points = client.create_collection("points", "vectors", dimensions=16)
-    points.put_vectors(map(str, range(240)), vectors, ({"kind": kind} for kind in kinds))
+def test_a_lens_is_trained_searched_through_and_rolled_back(page, points):
     go(page, "/#/lenses/points")
     press(page, "New lens")
     page.get_by_label("Name").fill("kinds")
@@ -153,20 +139,38 @@ def test_a_lens_is_trained_searched_through_and_rolled_back(page, client):
     expect(page.get_by_role("row", name="live")).to_contain_text(
         f"{figures['live']:.3f} → {figures['new']:.3f}"
     )
+    expect(page.get_by_role("row", name="live")).to_contain_text("the field kind of 240 images")
+    expect(page.get_by_role("row", name="live")).not_to_contain_text("marks")
     check_access(page)
 
     page.get_by_label("Lens", exact=True).select_option("kinds")
-    settle(page)
+    reload(page)
     page.get_by_role("searchbox").fill("0")
     page.keyboard.press("Enter")
     expect(page.locator(".panel")).to_be_visible()
     assert shown(page)[:20] == points.search(like="0", lens="kinds").ids != points.search(like="0").ids
 
-    page.go_back()
-    settle(page)
+    click(page.locator(".tile .yes").first)
+    assert [mark.lens for mark in points.marks()] == ["kinds"]
+
+    back(page)
     press(page, "Roll back: version 0 of kinds")
     expect(page.get_by_label("Put live: version 1 of kinds")).to_be_visible()
-    assert points.lenses()[1].live == 0
+    expect(page.locator(".callout")).to_have_count(0)
+
+    press(page, "Retrain kinds")
+    expect(page.get_by_label("Also learn from a field")).to_have_value("kind")
+    expect(page.get_by_role("option", name="serial: different for each image")).to_be_attached()
+    page.get_by_label("Also learn from a field").select_option("No field")
+    press(page, "Retrain")
+    expect(page.locator(".callout")).to_contain_text("Nothing changed")
+    assert (points.lenses()[1].live, points.lenses()[1].field) == (0, None)
+
+    points.search(like="1", lens="kinds").feedback(relevant=["5", "9"])
+    press(page, "Delete kinds")
+    assert "their 3 marks" in page.get_by_role("dialog").inner_text()
+    press(page, "Delete")
+    expect(page.locator(".callout, [data-lens=kinds], .lens-picker select")).to_have_count(0)
 
 
 def test_a_lens_is_made_from_a_file_of_pairs(page, client):
@@ -192,6 +196,7 @@ def test_a_key_is_shown_once_and_revoked(page, server, client):
     with Client(server.url, page.get_by_label("The new key").input_value()) as other:
         assert (other.me().name, other.me().role, other.me().collections) == (MARKUP, "write", ["default"])
         press(page, "Done")
+        expect(page.get_by_role("row", name=MARKUP)).to_contain_text(f"{other.me().prefix}…")
         press(page, f"Revoke {MARKUP}")
         page.get_by_label("Also delete the marks that it gave").check()
         press(page, "Revoke")
