@@ -17,11 +17,11 @@ class Tuning:
     whitening: float = 0.4
     """A feature column's weight falls with its variance to this power."""
     neighbour_shares: Mapping[str, float] = field(
-        default_factory=lambda: {NEIGHBOURS: 0.02, SUBJECT: 0.19, LOOK: 0.036}
+        default_factory=lambda: {NEIGHBOURS: 0.02, SUBJECT: 0.3, LOOK: 0.036}
     )
     """Beside the feature groups' total of 1."""
     diverse_factors: Mapping[str, float] = field(
-        default_factory=lambda: {NEIGHBOURS: 13.0, SUBJECT: 0.009, LOOK: 0.009}
+        default_factory=lambda: {NEIGHBOURS: 13.0, SUBJECT: 0.0057, LOOK: 0.009}
     )
     """What multiplies those shares in a large collection of many subjects, where broad clusters say little."""
     diverse_minor_factor: float = 0.5
@@ -45,7 +45,7 @@ class Tuning:
     """The same, for bands where they are closer than the disliked."""
     prior_likes: float = 0.7
     """The similar pairs' distances are shrunk towards a neutral value, with the weight of so many likes."""
-    prior_dislikes: float = 1.5
+    prior_dislikes: float = 2.0
     """So many dislikes are half believed."""
     noise: float = 0.8
     """Added to a band's mean distances before they are compared."""

@@ -18,7 +18,7 @@ __all__ = ["LENS", "Band", "FeatureTransform", "SearchSpace", "fit_transform"]
 
 LENS = "lens"
 """The group name of a lens's columns."""
-_SMOOTHED_SHARES = (0.35, 0.75)
+_SMOOTHED_SHARES = (0.25, 0.75)
 """The smoothed columns' part of the distance without marks, at a `diversity` of 0 and of 1. Among few subjects
 they crowd the first page with look-alikes, whose marks teach little."""
 _CUTS = {EMBEDDING: (8, 32, 96), NEIGHBOURS: (32,), LENS: ()}

@@ -180,7 +180,8 @@ def test_groups_without_variance_are_harmless(world):
     layout = Layout("test/2", (*world.layout.groups, Group("grey", 3), Group("blank", 2, normalise=True)))
     raw = np.hstack([world.raw, np.full((600, 3), 0.7, np.float32), np.zeros((600, 2), np.float32)])
     padded = World(raw, layout, world.labels)
-    assert padded.precision(padded.train(padded.searches(range(15))).lens) > 0.9
+    found, expected = (each.precision(each.train(each.searches(range(15))).lens) for each in (padded, world))
+    assert found > max(expected - 0.03, padded.precision(None) + 0.2)
 
 
 def test_identical_images_give_a_reason(world):
