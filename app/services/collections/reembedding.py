@@ -11,7 +11,7 @@ import numpy as np
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.collections import FeatureChange
-from likelens.app.services.images.pictures import open_original
+from likelens.app.services.images.pictures import decode_stored
 from likelens.app.services.images.swapping import hold_back_pictures
 from likelens.app.services.jobs import Lease, enqueue, enqueue_retraining
 from likelens.app.storage.database import Connection, chunks
@@ -30,7 +30,6 @@ from likelens.app.storage.queries.lenses import reset_lenses
 from likelens.core.arrays import Vector
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import layout_of
-from likelens.core.images.decode import decode
 from likelens.core.threads import on_all_cores
 
 _FREE_ATTEMPTS = 3
@@ -85,8 +84,7 @@ def _extract(runtime: Runtime, target: Collection, image: ImageFile) -> Vector |
     """Return an image's new vector, or the reason why it has none."""
     extractor = runtime.extractor(target)
     try:
-        with open_original(runtime, image) as source:
-            return extractor.extract(decode(source, extractor.side).pixels)
+        return extractor.extract(decode_stored(runtime, image, extractor.side).pixels)
     except (NotFound, BadInput) as error:
         return _by_path(runtime, image, str(error))
 

@@ -15,8 +15,9 @@ from likelens.app.storage.queries.garbage import make_due
 from likelens.app.storage.queries.image_writes import ImageColumns
 from likelens.app.storage.queries.images import ImageFile
 from likelens.core.arrays import Vector
+from likelens.core.errors import TooLarge
 from likelens.core.features.catalogue import Extractor
-from likelens.core.images.decode import decode, thumbnail
+from likelens.core.images.decode import Crop, Picture, decode, thumbnail
 from likelens.core.images.fingerprint import fingerprint
 
 _THUMBNAIL_SOURCE_SIDE = 256
@@ -118,10 +119,16 @@ def thumbnail_of(runtime: Runtime, image: ImageFile) -> bytes:
     return data
 
 
+def decode_stored(runtime: Runtime, image: ImageFile, side: int, crop: Crop | None = None) -> Picture:
+    """Decode an image's original, or its thumbnail if an earlier release admitted what is now too large."""
+    with open_original(runtime, image) as source, suppress(TooLarge):
+        return decode(source, side, crop)
+    return decode(io.BytesIO(thumbnail_of(runtime, image)), side, crop)
+
+
 def preview_of(runtime: Runtime, image: ImageFile) -> bytes:
     """Make a screen-sized JPEG of an image, with no metadata. It is not stored."""
-    with open_original(runtime, image) as source:
-        return thumbnail(decode(source, _PREVIEW_SHORTER), _PREVIEW_LONGER)
+    return thumbnail(decode_stored(runtime, image, _PREVIEW_SHORTER), _PREVIEW_LONGER)
 
 
 def preview_scale(width: int, height: int) -> float:

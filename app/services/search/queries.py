@@ -15,7 +15,7 @@ from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.search import PageOptions, Query
 from likelens.app.services.images.management import locate
-from likelens.app.services.images.pictures import open_original, preview_scale
+from likelens.app.services.images.pictures import decode_stored, open_original, preview_scale
 from likelens.app.services.inputs import check_dimensions, check_vectors
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.queries.images import image_files, keys_in, known_keys, to_bytes
@@ -122,9 +122,8 @@ def picture_of(runtime: Runtime, search: Search, *, as_preview: bool = False) ->
         image = image_files(connection, search.like_keys[:1]).get(search.like_keys[0])
     with suppress(NotFound):
         if image is not None:
-            with open_original(runtime, image) as source:
-                crop = Crop(**search.options["crop"])
-                picture = decode(source, THUMBNAIL_SIDE, crop)
+            crop = Crop(**search.options["crop"])
+            picture = decode_stored(runtime, image, THUMBNAIL_SIDE, crop)
             longer = max(crop.width * picture.width, crop.height * picture.height)
             side = longer * preview_scale(picture.width, picture.height) if as_preview else longer
             return thumbnail(picture, min(THUMBNAIL_SIDE, side + 1))

@@ -12,6 +12,7 @@ from likelens.app.services.jobs import Lease
 from likelens.app.services.search import searching
 from likelens.app.storage.database import Database
 from likelens.app.storage.files.blobs import Blobs
+from likelens.core.images import decode
 from tests.support.library import fill, imported, mark, rankings, sql
 from tests.support.pictures import COLOURS, PATTERNS, jpeg, write_files
 from tests.support.service import C, ids, ok, refused
@@ -206,3 +207,25 @@ def test_unknown_features_and_own_vectors_are_refused(sqlite_service):
         refused(
             sqlite_service.http.post("/v1/admin/collections/c/features", json={"features": features}), status
         )
+
+
+def test_a_stored_picture_over_the_decoding_budget_is_shown_and_blocks_nothing(
+    sqlite_service, tmp_path, monkeypatch
+):
+    service, large = sqlite_service, jpeg(1, size=(1_600, 1_200))
+    photos = write_files(tmp_path / "photos", {"large.jpg": large, "small.jpg": jpeg(2)})
+    _, id_of = imported(service, photos)
+    crop = {"x": 0, "y": 0, "width": 0.5, "height": 0.5}
+    page = service.feedback(
+        service.search(like=[id_of["large.jpg"]], crop=crop), relevant=[id_of["small.jpg"]]
+    )
+    monkeypatch.setattr(decode, "MAX_JPEG_PIXELS", 1_000_000)
+    refused(service.upload(large), 413)
+
+    (photos / "large.jpg").touch()
+    assert imported(service, photos, retry=True) == ({"unchanged": 2}, id_of)
+    assert service.http.get(f"{C}/images/{id_of['large.jpg']}/preview").status_code == 200
+    assert service.job("features", features="shape")["state"] == "done"
+    assert best_for(service, jpeg(1))[0] == id_of["large.jpg"]
+    assert service.http.get(f"{C}/searches/{page['search_id']}/picture").status_code == 200
+    assert service.job("retrain")["state"] == "done"
