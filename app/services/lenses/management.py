@@ -5,6 +5,7 @@ from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.lenses import LensInfo, Retraining
 from likelens.app.services.jobs import enqueue_retraining
+from likelens.app.services.lenses.forgetting import flag_if_withdrawn, labels_of
 from likelens.app.services.lenses.pair_files import read_pairs
 from likelens.app.services.search.store import delete_recent_searches
 from likelens.app.storage.database import Connection
@@ -34,10 +35,12 @@ def start_retraining(runtime: Runtime, name: str, wanted: Retraining, pair_file:
         if wanted.new and lens in (each.lens for each in with_each_lens(connection, name)):
             raise Conflict(f"There is already a lens {lens!r}. Choose another name, or retrain that one.")
         collection = lenses.ensure_lens(connection, name, lens)
+        before = labels_of(connection, collection.lens_id)
         if wanted.field is not None:
             lenses.set_label_field(connection, collection.lens_id, wanted.field or None)
         if labelled:
             lenses.replace_pairs(connection, collection.lens_id, labelled)
+        flag_if_withdrawn(connection, collection.lens_id, before)
         return enqueue_retraining(connection, collection, collection.lens)
 
 

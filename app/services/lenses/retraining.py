@@ -8,7 +8,7 @@ import numpy as np
 from likelens.app.index.filters import group_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.jobs import Lease, RetrainParameters
-from likelens.app.services.lenses.forgetting import must_forget, tally_marks
+from likelens.app.services.lenses.forgetting import flag_if_withdrawn, labels_of, must_forget, tally_marks
 from likelens.app.services.lenses.sources import read_sources
 from likelens.app.services.search.queries import in_current_space
 from likelens.app.storage.database import Connection
@@ -44,6 +44,7 @@ def retrain(lease: Lease) -> None:
             return retrain(lease)
         if forgets := must_forget(connection, collection):
             live = SearchSpace(live.transform)
+        labels = labels_of(connection, collection.lens_id)
         marked, queries = _from_marks(runtime, connection, collection)
         # Where there is too much, the end of the list is kept.
         labelled = _from_field(connection, collection, rng) + _from_pairs(connection, collection) + marked
@@ -86,6 +87,7 @@ def retrain(lease: Lease) -> None:
             return None
         if outcome.lens is not None:
             lenses.insert_version(connection, trained, report, outcome.lens.to_bytes())
+            flag_if_withdrawn(connection, trained.lens_id, labels)  # during the training
         lenses.set_live_version(connection, trained.lens_id, trained.lens_version)
         result |= {"went_live": outcome.lens is not None, "version": trained.lens_version, "forgot": forgets}
         if forgets:

@@ -64,6 +64,12 @@ def insert_version(connection: Connection, trained: Collection, report: dict[str
     connection.execute(lens_versions.insert().values(report=report, created=time.time(), model=model, **row))
 
 
+def set_report(connection: Connection, lens_id: int, version: int, report: dict[str, Any]) -> None:
+    """Replace a stored version's report."""
+    update = lens_versions.update().filter_by(lens_id=lens_id, version=version)
+    connection.execute(update.values(report=report))
+
+
 def set_live_version(connection: Connection, lens_id: int, version: int) -> None:
     """Choose the version that searches use."""
     connection.execute(lenses.update().filter_by(id=lens_id).values(live=version))

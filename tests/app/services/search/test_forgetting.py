@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from likelens.app.schemas.lenses import Retraining
 from likelens.app.services.backup.exporting import export
 from likelens.app.services.backup.restoring import RestoreOptions, restore
+from likelens.app.services.lenses.management import start_retraining
 from tests.support.library import rankings, trained
 from tests.support.service import C, ok
 
@@ -42,3 +44,24 @@ def test_a_lens_forgets_deleted_marks_down_to_no_lens(service, tmp_path):
 def test_a_lens_forgets_a_field_that_is_unset(sqlite_service):
     trained(sqlite_service)
     assert sqlite_service.job("retrain", field="")["result"]["version"] == 0
+
+
+def test_a_lens_forgets_a_field_that_is_switched(service):
+    trained(service)
+    assert not service.job("retrain", field="kind")["result"]["forgot"]
+    ok(service.http.patch(f"{C}/images/0", json={"metadata": {"note": "only here"}}))
+    result = service.job("retrain", field="note")["result"]
+    assert (result["forgot"], result["version"]) == (True, 0)
+
+
+def test_a_lens_forgets_pairs_that_a_new_file_lacks(sqlite_service):
+    def retrain(count):
+        rows = (f"{a},{b},{a % 4 == b % 4}\n" for a in range(count) for b in range(a + 1, a + 13))
+        file = "".join(["first,second,similar\n", *rows]).encode()
+        job = start_retraining(sqlite_service.runtime, "c", Retraining(lens="pairs"), file)
+        sqlite_service.run_jobs()
+        result = ok(sqlite_service.http.get(f"/v1/jobs/{job}"))["result"]
+        return result["forgot"], result["version"] > 0
+
+    trained(sqlite_service)
+    assert [retrain(60), retrain(70), retrain(1)] == [(False, True), (False, True), (True, False)]
