@@ -22,8 +22,10 @@ _TINY = 1e-12
 
 
 def draw_pairs(concepts: Sequence[Concept], pool: Indices, rng: np.random.Generator) -> Pairs:
-    """Pairs of the rows in `pool`. Similar: two members of a concept. Dissimilar: a member, and in equal
-    parts an image that its concept rejects or any image outside the concept.
+    """Draw pairs of the rows in `pool`.
+
+    Similar: two members of a concept. Dissimilar: a member, and in equal parts
+    an image that its concept rejects or any image outside the concept.
     """
     members = np.concatenate([concept.members for concept in concepts])
     rejects = np.concatenate([concept.rejects for concept in concepts])
@@ -41,28 +43,29 @@ def draw_pairs(concepts: Sequence[Concept], pool: Indices, rng: np.random.Genera
     other = starts[home] + (one - starts[home] + rng.integers(1, sizes[home])) % sizes[home]
     rejected = some(np.arange(len(rejects)), wanted // 2)
     rejecting = starts[rejecters[rejected]] + rng.integers(sizes[rejecters[rejected]])
-    known, stranger = some(np.arange(len(members)), wanted // 2), some(pool, wanted // 2)
+    known, outsider = some(np.arange(len(members)), wanted // 2), some(pool, wanted // 2)
     count = int(pool.max()) + 1
-    outside = ~np.isin(homes[known] * count + stranger, homes * count + members)
+    outside = ~np.isin(homes[known] * count + outsider, homes * count + members)
 
     first = members[np.concatenate([one, rejecting, known[outside]])]
-    second = np.concatenate([members[other], rejects[rejected], stranger[outside]])
+    second = np.concatenate([members[other], rejects[rejected], outsider[outside]])
     return Pairs(first, second, np.arange(len(first)) < len(one))
 
 
 def pair_gaps(rows: Matrix, pairs: Pairs) -> Matrix:
+    """Compute the difference between the rows of each pair."""
     gaps = rows[pairs.candidates]
     gaps -= rows[pairs.queries]
     return gaps
 
 
 def boost_groups(rows: Matrix, groups: Sequence[slice], prior: Vector, pairs: Pairs) -> Vector:
-    """A weight for each group of columns, summing to 1. Each weak learner offers one group's distance."""
+    """Learn a weight for each group of columns, summing to 1. Each weak learner offers one group's distance."""
     distances = [np.square(pair_gaps(rows[:, columns], pairs)).sum(axis=1) for columns in groups]
     weights = np.zeros(len(groups))
 
-    def offer(group: int, shown: Round) -> Proposal[tuple[int, float]]:
-        amount, change = _newton_step(distances[group], shown, least=-weights[group])
+    def offer(group: int, state: Round) -> Proposal[tuple[int, float]]:
+        amount, change = _newton_step(distances[group], state, least=-weights[group])
         return Proposal((group, amount), change)
 
     learners = [partial(offer, group) for group in range(len(groups))]
@@ -76,23 +79,24 @@ def boost_groups(rows: Matrix, groups: Sequence[slice], prior: Vector, pairs: Pa
 
 
 def boost_directions(rows: Matrix, pairs: Pairs, rounds: int) -> Iterator[Matrix]:
-    """Each round's directions (columns of `rows`, a few): those that best part the dissimilar pairs from the
-    similar ones, as the earlier rounds have weighted them. Squared distances along them add up.
+    """Yield each round's few directions, which best separate the dissimilar pairs from the similar ones.
+
+    The pairs count as the earlier rounds have weighted them. Squared distances along them add up.
     """
     from scipy.linalg import eigh
 
     gaps, size = pair_gaps(rows, pairs), rows.shape[1]
 
-    def offer(shown: Round) -> Proposal[Matrix] | None:
+    def offer(state: Round) -> Proposal[Matrix] | None:
         within, between = (
-            _scatter(gaps[kind], shown.weights[kind]) for kind in (pairs.similar, ~pairs.similar)
+            _scatter(gaps[kind], state.weights[kind]) for kind in (pairs.similar, ~pairs.similar)
         )
         floor = _SHRINKAGE * (np.trace(within) + 1e-3 * np.trace(between)) / size + _TINY
         best = (max(size - _DIRECTIONS_A_ROUND, 0), size - 1)
         gains, axes = eigh(between - within, within + floor * np.eye(size), subset_by_index=best)
         gains = np.maximum(gains, 0)
         axes = (axes * np.sqrt(gains / (1 + gains))).astype(np.float32)
-        amount, change = _newton_step(np.square(gaps @ axes).sum(axis=1), shown, least=0)
+        amount, change = _newton_step(np.square(gaps @ axes).sum(axis=1), state, least=0)
         return Proposal(axes * amount**0.5, change) if amount > 0 else None
 
     return boost([offer], pairs.similar, rounds, loss="logistic", importance=balanced(pairs.similar))
@@ -103,9 +107,9 @@ def _scatter(gaps: Matrix, weights: Vector) -> Matrix:
     return np.asarray(weighted.T @ weighted, dtype=np.float64)
 
 
-def _newton_step(distances: Vector, shown: Round, least: float) -> tuple[float, Vector]:
-    """How much of a weak distance to add, and what that and a moved threshold do to the pairs' scores."""
-    slopes, curvature = shown.signs * shown.weights, shown.curvatures.sum()
-    closeness = distances @ shown.curvatures / curvature - distances
-    amount = max(_LEARNING_RATE * (closeness @ slopes) / (closeness**2 @ shown.curvatures + _TINY), least)
+def _newton_step(distances: Vector, state: Round, least: float) -> tuple[float, Vector]:
+    """Find how much of a weak distance to add, and what that and a moved threshold do to the pairs' scores."""
+    slopes, curvature = state.signs * state.weights, state.curvatures.sum()
+    closeness = distances @ state.curvatures / curvature - distances
+    amount = max(_LEARNING_RATE * (closeness @ slopes) / (closeness**2 @ state.curvatures + _TINY), least)
     return float(amount), amount * closeness + _LEARNING_RATE * slopes.sum() / curvature

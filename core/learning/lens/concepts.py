@@ -1,4 +1,4 @@
-"""Searches that agree on the images they share are after the same thing: a concept."""
+"""Concepts: groups of searches that agree on the images that they share."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -26,13 +26,15 @@ _Votes: TypeAlias = Counter[int]
 
 @dataclass(frozen=True, eq=False)
 class Concept:
+    """The images that some linked searches marked."""
+
     members: Indices
     rejects: Indices
     """Images that its searches marked irrelevant."""
 
 
 def link_searches(searches: Sequence[LabelledSearch]) -> list[Concept]:
-    """The concepts, largest first. One wrong mark does not join two large ones."""
+    """Link searches into concepts, largest first. One wrong mark does not join two large ones."""
     tallies = []
     for search in searches:
         votes = Counter(search.alike.tolist())
@@ -50,7 +52,7 @@ def link_searches(searches: Sequence[LabelledSearch]) -> list[Concept]:
 
 
 def _merge_pass(tallies: list[_Votes]) -> list[_Votes]:
-    """From the largest down, each joins the earlier one that agrees with it most, if that is enough."""
+    """From the largest down, join each to the earlier one that agrees with it most, if that is enough."""
     merged: list[_Votes] = []
     owners: dict[int, set[int]] = defaultdict(set)
     for members, votes in sorted(((+votes, votes) for votes in tallies), key=lambda found: -len(found[0])):
@@ -67,13 +69,13 @@ def _merge_pass(tallies: list[_Votes]) -> list[_Votes]:
 
 
 def _support(votes: _Votes, others: _Votes) -> int:
-    """The images that both want, less those that one wants and the other rejects."""
+    """Count the images that both want, less those that one wants and the other rejects."""
     both = ((vote, others[image]) for image, vote in votes.items())
     return sum((mine > 0 and theirs > 0) - _CONFLICT * (mine * theirs < 0) for mine, theirs in both)
 
 
 def indicator(sets: Sequence[Indices], count: int) -> Matrix:
-    """Shape (count, sets): 1 where the row is in the set."""
+    """Make a matrix (count, sets) that is 1 where the row is in the set."""
     table = np.zeros((count, len(sets)), np.float32)
     for column, rows in enumerate(sets):
         table[rows, column] = 1

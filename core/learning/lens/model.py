@@ -39,7 +39,7 @@ class Scaling:
 
 
 def directed(raw: Matrix, unit_runs: Indices) -> Matrix:
-    """A float32 copy in which each of the runs has unit length."""
+    """Make a float32 copy in which each of the runs has unit length."""
     rows = np.array(raw, dtype=np.float32)
     for start, stop in unit_runs:
         rows[:, start:stop] = unit_rows(rows[:, start:stop])

@@ -1,4 +1,4 @@
-"""What a lens is taught with: judged searches, from marks, from a label an image, or from labelled pairs."""
+"""The training data of a lens: searches with marks, also made from class labels or from labelled pairs."""
 
 import hashlib
 from collections import defaultdict
@@ -29,7 +29,7 @@ class LabelledSearch:
     relevant: Indices
     irrelevant: Indices
     labelled: bool = False
-    """Made from a label an image: searches that no shared image links are then known to want other things."""
+    """Made from class labels: searches that no shared image links are then known to be of other classes."""
 
     @property
     def alike(self) -> Indices:
@@ -59,14 +59,14 @@ def digest_of(data: bytes) -> int:
 
 
 def usable_searches(searches: Sequence[LabelledSearch]) -> list[LabelledSearch]:
-    """The searches that give a labelled pair, each once, from the newest back until `MOST_IMAGES` are marked.
+    """Keep the searches that give a labelled pair, each once, from the newest back until `MOST_IMAGES` are marked.
 
     An image marked both ways in one search counts as unmarked.
     """
     found: dict[int, LabelledSearch] = {}
     images: set[int] = set()
     for search in reversed(searches):
-        search = _tidied(search)
+        search = _cleaned(search)
         if not len(search.alike) or len(search.images) < 2:
             continue
         new = set(search.images.tolist()) - images
@@ -76,7 +76,7 @@ def usable_searches(searches: Sequence[LabelledSearch]) -> list[LabelledSearch]:
     return list(reversed(found.values()))
 
 
-def _tidied(search: LabelledSearch) -> LabelledSearch:
+def _cleaned(search: LabelledSearch) -> LabelledSearch:
     def kept(marks: Indices, others: Indices) -> Indices:
         barred = set(others.tolist())
         return _keys([key for key in dict.fromkeys(marks.tolist()) if key not in barred][-_MOST_MARKS:])
@@ -88,7 +88,7 @@ def _tidied(search: LabelledSearch) -> LabelledSearch:
 
 
 def by_first_image(searches: Sequence[LabelledSearch]) -> list[list[LabelledSearch]]:
-    """The searches with a similar pair, grouped by their query, or by their first like if they have none."""
+    """Group the searches with a similar pair by their query, or by their first like if they have none."""
     groups: dict[int, list[LabelledSearch]] = defaultdict(list)
     for search in searches:
         if len(search.alike) > 1:
@@ -99,7 +99,7 @@ def by_first_image(searches: Sequence[LabelledSearch]) -> list[list[LabelledSear
 def searches_from_labels(
     keys: Indices, labels: Sequence[Hashable], rng: np.random.Generator
 ) -> list[LabelledSearch]:
-    """Searches in which images with the query's label are relevant, and random others are not.
+    """Make searches in which images with the query's label are relevant, and random others are not.
 
     The searches of a class overlap, which links them. If there are too many, the large classes give up most.
     """
@@ -134,7 +134,7 @@ def _within_budget(classes: list[Indices], rng: np.random.Generator) -> list[Ind
 
 
 def searches_from_pairs(first: Indices, second: Indices, similar: Mask) -> list[LabelledSearch]:
-    """Each pair becomes a mark in the search of one of its images: the one that is in more pairs."""
+    """Turn each pair into a mark in the search of one of its images: the one that is in more pairs."""
     _, places, counts = np.unique(np.concatenate([first, second]), return_inverse=True, return_counts=True)
     swap = counts[places[len(first) :]] > counts[places[: len(first)]]
     queries, marks = np.where(swap, second, first), np.where(swap, first, second)

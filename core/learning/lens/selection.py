@@ -26,6 +26,8 @@ _THRESHOLDS = (0.75, 0.7, 0.65, 0.6, 0.55, 0.5, 0.4, 0.3)
 _LEEWAY = 0.35
 """How far the threshold may fall where the concepts cover the collection. The less they cover, the more
 untaught subjects there are that the folds say nothing of. Directions that carry over make up for those."""
+_SPARSE = 1 / 3
+"""Below this coverage, wrong recognitions outweigh all that the untaught gain, except at the highest thresholds."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,11 +54,14 @@ def safe_blends(
     if not folds:
         return {local: None}
 
+    least = _THRESHOLDS[1] if coverage < _SPARSE else _THRESHOLDS[0] - _LEEWAY * coverage - 0.025
+
     def lowered(blend: Blend, effect: Effect) -> tuple[Blend, Effect]:
-        least = 0 if blend.general else _THRESHOLDS[0] - _LEEWAY * coverage - 0.025
         for threshold in _THRESHOLDS[1:] if effect.is_harmless else ():
             lower = replace(blend, threshold=threshold)
-            if threshold < least or not (then := effect_of(lower, folds, coverage)).is_harmless:
+            if threshold < least and not blend.general:
+                break
+            if not (then := effect_of(lower, folds, coverage)).is_harmless:
                 break
             blend, effect = lower, then
         return blend, effect
