@@ -41,8 +41,8 @@ def settle(runtime: Runtime, name: str, wanted: Settlement, *, with_source: bool
     with runtime.room_to_delete(), runtime.database.write() as connection:
         if _files(connection, collection, ids) != files:
             raise _stale("One of these images has just been replaced.")
-        dismissed = dismissals_of(connection, keys)
-        if any(dismissed[keep] & dismissed[key] for key in others):
+        dismissed = [id for ids in dismissals_of(connection, keys).values() for id in ids]
+        if len(set(dismissed)) < len(dismissed):  # also two that are both to be deleted
             raise _stale("These images were dismissed as not duplicates. Undo that first.")
         rows = image_rows(connection, keys)
         metadata = check_metadata(_merged(rows[keep], [rows[key] for key in others]))

@@ -94,6 +94,15 @@ def test_a_stale_settlement_deletes_nothing(sqlite_service, meanwhile):
     ok(service.http.get(f"{C}/images/small"))
 
 
+def test_images_that_were_dismissed_together_are_not_both_settled_away(sqlite_service):
+    sqlite_service.create()
+    for id in "abc":
+        put(sqlite_service, id, scene(1))
+    dismiss(sqlite_service, "b", "c")
+    refused(settle(sqlite_service, "a", "b", "c"), 409, "dismissed")
+    ok(settle(sqlite_service, "a", "b"))
+
+
 def test_an_imported_copy_is_kept_only_while_its_file_is_there(sqlite_service, tmp_path):
     photos = write_files(tmp_path / "photos", {"a.jpg": 1})
     kept = imported(sqlite_service, photos)[1]["a.jpg"]
