@@ -1,13 +1,16 @@
 """Comparing a folder's listing with what was imported from it: what to read, move and remove."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from likelens.app.services.imports.scan import Listing
 from likelens.app.storage.files.roots import FileStat
 from likelens.app.storage.queries.folders import ImportedImage, Skip, SkippedFile
+from likelens.core.images.decode import SUFFIXES
 
 _MOUNTED_IMAGES = 20
 """An empty folder that held this many images is taken for a drive that is not mounted."""
@@ -99,6 +102,7 @@ def make_plan(
             accounted.update(image.key for image in at_path[path])
             if not skipped:
                 plan.to_read[path] = at_path[path]
+    _hash_deleted(plan.skipped_files, hash_files)
     plan.outdated_skips = set(followed.values()).intersection(skipped_files) | {
         (path, file)
         for path, file in skipped_files
@@ -109,6 +113,16 @@ def make_plan(
         plan, listing, known, [image for image in displaced if image.key not in accounted], prune=prune
     )
     return plan
+
+
+def _hash_deleted(
+    skipped: dict[bytes, SkippedFile], hash_files: Callable[[list[bytes]], Mapping[bytes, str | None]]
+) -> None:
+    """Add the hashes that release 0.2 did not record. Only a deleted picture is skipped without a reason."""
+    bare = (path for path, file in skipped.items() if not (file.reason or file.sha256))
+    if pictures := [path for path in bare if Path(os.fsdecode(path)).suffix.lower() in SUFFIXES]:
+        for path, sha256 in hash_files(pictures).items():
+            skipped[path] = skipped[path]._replace(sha256=sha256)
 
 
 def _sort_absent(

@@ -96,6 +96,17 @@ def test_a_deleted_image_stays_out_under_another_name(sqlite_service, tmp_path, 
     assert "renamed.jpg" in imported(service, photos, retry=True)[1]
 
 
+def test_an_image_that_an_earlier_release_deleted_gets_its_hash(service, tmp_path):
+    photos = write_files(tmp_path / "photos", {"a.jpg": 1, "b.jpg": 2})
+    ok(service.http.delete(f"{C}/images/{imported(service, photos)[1]['a.jpg']}"), 204)
+    sql(service, "UPDATE skipped_files SET sha256 = NULL")
+    assert imported(service, photos)[0] == {"unchanged": 1, "ignored": 1}
+    assert len(sql(service, "SELECT * FROM skipped_files")) == 1
+    (photos / "c.jpg").write_bytes((photos / "a.jpg").read_bytes())
+    (photos / "a.jpg").unlink()
+    assert imported(service, photos)[0] == {"unchanged": 1, "ignored": 1}
+
+
 def test_excluded_files_leave_however_many_they_are(service, tmp_path):
     photos = write_files(tmp_path / "all/photos", {"a/b/1.jpg": 1, "a/b/2.jpg": 2, "3.png": 3, "4.jpg": 4})
     _, found = imported(service, photos)
