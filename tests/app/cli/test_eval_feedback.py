@@ -73,7 +73,9 @@ def test_a_small_folder_of_classes_runs_both_protocols(run, tmp_path):
     draw_cloths(tmp_path / "cloths", 24)
     found = run(tmp_path / "cloths", "--queries", "3", "--pages", "1")
     assert found["cloths", "boosted", "mAP after 1 page"] > found["cloths", "no feedback", "mAP after 1 page"]
-    assert ("cloths", "lens", "mAP of new queries") in found
+    assert {("cloths", "lens", f"{subjects} subjects: mAP") for subjects in ("taught", "untaught")} <= set(
+        found
+    )
 
 
 @pytest.mark.parametrize("lead", ["", "C:\\Users\\me\\Cloths\\", "./cloths/"])
