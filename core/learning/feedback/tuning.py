@@ -1,4 +1,4 @@
-"""The learner's settings: one set for every collection. docs/learning.md says how they were chosen."""
+"""The learner's settings: one set for every collection. docs/measurements/feedback.md says how they were chosen."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field

@@ -126,7 +126,9 @@ def test_a_process_is_not_ready_once_a_later_release_has_upgraded_the_database(s
 
 def test_a_part_that_hangs_is_probed_once_and_blocks_only_the_strict_check(sqlite_service, monkeypatch):
     release, asked = threading.Event(), []
-    monkeypatch.setattr(sqlite_service.runtime.blobs, "has", lambda *_: asked.append(1) or release.wait())
+    monkeypatch.setattr(
+        sqlite_service.runtime.blobs, "require_answer", lambda *_: asked.append(1) or release.wait()
+    )
     monkeypatch.setattr(sqlite_service.http.app.state.readiness.check_parts, "_seconds", 10 * PATIENCE)
     assert ok(sqlite_service.http.get("/readyz")) == {"status": "ready", "down": []}
     with monkeypatch.context() as impatient:

@@ -37,11 +37,7 @@ def test_the_generated_pages_are_current():
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
-def test_every_link_resolves(page, request):
-    if page in (ROOT / "docs/learning.md", ROOT / "docs/lenses.md"):
-        request.applymarker(
-            pytest.mark.xfail(reason="its links are to be fixed when it moves to measurements/")
-        )
+def test_every_link_resolves(page):
     assert broken_links(page) == []
 
 
