@@ -142,12 +142,12 @@ def make_study(
     new = {TAUGHT: kept}
     if untaught:
         new[UNTAUGHT] = draw(trial.scored, np.setdiff1d(classes, taught), queries)
-    pool, judged = np.arange(len(marked)), []
+    pool, labelled = np.arange(len(marked)), []
     method = boosted(trial.space, trial.rows[marked], pool)
     for query in draw(marked, taught, searches):
         *_, page = simulate(method, labels[marked], pool, int(np.argmax(marked == query)), marking, rng)
-        judged.append(LabelledSearch(marked[page.liked[:1]], marked[page.liked[1:]], marked[page.disliked]))
-    return Study(trial, judged, new, tuning)
+        labelled.append(LabelledSearch(marked[page.liked[:1]], marked[page.liked[1:]], marked[page.disliked]))
+    return Study(trial, labelled, new, tuning)
 
 
 def _classes(trial: Trial) -> Indices:
