@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelens.core.arrays import Mask, Matrix, Vector
+from likelens.core.arrays import Indices, Mask, Matrix, Vector
 
 _EXACT_UP_TO = 1280
 """The largest Gram matrix that is decomposed exactly when only the leading axes are wanted."""
@@ -92,6 +92,14 @@ def standardise(values: Matrix, mean: Vector, scale: Vector, limit: float) -> Ma
         values -= mean
         values /= scale
     return np.clip(values, -limit, limit, out=values)
+
+
+def sums_by(labels: Indices, rows: Matrix, count: int) -> Matrix:
+    """Add up the rows that have each of `count` labels."""
+    from scipy.sparse import csc_array
+
+    members = np.ones(len(rows), np.float32), labels, np.arange(len(rows) + 1)
+    return np.asarray(csc_array(members, shape=(count, len(rows))) @ rows)
 
 
 def half_squared_norms(rows: Matrix, weights: Vector | None = None) -> Vector:

@@ -108,7 +108,7 @@ class Indexes:
         return transforms.store_transform(self._database, collection)
 
     def prebuild(self, collection: Collection, search_space: SearchSpace) -> None:
-        """Index the collection under a lens version that is not stored yet."""
+        """Index the collection under a lens version or a transform that is not live yet."""
         self._open(collection, search_space).snapshot(collection.change)
         self._indexes.evict()
 
@@ -237,8 +237,7 @@ class Indexes:
                 ahead = [replace(lens, transform_id=fitted.transform_id) for lens in in_use]
                 try:
                     for lens in ahead:
-                        self._open(lens, self.search_space(lens)).snapshot(lens.change)
-                        self._indexes.evict()
+                        self.prebuild(lens, self.search_space(lens))
                 except Exception:
                     for lens in ahead:
                         shutil.rmtree(self.folders(lens)[0], ignore_errors=True)

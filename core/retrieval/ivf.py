@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likelens.core.arrays import Indices, Matrix, Vector
-from likelens.core.linalg import closeness, half_squared_norms, inliers, pca
+from likelens.core.linalg import closeness, half_squared_norms, inliers, pca, sums_by
 from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.partition import fit_partition
 from likelens.core.threads import on_all_cores
@@ -125,8 +125,6 @@ def build_ivf(
 
     The projection preserves the distance sum(weights * difference ** 2) as well as it can.
     """
-    from scipy.sparse import csr_array
-
     projection = _fit_projection(
         rows[rng.integers(len(rows), size=min(len(rows), 8_000))], weights, width, rng
     )
@@ -155,8 +153,12 @@ def build_ivf(
         projected = rows[start : start + _BATCH_ROWS] @ projection
         list_id = partition.list_ids(projected)
         used, positions = np.unique(list_id, return_inverse=True)
-        members = csr_array((inliers(projected).astype(np.float32), (positions, np.arange(len(list_id)))))
-        return projected, list_id, used, members @ projected
+        return (
+            projected,
+            list_id,
+            used,
+            sums_by(positions, projected * inliers(projected)[:, None], len(used)),
+        )
 
     sums, list_ids = np.zeros((lists, width), np.float32), np.empty(len(rows), np.int32)
     for projected, list_id, used, added in on_all_cores(assign, range(0, len(rows), _BATCH_ROWS), ahead=2):

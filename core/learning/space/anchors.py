@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likelens.core.arrays import Indices, Matrix, Vector, unit_rows
+from likelens.core.linalg import sums_by
 
 _EXACT_UP_TO = 4096
 """So few anchors are kept in one list."""
@@ -84,14 +85,6 @@ def build_anchors(codes: NDArray[np.int8], rng: np.random.Generator) -> Anchors:
     used, assigned = np.unique(_nearest_centroid(codes, centroids), return_inverse=True)
     starts = np.cumsum([0, *np.bincount(assigned)])
     return Anchors(codes[assigned.argsort(kind="stable")], centroids[used], starts)
-
-
-def sums_by(labels: Indices, rows: Matrix, count: int) -> Matrix:
-    """Add up the rows that have each of `count` labels."""
-    from scipy.sparse import csc_array
-
-    members = np.ones(len(rows), np.float32), labels, np.arange(len(rows) + 1)
-    return np.asarray(csc_array(members, shape=(count, len(rows))) @ rows)
 
 
 def _nearest_centroid(rows: NDArray[Any], centroids: Matrix) -> Indices:

@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likelens.core.arrays import Indices, Matrix, RawRows, Vector, unit_rows
-from likelens.core.learning.space.anchors import Anchors, build_anchors, inverse_lengths, quantise, sums_by
+from likelens.core.learning.space.anchors import Anchors, build_anchors, inverse_lengths, quantise
 from likelens.core.learning.space.keys import to_keys
-from likelens.core.linalg import pca
+from likelens.core.linalg import pca, sums_by
 from likelens.core.threads import on_all_cores
 
 MOST_ANCHORS = 100_000
