@@ -1,20 +1,20 @@
 // Starting the page, and showing the view that the address names.
 
-import { amend, here, leaveViewer, link, viewLink } from "./base/address.js";
-import { fill, h } from "./base/dom.js";
-import { guardInput, shortcut } from "./base/input.js";
-import { startSavingMarks } from "./base/marks.js";
-import { expected } from "./base/problems.js";
-import { cancelSearch } from "./base/query.js";
-import { may, signIn } from "./base/session.js";
-import { currentCollection, refresh, report, say, startPolling, state, subscribe } from "./base/store.js";
-import { applyTheme } from "./base/theme.js";
-import { startUploading } from "./base/uploading.js";
-import { closeDialogs, showShortcuts } from "./components/dialogs.js";
-import { listenForFiles } from "./components/dropping.js";
-import { showMessages } from "./components/messages.js";
-import { failure, loading, notice } from "./components/notices.js";
-import { isOffered, Shell } from "./components/shell.js";
+import { amend, here, leaveViewer, link, viewLink } from "./base/browser/address.js";
+import { fill, h } from "./base/browser/dom.js";
+import { guardInput, shortcut } from "./base/browser/input.js";
+import { applyTheme } from "./base/browser/theme.js";
+import { startSavingMarks } from "./base/search/marks.js";
+import { cancelSearch } from "./base/search/query.js";
+import { expected } from "./base/service/problems.js";
+import { may, signIn } from "./base/service/session.js";
+import { currentCollection, refresh, report, say, startPolling, state, subscribe } from "./base/service/store.js";
+import { startUploading } from "./base/service/uploading.js";
+import { closeDialogs, showShortcuts } from "./components/common/dialogs.js";
+import { failure, loading, notice } from "./components/common/notices.js";
+import { listenForFiles } from "./components/shell/dropping.js";
+import { showMessages } from "./components/shell/messages.js";
+import { isOffered, Shell } from "./components/shell/shell.js";
 import { browseView } from "./views/browse.js";
 import { collectionsView, newCollectionButton } from "./views/collections.js";
 import { duplicatesView } from "./views/duplicates.js";

@@ -202,7 +202,7 @@ type Visit = {
   collection: CollectionInfo;
   place: Place;
   signal: AbortSignal;
-  searchBar: import("./components/searchbar.js").SearchBar;
+  searchBar: import("./components/search/searchbar.js").SearchBar;
   /** Load the view anew, as when its subject is gone. */
   redraw: () => unknown;
 };

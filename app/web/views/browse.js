@@ -1,19 +1,19 @@
 // A collection's images, in the order in which they were added.
 
-import { link, viewLink } from "../base/address.js";
-import { collectionPath } from "../base/api.js";
-import { h } from "../base/dom.js";
-import { count, figure } from "../base/format.js";
-import { listImages } from "../base/images.js";
-import { Recent } from "../base/recent.js";
-import { hasPictures, may, nounOf } from "../base/session.js";
-import { follow, latest } from "../base/store.js";
-import { heading, live } from "../components/controls.js";
-import { filterButton } from "../components/facets.js";
-import { filterChips, isFiltering, nothingPasses } from "../components/filters.js";
-import { Grid } from "../components/grid.js";
-import { notice } from "../components/notices.js";
-import { openViewer } from "../components/viewer.js";
+import { link, viewLink } from "../base/browser/address.js";
+import { h } from "../base/browser/dom.js";
+import { count, figure } from "../base/browser/format.js";
+import { Recent } from "../base/browser/recent.js";
+import { collectionPath } from "../base/service/api.js";
+import { listImages } from "../base/service/images.js";
+import { hasPictures, may, nounOf } from "../base/service/session.js";
+import { follow, latest } from "../base/service/store.js";
+import { filterButton } from "../components/collection/facets.js";
+import { filterChips, isFiltering, nothingPasses } from "../components/collection/filters.js";
+import { heading, live } from "../components/common/controls.js";
+import { notice } from "../components/common/notices.js";
+import { Grid } from "../components/gallery/grid.js";
+import { openViewer } from "../components/viewer/viewer.js";
 
 const PAGE = 120;
 

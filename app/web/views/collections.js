@@ -1,16 +1,16 @@
 // Making, filling and deleting collections.
 
-import { go, link } from "../base/address.js";
-import { collectionPath, get } from "../base/api.js";
-import { h } from "../base/dom.js";
-import { count, figure, when } from "../base/format.js";
-import { Problem } from "../base/problems.js";
-import { hasPictures, may, nounOf } from "../base/session.js";
-import { exists, latest, refresh, say, state, write } from "../base/store.js";
-import { badge, button, field, heading, iconButton, live, liveTable } from "../components/controls.js";
-import { ask, tell, textOf } from "../components/dialogs.js";
-import { askForFeatures, featureFields, featuresOf, offerWords, startJob } from "../components/features.js";
-import { notice } from "../components/notices.js";
+import { go, link } from "../base/browser/address.js";
+import { h } from "../base/browser/dom.js";
+import { count, figure, when } from "../base/browser/format.js";
+import { collectionPath, get } from "../base/service/api.js";
+import { Problem } from "../base/service/problems.js";
+import { hasPictures, may, nounOf } from "../base/service/session.js";
+import { exists, latest, refresh, say, state, write } from "../base/service/store.js";
+import { askForFeatures, featureFields, featuresOf, offerWords, startJob } from "../components/collection/features.js";
+import { badge, button, field, heading, iconButton, live, liveTable } from "../components/common/controls.js";
+import { ask, tell, textOf } from "../components/common/dialogs.js";
+import { notice } from "../components/common/notices.js";
 
 const NAME_RULE =
   "Up to 64 of the letters A to Z, digits, dots, dashes and underscores, starting with a letter or a digit. No spaces.";

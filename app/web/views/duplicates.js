@@ -1,16 +1,16 @@
 // Groups of copies, to keep one of each or to dismiss.
 
-import { enterViewer } from "../base/address.js";
-import { collectionPath, get } from "../base/api.js";
-import { fill, h, keyedList } from "../base/dom.js";
-import { bytes, count, pathOf } from "../base/format.js";
-import { may } from "../base/session.js";
-import { announce, follow, say, state, write } from "../base/store.js";
-import { badge, button, heading } from "../components/controls.js";
-import { ask } from "../components/dialogs.js";
-import { notice } from "../components/notices.js";
-import { thumbnail } from "../components/thumbnail.js";
-import { openViewer } from "../components/viewer.js";
+import { enterViewer } from "../base/browser/address.js";
+import { fill, h, keyedList } from "../base/browser/dom.js";
+import { bytes, count, pathOf } from "../base/browser/format.js";
+import { collectionPath, get } from "../base/service/api.js";
+import { may } from "../base/service/session.js";
+import { announce, follow, say, state, write } from "../base/service/store.js";
+import { badge, button, heading } from "../components/common/controls.js";
+import { ask } from "../components/common/dialogs.js";
+import { notice } from "../components/common/notices.js";
+import { thumbnail } from "../components/gallery/thumbnail.js";
+import { openViewer } from "../components/viewer/viewer.js";
 
 const PAGE = 30;
 const MOST_A_CALL = 2000;

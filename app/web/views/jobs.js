@@ -1,13 +1,13 @@
 // The latest jobs.
 
-import { h, prose } from "../base/dom.js";
-import { count, figure, percent, when } from "../base/format.js";
-import { Problem } from "../base/problems.js";
-import { may } from "../base/session.js";
-import { isOver, state } from "../base/store.js";
-import { badge, button, heading, liveTable, progress, table } from "../components/controls.js";
-import { tell } from "../components/dialogs.js";
-import { notice } from "../components/notices.js";
+import { h, prose } from "../base/browser/dom.js";
+import { count, figure, percent, when } from "../base/browser/format.js";
+import { Problem } from "../base/service/problems.js";
+import { may } from "../base/service/session.js";
+import { isOver, state } from "../base/service/store.js";
+import { badge, button, heading, liveTable, progress, table } from "../components/common/controls.js";
+import { tell } from "../components/common/dialogs.js";
+import { notice } from "../components/common/notices.js";
 
 /** @type {Record<string, string>} */
 const KINDS = { retrain: "Retraining of", import: "Import of", features: "Change of features to" };

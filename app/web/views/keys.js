@@ -1,12 +1,12 @@
 // Making and revoking keys.
 
-import { get, post } from "../base/api.js";
-import { fill, h } from "../base/dom.js";
-import { count, when } from "../base/format.js";
-import { announce, follow, refresh, say, state, write } from "../base/store.js";
-import { badge, button, field, heading, liveTable, select } from "../components/controls.js";
-import { ask, tell } from "../components/dialogs.js";
-import { notice } from "../components/notices.js";
+import { fill, h } from "../base/browser/dom.js";
+import { count, when } from "../base/browser/format.js";
+import { get, post } from "../base/service/api.js";
+import { announce, follow, refresh, say, state, write } from "../base/service/store.js";
+import { badge, button, field, heading, liveTable, select } from "../components/common/controls.js";
+import { ask, tell } from "../components/common/dialogs.js";
+import { notice } from "../components/common/notices.js";
 
 const KEYS = "v1/admin/keys";
 const ROLES = [

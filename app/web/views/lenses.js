@@ -1,13 +1,13 @@
 // A collection's lenses: their versions with held-out figures, retraining and rollback.
 
-import { adminPath, collectionPath, post } from "../base/api.js";
-import { h, keyedList } from "../base/dom.js";
-import { count, figure, when } from "../base/format.js";
-import { readFacets } from "../base/images.js";
-import { may } from "../base/session.js";
-import { isOver, lastJob, latest, lensesOf, refresh, say, watch, write } from "../base/store.js";
-import { badge, button, field, heading, iconButton, live, select, table } from "../components/controls.js";
-import { ask, textOf } from "../components/dialogs.js";
+import { h, keyedList } from "../base/browser/dom.js";
+import { count, figure, when } from "../base/browser/format.js";
+import { adminPath, collectionPath, post } from "../base/service/api.js";
+import { readFacets } from "../base/service/images.js";
+import { may } from "../base/service/session.js";
+import { isOver, lastJob, latest, lensesOf, refresh, say, watch, write } from "../base/service/store.js";
+import { badge, button, field, heading, iconButton, live, select, table } from "../components/common/controls.js";
+import { ask, textOf } from "../components/common/dialogs.js";
 import { nameField, nameIn } from "./collections.js";
 import { isInDoubt, outcome } from "./jobs.js";
 

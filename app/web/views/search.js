@@ -1,28 +1,28 @@
 // One search: its results, which the user marks, and the panel beside them.
 
-import { go, viewLink } from "../base/address.js";
-import { searchPath } from "../base/api.js";
-import { saveImages } from "../base/csv.js";
-import { h } from "../base/dom.js";
-import { count, figure } from "../base/format.js";
-import { lookUp } from "../base/images.js";
-import { isTyping } from "../base/input.js";
-import { openMarks } from "../base/marks.js";
-import { hasStatus } from "../base/problems.js";
-import { chooseLens } from "../base/query.js";
-import { Ranking } from "../base/ranking.js";
-import { Recent } from "../base/recent.js";
-import { hasPictures, nounOf } from "../base/session.js";
-import { keepLoading, latest, state, watch, write } from "../base/store.js";
-import { button, heading, live } from "../components/controls.js";
-import { ask } from "../components/dialogs.js";
-import { filterButton } from "../components/facets.js";
-import { filterChips, isFiltering, nothingPasses } from "../components/filters.js";
-import { notice } from "../components/notices.js";
-import { panel } from "../components/panel.js";
-import { describeQuery } from "../components/query.js";
-import { Results } from "../components/results.js";
-import { openViewer } from "../components/viewer.js";
+import { go, viewLink } from "../base/browser/address.js";
+import { saveImages } from "../base/browser/csv.js";
+import { h } from "../base/browser/dom.js";
+import { count, figure } from "../base/browser/format.js";
+import { isTyping } from "../base/browser/input.js";
+import { Recent } from "../base/browser/recent.js";
+import { openMarks } from "../base/search/marks.js";
+import { chooseLens } from "../base/search/query.js";
+import { Ranking } from "../base/search/ranking.js";
+import { searchPath } from "../base/service/api.js";
+import { lookUp } from "../base/service/images.js";
+import { hasStatus } from "../base/service/problems.js";
+import { hasPictures, nounOf } from "../base/service/session.js";
+import { keepLoading, latest, state, watch, write } from "../base/service/store.js";
+import { filterButton } from "../components/collection/facets.js";
+import { filterChips, isFiltering, nothingPasses } from "../components/collection/filters.js";
+import { button, heading, live } from "../components/common/controls.js";
+import { ask } from "../components/common/dialogs.js";
+import { notice } from "../components/common/notices.js";
+import { panel } from "../components/search/panel.js";
+import { describeQuery } from "../components/search/query.js";
+import { Results } from "../components/search/results.js";
+import { openViewer } from "../components/viewer/viewer.js";
 
 const EXPORTED = 1000;
 

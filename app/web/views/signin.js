@@ -1,11 +1,11 @@
 // Signing in with a key.
 
-import { fill, h, prose } from "../base/dom.js";
-import { expected, Problem } from "../base/problems.js";
-import { signIn } from "../base/session.js";
-import { refresh } from "../base/store.js";
-import { button, field } from "../components/controls.js";
-import { brand } from "../components/shell.js";
+import { fill, h, prose } from "../base/browser/dom.js";
+import { expected, Problem } from "../base/service/problems.js";
+import { signIn } from "../base/service/session.js";
+import { refresh } from "../base/service/store.js";
+import { button, field } from "../components/common/controls.js";
+import { brand } from "../components/shell/shell.js";
 
 /** @param {string | null} complaint Why the user has to sign in. */
 export function signInView(complaint) {

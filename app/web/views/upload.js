@@ -1,19 +1,19 @@
 // Adding pictures from this computer.
 
-import { link } from "../base/address.js";
-import { saveCsv } from "../base/csv.js";
-import { fill, h, keyedList } from "../base/dom.js";
-import { count, figure } from "../base/format.js";
-import { lookUp } from "../base/images.js";
-import { Problem } from "../base/problems.js";
-import { hasPictures, may } from "../base/session.js";
-import { announce, follow, latest, state, subscribe, watch } from "../base/store.js";
-import { enqueue, isUnfinished, retry, revise, stop, uploadsTo } from "../base/uploading.js";
-import { button, heading, pickFiles, progress, table } from "../components/controls.js";
-import { notice } from "../components/notices.js";
-import { thumbnail } from "../components/thumbnail.js";
+import { link } from "../base/browser/address.js";
+import { saveCsv } from "../base/browser/csv.js";
+import { fill, h, keyedList } from "../base/browser/dom.js";
+import { count, figure } from "../base/browser/format.js";
+import { lookUp } from "../base/service/images.js";
+import { Problem } from "../base/service/problems.js";
+import { hasPictures, may } from "../base/service/session.js";
+import { announce, follow, latest, state, subscribe, watch } from "../base/service/store.js";
+import { enqueue, isUnfinished, retry, revise, stop, uploadsTo } from "../base/service/uploading.js";
+import { button, heading, pickFiles, progress, table } from "../components/common/controls.js";
+import { notice } from "../components/common/notices.js";
+import { thumbnail } from "../components/gallery/thumbnail.js";
 
-/** @import { Upload } from "../base/uploading.js" */
+/** @import { Upload } from "../base/service/uploading.js" */
 
 const PICTURED = 24;
 const LISTED_AT_FIRST = 200;

@@ -18,5 +18,5 @@ def test_the_types_name_only_fields_that_the_api_has(sqlite_service):
 
 
 def test_an_upload_leaves_out_the_folders_that_an_import_does():
-    [listed] = re.findall(r"SYSTEM_NAMES = \[(.*?)\]", (WEB / "base/uploading.js").read_text(), re.S)
+    [listed] = re.findall(r"SYSTEM_NAMES = \[(.*?)\]", (WEB / "base/service/uploading.js").read_text(), re.S)
     assert {name.encode() for name in re.findall('"(.*?)"', listed)} == scan._SYSTEM_NAMES

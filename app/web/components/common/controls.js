@@ -1,7 +1,7 @@
 // Buttons, fields, tables and the like.
 
-import { fill, h, keyedList, prose } from "../base/dom.js";
-import { reporting, watch } from "../base/store.js";
+import { fill, h, keyedList, prose } from "../../base/browser/dom.js";
+import { reporting, watch } from "../../base/service/store.js";
 import { icon } from "./icons.js";
 
 /** @import { IconName } from "./icons.js" */

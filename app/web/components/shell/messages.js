@@ -1,11 +1,11 @@
 // What the page says over every view and dialog: an outage, unsaved marks, and the latest message.
 
-import { h, prose } from "../base/dom.js";
-import { count } from "../base/format.js";
-import { overdueMarks } from "../base/marks.js";
-import { say, state, watch } from "../base/store.js";
-import { iconButton, live } from "./controls.js";
-import { icon } from "./icons.js";
+import { h, prose } from "../../base/browser/dom.js";
+import { count } from "../../base/browser/format.js";
+import { overdueMarks } from "../../base/search/marks.js";
+import { say, state, watch } from "../../base/service/store.js";
+import { iconButton, live } from "../common/controls.js";
+import { icon } from "../common/icons.js";
 
 const MESSAGE_MS = 5000;
 

@@ -1,12 +1,12 @@
 // The form that adds a condition to the filter. It offers the collection's fields and values, with their counts.
 
-import { fill, h } from "../base/dom.js";
-import { asText, figure, visibly } from "../base/format.js";
-import { readFacets } from "../base/images.js";
-import { Problem } from "../base/problems.js";
-import { announce, keepLoading } from "../base/store.js";
-import { button, field, select } from "./controls.js";
-import { ask } from "./dialogs.js";
+import { fill, h } from "../../base/browser/dom.js";
+import { asText, figure, visibly } from "../../base/browser/format.js";
+import { readFacets } from "../../base/service/images.js";
+import { Problem } from "../../base/service/problems.js";
+import { announce, keepLoading } from "../../base/service/store.js";
+import { button, field, select } from "../common/controls.js";
+import { ask } from "../common/dialogs.js";
 import { addCondition, inFolder, TESTS } from "./filters.js";
 
 const OFFERED = 40;

@@ -1,7 +1,7 @@
 // What a view shows when it has nothing, is loading, or has failed.
 
-import { h, prose } from "../base/dom.js";
-import { state, subscribe } from "../base/store.js";
+import { h, prose } from "../../base/browser/dom.js";
+import { state, subscribe } from "../../base/service/store.js";
 import { button } from "./controls.js";
 import { icon } from "./icons.js";
 
@@ -13,7 +13,7 @@ export function notice(symbol, title, text, ...actions) {
 
 /**
  * Make the notice for a failed load. After a transient problem it calls `retry` unasked, once the service answers.
- * @param {import("../base/problems.js").Problem} problem @param {AbortSignal} signal @param {() => unknown} retry
+ * @param {import("../../base/service/problems.js").Problem} problem @param {AbortSignal} signal @param {() => unknown} retry
  * @param {Child[]} actions
  */
 export function failure(problem, signal, retry, ...actions) {

@@ -1,12 +1,12 @@
 // The bar at the top: words, a picture or both, and the lens to search through.
 
-import { fill, h } from "../base/dom.js";
-import { chooseLens, lensOf, startSearch } from "../base/query.js";
-import { hasPictures } from "../base/session.js";
-import { currentCollection, lensesOf, reporting, watch } from "../base/store.js";
-import { button, iconButton, pickFiles, select } from "./controls.js";
-import { offerWords } from "./features.js";
-import { icon } from "./icons.js";
+import { fill, h } from "../../base/browser/dom.js";
+import { chooseLens, lensOf, startSearch } from "../../base/search/query.js";
+import { hasPictures } from "../../base/service/session.js";
+import { currentCollection, lensesOf, reporting, watch } from "../../base/service/store.js";
+import { offerWords } from "../collection/features.js";
+import { button, iconButton, pickFiles, select } from "../common/controls.js";
+import { icon } from "../common/icons.js";
 
 /**
  * The query of the search that is shown.

@@ -1,13 +1,13 @@
 // The grid of a search, ranked again whenever the stored marks, the collection or the lens change.
 
-import { listImages, lookUp } from "../base/images.js";
-import { untilQuiet } from "../base/input.js";
-import { PAGE } from "../base/ranking.js";
-import { announce, keepLoading, latest, lensesOf } from "../base/store.js";
-import { isFiltering } from "./filters.js";
-import { Grid } from "./grid.js";
+import { untilQuiet } from "../../base/browser/input.js";
+import { PAGE } from "../../base/search/ranking.js";
+import { listImages, lookUp } from "../../base/service/images.js";
+import { announce, keepLoading, latest, lensesOf } from "../../base/service/store.js";
+import { isFiltering } from "../collection/filters.js";
+import { Grid } from "../gallery/grid.js";
 
-/** @import { Ranking } from "../base/ranking.js" */
+/** @import { Ranking } from "../../base/search/ranking.js" */
 
 export class Results {
   /** How many images pass the filter. */

@@ -1,10 +1,10 @@
 // The one queue of marks. It holds each mark until the service has stored it: across views, outages and reloads.
 
-import { get, post, searchPath } from "./api.js";
-import { count } from "./format.js";
-import { ApiError, expected } from "./problems.js";
-import { Recent, recall, remember } from "./recent.js";
-import { announce, say, state, watch } from "./store.js";
+import { count } from "../browser/format.js";
+import { Recent, recall, remember } from "../browser/recent.js";
+import { get, post, searchPath } from "../service/api.js";
+import { ApiError, expected } from "../service/problems.js";
+import { announce, say, state, watch } from "../service/store.js";
 
 const OVERDUE_MS = 1000;
 

@@ -1,13 +1,13 @@
 // A search's query, as the panel, the search bar and the viewer show it.
 
-import { enterViewer, leaveViewer } from "../base/address.js";
-import { download, searchPath } from "../base/api.js";
-import { h } from "../base/dom.js";
-import { uploadedFiles } from "../base/query.js";
-import { hasPictures } from "../base/session.js";
-import { openUpload } from "./stage.js";
-import { picture, thumbnail } from "./thumbnail.js";
-import { openViewer } from "./viewer.js";
+import { enterViewer, leaveViewer } from "../../base/browser/address.js";
+import { h } from "../../base/browser/dom.js";
+import { uploadedFiles } from "../../base/search/query.js";
+import { download, searchPath } from "../../base/service/api.js";
+import { hasPictures } from "../../base/service/session.js";
+import { picture, thumbnail } from "../gallery/thumbnail.js";
+import { openUpload } from "../viewer/stage.js";
+import { openViewer } from "../viewer/viewer.js";
 
 /** @param {CollectionInfo} collection @param {SearchInfo} search */
 export function describeQuery(collection, search) {

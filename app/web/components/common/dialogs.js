@@ -1,9 +1,9 @@
 // Modal dialogs. The browser keeps the focus inside, closes them on Escape and hands the focus back.
 
-import { fill, h, prose } from "../base/dom.js";
-import { hold } from "../base/input.js";
-import { expected } from "../base/problems.js";
-import { announce, state, watch } from "../base/store.js";
+import { fill, h, prose } from "../../base/browser/dom.js";
+import { hold } from "../../base/browser/input.js";
+import { expected } from "../../base/service/problems.js";
+import { announce, state, watch } from "../../base/service/store.js";
 import { button, facts, live } from "./controls.js";
 
 /** Open a dialog. `signal` aborts when it has closed. @param {string} kind @param {string} label */

@@ -1,9 +1,9 @@
 // Starting a search, and the lens that it goes through.
 
-import { go, here } from "./address.js";
-import { collectionPath, post } from "./api.js";
-import { Recent, recall, remember } from "./recent.js";
-import { announce, lensesOf } from "./store.js";
+import { go, here } from "../browser/address.js";
+import { Recent, recall, remember } from "../browser/recent.js";
+import { collectionPath, post } from "../service/api.js";
+import { announce, lensesOf } from "../service/store.js";
 
 /** The uploaded file of each search, since the service keeps only a small, cropped copy. @type {Recent<Blob>} */
 export const uploadedFiles = new Recent();

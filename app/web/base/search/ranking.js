@@ -1,7 +1,7 @@
 // A search's results, by the marks that the service has stored.
 
-import { collectionPath, post } from "./api.js";
-import { hasStatus } from "./problems.js";
+import { collectionPath, post } from "../service/api.js";
+import { hasStatus } from "../service/problems.js";
 
 export const PAGE = 60;
 const MOST_A_CALL = 300;

@@ -1,14 +1,14 @@
 // An image's fields in the viewer, and what can be done with the image.
 
-import { h } from "../base/dom.js";
-import { bytes, fieldsOf, nameOf, pathOf, visibly } from "../base/format.js";
-import { may } from "../base/session.js";
-import { state } from "../base/store.js";
-import { button, facts } from "./controls.js";
-import { askToDelete, askToEdit } from "./editing.js";
-import { addCondition, inFolder } from "./filters.js";
-import { icon } from "./icons.js";
-import { pictureAddress } from "./thumbnail.js";
+import { h } from "../../base/browser/dom.js";
+import { bytes, fieldsOf, nameOf, pathOf, visibly } from "../../base/browser/format.js";
+import { may } from "../../base/service/session.js";
+import { state } from "../../base/service/store.js";
+import { askToDelete, askToEdit } from "../collection/editing.js";
+import { addCondition, inFolder } from "../collection/filters.js";
+import { button, facts } from "../common/controls.js";
+import { icon } from "../common/icons.js";
+import { pictureAddress } from "../gallery/thumbnail.js";
 
 const IN_SIZE = ["width", "height", "format", "file_size"];
 

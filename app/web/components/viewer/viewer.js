@@ -1,22 +1,22 @@
 // One stored image, large: its marks, why it matched, and its details.
 
-import { amend, here } from "../base/address.js";
-import { get, imagePath } from "../base/api.js";
-import { fill, h } from "../base/dom.js";
-import { nameOf } from "../base/format.js";
-import { shortcut } from "../base/input.js";
-import { hasStatus } from "../base/problems.js";
-import { hasPictures } from "../base/session.js";
-import { announce, keepLoading, latest, say, state, watch } from "../base/store.js";
-import { button, iconButton } from "./controls.js";
+import { amend, here } from "../../base/browser/address.js";
+import { fill, h } from "../../base/browser/dom.js";
+import { nameOf } from "../../base/browser/format.js";
+import { shortcut } from "../../base/browser/input.js";
+import { get, imagePath } from "../../base/service/api.js";
+import { hasStatus } from "../../base/service/problems.js";
+import { hasPictures } from "../../base/service/session.js";
+import { announce, keepLoading, latest, say, state, watch } from "../../base/service/store.js";
+import { button, iconButton } from "../common/controls.js";
+import { pictureAddress, thumbnail } from "../gallery/thumbnail.js";
+import { explanationBars } from "../search/why.js";
 import { details } from "./details.js";
 import { Stage } from "./stage.js";
-import { pictureAddress, thumbnail } from "./thumbnail.js";
-import { explanationBars } from "./why.js";
 
 /**
  * @typedef {object} Context
- * @property {import("./grid.js").Grid} [grid] To step through, to mark in and to filter.
+ * @property {import("../gallery/grid.js").Grid} [grid] To step through, to mark in and to filter.
  * @property {Query} [query] What a search from here also has.
  */
 

@@ -1,14 +1,14 @@
 // Choosing a collection's features, and turning on search by words.
 
-import { go } from "../base/address.js";
-import { adminPath } from "../base/api.js";
-import { fill, h } from "../base/dom.js";
-import { count, percent } from "../base/format.js";
-import { Problem } from "../base/problems.js";
-import { may } from "../base/session.js";
-import { exists, isOver, lastJob, latest, write } from "../base/store.js";
-import { field, select } from "./controls.js";
-import { ask, textOf } from "./dialogs.js";
+import { go } from "../../base/browser/address.js";
+import { fill, h } from "../../base/browser/dom.js";
+import { count, percent } from "../../base/browser/format.js";
+import { adminPath } from "../../base/service/api.js";
+import { Problem } from "../../base/service/problems.js";
+import { may } from "../../base/service/session.js";
+import { exists, isOver, lastJob, latest, write } from "../../base/service/store.js";
+import { field, select } from "../common/controls.js";
+import { ask, textOf } from "../common/dialogs.js";
 
 const FEATURES = [
   ["dinov2", "dinov2: photos, by example"],

@@ -1,10 +1,10 @@
 // The grid of pictures: endless scrolling, the keyboard, and changes that keep the user's place.
 
-import { arrange, fill, h } from "../base/dom.js";
-import { hold, shortcut, usesKeyboard } from "../base/input.js";
-import { expected } from "../base/problems.js";
-import { announce, watch } from "../base/store.js";
-import { failure, loading } from "./notices.js";
+import { arrange, fill, h } from "../../base/browser/dom.js";
+import { hold, shortcut, usesKeyboard } from "../../base/browser/input.js";
+import { expected } from "../../base/service/problems.js";
+import { announce, watch } from "../../base/service/store.js";
+import { failure, loading } from "../common/notices.js";
 import { Selection } from "./selection.js";
 import { Tile } from "./tile.js";
 
@@ -16,7 +16,7 @@ const LOOKAHEAD_PX = 900;
  * @property {() => boolean} hasMore
  * @property {() => Promise<Shown[]>} more
  * @property {() => Promise<string[]>} allIds What "Select all" selects.
- * @property {import("../base/marks.js").Marks} [marks] In a search.
+ * @property {import("../../base/search/marks.js").Marks} [marks] In a search.
  */
 
 export class Grid {

@@ -1,13 +1,13 @@
 // Selecting many of a grid's pictures, to edit, delete or export them.
 
-import { saveImages } from "../base/csv.js";
-import { h } from "../base/dom.js";
-import { figure } from "../base/format.js";
-import { lookUp } from "../base/images.js";
-import { may } from "../base/session.js";
-import { announce, keepLoading, latest, watch } from "../base/store.js";
-import { button } from "./controls.js";
-import { askToDelete, askToEditMany } from "./editing.js";
+import { saveImages } from "../../base/browser/csv.js";
+import { h } from "../../base/browser/dom.js";
+import { figure } from "../../base/browser/format.js";
+import { lookUp } from "../../base/service/images.js";
+import { may } from "../../base/service/session.js";
+import { announce, keepLoading, latest, watch } from "../../base/service/store.js";
+import { askToDelete, askToEditMany } from "../collection/editing.js";
+import { button } from "../common/controls.js";
 
 export class Selection {
   isOn = false;

@@ -1,10 +1,10 @@
 // The filter as chips. It lives in the address.
 
-import { go, here } from "../base/address.js";
-import { h } from "../base/dom.js";
-import { isObject, visibly } from "../base/format.js";
-import { button, iconButton } from "./controls.js";
-import { notice } from "./notices.js";
+import { go, here } from "../../base/browser/address.js";
+import { h } from "../../base/browser/dom.js";
+import { isObject, visibly } from "../../base/browser/format.js";
+import { button, iconButton } from "../common/controls.js";
+import { notice } from "../common/notices.js";
 
 export const TESTS = { in: "is", not_in: "is not", prefix: "starts with", gte: "is at least", lte: "is at most" };
 /** @type {Record<string, string>} */

@@ -1,6 +1,6 @@
 // A picture on which a box can be dragged, or moved and sized with the arrow keys.
 
-import { h } from "../base/dom.js";
+import { h } from "../../base/browser/dom.js";
 
 const SMALLEST = 0.03;
 /** @type {(value: number, low: number, high: number) => number} */

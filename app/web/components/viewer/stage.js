@@ -1,11 +1,11 @@
 // The viewer's frame: a stage for a picture, and the buttons that search by it or by a region of it.
 
-import { leaveViewer } from "../base/address.js";
-import { fill, h } from "../base/dom.js";
-import { Problem } from "../base/problems.js";
-import { startSearch } from "../base/query.js";
-import { button, iconButton } from "./controls.js";
-import { openDialog, problemLine } from "./dialogs.js";
+import { leaveViewer } from "../../base/browser/address.js";
+import { fill, h } from "../../base/browser/dom.js";
+import { startSearch } from "../../base/search/query.js";
+import { Problem } from "../../base/service/problems.js";
+import { button, iconButton } from "../common/controls.js";
+import { openDialog, problemLine } from "../common/dialogs.js";
 import { Region } from "./region.js";
 
 export class Stage {

@@ -1,13 +1,13 @@
 // The dialogs that edit the metadata of images, and delete images.
 
-import { h } from "../base/dom.js";
-import { asText, count, nameOf } from "../base/format.js";
-import { changeImages, readFacets } from "../base/images.js";
-import { Problem } from "../base/problems.js";
-import { nounOf } from "../base/session.js";
-import { say } from "../base/store.js";
-import { button, iconButton, select } from "./controls.js";
-import { ask } from "./dialogs.js";
+import { h } from "../../base/browser/dom.js";
+import { asText, count, nameOf } from "../../base/browser/format.js";
+import { changeImages, readFacets } from "../../base/service/images.js";
+import { Problem } from "../../base/service/problems.js";
+import { nounOf } from "../../base/service/session.js";
+import { say } from "../../base/service/store.js";
+import { button, iconButton, select } from "../common/controls.js";
+import { ask } from "../common/dialogs.js";
 
 const KINDS = { text: "Text", number: "Number", json: "JSON", remove: "Remove" };
 

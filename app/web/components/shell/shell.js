@@ -1,15 +1,15 @@
 // What surrounds every view: the navigation and the search bar.
 
-import { go, link } from "../base/address.js";
-import { fill, h } from "../base/dom.js";
-import { cancelSearch } from "../base/query.js";
-import { hasPictures, may, signOut } from "../base/session.js";
-import { announce, currentCollection, state, watch } from "../base/store.js";
-import { switchTheme } from "../base/theme.js";
-import { button, iconButton, select } from "./controls.js";
-import { showShortcuts } from "./dialogs.js";
-import { icon } from "./icons.js";
-import { SearchBar } from "./searchbar.js";
+import { go, link } from "../../base/browser/address.js";
+import { fill, h } from "../../base/browser/dom.js";
+import { switchTheme } from "../../base/browser/theme.js";
+import { cancelSearch } from "../../base/search/query.js";
+import { hasPictures, may, signOut } from "../../base/service/session.js";
+import { announce, currentCollection, state, watch } from "../../base/service/store.js";
+import { button, iconButton, select } from "../common/controls.js";
+import { showShortcuts } from "../common/dialogs.js";
+import { icon } from "../common/icons.js";
+import { SearchBar } from "../search/searchbar.js";
 
 export const brand = () => [h("img", { src: "web/icon.svg", alt: "", width: 30, height: 30 }), "likelens"];
 
@@ -71,7 +71,7 @@ export class Shell {
       cancelSearch();
       this.#open(false);
     };
-    /** @param {string} view @param {import("./icons.js").IconName} symbol @param {string} label */
+    /** @param {string} view @param {import("../common/icons.js").IconName} symbol @param {string} label */
     const item = (view, symbol, label) => {
       const href = link({ view, collection: collection?.name });
       return (

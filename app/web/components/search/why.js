@@ -1,8 +1,8 @@
 // Bars for what a search has learned, and for what made one result's score.
 
-import { h } from "../base/dom.js";
-import { percent } from "../base/format.js";
-import { thumbnail } from "./thumbnail.js";
+import { h } from "../../base/browser/dom.js";
+import { percent } from "../../base/browser/format.js";
+import { thumbnail } from "../gallery/thumbnail.js";
 
 /** Users think of colour, not of four ways to measure it, so feature groups are shown by family. @type {[RegExp, string][]} */
 const FAMILIES = [

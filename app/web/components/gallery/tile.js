@@ -1,11 +1,11 @@
 // One image in a grid, with its buttons.
 
-import { enterViewer } from "../base/address.js";
-import { h } from "../base/dom.js";
-import { nameOf, pathOf } from "../base/format.js";
-import { startSearch } from "../base/query.js";
-import { iconButton } from "./controls.js";
-import { icon } from "./icons.js";
+import { enterViewer } from "../../base/browser/address.js";
+import { h } from "../../base/browser/dom.js";
+import { nameOf, pathOf } from "../../base/browser/format.js";
+import { startSearch } from "../../base/search/query.js";
+import { iconButton } from "../common/controls.js";
+import { icon } from "../common/icons.js";
 import { pictureAddress, thumbnail } from "./thumbnail.js";
 
 export class Tile {
@@ -21,7 +21,7 @@ export class Tile {
     this.opener = h("button.open", { type: "button", tabindex: -1 }, thumbnail(collection, image));
     this.opener.onclick = (event) =>
       selection.isOn ? selection.toggle(id, event.shiftKey) : enterViewer({ image: id });
-    /** @param {import("./icons.js").IconName} symbol @param {string} label @param {() => unknown} onclick */
+    /** @param {import("../common/icons.js").IconName} symbol @param {string} label @param {() => unknown} onclick */
     const action = (symbol, label, onclick) => iconButton(symbol, label, onclick, { tabindex: -1 });
     this.yes = marks && action("yes", "Relevant", () => marks.toggle(id, "relevant"));
     this.no = marks && action("no", "Irrelevant", () => marks.toggle(id, "irrelevant"));

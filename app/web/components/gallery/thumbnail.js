@@ -1,9 +1,9 @@
 // A small picture of an image, or a stand-in where there is none.
 
-import { imagePath } from "../base/api.js";
-import { h } from "../base/dom.js";
-import { hasPictures } from "../base/session.js";
-import { state, watch } from "../base/store.js";
+import { h } from "../../base/browser/dom.js";
+import { imagePath } from "../../base/service/api.js";
+import { hasPictures } from "../../base/service/session.js";
+import { state, watch } from "../../base/service/store.js";
 
 /** A blip that the store did not notice gets this many more attempts. */
 const RETRIES = 2;

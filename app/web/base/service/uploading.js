@@ -1,7 +1,7 @@
 // The queue of uploads. It carries on while the user looks at other views, and waits out an outage.
 
+import { count } from "../browser/format.js";
 import { collectionPath, send } from "./api.js";
-import { count } from "./format.js";
 import { expected, hasStatus } from "./problems.js";
 import { announce, exists, refresh, say, state, watch } from "./store.js";
 

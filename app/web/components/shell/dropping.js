@@ -1,12 +1,12 @@
 // Dropped and pasted files. They are searched by, except in the upload view.
 
-import { here } from "../base/address.js";
-import { Problem } from "../base/problems.js";
-import { hasPictures } from "../base/session.js";
-import { currentCollection, reporting } from "../base/store.js";
-import { droppedFiles, enqueue } from "../base/uploading.js";
+import { here } from "../../base/browser/address.js";
+import { Problem } from "../../base/service/problems.js";
+import { hasPictures } from "../../base/service/session.js";
+import { currentCollection, reporting } from "../../base/service/store.js";
+import { droppedFiles, enqueue } from "../../base/service/uploading.js";
 
-/** @param {import("./searchbar.js").SearchBar} searchBar */
+/** @param {import("../search/searchbar.js").SearchBar} searchBar */
 export function listenForFiles(searchBar) {
   /** @param {Event} event @param {DataTransfer | null} transfer */
   async function receive(event, transfer) {

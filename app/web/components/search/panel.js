@@ -1,16 +1,16 @@
 // Beside a search's results: its query, its marks, and what has been learned from them.
 
-import { enterViewer } from "../base/address.js";
-import { fill, h, keyedList } from "../base/dom.js";
-import { count, pathOf } from "../base/format.js";
-import { watch } from "../base/store.js";
-import { button, iconButton, live } from "./controls.js";
-import { icon } from "./icons.js";
-import { thumbnail } from "./thumbnail.js";
+import { enterViewer } from "../../base/browser/address.js";
+import { fill, h, keyedList } from "../../base/browser/dom.js";
+import { count, pathOf } from "../../base/browser/format.js";
+import { watch } from "../../base/service/store.js";
+import { button, iconButton, live } from "../common/controls.js";
+import { icon } from "../common/icons.js";
+import { thumbnail } from "../gallery/thumbnail.js";
 import { learnedBars } from "./why.js";
 
-/** @import { Marks } from "../base/marks.js" */
-/** @import { Ranking } from "../base/ranking.js" */
+/** @import { Marks } from "../../base/search/marks.js" */
+/** @import { Ranking } from "../../base/search/ranking.js" */
 
 const TITLES = { relevant: "Relevant", irrelevant: "Irrelevant" };
 
