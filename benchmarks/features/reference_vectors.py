@@ -52,7 +52,7 @@ def main():
         groups = dinov2_groups(model, given["pixel_values"])
         vectors |= {f"dinov2/{group}/{name}": vector for group, vector in groups.items()}
 
-    model, processor = load(siglip.WEIGHTS)
+    model, processor = load(siglip.SIGLIP.weights)
     for name, picture in pictures.items():
         vectors[f"siglip/{name}"] = model.vision_model(
             **processor(images=picture, return_tensors="pt")

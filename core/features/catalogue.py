@@ -2,12 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from likelens.core.arrays import Vector
 from likelens.core.errors import BadInput
 from likelens.core.features import classic, shape
 from likelens.core.features.extractor import Extractor, ModelOptions
-from likelens.core.features.models import dinov2, own_model, siglip
+from likelens.core.features.models import dinov2, own_model, siglip, siglip_text
 from likelens.core.features.models.weights import HubFile
 from likelens.core.layout import Layout
 
@@ -32,9 +33,22 @@ class FeatureSet:
     """Of the weights, as an SPDX identifier."""
 
 
+def _siglip_set(model: siglip.Model, download_megabytes: int) -> FeatureSet:
+    return FeatureSet(
+        model.name,
+        model.layout,
+        partial(siglip.open_extractor, model),
+        partial(siglip_text.open_text_encoder, model),
+        source=model.weights,
+        download_megabytes=download_megabytes,
+        licence="Apache-2.0",
+    )
+
+
 FEATURE_SETS = {
     each.name: each
     for each in (
+        _siglip_set(siglip.SIGLIP2, 1505),
         FeatureSet(
             "dinov2",
             dinov2.LAYOUT,
@@ -43,15 +57,7 @@ FEATURE_SETS = {
             download_megabytes=88,
             licence="Apache-2.0",
         ),
-        FeatureSet(
-            "siglip",
-            siglip.LAYOUT,
-            siglip.open_extractor,
-            siglip.open_text_encoder,
-            source=siglip.WEIGHTS,
-            download_megabytes=815,
-            licence="Apache-2.0",
-        ),
+        _siglip_set(siglip.SIGLIP, 815),
         FeatureSet(
             "classic", classic.LAYOUT, lambda _: Extractor(classic.LAYOUT, classic.SIDE, classic.extract)
         ),

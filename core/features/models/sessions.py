@@ -40,7 +40,14 @@ def cached_session(name: str, build: Callable[[bool], bytes], options: ModelOpti
 
     _require(options.providers, onnxruntime.get_available_providers())
     int8 = options.providers[:1] == (CPU,)
-    path = options.cache_dir / f"{name}-{'int8' if int8 else 'float32'}.onnx"
+    file = f"{name}-{'int8' if int8 else 'float32'}.onnx"
+    path = cached_file(file, lambda target: target.write_bytes(build(int8)), options)
+    return open_session(path, options.providers)
+
+
+def cached_file(name: str, write: Callable[[Path], object], options: ModelOptions) -> Path:
+    """Return a file of the cache folder, first having it written if it is missing or damaged."""
+    path = options.cache_dir / name
     if not _is_intact(path):
         from filelock import FileLock
 
@@ -49,7 +56,7 @@ def cached_session(name: str, build: Callable[[bool], bytes], options: ModelOpti
             with FileLock(path.with_suffix(".lock")):
                 if not _is_intact(path):
                     unfinished = path.with_suffix(".part")
-                    unfinished.write_bytes(build(int8))
+                    write(unfinished)
                     path.with_suffix(".sha256").write_text(sha256_of(unfinished))
                     unfinished.replace(path)
         except OSError as error:
@@ -57,7 +64,7 @@ def cached_session(name: str, build: Callable[[bool], bytes], options: ModelOpti
                 f"Could not build the model in the cache folder ({error.strerror}). "
                 "Make sure that the folder can be written to and has room."
             ) from error
-    return open_session(path, options.providers)
+    return path
 
 
 def _is_intact(path: Path) -> bool:

@@ -41,17 +41,16 @@ def build_image_tower(weights: Weights, side: int, int8: bool) -> bytes:
 
 
 def build_text_tower(weights: Weights, length: int, int8: bool) -> bytes:
-    """Build the graph from int64 "words" (1, length), padded at the end, to the embedding."""
+    """Build the graph from the "tokens" (1, length, width) of a padded text to its embedding."""
     graph = Graph(int8=int8, heads=_HEADS, activation="FastGelu", outlier_tokens=True)
-    table = weights["text_model.embeddings.token_embedding.weight"]
-    tokens = graph.op("Gather", table, "words")
-    tokens = graph.op("Add", tokens, weights["text_model.embeddings.position_embedding.weight"])
+    positions = weights["text_model.embeddings.position_embedding.weight"]
+    tokens = graph.op("Add", "tokens", positions)
     for number in range(_BLOCKS):
         block = _block(weights, "text_model", number)
         tokens = graph.block(tokens, block, only=length - 1 if number == _BLOCKS - 1 else None)
     tokens = graph.norm(tokens, Affine.named(weights, "text_model.final_layer_norm"))
     embedding = graph.float_linear(tokens, Affine.named(weights, "text_model.head"))
-    return graph.finish("words", np.int64, (1, length), [embedding])
+    return graph.finish("tokens", np.float32, (1, *positions.shape), [embedding])
 
 
 def _block(weights: Weights, tower: str, number: int) -> Block:

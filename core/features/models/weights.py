@@ -48,10 +48,11 @@ def locate(wanted: HubFile, options: ModelOptions) -> Path:
     raise Unavailable(_failed(wanted, "it arrived with the wrong checksum"))
 
 
-def read_weights(wanted: HubFile, options: ModelOptions, prefix: str = "") -> Weights:
-    """Read the arrays whose names start with `prefix`."""
+def read_weights(wanted: HubFile, options: ModelOptions, prefix: str = "", *, without: str = "") -> Weights:
+    """Read the arrays whose names start with `prefix`, except the one called `without`."""
     with safe_open(locate(wanted, options), "numpy") as file:
-        return {name: file.get_tensor(name) for name in file.offset_keys() if name.startswith(prefix)}
+        names = [name for name in file.offset_keys() if name.startswith(prefix) and name != without]
+        return {name: file.get_tensor(name) for name in names}
 
 
 def sha256_of(path: Path) -> str:
