@@ -37,6 +37,10 @@ METADATA_BYTES = 64 * 1024
 METADATA_DEPTH = 16
 """Nesting of metadata."""
 FILTER_FIELDS = 64
-"""Fields in a filter."""
+"""Different fields in a filter."""
+FILTER_ENTRIES = 256
+"""Entries in a filter and in all the filters of its `$or` and `$and`."""
+FILTER_DEPTH = 8
+"""Nesting of `$or` and `$and`."""
 FILTER_VALUES = 50_000
 """Values in a filter's lists."""

@@ -1,7 +1,6 @@
 """Reading images from the database into segments."""
 
 import io
-import zlib
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
@@ -9,7 +8,7 @@ from typing import BinaryIO
 import numpy as np
 import orjson
 
-from likelens.app.index.segment import Segment
+from likelens.app.index.segment import Segment, sample_hashes
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.images import to_matrix
@@ -31,15 +30,15 @@ def copy_images(
     keys, numbers, sample_hash, lengths = array("q"), array("q"), array("I"), array("q", [0])
 
     def unpack_batch(batch: Sequence[IndexRow]) -> Matrix:
-        batch_keys, batch_numbers, ids, metadata, file_info, vectors = zip(*batch, strict=True)
+        batch_keys, batch_numbers, ids, metadata, file_info, added, vectors = zip(*batch, strict=True)
         quoted = list(map(orjson.dumps, ids))
         records = [
-            b"[%b,%b,%b]," % (id, fields.encode(), known.encode())
-            for id, fields, known in zip(quoted, metadata, file_info, strict=True)
+            b"[%b,%b,%b,%b]," % (id, fields.encode(), known.encode(), orjson.dumps(time))
+            for id, fields, known, time in zip(quoted, metadata, file_info, added, strict=True)
         ]
         keys.extend(batch_keys)
         numbers.extend(batch_numbers)
-        sample_hash.extend(map(zlib.crc32, quoted))
+        sample_hash.frombytes(sample_hashes(quoted).tobytes())
         lengths.extend(map(len, records))
         text.write(b"".join(records))
         return to_matrix(vectors, len(vectors[0]) // 4)
@@ -50,11 +49,10 @@ def copy_images(
         blocks = on_all_cores(prepare, blocks, 2) if in_parallel else map(prepare, blocks)
     for block in blocks:
         rows.write(block.data)
-    mixed = np.asarray(sample_hash) * np.uint32(2654435761)  # a CRC alone keeps patterns of numbered ids
     return {
         "keys": np.asarray(keys),
         "changes": np.asarray(numbers),
-        "sample_hash": mixed,
+        "sample_hash": np.asarray(sample_hash),
         "offsets": np.cumsum(lengths),
     }
 

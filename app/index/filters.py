@@ -1,38 +1,40 @@
-"""Filters on metadata, and the columns that answer them without reading every image."""
+"""Filters: their parts, and parsing them from what the API takes."""
 
+import calendar
 import math
 import operator
 import re
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import numpy as np
 import orjson
 
 from likelens.app import limits
-from likelens.core.arrays import Mask, Vector
+from likelens.core.arrays import Indices
 from likelens.core.errors import BadInput, TooLarge
 
 Scalar: TypeAlias = str | int | float | bool | None
 
-_RANGES: dict[str, Callable[[Any, Any], Any]] = {
+RANGES: dict[str, Callable[[Any, Any], Any]] = {
     "gte": operator.ge,
     "lte": operator.le,
     "gt": operator.gt,
     "lt": operator.lt,
 }
-OPERATORS = ("in", "not_in", *_RANGES, "prefix")
-_DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
+OPERATORS = ("in", "not_in", *RANGES, "prefix", "contains")
+ID, ADDED = "$id", "$added"
+_NAMES = (ID, ADDED, "$or", "$and")
+DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([Tt ]\d|$)")
 
 
 @dataclass(frozen=True)
 class Condition:
-    """One test of one metadata field."""
+    """One test of one field."""
 
     field: str
     operator: str
@@ -44,13 +46,49 @@ class Condition:
     @property
     def instant(self) -> float | None:
         """The bound of a range in seconds since 1970, if it is a date with a time of day."""
-        if self.operator not in _RANGES or not isinstance(self.operand, str) or _DATE.fullmatch(self.operand):
+        if self.operator not in RANGES or not isinstance(self.operand, str) or DATE.fullmatch(self.operand):
             return None
-        return _instant(self.operand)
+        return instant_of(self.operand)
 
 
-Filter: TypeAlias = tuple[Condition, ...]
-"""Conditions that must all hold."""
+@dataclass(frozen=True)
+class AnyOf:
+    """Filters of which at least one must hold."""
+
+    filters: tuple["Filter", ...]
+
+
+@dataclass(frozen=True)
+class KeySet:
+    """The test that an image is one of these, or with `excluded` that it is none of them."""
+
+    packed: bytes = field(repr=False)
+    """The sorted keys, as bytes so that equal sets share what is cached."""
+    excluded: bool = False
+
+    @classmethod
+    def of(cls, keys: Indices, *, excluded: bool = False) -> Self:
+        """Make the test from image keys in any order."""
+        return cls(np.sort(keys, kind="stable").astype(np.int64).tobytes(), excluded)
+
+    @property
+    def keys(self) -> Indices:
+        return np.frombuffer(self.packed, np.int64)
+
+
+Clause: TypeAlias = Condition | AnyOf | KeySet
+Filter: TypeAlias = tuple[Clause, ...]
+"""Clauses that must all hold."""
+
+
+def conditions_in(clauses: Filter) -> Iterator[Condition]:
+    """Yield a filter's conditions, at any depth."""
+    for clause in clauses:
+        if isinstance(clause, Condition):
+            yield clause
+        elif isinstance(clause, AnyOf):
+            for branch in clause.filters:
+                yield from conditions_in(branch)
 
 
 def identity(value: Scalar) -> Hashable:
@@ -65,48 +103,7 @@ def group_of(value: Any) -> Hashable:
     return identity(value)
 
 
-def parse_filter(given: Mapping[str, Any] | None) -> Filter:
-    """Validate a filter as the API takes it, and turn it into conditions."""
-    if len(given or {}) > limits.FILTER_FIELDS:
-        raise TooLarge(f"A filter may name up to {limits.FILTER_FIELDS} fields.")
-    conditions = []
-    for field, wanted in (given or {}).items():
-        if isinstance(wanted, list):
-            raise BadInput(f'The filter on {field!r} is a list. For any of its values write {{"in": [...]}}.')
-        if wanted == {}:
-            raise BadInput(
-                f"The filter on {field!r} is empty. Give a value or one of {', '.join(OPERATORS)}."
-            )
-        tests = wanted if isinstance(wanted, dict) else {"in": [wanted]}
-        for name, value in tests.items():
-            if not (value is None and name in _RANGES):  # which leaves that end open
-                conditions.append(Condition(field, name, _operand(field, name, value)))
-    if sum(len(c.operand) for c in conditions if isinstance(c.operand, frozenset)) > limits.FILTER_VALUES:
-        raise TooLarge(f"A filter may list up to {limits.FILTER_VALUES:,} values.")
-    return tuple(conditions)
-
-
-def _operand(field: str, name: str, value: Any) -> Any:
-    if name in ("in", "not_in"):
-        if isinstance(value, list) and all(
-            v is None or isinstance(v, str | bool) or _is_number(v) for v in value
-        ):
-            return frozenset(map(identity, value))
-        expected = "a list of strings, finite numbers, booleans or nulls"
-    elif name in OPERATORS:
-        if isinstance(value, str) or (name != "prefix" and _is_number(value)):
-            return value
-        expected = "a string" if name == "prefix" else "a finite number or a string"
-    else:
-        raise BadInput(f"The filter on {field!r} uses {name!r}. It can use {', '.join(OPERATORS)}.")
-    raise BadInput(f"In the filter on {field!r}, {name!r} takes {expected}.")
-
-
-def _is_number(value: object) -> bool:
-    return (type(value) is float and math.isfinite(value)) or (type(value) is int and abs(value) < 2**63)
-
-
-def _instant(value: object) -> float | None:
+def instant_of(value: object) -> float | None:
     """Parse a time in ISO 8601 to seconds since 1970. One without an offset counts as UTC."""
     if isinstance(value, str) and _TIME.match(value):
         with suppress(ValueError):
@@ -115,54 +112,115 @@ def _instant(value: object) -> float | None:
     return None
 
 
-def fits_float(bound: object) -> bool:
-    """Tell whether a bound is a number that compares exactly as a float. A time in nanoseconds does not."""
-    return isinstance(bound, int | float) and abs(bound) < 2**53
+def parse_filter(given: Mapping[str, Any] | None) -> Filter:
+    """Validate a filter as the API takes it, and turn it into clauses."""
+    return _Parser().clauses(given, 0) if given else ()
 
 
-class Column:
-    """One field of many images, dictionary-encoded. A list counts as each of its values; a missing field is null."""
+@dataclass
+class _Parser:
+    """The parser of one filter, which refuses it as soon as it passes a limit."""
 
-    def __init__(self, values: Iterable[Any]) -> None:
-        self._codes: dict[Hashable, int] = {}
-        rows, codes = [], []
-        self._size = 0
-        for row, value in enumerate(values):
-            self._size += 1
-            for item in value if isinstance(value, list) else (value,):
-                if not isinstance(item, dict | list):
-                    rows.append(row)
-                    codes.append(self._codes.setdefault(identity(item), len(self._codes)))
-        self._rows, self._entries = np.array(rows, np.int32), np.array(codes, np.int32)
+    fields: set[str] = field(default_factory=set)
+    entries: int = 0
+    values: int = 0
 
-    def passing(self, condition: Condition) -> Mask:
-        """Return a mask of the images that meet the condition."""
-        found = np.zeros(self._size, bool)
-        found[self._rows[self._accepted(condition).take(self._entries)]] = True
-        return ~found if condition.operator == "not_in" else found
+    def clauses(self, given: Mapping[str, Any], depth: int) -> Filter:
+        self._count(len(given) or 1)
+        clauses: list[Clause] = []
+        for name, wanted in given.items():
+            if name == "$or":
+                clauses.append(AnyOf(self._branches(name, wanted, depth)))
+            elif name == "$and":
+                clauses += (clause for branch in self._branches(name, wanted, depth) for clause in branch)
+            elif name == ADDED:
+                clauses += map(self._on_added, self._conditions(name, wanted))
+            else:
+                clauses += self._conditions(name, wanted)
+        return tuple(clauses)
 
-    def _accepted(self, condition: Condition) -> Mask:
-        """Test each distinct value."""
-        operand = condition.operand
-        if isinstance(operand, frozenset):
-            accepted = np.zeros(len(self._codes), bool)
-            accepted[[self._codes[value] for value in operand if value in self._codes]] = True
-            return accepted
-        compare = _RANGES.get(condition.operator, str.startswith)
-        if fits_float(operand):
-            return np.asarray(compare(self._numbers, operand))
-        if (instant := condition.instant) is not None:
-            return np.asarray(compare(self._instants, instant))
-        if not isinstance(operand, str):
-            return np.array([isinstance(v, int | float) and compare(v, operand) for v in self._codes], bool)
-        # A date as a bound stands for its whole day or month: lte 2020-12-31 takes in that evening.
-        length = len(operand) if _DATE.fullmatch(operand) else None
-        return np.array([isinstance(v, str) and compare(v[:length], operand) for v in self._codes], bool)
+    def _count(self, entries: int) -> None:
+        self.entries += entries
+        if self.entries > limits.FILTER_ENTRIES:
+            raise TooLarge(
+                f"A filter may have up to {limits.FILTER_ENTRIES} entries, on up to {limits.FILTER_FIELDS} fields."
+            )
 
-    @cached_property
-    def _numbers(self) -> Vector:
-        return np.array([value if isinstance(value, int | float) else np.nan for value in self._codes], float)
+    def _branches(self, name: str, listed: Any, depth: int) -> tuple[Filter, ...]:
+        if not (isinstance(listed, list) and listed and all(isinstance(each, dict) for each in listed)):
+            raise BadInput(f'{name!r} takes a list of one or more filters, such as [{{"a": 1}}, {{"b": 2}}].')
+        if depth == limits.FILTER_DEPTH:
+            raise TooLarge(f"`$or` and `$and` may be nested up to {limits.FILTER_DEPTH} deep.")
+        return tuple(self.clauses(each, depth + 1) for each in listed)
 
-    @cached_property
-    def _instants(self) -> Vector:
-        return np.array(list(map(_instant, self._codes)), float)  # None becomes NaN
+    def _conditions(self, name: str, wanted: Any) -> Iterator[Condition]:
+        if name.startswith("$") and name not in _NAMES and not name.startswith("$$"):
+            raise BadInput(
+                f"A filter knows {', '.join(_NAMES)}, but not {name!r}. For a field of that name write {'$' + name!r}."
+            )
+        self.fields.add(name)
+        if len(self.fields) > limits.FILTER_FIELDS:
+            raise TooLarge(f"A filter may name up to {limits.FILTER_FIELDS} fields.")
+        if isinstance(wanted, list):
+            raise BadInput(f'The filter on {name!r} is a list. For any of its values write {{"in": [...]}}.')
+        if wanted == {}:
+            raise BadInput(f"The filter on {name!r} is empty. Give a value or one of {', '.join(OPERATORS)}.")
+        for test, value in (wanted if isinstance(wanted, dict) else {"in": [wanted]}).items():
+            self.values += len(value) if isinstance(value, list) else 0
+            if self.values > limits.FILTER_VALUES:
+                raise TooLarge(f"A filter may list up to {limits.FILTER_VALUES:,} values.")
+            if not (value is None and test in RANGES):  # which leaves that end open
+                yield Condition(name, test, _operand(name, test, value))
+
+    def _on_added(self, condition: Condition) -> Clause:
+        """Turn a condition on `$added` into ranges of seconds."""
+        test, operand = condition.operator, condition.operand
+        if test in RANGES:
+            return _added_bound(test, operand)
+        if test != "in" or not operand:
+            raise BadInput(f"The filter on {ADDED!r} takes a date, or {', '.join(RANGES)}.")
+        self._count(len(operand) - 1)
+        return AnyOf(tuple((_added_bound("gte", each), _added_bound("lte", each)) for each in operand))
+
+
+def _operand(name: str, test: str, value: Any) -> Any:
+    if test not in OPERATORS:
+        raise BadInput(
+            f"The filter on {name!r} uses {test!r}. It can use {', '.join(OPERATORS)}. "
+            f"A nested field is written with a dot, as in {name + '.field'!r}."
+        )
+    if test in ("in", "not_in"):
+        if isinstance(value, list) and all(
+            isinstance(v, str) or (name != ID and _is_plain(v)) for v in value
+        ):
+            return frozenset(map(identity, value))
+        expected = "a list of strings" + ("" if name == ID else ", finite numbers, booleans or nulls")
+    else:
+        takes_numbers = test in RANGES and name != ID
+        if isinstance(value, str) or (takes_numbers and _is_number(value)):
+            return value
+        expected = "a finite number or a string" if takes_numbers else "a string"
+    raise BadInput(f"In the filter on {name!r}, {test!r} takes {expected}.")
+
+
+def _added_bound(test: str, bound: Any) -> Condition:
+    """Make a range on `$added`. A day or a month, in UTC, stands for all of it."""
+    date = DATE.fullmatch(bound) if isinstance(bound, str) else None
+    seconds = bound if _is_number(bound) else instant_of(f"{bound}-01" if date and not date[1] else bound)
+    if seconds is None:
+        raise BadInput(
+            f"In the filter on {ADDED!r}, {bound!r} is no time. Write 2024-06, 2024-06-30, "
+            "2024-06-30T18:00+02:00 or seconds since 1970."
+        )
+    if date and test in ("lte", "gt"):
+        days = 1 if date[1] else calendar.monthrange(int(bound[:4]), int(bound[5:7]))[1]
+        return Condition(ADDED, "lt" if test == "lte" else "gte", seconds + 86_400 * days)
+    return Condition(ADDED, test, seconds)
+
+
+def _is_plain(value: object) -> bool:
+    return value is None or isinstance(value, bool) or _is_number(value)
+
+
+def _is_number(value: object) -> bool:
+    return (type(value) is float and math.isfinite(value)) or (type(value) is int and abs(value) < 2**63)

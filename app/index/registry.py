@@ -38,7 +38,7 @@ REFIT_AT_ONCE = 10_000
 _DRIFT = 0.25
 """A transform is outdated once this share of the vectors has been written or removed."""
 _QUIET_SECONDS = 120
-_FORMAT = 2
+_FORMAT = 3
 """Raise it when the index's files, or the rows that a search space prepares, change."""
 _GRACE_SECONDS = 300
 """An unused index this young is not pruned, as it may be about to go live."""

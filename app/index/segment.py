@@ -1,6 +1,7 @@
 """Segments: the immutable pieces that an index is made of."""
 
-from collections.abc import Sequence
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -11,7 +12,10 @@ from numpy.typing import NDArray
 
 from likelens.app import limits
 from likelens.app.cache import LruCache
-from likelens.app.index.filters import Column, Condition, Filter, group_of
+from likelens.app.index.columns import Column, evaluate
+from likelens.app.index.filters import ADDED, ID, Condition, Filter, group_of
+from likelens.app.storage.fields import escaped, field_value, flattened
+from likelens.app.storage.queries.images import ImageRow
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
 from likelens.core.learning.feedback.learner import Ranker
 from likelens.core.linalg import half_squared_norms
@@ -26,10 +30,40 @@ class Record(NamedTuple):
     id: str
     metadata: dict[str, Any]
     file_info: dict[str, Any] | None
+    added: float
+
+    @classmethod
+    def of(cls, row: ImageRow) -> "Record":
+        """Make the record of an image's row in the database."""
+        return cls(row.id, row.metadata, row.file_info, row.added)
 
     def get(self, name: str) -> Any:
-        """Look up a field as filters do: in the metadata, or else in the file info."""
-        return self.metadata[name] if name in self.metadata else (self.file_info or {}).get(name)
+        """Look up a field by the name that filters take."""
+        if name[:1] == "$":
+            if name in (ID, ADDED):
+                return self.id if name == ID else self.added
+            name = name[1:] if name[:2] == "$$" else name
+        return field_value(self.metadata, self.file_info, name)
+
+    def fields(self) -> dict[str, Any]:
+        """Return the metadata and the file info, with nested fields, by the names that filters take."""
+        fields = (self.file_info or {}) | flattened(self.metadata)
+        return {escaped(name): value for name, value in fields.items()}
+
+
+def passing_keys(records: Mapping[int, Record], conditions: Filter) -> Indices:
+    """Return the keys of those records that pass a filter, in the order given."""
+
+    def test(condition: Condition) -> Mask:
+        return Column(record.get(condition.field) for record in records.values()).passing(condition)
+
+    keys = np.fromiter(records, np.int64)
+    return keys[evaluate(conditions, keys, test)]
+
+
+def sample_hashes(quoted_ids: Iterable[bytes]) -> NDArray[np.uint32]:
+    """Hash ids, which are given as JSON. A CRC alone would keep the patterns of numbered ids."""
+    return np.fromiter(map(zlib.crc32, quoted_ids), np.uint32) * np.uint32(2654435761)
 
 
 def parse_records(text: bytes) -> list[Record]:
@@ -127,11 +161,17 @@ class Segment:
 
     def passing(self, conditions: Filter) -> Allowed:
         """Return the rows that pass a filter."""
+        return self._masks.get(conditions, lambda: Allowed(evaluate(conditions, self.keys, self._test)))
 
-        def compute() -> Allowed:
-            return Allowed(np.logical_and.reduce([self._column(c).passing(c) for c in conditions]))
-
-        return self._masks.get(conditions, compute)
+    def _test(self, condition: Condition) -> Mask:
+        if condition.field != ID or condition.on_groups or not isinstance(condition.operand, frozenset):
+            return self._column(condition).passing(condition)
+        # Found by their hashes, which spares reading every record.
+        found = np.isin(self.sample_hash, sample_hashes(map(orjson.dumps, condition.operand)))
+        found[found] = [
+            self.records(row, row + 1)[0].id in condition.operand for row in np.flatnonzero(found).tolist()
+        ]
+        return found if condition.operator == "in" else ~found
 
     def _column(self, condition: Condition) -> Column:
         batches = (self.records(start, min(start + 256, len(self))) for start in range(0, len(self), 256))

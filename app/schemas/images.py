@@ -1,5 +1,6 @@
 """Request and response models of images."""
 
+from datetime import datetime
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel
@@ -33,6 +34,9 @@ class ImageInfo(BaseModel):
 class ImageDetail(ImageInfo):
     """A stored image, with its vector if that was asked for."""
 
+    added: Annotated[
+        datetime, doc("When it was first added: `$added` in a filter.", "2024-06-30T16:00:00Z", repr=False)
+    ]
     features: Annotated[
         dict[str, list[float]] | None,
         doc("With `vector`: the feature vector, by group.", {"embedding": [0.1, 0.7, 0.2]}, repr=False),

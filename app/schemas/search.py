@@ -36,7 +36,9 @@ class PageOptions(Input):
         dict[str, Any] | None,
         doc(
             'Conditions on metadata, all of which must hold: `{"field": value}` or `{"field": {"operator": operand}}`. '
-            "The operators are `in`, `not_in`, `gte`, `lte`, `gt`, `lt` and `prefix`. `{}` lifts the search's filter.",
+            "The operators are `in`, `not_in`, `gte`, `lte`, `gt`, `lt`, `prefix` and `contains`. Dots name nested "
+            "fields, `$id` the id and `$added` the time of adding. `$or` and `$and` take a list of filters. "
+            "`{}` lifts the search's filter.",
             {"product": "boot", "price": {"lte": 100}},
         ),
     ] = None

@@ -29,10 +29,11 @@ class Insert:
     Values go to the driver unconverted, so JSON must be passed through `as_json`.
     """
 
-    def __init__(self, table: sa.Table, unique: Sequence[str] = ()) -> None:
-        """With `unique`, a row that has the same values there is overwritten. Its primary key stays."""
+    def __init__(self, table: sa.Table, unique: Sequence[str] = (), kept: Sequence[str] = ()) -> None:
+        """With `unique`, a row that has the same values there is overwritten, but for its primary key and `kept`."""
         self._table = table
         self._unique = unique
+        self._kept = {*unique, *kept, *table.primary_key.columns.keys()}
         self._sql = lru_cache(64)(self._compile)
 
     def run(self, connection: sa.Connection, rows: Sequence[Mapping[str, Any]]) -> None:
@@ -59,9 +60,7 @@ class Insert:
         sql = f"INSERT INTO {self._table.name} ({listed(columns)}) VALUES {', '.join([f'({row})'] * count)}"
         if not self._unique:
             return sql
-        others = [
-            each.name for each in self._table.c if each.name not in self._unique and not each.primary_key
-        ]
+        others = [each.name for each in self._table.c if each.name not in self._kept]
         return (
             f"{sql} ON CONFLICT ({listed(self._unique)}) DO UPDATE SET {listed(others, '{0} = excluded.{0}')}"
         )

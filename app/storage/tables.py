@@ -129,6 +129,7 @@ images = Table(
     Column("path", LargeBinary),
     Column("file_size", BigInteger),
     Column("modified_ns", BigInteger),
+    Column("added", Double, nullable=False, server_default="0"),  # first; replacing the image keeps it
     Index("ix_images_id", "collection_id", "id", unique=True),
     Index("ix_images_change", "collection_id", "change"),
     _index_where_set("images", "sha256"),

@@ -101,6 +101,8 @@ class EdgeClient:
             return edge.Filter(*(part and [self._filter(name, each) for each in part] for part in parts))
         if given is None:
             return None
+        if isinstance(given, models.HasIdCondition):
+            return edge.HasIdCondition(set(given.has_id))
         if given.key not in self.indexed[name]:
             _refuse(400, f"No index for {given.key}")
         if given.match:

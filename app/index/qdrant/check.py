@@ -40,8 +40,7 @@ def _differences(qdrant: Qdrant, collection: Collection, name: str) -> list[int]
                 if (row := rows.get(key)) is None:
                     wrong += [] if key in removed else [key]
                 elif row.change <= change:
-                    record = Record(row.id, row.metadata, row.file_info)
-                    wrong += [] if same_payload(payload, payload_of(record, 0)) else [key]
+                    wrong += [] if same_payload(payload, payload_of(Record.of(row), 0)) else [key]
     missing: list[int] = np.setdiff1d(expected, np.concatenate(stored)).tolist()
     return sorted(wrong + missing)
 

@@ -13,7 +13,7 @@ from typing import Any
 import orjson
 from qdrant_client import models
 
-from likelens.app.index.filters import Condition, Filter, Scalar
+from likelens.app.index.filters import ADDED, ID, AnyOf, Clause, Condition, Filter, KeySet, Scalar
 from likelens.app.index.segment import Record
 
 PAYLOAD_INDEXES = {"is": models.PayloadSchemaType.KEYWORD, "sample_hash": models.PayloadSchemaType.INTEGER}
@@ -22,6 +22,8 @@ _TEXT_BYTES = 6
 _GRID = decimal.Context(prec=14, rounding=decimal.ROUND_FLOOR)
 """Qdrant's JSON parser may change the last digit of a longer number, so ranges are exact only on this grid."""
 _LARGEST = 1e300
+MOST_KEYS = 100_000
+"""A larger set of keys is not sent with every request. It passes enough images to be tested afterwards."""
 
 
 def payload_of(record: Record, sample_hash: int) -> dict[str, Any]:
@@ -30,8 +32,9 @@ def payload_of(record: Record, sample_hash: int) -> dict[str, Any]:
     `is` holds a token for each field, each value and each range key. Under the range keys are the numbers.
     """
     tokens, ranges = set[str](), dict[str, set[float]]()
-    for field, value in ((record.file_info or {}) | record.metadata).items():
-        items, name = value if isinstance(value, list) else [value], _digest(field)
+    for field, value in (record.fields() | {ID: record.id, ADDED: record.added}).items():
+        items: list[Any] = value if isinstance(value, list) else [value]
+        name = _digest(field)
         if None not in items:
             tokens.add(name)
         for item in items:
@@ -64,17 +67,26 @@ def translate(conditions: Filter, indexed: Container[str]) -> tuple[models.Filte
 
     A range whose key is not `indexed` only asks for that key, since Qdrant's strict mode refuses to scan.
     """
-    must: list[Any] = []
-    is_exact = True
-    for condition in conditions:
-        key = range_key(condition)
-        if key is None or key in indexed:
-            must.append(_translated(condition))
-            is_exact &= key is None or _is_exact_bound(condition.operand)
-        else:
-            must.append(has_key(key))
-            is_exact = False
-    return models.Filter(must=must) if must else None, is_exact
+    clauses = [_clause(clause, indexed) for clause in conditions]
+    must: list[Any] = [translated for translated, _ in clauses if translated is not None]
+    return models.Filter(must=must) if must else None, all(is_exact for _, is_exact in clauses)
+
+
+def _clause(clause: Clause, indexed: Container[str]) -> tuple[models.Condition | None, bool]:
+    """Translate one clause like `translate`. None passes everything."""
+    if isinstance(clause, AnyOf):
+        branches, are_exact = zip(*(translate(branch, indexed) for branch in clause.filters), strict=True)
+        return None if None in branches else models.Filter(should=list(branches)), all(are_exact)
+    if isinstance(clause, KeySet):
+        if len(clause.keys) > MOST_KEYS:
+            return None, False
+        listed = models.HasIdCondition(has_id=clause.keys.tolist() or [0])  # no image has the key 0
+        return models.Filter(must_not=[listed]) if clause.excluded else listed, True
+    if clause.operator == "contains":
+        return has_key("t" + _digest(clause.field)), False
+    if (key := range_key(clause)) is not None and key not in indexed:
+        return has_key(key), False
+    return _translated(clause), key is None or _is_exact_bound(clause.operand)
 
 
 def has_key(key: str) -> models.Filter:
@@ -84,7 +96,7 @@ def has_key(key: str) -> models.Filter:
 
 def range_key(condition: Condition) -> str | None:
     """Return the payload key that a range condition tests, which needs a payload index of its own."""
-    if isinstance(condition.operand, frozenset):
+    if isinstance(condition.operand, frozenset) or condition.operator == "contains":
         return None
     return ("t" if isinstance(condition.operand, str) else "n") + _digest(condition.field)
 

@@ -5,7 +5,7 @@ import threading
 
 from qdrant_client import QdrantClient, models
 
-from likelens.app.index.filters import Filter
+from likelens.app.index.filters import Filter, conditions_in
 from likelens.app.index.qdrant.filters import has_key, range_key
 from likelens.core.errors import Unavailable
 
@@ -27,7 +27,7 @@ class RangeIndexes:
     def provide(self, conditions: Filter) -> frozenset[str]:
         """Index the keys of a filter's ranges that some image has, while there is room. Returns all indexed keys."""
         known = self._known
-        for key in sorted({key for each in conditions if (key := range_key(each))} - known):
+        for key in sorted({key for each in conditions_in(conditions) if (key := range_key(each))} - known):
             if len(known) < MOST_INDEXES and self._is_used(key):
                 known = self._add(key)
         return known

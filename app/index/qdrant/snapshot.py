@@ -16,10 +16,11 @@ from likelens.app.index.qdrant.calls import by_size
 from likelens.app.index.qdrant.filters import translate
 from likelens.app.index.qdrant.range_indexes import RangeIndexes
 from likelens.app.index.searchable import Hit
-from likelens.app.index.segment import Record
+from likelens.app.index.segment import Record, passing_keys
 from likelens.app.index.snapshot import Part, Snapshot
 from likelens.app.storage.database import Database
 from likelens.app.storage.queries.collections import Collection
+from likelens.app.storage.queries.images import image_rows
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.feedback.learner import BACKGROUND_ROWS, Ranker
 from likelens.core.learning.space.search_space import SearchSpace
@@ -61,7 +62,9 @@ class QdrantSnapshot:
         return self._fetched(keys).rows(keys)
 
     def records(self, keys: Indices) -> dict[int, Record]:
-        return self._fetched(keys).records(keys)
+        with self.database.read() as connection:
+            rows = image_rows(connection, keys.tolist())
+        return {key: Record.of(rows[key]) for key in keys.tolist() if key in rows}
 
     def listing(self, conditions: Filter, after: int, count: int) -> tuple[Indices, int]:
         translated, is_exact = self._filter(conditions)
@@ -117,7 +120,7 @@ class QdrantSnapshot:
                 options: dict[str, Any] = {"offset": start, "with_payload": False}
                 points, start = client.scroll(self.name, translated, _KEYS_PER_CALL, **options)
             keys = np.array([point.id for point in points], np.int64)
-            yield from (self._fetched(keys).keys(rest) if rest else keys).tolist()
+            yield from (passing_keys(self.records(keys), rest) if rest else keys).tolist()
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ A field has the name of its column. Where the archive's format calls it otherwis
 """
 
 import re
+import time
 from typing import Annotated, Any, Literal, Self
 
 import orjson
@@ -145,6 +146,7 @@ class ImageRecord(Record):
     path: InnerPath | None
     file_size: Count | None
     modified_ns: Int64 | None
+    added: Annotated[float, Field(ge=0, lt=1e11)] = Field(default_factory=time.time)
     soft_deleted: bool = Field(default=False, alias="shelved")
     vector: bytes | None
 

@@ -99,7 +99,7 @@ def _count_differences(
         raw = to_matrix((batch[at].vector or b"" for at in held), width)
         expected = space.prepare(raw, plain=True) if space else raw
         close = np.isclose(segment.rows[rows[held]], expected, rtol=1e-3, atol=1e-3)[:, compared]
-        same_record = [segment.records(rows[at], rows[at] + 1)[0] == batch[at][1:4] for at in held]
+        same_record = [segment.records(rows[at], rows[at] + 1)[0] == batch[at][1:5] for at in held]
         wrong += len(valid) - int(np.count_nonzero(close.all(axis=1) & np.array(same_record, bool)))
 
     rewritten = np.array(keys_changed_since(connection, collection, segment.until), np.int64)

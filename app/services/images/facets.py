@@ -54,7 +54,7 @@ def _fields(snapshot: Searchable, keys: Indices, only: str | None) -> Iterator[t
     """Yield each field of each image with the values that a filter can test, if it has any."""
     for start in range(0, len(keys), _RECORDS_PER_READ):
         for record in snapshot.records(keys[start : start + _RECORDS_PER_READ]).values():
-            fields = {only: record.get(only)} if only else (record.file_info or {}) | record.metadata
+            fields = {only: record.get(only)} if only else record.fields()
             for field, value in fields.items():
                 items = value if isinstance(value, list) else (value,)
                 if own := {identity(item) for item in items if isinstance(item, str | int | float)}:

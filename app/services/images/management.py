@@ -4,13 +4,13 @@ An imported image's `source` is a path on the server, so it is filled in only wh
 """
 
 from collections.abc import Iterable, Sequence
-from itertools import compress
+from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
 
-from likelens.app.index.filters import Column, parse_filter
-from likelens.app.index.segment import Record
+from likelens.app.index.filters import parse_filter
+from likelens.app.index.segment import Record, passing_keys
 from likelens.app.index.transforms import repeat_if_changed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.images import Deleted, Edited, EditMany, ImageDetail, ImageInfo, ImageList, LookUp
@@ -34,7 +34,8 @@ def get_image(
         [key] = queries.keys_of(connection, collection, [id])
         row = queries.image_rows(connection, [key])[key]
         source = sources_of(connection, [key])[key] if with_source else None
-        detail = ImageDetail(id=id, metadata=row.metadata, file=row.file_info, source=source)
+        added = datetime.fromtimestamp(row.added, UTC)
+        detail = ImageDetail(id=id, metadata=row.metadata, file=row.file_info, source=source, added=added)
         if with_vector:
             [vector] = queries.vectors_of(connection, collection.layout, np.array([key]))
             detail.features = {
@@ -50,10 +51,8 @@ def get_images(runtime: Runtime, name: str, wanted: LookUp, *, with_source: bool
         keys = queries.known_keys(connection, find_collection(connection, name), wanted.ids)
         rows = queries.image_rows(connection, keys.values())
         sources = sources_of(connection, rows) if with_source else {}
-    found = [rows[keys[id]] for id in dict.fromkeys(wanted.ids) if id in keys]
-    for condition in conditions:
-        values = (Record(row.id, row.metadata, row.file_info).get(condition.field) for row in found)
-        found = list(compress(found, Column(values).passing(condition)))
+    records = {keys[id]: Record.of(rows[keys[id]]) for id in wanted.ids if id in keys}
+    found = [rows[key] for key in passing_keys(records, conditions).tolist()]
     return [
         ImageInfo(id=row.id, metadata=row.metadata, file=row.file_info, source=sources.get(row.key))
         for row in found

@@ -9,6 +9,7 @@ from likelens.app.services.lenses.forgetting import flag_if_withdrawn, labels_of
 from likelens.app.services.lenses.pair_files import read_pairs
 from likelens.app.services.search.store import delete_recent_searches
 from likelens.app.storage.database import Connection
+from likelens.app.storage.fields import escaped
 from likelens.app.storage.queries import lenses
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection, with_each_lens
 from likelens.app.storage.queries.marks import count_marks
@@ -78,7 +79,7 @@ def delete_lens(runtime: Runtime, name: str, lens: str) -> None:
 
 def _require_field(runtime: Runtime, name: str, field: str) -> None:
     _, snapshot = runtime.indexes.snapshot(runtime.collection(name))
-    if not snapshot.listing(parse_filter({field: {"not_in": [None]}}), 0, 0)[1]:
+    if not snapshot.listing(parse_filter({escaped(field): {"not_in": [None]}}), 0, 0)[1]:
         raise BadInput(f"No image of {name!r} has the field {field!r}. Letter case counts.")
 
 

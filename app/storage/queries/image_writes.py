@@ -22,7 +22,7 @@ _JSON_COLUMNS = ("metadata", "file_info")
 _KEYS_BY_CHANGE = IDS_AND_KEYS.where(images.c.change == sa.bindparam("change"))
 _UPDATE_IMAGE = images.update().where(images.c.key == sa.bindparam("target"))
 _INSERT_IMAGE = Insert(images)
-_UPSERT_IMAGE = Insert(images, ("collection_id", "id"))
+_UPSERT_IMAGE = Insert(images, ("collection_id", "id"), kept=["added"])
 _UPSERT_VECTOR = Insert(features, ("image_key", "space"))
 
 
@@ -62,8 +62,8 @@ def put_images(
         connection.execute(features.delete().where(in_list(features.c.image_key, before.values())))
     number = log_change(connection, collection, added=len(rows) - len(before), replaced=len(before))
     names = tuple(rows[0])
-    values = list(zip(*_by_column(rows, names), repeat(collection.id), repeat(number)))
-    _UPSERT_IMAGE.run_tuples(connection, (*names, "collection_id", "change"), values)
+    values = list(zip(*_by_column(rows, names), repeat(collection.id), repeat(number), repeat(time.time())))
+    _UPSERT_IMAGE.run_tuples(connection, (*names, "collection_id", "change", "added"), values)
     written = connection.execute(_KEYS_BY_CHANGE, {"collection": collection.id, "change": number})
     keys: dict[str, int] = dict(map(tuple, written))
     put_vectors(connection, collection.layout, [keys[id] for id in ids], vectors)
@@ -74,7 +74,7 @@ def restore_images(connection: Connection, collection: Collection, rows: Sequenc
     """Insert an archive's images under the keys that they carry. One whose `vector` is None is soft-deleted."""
     vectors = {row["key"]: row["vector"] for row in rows if row["vector"] is not None}
     number = log_change(connection, collection, added=len(vectors))
-    names = ("key", *ImageColumns.__annotations__)
+    names = ("key", "added", *ImageColumns.__annotations__)
     owners = [collection.id if row["key"] in vectors else None for row in rows]
     values = list(zip(*_by_column(rows, names), owners, repeat(number)))
     _INSERT_IMAGE.run_tuples(connection, (*names, "collection_id", "change"), values)

@@ -25,6 +25,7 @@ class ImageRow(NamedTuple):
     metadata: dict[str, Any]
     file_info: dict[str, Any] | None
     sha256: str | None
+    added: float
 
 
 class ImageFile(NamedTuple):

@@ -15,8 +15,8 @@ from likelens.app.storage.statements import Insert, in_list
 from likelens.app.storage.tables import collections, features, images, remote_indexes, transforms
 from likelens.core.arrays import Indices
 
-IndexRow: TypeAlias = tuple[int, int, str, str, str, bytes]
-"""An image's key, change, id, metadata and file info (both still JSON), and vector."""
+IndexRow: TypeAlias = tuple[int, int, str, str, str, float, bytes]
+"""An image's key, change, id, metadata and file info (both still JSON), time of adding, and vector."""
 
 _ROWS = sa.select(
     images.c.key,
@@ -24,6 +24,7 @@ _ROWS = sa.select(
     images.c.id,
     sa.type_coerce(images.c.metadata, sa.Text),
     sa.func.coalesce(sa.type_coerce(images.c.file_info, sa.Text), "null"),
+    images.c.added,
     features.c.vector,
 ).join(features, with_vector(sa.bindparam("space")))
 _WRITTEN = _ROWS.where(

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from likelens.app.schemas.lenses import LensVersion
 from likelens.app.storage.database import Connection
+from likelens.app.storage.fields import field_value
 from likelens.app.storage.queries.collections import Collection, find_collection
 from likelens.app.storage.statements import Insert
 from likelens.app.storage.tables import images, lens_versions, lenses, pairs
@@ -105,5 +106,5 @@ def field_values(connection: Connection, collection: Collection, field: str) -> 
         images.c.collection_id == collection.id
     )
     for key, metadata, file_info in connection.execute(select.execution_options(yield_per=4_096)):
-        if (value := metadata.get(field, (file_info or {}).get(field))) is not None:
+        if (value := field_value(metadata, file_info, field)) is not None:
             yield key, value

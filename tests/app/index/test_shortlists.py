@@ -16,7 +16,6 @@ import numpy as np
 import pytest
 from qdrant_client import models
 
-from likelens.app.index import registry
 from likelens.app.index.local import follower
 from likelens.app.index.qdrant import calls, range_indexes
 from likelens.app.index.qdrant import follower as qdrant_follower
@@ -49,15 +48,9 @@ def metadata(id):
     return fields | ({"a.b c": 1.0} if n % 400 == 0 else {})
 
 
-@pytest.fixture(params=["faiss", "qdrant"])
-def filled(request, tmp_path, monkeypatch):
-    monkeypatch.setattr(follower, "EXACT_ROWS", 100)
-    monkeypatch.setattr(registry, "REFIT_AT_ONCE", 1_000)
-    if not QDRANT:
-        engine = EdgeClient(tmp_path / "qdrant")
-        monkeypatch.setattr(qdrant_follower, "QdrantClient", lambda *_, **__: engine)
-    url = (QDRANT or "embedded") if request.param == "qdrant" else None
-    service = Service(data_dir=tmp_path, qdrant_url=url)
+@pytest.fixture
+def filled(shortlisting):
+    service = shortlisting
     rng = np.random.default_rng(0)
     kinds = 0.1 * rng.normal(size=(COUNT, 4)) + np.eye(4)[np.arange(COUNT) % 4]
     service.vectors = unit_rows(np.c_[kinds, rng.normal(size=(COUNT, 12))])
@@ -65,13 +58,11 @@ def filled(request, tmp_path, monkeypatch):
     service.put({str(n): vector for n, vector in enumerate(service.vectors)}, metadata)
     _, snapshot = service.runtime.indexes.snapshot(service.runtime.collection("c"))
     assert (
-        snapshot.parts[0].segment.prefilter
-        if request.param == "faiss"
-        else not isinstance(snapshot, Snapshot)
+        not isinstance(snapshot, Snapshot)
+        if service.settings.qdrant_url
+        else snapshot.parts[0].segment.prefilter
     )
-    yield service
-    service.http.delete(C)
-    service.stop()
+    return service
 
 
 def nearest(service, query, passes=lambda n: True):

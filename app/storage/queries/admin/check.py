@@ -20,6 +20,7 @@ class IndexedImage(NamedTuple):
     id: str
     metadata: dict[str, Any]
     file_info: dict[str, Any] | None
+    added: float
     vector: bytes | None
 
 
@@ -51,7 +52,7 @@ def indexed_images(
     connection: Connection, collection: Collection, after: int, until: int
 ) -> Iterator[list[IndexedImage]]:
     """Stream, in batches, the images last written by the changes above `after` and up to `until`."""
-    select = _with_vectors(collection, "key", "id", "metadata", "file_info")
+    select = _with_vectors(collection, "key", "id", "metadata", "file_info", "added")
     for batch in connection.execute(select.where(images.c.change.between(after + 1, until))).partitions():
         yield list(map(IndexedImage._make, batch))
 

@@ -32,7 +32,7 @@ def test_each_count_is_what_a_filter_on_that_value_lets_pass(count, sqlite_servi
 
     found = count()
     fields = [(field["name"], field["count"], field["distinct"]) for field in found["fields"]]
-    assert fields == [("colour", 4, 3), ("path", 4, 4), ("size", 4, 3), ("tags", 2, 2)]
+    assert fields == [("colour", 4, 3), ("path", 4, 4), ("size", 4, 3), ("tags", 2, 2), ("nested.a", 1, 1)]
     for field in found["fields"]:
         assert all(passing({field["name"]: value}) == size for value, size in pairs(field["values"]))
     assert pairs(found["folders"]) == [("2024", 2), ("2024-old", 1), ("2024/trip", 1)]

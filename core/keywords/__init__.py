@@ -1,0 +1,1 @@
+"""Searching by keywords: the terms of a text, and the scores of matches."""
