@@ -1,16 +1,19 @@
 """Write the reference vectors that the tests compare the ONNX models with, as `transformers` computes them.
 
 pip install torch transformers sentencepiece protobuf
-python -m benchmarks.features.reference_vectors
+python -m benchmarks.features.reference_vectors dinov2 siglip siglip2
 """
 
+import sys
 from pathlib import Path
 
 import numpy as np
 import torch
+from PIL import Image
 from transformers import AutoModel, AutoProcessor
 
-from likelens.core.features.models import dinov2, siglip
+from likelens.core.features.catalogue import FEATURE_SETS
+from likelens.core.features.models import dinov2
 from tests.support.drawings import REFERENCE_SENTENCES, reference_pictures
 
 TARGET = Path(__file__).parents[2] / "tests/support/reference_vectors.npz"
@@ -39,30 +42,36 @@ def dinov2_groups(model, pixels):
     }
 
 
-@torch.inference_mode()
-def main():
-    pictures, vectors = reference_pictures(), {}
-
+def dinov2_vectors():
     model, processor = load(dinov2.WEIGHTS)
     model.set_attn_implementation("eager")  # The only kind that gives out its attention.
-    for name, picture in pictures.items():
+    for name, picture in reference_pictures().items():
         given = processor(
             images=dinov2.model_input(picture), do_resize=False, do_center_crop=False, return_tensors="pt"
         )
-        groups = dinov2_groups(model, given["pixel_values"])
-        vectors |= {f"dinov2/{group}/{name}": vector for group, vector in groups.items()}
+        for group, vector in dinov2_groups(model, given["pixel_values"]).items():
+            yield f"{group}/{name}", vector
 
-    model, processor = load(siglip.SIGLIP.weights)
-    for name, picture in pictures.items():
-        vectors[f"siglip/{name}"] = model.vision_model(
-            **processor(images=picture, return_tensors="pt")
-        ).pooler_output
+
+def siglip_vectors(weights):
+    model, processor = load(weights)
+    for name, picture in reference_pictures().items():
+        given = processor(images=picture, resample=Image.Resampling.BICUBIC, return_tensors="pt")
+        yield name, model.vision_model(given["pixel_values"]).pooler_output
     for name, sentence in REFERENCE_SENTENCES.items():
-        given = processor(text=[sentence], padding="max_length", truncation=True, return_tensors="pt")
-        vectors[f"text/{name}"] = model.text_model(given["input_ids"]).pooler_output
+        text = " ".join(sentence.lower().split())
+        given = processor(text=[text], padding="max_length", max_length=64, truncation=True, return_tensors="pt")
+        yield f"text/{name}", model.text_model(given["input_ids"]).pooler_output
 
-    np.savez(TARGET, **{name: vector[0].numpy().astype(np.float16) for name, vector in vectors.items()})
+
+@torch.inference_mode()
+def main(models):
+    vectors = dict(np.load(TARGET))
+    for model in models:
+        found = dinov2_vectors() if model == "dinov2" else siglip_vectors(FEATURE_SETS[model].source)
+        vectors |= {f"{model}/{name}": vector[0].numpy().astype(np.float16) for name, vector in found}
+    np.savez(TARGET, **vectors)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

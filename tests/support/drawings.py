@@ -44,6 +44,7 @@ REFERENCE_SENTENCES = {
     "board": "A black-and-white CHESS board!",
     "shapes": "colourful  overlapping shapes,\nà la Matisse",
     "long": "a dog runs along the beach and " * 20,
+    "other scripts": "Большая СОБАКА, 海辺を走る犬 🐕",
 }
 
 
