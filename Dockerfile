@@ -19,6 +19,6 @@ ENV PATH=/opt/likelens/bin:$PATH \
 USER 10001
 VOLUME ["/data", "/models"]
 EXPOSE 8000
-HEALTHCHECK --interval=15s --timeout=5s --start-period=5m \
+HEALTHCHECK --interval=15s --timeout=5s --start-period=30m \
     CMD ["python", "-c", "import http.client as h; c = h.HTTPConnection('127.0.0.1', 8000); c.request('GET', '/readyz'); exit(c.getresponse().status != 200)"]
 CMD ["likelens", "serve", "--host", "0.0.0.0", "--port", "8000"]

@@ -155,7 +155,7 @@ class Runtime:
         if not collection.holds_pictures or not reads_text(collection.features):
             raise Conflict(
                 f"The collection {collection.name!r} has {collection.features} features, which do not read text. "
-                f"Search by text needs siglip; to switch: likelens collections features {collection.name} siglip"
+                f"Search by text needs siglip2; to switch: likelens collections features {collection.name} siglip2"
             )
         return self._text_encoders.get(
             collection.features, lambda: open_text_encoder(collection.features, self.settings.model_options())

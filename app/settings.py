@@ -61,7 +61,7 @@ class Settings(BaseSettings):
     providers: Annotated[tuple[str, ...], NoDecode, CommaSeparated] = Field(
         default=("CPUExecutionProvider",), description="ONNX Runtime's execution providers, comma-separated."
     )
-    features: str = Field(default="dinov2", description="The features of a new collection that names none.")
+    features: str = Field(default="siglip2", description="The features of a new collection that names none.")
     import_roots: Annotated[tuple[Folder, ...], NoDecode, CommaSeparated] = Field(
         default=(), description="The folders, comma-separated, that an admin may import from through REST."
     )

@@ -14,6 +14,7 @@ from likelens.app.errors import DatabaseDown, as_user_error
 from likelens.app.memory import return_freed_memory
 from likelens.app.runtime import Runtime
 from likelens.app.services.collections.deleting import purge_deleted
+from likelens.app.services.collections.management import list_collections
 from likelens.app.services.collections.reembedding import change_features
 from likelens.app.services.garbage import collect_garbage
 from likelens.app.services.imports.import_jobs import run_import
@@ -23,6 +24,7 @@ from likelens.app.services.lenses.retraining import retrain
 from likelens.app.services.maintenance.pruning import prune_changes, prune_jobs
 from likelens.app.services.search.store import expire_searches
 from likelens.core.errors import LikelensError, Unavailable
+from likelens.core.features.catalogue import reads_text
 
 log = logging.getLogger(__name__)
 
@@ -110,6 +112,16 @@ class Worker:
             )
 
         self._repeat(poll, pause)
+
+    def preload_text_encoders(self) -> None:
+        """Build and load the text encoder of each collection that has pictures, so that no search waits for it."""
+
+        def load() -> None:
+            for collection in list_collections(self._runtime):
+                if collection.size and reads_text(collection.features):
+                    self._runtime.text_encoder(collection)
+
+        self._repeat(load, lambda took: min(max(2, 100 * took), 600))
 
     def _repeat(self, work: Callable[[], None], pause: Callable[[float], float]) -> None:
         """Start a thread that repeats `work`. `pause` maps the seconds that a run took to those to wait."""

@@ -12,7 +12,11 @@ from contextlib import contextmanager
 def cli(data_dir, *arguments, settings=None, **options):
     """Start a `likelens` command on `data_dir`, free to use all cores."""
     env = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
-    env |= {"LIKELENS_DATA_DIR": str(data_dir), "LIKELENS_ADMIN_KEY": "benchmark"}
+    env |= {
+        "LIKELENS_DATA_DIR": str(data_dir),
+        "LIKELENS_ADMIN_KEY": "benchmark",
+        "LIKELENS_FEATURES": "dinov2",
+    }
     env |= {f"LIKELENS_{name.upper()}": str(value) for name, value in (settings or {}).items()}
     return subprocess.Popen([sys.executable, "-m", "likelens.app", *map(str, arguments)], env=env, **options)
 

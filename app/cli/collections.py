@@ -52,7 +52,7 @@ def fields(
 @app.command("features")
 def change_features(
     name: Name,
-    features: Annotated[str, typer.Argument(help="dinov2, siglip, classic, shape or onnx:NAME.")],
+    features: Annotated[str, typer.Argument(help="siglip2, dinov2, siglip, classic, shape or onnx:NAME.")],
     as_json: AsJson = False,
 ) -> None:
     """Extract other features beside the live ones, swap, and retrain the lenses. Searches go on meanwhile."""

@@ -14,7 +14,9 @@ _LINES_ON_A_TERMINAL = 20
 
 Features = Annotated[
     str | None,
-    typer.Option(help="For a new collection: dinov2 (the default), siglip, classic, shape or onnx:NAME."),
+    typer.Option(
+        help="For a new collection: siglip2 (the default), dinov2, siglip, classic, shape or onnx:NAME."
+    ),
 ]
 Exclude = Annotated[
     list[str] | None,

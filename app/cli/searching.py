@@ -30,7 +30,7 @@ def search(
     ] = None,
     collection: CollectionName = "default",
     k: Annotated[int, typer.Option("-k", help="How many results.")] = 20,
-    text: Annotated[str | None, typer.Option(help="Words to search by (siglip features).")] = None,
+    text: Annotated[str | None, typer.Option(help="Words to search by.")] = None,
     like: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="A stored image to search by. Repeatable.")
     ] = None,

@@ -119,7 +119,7 @@ class Client:
         normalise: bool = True,
         exist_ok: bool = False,
     ) -> Collection:
-        """Create a collection with the features dinov2, siglip, classic, shape, onnx:NAME or vectors.
+        """Create a collection with the features siglip2, dinov2, siglip, classic, shape, onnx:NAME or vectors.
 
         `vectors` need `dimensions`, and are compared by cosine unless `normalise` is false. With `exist_ok`, an
         existing collection is accepted if it has the features and dimensions asked for.

@@ -51,7 +51,8 @@ class Collection(ImageMethods, VectorMethods, LensMethods):
     ) -> Results:
         """Search by a picture, stored images, a text or a vector, and return the first page of results.
 
-        `text` needs `siglip` features. `crop` is x, y, width and height, in fractions of `picture` or of the one image
+        `text` needs features that read it, as the default ones do.
+        `crop` is x, y, width and height, in fractions of `picture` or of the one image
         in `like`. The options are the REST API's: `k`, `filter`, `method`, `measure`, `group_by`, `collapse_copies`,
         `min_score`, `explain` and `suggest`.
 

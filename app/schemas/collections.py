@@ -18,7 +18,8 @@ class NewCollection(Input):
     features: Annotated[
         Label | None,
         doc(
-            "dinov2, siglip, classic, shape, vectors or onnx:NAME. Default: the service's setting.", "dinov2"
+            "siglip2, dinov2, siglip, classic, shape, vectors or onnx:NAME. Default: the service's setting.",
+            "siglip2",
         ),
     ] = None
     dimensions: Annotated[
@@ -38,7 +39,7 @@ class CollectionInfo(BaseModel):
         int, doc("A number that rises whenever images are added, edited or deleted.", 1767225600000000)
     ] = 0
     count: Annotated[int, doc("The number of images.", 1200)]
-    features: Annotated[str, doc("dinov2, siglip, classic, shape, vectors or onnx:NAME.", "vectors")]
+    features: Annotated[str, doc("siglip2, dinov2, siglip, classic, shape, vectors or onnx:NAME.", "vectors")]
     space: Annotated[
         str, doc("The feature space's name. Only vectors of one space are comparable.", "vectors/3")
     ]
@@ -59,4 +60,4 @@ class CollectionList(BaseModel):
 class FeatureChange(Input):
     """A request to re-embed a collection with other features."""
 
-    features: Annotated[Label, doc("dinov2, siglip, classic, shape or onnx:NAME.", "siglip")]
+    features: Annotated[Label, doc("siglip2, dinov2, siglip, classic, shape or onnx:NAME.", "siglip2")]

@@ -100,7 +100,11 @@ class Query(PageOptions):
     like: Annotated[_Examples, doc("Ids of stored images to search by.", ["boot-side"])] = None
     unlike: Annotated[_Examples, doc("Ids of stored images to steer away from.", ["sandal"])] = None
     text: Annotated[
-        Words | None, doc("Words, alone or beside pictures. Needs `siglip` features.", "a red boot")
+        Words | None,
+        doc(
+            "Words, alone or beside pictures. Needs `reads_text`.",
+            "a red boot",
+        ),
     ] = None
     vector: Annotated[Numbers | None, doc("A whole feature vector, or the embedding alone.", [1, 0.1, 0])] = (
         None

@@ -74,7 +74,8 @@ def serve_http(
     gc.freeze()  # or each full collection walks all the modules, and holds up the requests for that long
     app.state.readiness.warm_up()
     on_start()
-    with Worker(runtime, runs_jobs=False, cleans_storage=cleans_storage):
+    with Worker(runtime, runs_jobs=False, cleans_storage=cleans_storage) as worker:
+        worker.preload_text_encoders()
         server.run([listener])
 
 

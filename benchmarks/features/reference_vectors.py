@@ -60,7 +60,9 @@ def siglip_vectors(weights):
         yield name, model.vision_model(given["pixel_values"]).pooler_output
     for name, sentence in REFERENCE_SENTENCES.items():
         text = " ".join(sentence.lower().split())
-        given = processor(text=[text], padding="max_length", max_length=64, truncation=True, return_tensors="pt")
+        given = processor(
+            text=[text], padding="max_length", max_length=64, truncation=True, return_tensors="pt"
+        )
         yield f"text/{name}", model.text_model(given["input_ids"]).pooler_output
 
 

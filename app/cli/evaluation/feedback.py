@@ -28,7 +28,9 @@ MOST_IMAGES = 100_000
 
 def feedback(
     folder: Folder,
-    features: Annotated[str, typer.Option(help="dinov2, siglip, classic, shape or onnx:NAME.")] = "dinov2",
+    features: Annotated[
+        str, typer.Option(help="siglip2, dinov2, siglip, classic, shape or onnx:NAME.")
+    ] = "dinov2",
     label: Annotated[
         list[str] | None,
         typer.Option(

@@ -1,5 +1,6 @@
 """SigLIP's text tower: its tokenizers, its table of token embeddings, and the encoder that joins them."""
 
+import string
 from collections.abc import Callable
 from pathlib import Path
 
@@ -34,11 +35,12 @@ def open_text_encoder(model: Model, options: ModelOptions) -> Callable[[str], Ve
         f"{model.name}-tokens-1.npy", lambda path: _write_table(locate(model.weights, options), path), options
     )
     table = np.load(stored, mmap_mode="r")
-    tokenize, padding = _open_tokenizer(model, options)
+    tokenize, padding = open_tokenizer(model, options)
 
     def encode(text: str) -> Vector:
         words = " ".join(text.encode(errors="ignore").decode().lower().split())
-        if not (tokens := tokenize(words)[: _LENGTH - 1]):
+        tokens = tokenize(words)[: _LENGTH - 1]
+        if not tokens or not words.strip(string.punctuation + " "):
             raise BadInput(f"The text {text[:50]!r} has no words. Describe what to look for.")
         padded = [*tokens, _END, *[padding] * _LENGTH][:_LENGTH]
         return np.ravel(session.run(None, {"tokens": table[padded].astype(np.float32)[None]})[0])
@@ -46,7 +48,7 @@ def open_text_encoder(model: Model, options: ModelOptions) -> Callable[[str], Ve
     return encode
 
 
-def _open_tokenizer(model: Model, options: ModelOptions) -> tuple[Callable[[str], list[int]], int]:
+def open_tokenizer(model: Model, options: ModelOptions) -> tuple[Callable[[str], list[int]], int]:
     """Return the function from a text to its tokens, and the token that pads them."""
     path = locate(model.tokenizer, options)
     if model is SIGLIP:

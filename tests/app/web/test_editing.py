@@ -152,4 +152,4 @@ def test_the_present_model_is_named_and_an_admin_can_turn_words_on(page, client)
     for name in ("Cancel", "Turn on words in default", "Turn on words"):
         press(page, name)
     expect(page).to_have_url(re.compile("/jobs/"))
-    assert asked == [{"features": "siglip"}]
+    assert asked == [{"features": "siglip2"}]

@@ -11,8 +11,9 @@ import { field, select } from "../common/controls.js";
 import { ask, textOf } from "../common/dialogs.js";
 
 const FEATURES = [
-  ["dinov2", "dinov2: photos, by example"],
-  ["siglip", "siglip: photos, by example or by words"],
+  ["siglip2", "siglip2: pictures, words and details (1.5 GB)"],
+  ["dinov2", "dinov2: quick and small, no words (88 MB)"],
+  ["siglip", "siglip: the older model, English words (815 MB)"],
   ["classic", "classic: colour and texture, no model"],
   ["shape", "shape: silhouettes"],
   ["onnx", "Your own ONNX model"],
@@ -69,14 +70,14 @@ export function offerWords(collection) {
   const lack = `\`${latest(collection).features}\` features cannot be searched by words.`;
   const job = lastJob(collection, "features");
   if (!may("admin")) throw new Problem(`${lack} An admin can turn words on, under Collections.`);
-  if (job?.target === "siglip" && !isOver(job))
+  if (job?.target === "siglip2" && !isOver(job))
     throw new Problem(`Words are being turned on: ${percent(job.progress)} is done.`);
   ask({
     title: `Turn on words in ${collection.name}?`,
     text: () =>
-      `${lack} This changes them to \`siglip\`, which downloads 815 MB once and reads ${count(latest(collection).count, "picture")} again. ${WHAT_A_CHANGE_DOES}`,
+      `${lack} This changes them to \`siglip2\`, which downloads 1.5 GB once and reads ${count(latest(collection).count, "picture")} again. ${WHAT_A_CHANGE_DOES}`,
     action: "Turn on words",
     applies: () => exists(collection),
-    submit: () => startJob(collection, "features", { features: "siglip" }),
+    submit: () => startJob(collection, "features", { features: "siglip2" }),
   });
 }
