@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cached_property
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from likelens.app import limits
 from likelens.app.cache import LruCache
@@ -24,7 +24,7 @@ from likelens.app.storage.queries.collections import (
     installation_id,
 )
 from likelens.app.storage.recent_searches import open_recent_searches
-from likelens.core.arrays import Vector
+from likelens.core.arrays import Indices, Vector
 from likelens.core.errors import BadInput, Unavailable
 
 if TYPE_CHECKING:
@@ -53,6 +53,10 @@ class Runtime:
         self.blobs = Blobs(self.data_dir, settings)
         self.searched_bytes = Counter[str]()
         """What each API key has added to the recent searches since this process last trimmed its share."""
+        self.orders: LruCache[tuple[Indices, Indices]] = LruCache(4)
+        """The ranks and keys of the sorted lists that were read last."""
+        self.dates: LruCache[Any] = LruCache(4)
+        """The dates taken, of the collections that were last sorted by them."""
         self._extractors: LruCache[Extractor] = LruCache(8)
         self._text_encoders: LruCache[Callable[[str], Vector]] = LruCache(2)
 

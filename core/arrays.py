@@ -38,6 +38,20 @@ def unit_rows(rows: Matrix) -> Matrix:
     return np.asarray(rows / np.where(lengths > 0, lengths, 1), dtype=np.float32)
 
 
+def places_in(known: Indices, wanted: Indices) -> Indices:
+    """Find where each of `wanted` is in the sorted array `known`, or -1."""
+    places = known.searchsorted(wanted)
+    return np.where(np.append(known, -1)[places] == wanted, places, -1)
+
+
+def shuffled_ranks(keys: Indices, seed: int = 0) -> Indices:
+    """Hash each key to a number that is not negative. Sorting by those shuffles any subset in the same way."""
+    mixed = keys.astype(np.uint64) + np.uint64(seed * 0x9E3779B97F4A7C15 % 2**64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):  # SplitMix64's finaliser
+        mixed = (mixed ^ (mixed >> np.uint64(shift))) * np.uint64(factor)
+    return (mixed >> np.uint64(8)).astype(np.int64)
+
+
 def pack(arrays: Mapping[str, NDArray[Any]]) -> bytes:
     """Serialise named arrays as safetensors, a format that holds no code."""
     return safetensors.numpy.save({name: np.array(array, order="C") for name, array in arrays.items()})

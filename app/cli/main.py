@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from likelens.app.cli import backup, collections, importing, keys, lenses, searching, serving
+from likelens.app.cli import backup, collections, exploring, importing, keys, lenses, searching, serving
 from likelens.app.cli.evaluation import commands as evaluate
 from likelens.app.cli.terminal import say
 from likelens.app.errors import DiskFull, as_user_error
@@ -31,6 +31,7 @@ app.command()(searching.search)
 app.command(cls=searching.WithIdLists)(searching.feedback)
 app.command()(searching.forget)
 app.command()(searching.duplicates)
+app.command()(exploring.images)
 app.command()(lenses.retrain)
 app.command()(backup.export)
 app.command()(backup.restore)

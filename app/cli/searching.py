@@ -55,7 +55,7 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find images like a picture, like stored images, or like some words."""
-    options: dict[str, Any] = {"k": k, "text": text, "filter": _parse_filter(filter), "lens": lens}
+    options: dict[str, Any] = {"k": k, "text": text, "filter": parse_filter(filter), "lens": lens}
     options |= {"measure": measure, "method": method, "group_by": group_by, "min_score": min_score}
     options |= {"collapse_copies": collapse_copies, "explain": explain, "crop": crop and crop.split(",")}
     with open_client() as client:
@@ -95,7 +95,7 @@ def feedback(
     as_json: AsJson = False,
 ) -> None:
     """Mark results of a search, and rank again. Marks add up from one round to the next."""
-    options: dict[str, Any] = {"k": k, "filter": _parse_filter(filter), "unmark": unmark or ()}
+    options: dict[str, Any] = {"k": k, "filter": parse_filter(filter), "unmark": unmark or ()}
     with open_client() as client:
         results = client.collection(collection).feedback(
             search_id, relevant or (), irrelevant or (), **options
@@ -115,7 +115,7 @@ def forget(
     print(f"Deleted the search {search_id}.")
 
 
-def _parse_filter(text: str | None) -> Any:
+def parse_filter(text: str | None) -> Any:
     try:
         return json.loads(text) if text else None
     except (ValueError, RecursionError) as error:

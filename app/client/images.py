@@ -19,7 +19,15 @@ from likelens.app.client.inputs import (
 )
 from likelens.app.client.listing import Listing, listing_of, pages
 from likelens.app.schemas.facets import Facets
-from likelens.app.schemas.images import Dismissal, DuplicateGroup, FileResult, ImageDetail, ImageInfo, Stored
+from likelens.app.schemas.images import (
+    Dismissal,
+    DuplicateGroup,
+    FileResult,
+    ImageDetail,
+    ImageInfo,
+    Sort,
+    Stored,
+)
 
 _FILES_PER_CALL = 32
 _BYTES_PER_CALL = 32 << 20
@@ -56,14 +64,21 @@ class ImageMethods(CollectionHandle):
             outcomes += self._backend.add_many(self.name, files, list(items), skip_stored)
         return outcomes
 
-    def images(self, filter: Metadata | None = None) -> Listing[ImageInfo]:
-        """Iterate over the images, or those that pass a filter, in the order in which they were added.
+    def images(
+        self, filter: Metadata | None = None, *, sort: Sort = "added", seed: int = 0
+    ) -> Listing[ImageInfo]:
+        """Iterate over the images, or those that pass a filter.
+
+        `sort` is `added` (as they were added), `newest` (the last added first), `taken` (the latest date taken first)
+        or `random`, whose order `seed` decides.
 
         >>> [image.id for image in photos.images({"colour": "red"})]
         ['red-0', 'red-1', 'red-2', 'red-3']
+        >>> next(photos.images(sort="newest")).id
+        'blue-3'
         """
-
-        return listing_of(partial(self._backend.images, self.name, filter or {}), ["id"])
+        order = {"sort": sort, "seed": seed}
+        return listing_of(partial(self._backend.images, self.name, filter or {}, order), ["id"])
 
     def image(self, image: ImageRef, *, vector: bool = False) -> ImageDetail:
         """Return one image: `id`, `metadata`, `file`, `source`, and with `vector` its `features` by group.

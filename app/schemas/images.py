@@ -1,7 +1,7 @@
 """Request and response models of images."""
 
 from datetime import datetime
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel
 
@@ -43,10 +43,36 @@ class ImageDetail(ImageInfo):
     ] = None
 
 
+Sort = Literal["added", "newest", "taken", "random"]
+
+
+class Order(Input):
+    """The order of a list of images."""
+
+    sort: Annotated[
+        Sort,
+        doc(
+            "`added`: as they were first added. `newest`: the last added first. `taken`: the latest date taken "
+            "first, and then those without one. `random`: shuffled by `seed`."
+        ),
+    ] = "added"
+    seed: Annotated[int, doc("The same seed gives the same random order.", 0, ge=0, lt=2**32)] = 0
+
+
+class ImageListing(Order):
+    """A request for a page of images, as query parameters."""
+
+    filter: Annotated[str | None, doc("A filter as in a search, as JSON.", '{"product": "boot"}')] = None
+    limit: Annotated[int, doc("The most items to return.", 100, ge=1, le=limits.RESULTS)] = 100
+    cursor: Annotated[
+        str, doc("The previous page's `next_cursor`.", "0", pattern=r"^(-?[0-9]{1,18}\.)?[0-9]{1,18}$")
+    ] = "0"
+
+
 class ImageList(BaseModel):
     """A page of images."""
 
-    items: Annotated[list[ImageInfo], doc("The images, in the order in which they were first added.")]
+    items: Annotated[list[ImageInfo], doc("The images of this page.")]
     total: Annotated[int, doc("How many images pass the filter, on all pages.", 1200)]
     next_cursor: NextCursor
 

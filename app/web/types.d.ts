@@ -184,6 +184,8 @@ type Place = {
   search?: string;
   filter?: Filter | null;
   collapse?: boolean | null;
+  /** Such as `taken`, or `random.7` with its seed. */
+  sort?: string | null;
   image?: string | null;
   query?: boolean;
 };

@@ -12,7 +12,6 @@ from likelens.app.api.guard import is_admin, key_of, router, runtime_of
 from likelens.app.api.parameters import (
     COLLECTION,
     CollectionName,
-    JsonFilter,
     KeyCursor,
     Limit,
     PathId,
@@ -32,6 +31,7 @@ from likelens.app.schemas.images import (
     ImageDetail,
     ImageInfo,
     ImageList,
+    ImageListing,
     LookUp,
     Settlement,
 )
@@ -54,17 +54,11 @@ _PICTURE_RESPONSES: dict[int | str, dict[str, Any]] = {
 
 
 @reading.get(COLLECTION + "/images")
-def list_images(
-    request: Request,
-    name: CollectionName,
-    filter: JsonFilter = None,
-    limit: Limit = 100,
-    cursor: KeyCursor = "0",
-) -> ImageList:
-    """List a collection's images, in the order in which they were first added."""
-    conditions = json_field(filter, "filter")
+def list_images(request: Request, name: CollectionName, query: Annotated[ImageListing, Query()]) -> ImageList:
+    """List a collection's images. Pages neither repeat nor skip one, whatever is added or deleted between them."""
+    filter = json_field(query.filter, "filter")
     return images.list_images(
-        runtime_of(request), name, conditions, limit, int(cursor), with_source=is_admin(request)
+        runtime_of(request), name, filter, query, query.limit, query.cursor, with_source=is_admin(request)
     )
 
 

@@ -29,6 +29,7 @@ from likelens.app.schemas.images import (
     ImageInfo,
     ImageList,
     LookUp,
+    Order,
     Settlement,
     Stored,
 )
@@ -166,8 +167,10 @@ class Local:
         return images.edit_many(self._runtime, name, body)
 
     @_call
-    def images(self, name: Name, filter: dict[str, Any], cursor: int | None) -> ImageList:
-        return images.list_images(self._runtime, name, filter, limits.RESULTS, cursor or 0, with_source=True)
+    def images(self, name: Name, filter: dict[str, Any], order: Order, cursor: str | None) -> ImageList:
+        return images.list_images(
+            self._runtime, name, filter, order, limits.RESULTS, cursor, with_source=True
+        )
 
     @_call
     def image(self, name: Name, id: Id, vector: bool) -> ImageDetail:

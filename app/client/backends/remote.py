@@ -101,9 +101,9 @@ class Remote:
     def edit_many(self, name: str, body: Body) -> Edited:
         return self._call(Edited, "POST", _path(name, "images", "edit"), body, idempotent=True)
 
-    def images(self, name: str, filter: Body, cursor: str | None) -> ImageList:
+    def images(self, name: str, filter: Body, order: Body, cursor: str | None) -> ImageList:
         return self._get(
-            ImageList, _path(name, "images"), filter=to_json(filter), limit=_PAGE_SIZE, cursor=cursor
+            ImageList, _path(name, "images"), filter=to_json(filter), limit=_PAGE_SIZE, cursor=cursor, **order
         )
 
     def image(self, name: str, id: str, vector: bool) -> ImageDetail:

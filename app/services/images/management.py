@@ -13,8 +13,18 @@ from likelens.app.index.filters import parse_filter
 from likelens.app.index.segment import Record, passing_keys
 from likelens.app.index.transforms import repeat_if_changed
 from likelens.app.runtime import Runtime
-from likelens.app.schemas.images import Deleted, Edited, EditMany, ImageDetail, ImageInfo, ImageList, LookUp
+from likelens.app.schemas.images import (
+    Deleted,
+    Edited,
+    EditMany,
+    ImageDetail,
+    ImageInfo,
+    ImageList,
+    LookUp,
+    Order,
+)
 from likelens.app.services.garbage import try_collect_garbage
+from likelens.app.services.images.sorting import sorted_page
 from likelens.app.services.inputs import check_metadata
 from likelens.app.storage.database import Connection, chunks
 from likelens.app.storage.queries import images as queries
@@ -71,27 +81,31 @@ def list_images(
     runtime: Runtime,
     name: str,
     filter: dict[str, Any] | None,
+    order: Order,
     limit: int,
-    after: int = 0,
+    cursor: str | None = None,
     *,
     with_source: bool = False,
 ) -> ImageList:
-    """List a page of images in the order in which they were first added, from the cursor `after` on."""
-    conditions = parse_filter(filter)
-    _, snapshot = runtime.indexes.snapshot(runtime.collection(name))
-    keys, total = snapshot.listing(conditions, after, limit + 1)
-    records, sources = snapshot.records(keys[:limit]), {}
-    if with_source:
-        with runtime.database.read() as connection:
-            sources = sources_of(connection, records)
+    """List a page of the images that pass a filter."""
+    conditions, collection = parse_filter(filter), runtime.collection(name)
+    _, snapshot = runtime.indexes.snapshot(collection)
+    keys, total, next_cursor = sorted_page(runtime, collection, snapshot, conditions, order, cursor, limit)
     return ImageList(
-        items=[
-            ImageInfo(id=record.id, metadata=record.metadata, file=record.file_info, source=sources.get(key))
-            for key, record in sorted(records.items())
-        ],
-        total=total,
-        next_cursor=str(keys[limit - 1]) if len(keys) > limit else None,
+        items=describe_images(runtime, keys.tolist(), with_source), total=total, next_cursor=next_cursor
     )
+
+
+def describe_images(runtime: Runtime, keys: Sequence[int], with_source: bool) -> list[ImageInfo]:
+    """Describe those of the images that exist, in the order of `keys`."""
+    with runtime.database.snapshot() as connection:
+        rows = queries.image_rows(connection, keys)
+        sources = sources_of(connection, rows) if with_source else {}
+    return [
+        ImageInfo(id=row.id, metadata=row.metadata, file=row.file_info, source=sources.get(row.key))
+        for row in map(rows.get, keys)
+        if row
+    ]
 
 
 def sources_of(connection: Connection, keys: Iterable[int]) -> dict[int, str | None]:

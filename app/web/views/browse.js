@@ -1,65 +1,45 @@
-// A collection's images, in the order in which they were added.
+// A collection's images, in an order of the user's choice.
 
-import { link, viewLink } from "../base/browser/address.js";
+import { go, link, viewLink } from "../base/browser/address.js";
 import { h } from "../base/browser/dom.js";
 import { count, figure } from "../base/browser/format.js";
-import { Recent } from "../base/browser/recent.js";
 import { collectionPath } from "../base/service/api.js";
-import { listImages } from "../base/service/images.js";
+import { passing } from "../base/service/images.js";
 import { hasPictures, may, nounOf } from "../base/service/session.js";
-import { follow, latest } from "../base/service/store.js";
+import { latest } from "../base/service/store.js";
 import { filterButton } from "../components/collection/facets.js";
 import { filterChips, isFiltering, nothingPasses } from "../components/collection/filters.js";
-import { heading, live } from "../components/common/controls.js";
+import { button, heading, live, select } from "../components/common/controls.js";
 import { notice } from "../components/common/notices.js";
-import { Grid } from "../components/gallery/grid.js";
+import { openListing } from "../components/gallery/listing.js";
 import { openViewer } from "../components/viewer/viewer.js";
 
-const PAGE = 120;
-
-/** How far each listing was read, so that coming back finds the same place. @type {Recent<{length: number, scroll: number}>} */
-const places = new Recent();
+const SORTS = [
+  ["added", "As added"],
+  ["newest", "Newest added"],
+  ["taken", "Date taken"],
+  ["random", "Random"],
+];
 
 /** @param {Visit} visit @returns {Promise<View>} */
 export async function browseView({ collection, place, signal }) {
   const filter = place.filter ?? {};
-  const address = `${collection.uid} ${viewLink(place)}`;
-  const left = places.get(address);
-  /** @type {string | null} */
-  let cursor = null;
-  let total = 0;
-
-  async function more() {
-    const from = cursor;
-    const page = await listImages(collection, filter, PAGE, from ?? "0");
-    if (from !== cursor) return [];
-    cursor = page.next_cursor;
-    return page.items;
-  }
-  const allIds = async () => (await listImages(collection, filter, Infinity)).items.map(({ id }) => id);
-  const grid = new Grid(collection, { filter, hasMore: () => cursor !== null, more, allIds }, signal);
-  await follow(
-    signal,
-    () => latest(collection).change,
-    async () => {
-      const page = await listImages(collection, filter, Math.max(PAGE, grid.tiles.length || (left?.length ?? 0)));
-      [cursor, total] = [page.next_cursor, page.total];
-      grid.show(page.items);
-      grid.loadMore();
-    },
-  );
-  signal.addEventListener(
-    "abort",
-    () => grid.element.isConnected && places.set(address, { length: grid.tiles.length, scroll: scrollY }),
-  );
+  const [sort, seed = "0"] = (place.sort ?? "added").split(".");
+  const lister = passing(collection, filter, { sort, seed });
+  const listing = await openListing(collection, signal, { name: viewLink(place), filter, lister });
+  const { grid } = listing;
 
   function summary() {
     const { count: size, features, dimensions } = latest(collection);
     const kind = hasPictures(collection) ? `${features} features` : count(dimensions, "dimension");
-    return `${isFiltering(filter) ? `${figure(total)} of ` : ""}${count(size, nounOf(collection))} · ${kind}`;
+    return `${isFiltering(filter) ? `${figure(listing.total)} of ` : ""}${count(size, nounOf(collection))} · ${kind}`;
   }
   const hasSome = () => latest(collection).count > 0;
-  const actions = live(signal, hasSome, (some) => some && [filterButton(collection, filter), grid.selection.button]);
+  const actions = live(
+    signal,
+    hasSome,
+    (some) => some && [sorter(place, sort), filterButton(collection, filter), grid.selection.button],
+  );
   const empty = live(
     signal,
     () => grid.tiles.length === 0 && [hasSome()],
@@ -74,9 +54,18 @@ export async function browseView({ collection, place, signal }) {
       empty,
       grid.element,
     ),
-    scroll: left?.scroll,
+    scroll: listing.scroll,
     openViewer: ({ image }, wanted) => image && openViewer(collection, image, wanted, { grid }),
   };
+}
+
+/** @param {Place} place @param {string} sort */
+function sorter(place, sort) {
+  const sortBy = (/** @type {string} */ name) =>
+    go({ ...place, sort: name === "random" ? `random.${Math.floor(Math.random() * 1e6)}` : name });
+  const picker = select({ "aria-label": "Sort by" }, SORTS, sort);
+  picker.onchange = () => sortBy(picker.value);
+  return [picker, sort === "random" && button("Shuffle", () => sortBy("random"))];
 }
 
 /** @param {CollectionInfo} collection */

@@ -1,4 +1,4 @@
-// The page's addresses: #/VIEW/COLLECTION/SEARCH?filter=JSON&copies=collapse&image=ID
+// The page's addresses: #/VIEW/COLLECTION/SEARCH?filter=JSON&copies=collapse&sort=ORDER&image=ID
 // The viewer has an entry of its own in the history, so that Back closes it.
 
 import { isObject } from "./format.js";
@@ -14,6 +14,7 @@ export function here() {
     search,
     filter: parseFilter(options.get("filter") ?? ""),
     collapse: options.has("copies") ? options.get("copies") === "collapse" : null,
+    sort: options.get("sort"),
     image: options.get("image"),
     query: options.has("query"),
   };
@@ -30,10 +31,11 @@ function parseFilter(text) {
 }
 
 /** @param {Place} place */
-export function link({ view, collection, search, filter, collapse, image, query }) {
+export function link({ view, collection, search, filter, collapse, sort, image, query }) {
   const options = new URLSearchParams();
   if (filter) options.set("filter", JSON.stringify(filter));
   if (typeof collapse === "boolean") options.set("copies", collapse ? "collapse" : "show");
+  if (sort) options.set("sort", sort);
   if (image) options.set("image", image);
   if (query) options.set("query", "open");
   return `#/${[view, collection, search].filter(Boolean).join("/")}${options.size ? `?${options}` : ""}`;

@@ -11,16 +11,24 @@ const pieces = (items) =>
     items.slice(at * MOST_A_CALL, (at + 1) * MOST_A_CALL),
   );
 
+/** @typedef {(page: {limit: number, cursor: string}) => Promise<ImageList>} Lister Reads one page of a list. */
+
 /**
- * List up to `wanted` images that pass a filter, from a cursor on.
- * @param {CollectionInfo} collection @param {Filter} filter @param {number} wanted @returns {Promise<ImageList>}
+ * Make the lister of the images that pass a filter.
+ * @param {CollectionInfo} collection @param {Filter} filter @param {{sort?: string, seed?: string}} [order]
+ * @returns {Lister}
  */
-export async function listImages(collection, filter, wanted, cursor = "0") {
-  const query = { filter: JSON.stringify(filter), limit: Math.min(wanted, MOST_A_CALL), cursor };
-  /** @type {ImageList} */
-  const page = await get(`${collectionPath(collection)}/images`, query);
+export const passing = (collection, filter, order) => (page) =>
+  get(`${collectionPath(collection)}/images`, { filter: JSON.stringify(filter), ...order, ...page });
+
+/**
+ * List up to `wanted` images, from a cursor on.
+ * @param {Lister} lister @param {number} wanted @returns {Promise<ImageList>}
+ */
+export async function listImages(lister, wanted, cursor = "0") {
+  const page = await lister({ limit: Math.min(wanted, MOST_A_CALL), cursor });
   if (page.next_cursor === null || page.items.length >= wanted) return page;
-  const rest = await listImages(collection, filter, wanted - page.items.length, page.next_cursor);
+  const rest = await listImages(lister, wanted - page.items.length, page.next_cursor);
   return { ...rest, items: page.items.concat(rest.items) };
 }
 

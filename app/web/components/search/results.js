@@ -2,7 +2,7 @@
 
 import { untilQuiet } from "../../base/browser/input.js";
 import { PAGE } from "../../base/search/ranking.js";
-import { listImages, lookUp } from "../../base/service/images.js";
+import { listImages, lookUp, passing } from "../../base/service/images.js";
 import { announce, keepLoading, latest, lensesOf } from "../../base/service/store.js";
 import { isFiltering } from "../collection/filters.js";
 import { Grid } from "../gallery/grid.js";
@@ -83,7 +83,7 @@ export class Results {
     const asked = new Set(grid.ids);
     const [found, listed] = await Promise.all([
       lookUp(collection, [...asked], filter),
-      isFiltering(filter) ? listImages(collection, filter, 1) : null,
+      isFiltering(filter) ? listImages(passing(collection, filter), 1) : null,
     ]);
     [this.#checked, this.passing] = [change, listed?.total ?? 0];
     grid.show(grid.images.flatMap((image) => found.get(image.id) ?? (asked.has(image.id) ? [] : image)));
