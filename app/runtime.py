@@ -1,7 +1,7 @@
 """The resources that a process holds open."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from functools import cached_property
 from importlib.util import find_spec
@@ -24,8 +24,9 @@ from likelens.app.storage.queries.collections import (
     installation_id,
 )
 from likelens.app.storage.recent_searches import open_recent_searches
-from likelens.core.arrays import Indices, Vector
+from likelens.core.arrays import Indices
 from likelens.core.errors import BadInput, Unavailable
+from likelens.core.words import TextEncoder
 
 if TYPE_CHECKING:
     from likelens.app.index.qdrant.follower import Qdrant
@@ -58,7 +59,7 @@ class Runtime:
         self.dates: LruCache[Any] = LruCache(4)
         """The dates taken, of the collections that were last sorted by them."""
         self._extractors: LruCache[Extractor] = LruCache(8)
-        self._text_encoders: LruCache[Callable[[str], Vector]] = LruCache(2)
+        self._text_encoders: LruCache[TextEncoder] = LruCache(2)
 
     def __enter__(self) -> Self:
         return self
@@ -152,8 +153,8 @@ class Runtime:
             )
         return extractor
 
-    def text_encoder(self, collection: Collection) -> Callable[[str], Vector]:
-        """Load the function that embeds a text in the collection's feature space."""
+    def text_encoder(self, collection: Collection) -> TextEncoder:
+        """Load the encoder of texts into the collection's feature space."""
         from likelens.core.features.catalogue import open_text_encoder, reads_text
 
         if not collection.holds_pictures or not reads_text(collection.features):

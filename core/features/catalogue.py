@@ -4,13 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from likelens.core.arrays import Vector
 from likelens.core.errors import BadInput
 from likelens.core.features import classic, shape
 from likelens.core.features.extractor import Extractor, ModelOptions
 from likelens.core.features.models import dinov2, own_model, siglip, siglip_text
 from likelens.core.features.models.weights import HubFile
 from likelens.core.layout import Layout
+from likelens.core.words import TextEncoder
 
 __all__ = ["Extractor", "ModelOptions"]
 
@@ -24,7 +24,7 @@ class FeatureSet:
     name: str
     layout: Layout
     open: Callable[[ModelOptions], Extractor]
-    open_text: Callable[[ModelOptions], Callable[[str], Vector]] | None = None
+    open_text: Callable[[ModelOptions], TextEncoder] | None = None
     """Opens the text encoder, if the model has one."""
     source: HubFile | None = None
     """The published weights, with their repository and revision. None if it needs no model."""
@@ -90,7 +90,7 @@ def reads_text(name: str) -> bool:
     return name in FEATURE_SETS and FEATURE_SETS[name].open_text is not None
 
 
-def open_text_encoder(name: str, options: ModelOptions) -> Callable[[str], Vector]:
+def open_text_encoder(name: str, options: ModelOptions) -> TextEncoder:
     """Open the encoder from a text to a raw vector for the "embedding" group. Threads may share it."""
     if name in FEATURE_SETS and (open_text := FEATURE_SETS[name].open_text):
         return open_text(options)

@@ -23,15 +23,20 @@ class Model:
     weights: HubFile
     tokenizer: HubFile
     layout: Layout
+    midpoint: float
+    """The cosine between a text and a picture that scores 0.5."""
 
     @property
     def name(self) -> str:
         return self.weights.model
 
 
-def _model(weights: HubFile, tokenizer: str, sha256: str) -> Model:
+def _model(weights: HubFile, tokenizer: str, sha256: str, midpoint: float) -> Model:
     return Model(
-        weights, replace(weights, file=tokenizer, sha256=sha256), Layout(f"{weights.model}/1", _GROUPS)
+        weights,
+        replace(weights, file=tokenizer, sha256=sha256),
+        Layout(f"{weights.model}/1", _GROUPS),
+        midpoint,
     )
 
 
@@ -45,6 +50,7 @@ SIGLIP = _model(
     ),
     "tokenizer.json",
     "c6e405cb7c670d56636a9402c81023a55bc6c3c53d89cf02b92f5c5005bfe920",
+    midpoint=0.047,
 )
 SIGLIP2 = _model(
     HubFile(
@@ -56,6 +62,7 @@ SIGLIP2 = _model(
     ),
     "tokenizer.model",
     "61a7b147390c64585d6c3543dd6fc636906c9af3865a5548f27f31aee1d4c8e2",
+    midpoint=0.08,
 )
 
 

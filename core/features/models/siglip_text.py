@@ -2,6 +2,7 @@
 
 import string
 from collections.abc import Callable
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from likelens.core.features.extractor import ModelOptions
 from likelens.core.features.models.sessions import cached_file, cached_session
 from likelens.core.features.models.siglip import SIGLIP, Model
 from likelens.core.features.models.weights import locate, read_weights
+from likelens.core.words import TextEncoder
 
 _LENGTH = 64
 _END = 1
@@ -20,7 +22,7 @@ _TABLE = "text_model.embeddings.token_embedding.weight"
 _TABLE_BLOCK_ROWS = 8000
 
 
-def open_text_encoder(model: Model, options: ModelOptions) -> Callable[[str], Vector]:
+def open_text_encoder(model: Model, options: ModelOptions) -> TextEncoder:
     """Open the text tower. It reads a text's first 63 tokens, ignoring case."""
 
     def build(int8: bool) -> bytes:
@@ -37,6 +39,7 @@ def open_text_encoder(model: Model, options: ModelOptions) -> Callable[[str], Ve
     table = np.load(stored, mmap_mode="r")
     tokenize, padding = open_tokenizer(model, options)
 
+    @lru_cache(256)  # each page of a search asks again for the words that it steers away from
     def encode(text: str) -> Vector:
         words = " ".join(text.encode(errors="ignore").decode().lower().split())
         tokens = tokenize(words)[: _LENGTH - 1]
@@ -45,7 +48,7 @@ def open_text_encoder(model: Model, options: ModelOptions) -> Callable[[str], Ve
         padded = [*tokens, _END, *[padding] * _LENGTH][:_LENGTH]
         return np.ravel(session.run(None, {"tokens": table[padded].astype(np.float32)[None]})[0])
 
-    return encode
+    return TextEncoder(encode, model.midpoint)
 
 
 def open_tokenizer(model: Model, options: ModelOptions) -> tuple[Callable[[str], list[int]], int]:
