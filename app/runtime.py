@@ -58,6 +58,8 @@ class Runtime:
         """The ranks and keys of the sorted lists that were read last."""
         self.dates: LruCache[Any] = LruCache(4)
         """The dates taken, of the collections that were last sorted by them."""
+        self.keyword_matches: LruCache[list[Any]] = LruCache(8)
+        """The matches of the latest keywords, which their further pages and feedback need again."""
         self._extractors: LruCache[Extractor] = LruCache(8)
         self._text_encoders: LruCache[TextEncoder] = LruCache(2)
 

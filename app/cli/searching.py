@@ -31,6 +31,9 @@ def search(
     collection: CollectionName = "default",
     k: Annotated[int, typer.Option("-k", help="How many results.")] = 20,
     text: Annotated[str | None, typer.Option(help="Words to search by.")] = None,
+    keywords: Annotated[
+        str | None, typer.Option(help="Words to find in the metadata, file names and ids.")
+    ] = None,
     like: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="A stored image to search by. Repeatable.")
     ] = None,
@@ -54,8 +57,14 @@ def search(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Find images like a picture, like stored images, or like some words."""
-    options: dict[str, Any] = {"k": k, "text": text, "filter": parse_filter(filter), "lens": lens}
+    """Find images like a picture, like stored images, or like some words; or by keywords."""
+    options: dict[str, Any] = {
+        "k": k,
+        "text": text,
+        "keywords": keywords,
+        "filter": parse_filter(filter),
+        "lens": lens,
+    }
     options |= {"measure": measure, "method": method, "group_by": group_by, "min_score": min_score}
     options |= {"collapse_copies": collapse_copies, "explain": explain, "crop": crop and crop.split(",")}
     with open_client() as client:
@@ -126,7 +135,15 @@ def _print_results(results: "Results", collection: str, as_json: bool) -> None:
     if as_json:
         return print_json(results.to_dict())
     rows = [(f"{each.score:.4f}", each.id, each.metadata.get("path", "")) for each in results]
-    print_table(("score", "id", "path"), rows)
+    if any(each.matched for each in results):
+        found = (
+            "; ".join(f"{name}: {text}" for name, text in (each.matched or {}).items()) for each in results
+        )
+        print_table(
+            ("score", "id", "path", "matched"), [(*row, text) for row, text in zip(rows, found, strict=True)]
+        )
+    else:
+        print_table(("score", "id", "path"), rows)
     target = results.search_id + ("" if collection == "default" else f" -c {collection}")
     return say(f"To refine this search: likelens feedback {target} --relevant ID... --irrelevant ID...")
 

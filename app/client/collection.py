@@ -44,25 +44,36 @@ class Collection(ImageMethods, VectorMethods, LensMethods):
         like: ImageRefs = (),
         unlike: ImageRefs = (),
         text: str | None = None,
+        keywords: str | None = None,
         vector: Vector | None = None,
         crop: tuple[float, float, float, float] | None = None,
         lens: str | None = None,
         **options: Unpack[PageKeywords],
     ) -> Results:
-        """Search by a picture, stored images, a text or a vector, and return the first page of results.
+        """Search by a picture, stored images, a text, keywords or a vector, and return the first page of results.
 
         `text` needs features that read it, as the default ones do.
         `crop` is x, y, width and height, in fractions of `picture` or of the one image
         in `like`. The options are the REST API's: `k`, `filter`, `method`, `measure`, `group_by`, `collapse_copies`,
-        `min_score`, `explain` and `suggest`.
+        `min_score`, `explain` and `suggest`. `keywords` are looked for in the metadata, file names and ids.
 
         >>> photos.search("photo.jpg", k=3)[0].id
         'red-0'
         >>> len(photos.search(like="red-0", unlike="red-1", filter={"colour": "blue"}))
         4
+        >>> photos.search(keywords="BLUE-2")[0].matched
+        {'$id': 'blue-2'}
         """
         examples = {"like": ids_of(like), "unlike": ids_of(unlike)}
-        query = {**examples, "text": text, "vector": vector, "crop": crop, "lens": lens, **options}
+        query = {
+            **examples,
+            "text": text,
+            "keywords": keywords,
+            "vector": vector,
+            "crop": crop,
+            "lens": lens,
+            **options,
+        }
         given = {name: value for name, value in query.items() if value is not None}
         file = None if picture is None else read_picture(picture)
         return Results(self._backend, self.name, self._backend.search(self.name, given, file))

@@ -24,7 +24,7 @@ _NOTEBOOK_THUMBNAILS = 48
 class Results(Sequence[Result]):
     """One page of results, best first. A slice is a page too, and a notebook shows a page's thumbnails.
 
-    A result has `id`, `score`, `metadata`, `source` (the file of an imported image) and `explanation`.
+    A result has `id`, `score`, `metadata`, `source` (the file of an imported image), `matched` and `explanation`.
     The page has `search_id`, `next_cursor`, and after feedback `learned`.
     """
 

@@ -55,6 +55,9 @@ class Searchable(Protocol):
     def records(self, keys: Indices) -> dict[int, Record]:
         """Return the record of each key that exists."""
 
+    def hits(self, keys: Indices) -> list[Hit]:
+        """Return a hit with the score 0 for each key that exists."""
+
     def listing(self, conditions: Filter, after: int, count: int) -> tuple[Indices, int]:
         """Return the lowest `count` keys above `after` that pass, and how many pass in all."""
 

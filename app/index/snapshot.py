@@ -124,13 +124,16 @@ class Snapshot:
             found |= here
         return keys[found], rows[found]
 
-    def records(self, keys: Indices) -> dict[int, Record]:
-        hits = [
-            Hit(key, 0, part.segment, row)
+    def hits(self, keys: Indices) -> list[Hit]:
+        return [
+            Hit(key, 0.0, part.segment, row)
             for part in self.parts
             for key, row in zip(keys.tolist(), part.find(keys).tolist(), strict=True)
             if row >= 0
         ]
+
+    def records(self, keys: Indices) -> dict[int, Record]:
+        hits = self.hits(keys)
         return dict(zip((hit.key for hit in hits), records_of(hits), strict=True))
 
     @cached_property

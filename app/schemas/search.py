@@ -93,7 +93,7 @@ class Region(Input):
 
 
 class Query(PageOptions):
-    """What to search by: stored images, words or a vector; or a cursor, for the next page."""
+    """What to search by: stored images, words, keywords or a vector; or a cursor, for the next page."""
 
     model_config = example({"like": ["boot-side"], "k": 20, "filter": {"price": {"lte": 100}}})
 
@@ -104,6 +104,14 @@ class Query(PageOptions):
         doc(
             "Words, alone or beside pictures. Needs `reads_text`.",
             "a red boot",
+        ),
+    ] = None
+    keywords: Annotated[
+        Words | None,
+        doc(
+            "Words to find in the metadata, file names and ids, whatever their case and accents. Alone they rank by "
+            "match; beside pictures, a vector or `text` the two are fused.",
+            "INV-2019.0042",
         ),
     ] = None
     vector: Annotated[Numbers | None, doc("A whole feature vector, or the embedding alone.", [1, 0.1, 0])] = (
@@ -145,6 +153,10 @@ class Result(BaseModel):
     score: Annotated[float, doc("Higher is closer. Before any marks, an identical picture scores 1.", 0.93)]
     metadata: Annotated[dict[str, Any], doc("The image's metadata.", {"product": "boot", "price": 90})]
     source: Source = None
+    matched: Annotated[
+        dict[str, str] | None,
+        doc("If it matches the `keywords`: the fields that do, each with its text.", {"product": "boot"}),
+    ] = None
     explanation: Annotated[
         dict[str, Any] | None,
         doc("With `explain`: the score split by feature group and by marked example.", {}, repr=False),
@@ -180,6 +192,7 @@ class SearchInfo(BaseModel):
     like: Annotated[list[str], doc("Ids of the images that it searches by.", ["boot-side"])]
     unlike: Annotated[list[str], doc("Ids of the images that it steers away from.", [])]
     text: Annotated[str | None, doc("Its words, or null.", "a red boot")]
+    keywords: Annotated[str | None, doc("Its keywords, or null.", "INV-2019.0042")]
     has_picture: Annotated[bool, doc("Whether it has an uploaded or cropped picture of its own.", False)]
     options: Annotated[dict[str, Any], doc("The options that it started with.", {"k": 20})]
     relevant: Annotated[list[str], doc("Ids of the images marked relevant.", ["boot-top"])]

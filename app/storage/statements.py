@@ -67,7 +67,7 @@ class Insert:
 
 
 def in_list(
-    column: sa.Column[Any], values: Iterable[int | str] | sa.BindParameter[str]
+    column: sa.ColumnClause[Any], values: Iterable[int | str] | sa.BindParameter[str]
 ) -> sa.ColumnElement[bool]:
     """Build an `IN` condition for any number of values. They go as one parameter, a JSON list.
 

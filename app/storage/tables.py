@@ -137,6 +137,11 @@ images = Table(
     sqlite_autoincrement=True,  # a key is never used again, so a stale one cannot name another image
 )
 
+# The full-text index. It is outside `schema`, as each database has its own kind: see the migration `0007`.
+image_terms = sa.table(
+    "image_terms", sa.column("rowid", BigInteger), sa.column("terms", Text)
+)  # by image key
+
 features = Table(
     "features",
     schema,

@@ -4,9 +4,11 @@ import pytest
 from hypothesis import settings
 
 from likelens import Client
+from likelens.app.index import registry
+from likelens.app.index.local import follower
 from tests.support.bucket import S3
 from tests.support.postgres import Postgres, find_programs
-from tests.support.service import ADMIN_KEY, Service
+from tests.support.service import ADMIN_KEY, C, Service
 
 settings.register_profile("long", max_examples=500, deadline=None, database=None, derandomize=False)
 
@@ -67,3 +69,22 @@ def client(server):
         yield connected
         for collection in connected.collections():
             connected.delete_collection(collection.name)
+
+
+@pytest.fixture(params=["faiss", "qdrant"])
+def shortlisting(request, tmp_path, monkeypatch):
+    """A service on each index, for which a collection is large from 100 images on."""
+    from likelens.app.index.qdrant import follower as qdrant_follower  # Qdrant's client is slow to import
+    from tests.support.qdrant import EdgeClient
+
+    server = os.environ.get("LIKELENS_TEST_QDRANT_URL")
+    monkeypatch.setattr(follower, "EXACT_ROWS", 100)
+    monkeypatch.setattr(registry, "REFIT_AT_ONCE", 1_000)
+    if not server:
+        engine = EdgeClient(tmp_path / "qdrant")
+        monkeypatch.setattr(qdrant_follower, "QdrantClient", lambda *_, **__: engine)
+    url = (server or "embedded") if request.param == "qdrant" else None
+    service = Service(data_dir=tmp_path, qdrant_url=url)
+    yield service
+    service.http.delete(C)
+    service.stop()

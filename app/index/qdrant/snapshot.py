@@ -66,6 +66,9 @@ class QdrantSnapshot:
             rows = image_rows(connection, keys.tolist())
         return {key: Record.of(rows[key]) for key in keys.tolist() if key in rows}
 
+    def hits(self, keys: Indices) -> list[Hit]:
+        return self._fetched(keys).hits(keys)
+
     def listing(self, conditions: Filter, after: int, count: int) -> tuple[Indices, int]:
         translated, is_exact = self._filter(conditions)
         passing = partial(self._passing, translated, () if is_exact else conditions)

@@ -8,7 +8,15 @@ import time
 from typing import Annotated, Any, Literal, Self
 
 import orjson
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    TypeAdapter,
+    model_validator,
+)
 
 from likelens.app import limits
 from likelens.app.schemas.inputs import Id, Label, Name, Words
@@ -56,8 +64,12 @@ def _usable_layout(layout: Layout) -> Layout:
 
 
 def _usable_options(options: dict[str, Any]) -> dict[str, Any]:
-    of_pages = {name: value for name, value in options.items() if name not in ("crop", "uploaded")}
+    of_pages = {
+        name: value for name, value in options.items() if name not in ("crop", "uploaded", "keywords")
+    }
     check_options(PageOptions.model_validate(of_pages, strict=True))
+    if "keywords" in options:
+        TypeAdapter(Words).validate_python(options["keywords"], strict=True)
     if "crop" in options:
         Region.model_validate(options["crop"])
     return options

@@ -8,12 +8,13 @@ from likelens.app.services.check.findings import Fault, Finding
 from likelens.app.services.images.pictures import open_original, read_picture
 from likelens.app.services.jobs import enqueue_retraining
 from likelens.app.services.validation import is_valid_lens, is_valid_transform, is_valid_vector
-from likelens.app.storage.database import Connection
+from likelens.app.storage.database import Connection, chunks
 from likelens.app.storage.queries.admin import check as queries
 from likelens.app.storage.queries.collections import Collection, find_collection, with_each_lens
 from likelens.app.storage.queries.image_writes import put_vectors, touch_images
 from likelens.app.storage.queries.images import image_files
 from likelens.app.storage.queries.indexes import transform_model
+from likelens.app.storage.queries.keywords import refresh_terms, wrongly_indexed
 from likelens.app.storage.queries.lenses import set_live_version
 
 
@@ -28,7 +29,7 @@ def database_findings(runtime: Runtime, *, quick: bool) -> Iterator[Finding]:
 
 
 def row_findings(runtime: Runtime, name: str) -> Iterator[Finding]:
-    """Validate a collection's vectors, its count of images, its feature transform and its lenses."""
+    """Validate a collection's vectors, its count of images, its keywords, its feature transform and its lenses."""
     with runtime.database.snapshot() as connection:
         collection = find_collection(connection, name)
         layout, count = collection.layout, 0
@@ -44,6 +45,9 @@ def row_findings(runtime: Runtime, name: str) -> Iterator[Finding]:
             detail = f"It is counted as {collection.size:,} images, but has {count:,}."
             recount = partial(_write, runtime, queries.recount_images, collection)
             yield Fault("count", name, None, detail), recount
+        if wrong := list(wrongly_indexed(connection, collection.id)):
+            detail = f"The keywords of {len(wrong):,} images are missing or outdated."
+            yield Fault("keywords", name, None, detail), partial(_index_again, runtime, collection, wrong)
 
         if collection.transform_id is not None:
             transform = transform_model(connection, collection.transform_id)
@@ -64,6 +68,13 @@ def _write(
 ) -> None:
     with runtime.database.write() as connection:
         repair(connection, collection)
+
+
+def _index_again(runtime: Runtime, collection: Collection, keys: list[int]) -> None:
+    for some in chunks(keys, 2_000):
+        with runtime.database.write() as connection:
+            refresh_terms(connection, collection.id, some)
+            touch_images(connection, collection, some[:1])  # so that no process keeps the matches that it had
 
 
 def _extract_again(runtime: Runtime, collection: Collection, key: int) -> None:

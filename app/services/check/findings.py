@@ -10,7 +10,17 @@ class Fault:
     """Something that is missing or damaged. The kind `frame` stands for a collection's feature transform."""
 
     kind: Literal[
-        "database", "count", "vector", "frame", "lens", "original", "thumbnail", "orphan", "owner", "index"
+        "database",
+        "count",
+        "vector",
+        "frame",
+        "lens",
+        "original",
+        "thumbnail",
+        "orphan",
+        "owner",
+        "index",
+        "keywords",
     ]
     collection: str | None
     image: str | None

@@ -104,6 +104,7 @@ def describe_search(runtime: Runtime, name: str, id: str) -> SearchInfo:
         like=[known[key] for key in search.like_keys if key in known],
         unlike=[known[key] for key in search.unlike_keys if key in known],
         text=search.text,
+        keywords=search.options.get("keywords"),
         has_picture=search.picture is not None
         or (search.crops_stored_image and bool(known.keys() & search.like_keys)),
         options=dict(search.options),

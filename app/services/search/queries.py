@@ -64,8 +64,10 @@ def new_search(
 ) -> Search:
     """Validate a query and extract its vectors, given the keys that `look_up` found. Nothing is stored yet."""
     like, unlike = list(dict.fromkeys(query.like or ())), list(dict.fromkeys(query.unlike or ()))
-    if not (like or upload or query.text or query.vector is not None):
-        raise BadInput("There is nothing to search by. Give `like`, `text` or `vector`, or upload a picture.")
+    if not (like or upload or query.text or query.keywords or query.vector is not None):
+        raise BadInput(
+            "There is nothing to search by. Give `like`, `text`, `keywords` or `vector`, or upload a picture."
+        )
     if both := set(like) & set(unlike):
         raise BadInput(f"The image {min(both)!r} is in both `like` and `unlike`.")
     if query.crop and not upload and len(like) != 1:
@@ -77,6 +79,8 @@ def new_search(
     options = merge_options({"uploaded": True} if upload else {}, query)
     vector = direction = picture = None
     crop = None
+    if query.keywords:
+        options["keywords"] = query.keywords
     if query.crop:
         options["crop"] = query.crop.model_dump()
         crop = Crop(**options["crop"])

@@ -56,8 +56,10 @@ def check_method(search: Search, options: SearchOptions) -> bool:
     """Tell whether the method is `boosted`. Raises `BadInput` if it is not, but the search needs it."""
     if not options.get("measure") and options.get("method") != "paper":
         return True
-    if search.direction or options.get("explain") or options.get("suggest"):
-        raise BadInput("Only the `boosted` method takes a text, a bare embedding, `explain` or `suggest`.")
+    if search.direction or any(map(options.get, ("keywords", "explain", "suggest"))):
+        raise BadInput(
+            "Only the `boosted` method takes a text, keywords, a bare embedding, `explain` or `suggest`."
+        )
     return False
 
 

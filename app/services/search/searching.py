@@ -19,6 +19,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import Key
 from likelens.app.schemas.search import Feedback, Page, PageOptions, Query, Result
 from likelens.app.services.images.management import sources_of
+from likelens.app.services.search.keywords import KeywordRanking, rank_with_keywords
 from likelens.app.services.search.marks import store_marks
 from likelens.app.services.search.queries import (
     check_options,
@@ -182,6 +183,9 @@ def _rank(
     with_source = with_source and collection.holds_pictures
     results = _results(runtime, hits, with_source)
     page = Page(search_id=stored.id, results=results, next_cursor=page_id and f"{stored.id}.{page_id}")
+    if isinstance(ranking, KeywordRanking):
+        for result, matched in zip(results, ranking.matched(hits), strict=True):
+            result.matched = matched
     if options.get("explain"):
         for result, explanation in zip(results, ranking.explain(hits), strict=True):
             result.explanation = explanation
@@ -200,6 +204,8 @@ def _ranking(
     runtime: Runtime, collection: Collection, stored: Search, marks: dict[int, bool], options: SearchOptions
 ) -> Ranking | None:
     """Learn a ranking. If no liked image is left, the best one shown so far replaces it; None without one."""
+    if "keywords" in stored.options:
+        return rank_with_keywords(runtime, collection, stored, marks, options)
     with suppress(NothingLiked):
         return learn_ranking(runtime, collection, stored, marks, options)
     with runtime.recent_database.read() as recent:

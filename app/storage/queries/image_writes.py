@@ -1,4 +1,6 @@
-"""The only module that writes the table `images`. Each write that a search can see is logged for the index."""
+"""The only module that writes the table `images`. Each write that a search can see is logged for the index,
+and keeps the images' keywords current.
+"""
 
 import time
 from collections.abc import Iterable, Mapping, Sequence
@@ -13,6 +15,7 @@ from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.changes import log_change
 from likelens.app.storage.queries.collections import Collection, find_again
 from likelens.app.storage.queries.images import IDS_AND_KEYS, ids_of, known_keys, to_matrix
+from likelens.app.storage.queries.keywords import delete_terms, put_terms, refresh_terms
 from likelens.app.storage.statements import Insert, as_json, in_list
 from likelens.app.storage.tables import features, garbage_candidates, images, skipped_files
 from likelens.core.arrays import Matrix
@@ -67,6 +70,7 @@ def put_images(
     written = connection.execute(_KEYS_BY_CHANGE, {"collection": collection.id, "change": number})
     keys: dict[str, int] = dict(map(tuple, written))
     put_vectors(connection, collection.layout, [keys[id] for id in ids], vectors)
+    put_terms(connection, collection.id, {keys[row["id"]]: (row["id"], row["metadata"]) for row in rows})
     return set(before)
 
 
@@ -80,6 +84,8 @@ def restore_images(connection: Connection, collection: Collection, rows: Sequenc
     _INSERT_IMAGE.run_tuples(connection, (*names, "collection_id", "change"), values)
     layout = collection.layout
     put_vectors(connection, layout, list(vectors), to_matrix(vectors.values(), layout.width))
+    present = {row["key"]: (row["id"], row["metadata"]) for row in rows if row["key"] in vectors}
+    put_terms(connection, collection.id, present)
 
 
 def put_vectors(connection: Connection, layout: Layout, keys: Sequence[int], vectors: Matrix) -> None:
@@ -102,6 +108,8 @@ def edit_images(connection: Connection, collection: Collection, edits: Mapping[i
         number = log_change(connection, collection, edited=len(edits))
         values = [{**columns, "target": key, "change": number} for key, columns in edits.items()]
         connection.execute(_UPDATE_IMAGE, values)
+        if values[0].keys() & {"id", "metadata"}:
+            refresh_terms(connection, collection.id, edits)
 
 
 def touch_images(connection: Connection, collection: Collection, keys: Iterable[int]) -> None:
@@ -116,6 +124,7 @@ def remove_images(
     if present := list(ids_of(connection, keys)):
         _release_files(connection, present, files_gone=files_gone)
         connection.execute(images.delete().where(in_list(images.c.key, present)))
+        delete_terms(connection, present)
         log_change(connection, collection, removed=present)
 
 
@@ -123,6 +132,7 @@ def purge_images(connection: Connection, keys: Sequence[int]) -> None:
     """Delete images that no index holds, and so without logging: soft-deleted ones, or a deleted collection's."""
     _release_files(connection, keys, files_gone=True)
     connection.execute(images.delete().where(in_list(images.c.key, keys)))
+    delete_terms(connection, keys)
 
 
 def soft_delete_images(connection: Connection, collection: Collection, keys: Iterable[int]) -> int:
@@ -134,6 +144,7 @@ def soft_delete_images(connection: Connection, collection: Collection, keys: Ite
         _release_files(connection, present, files_gone=True)
         connection.execute(features.delete().where(in_list(features.c.image_key, present)))
         connection.execute(images.update().where(in_list(images.c.key, present)).values(collection_id=None))
+        delete_terms(connection, present)
         log_change(connection, collection, removed=present)
     return len(present)
 

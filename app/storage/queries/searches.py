@@ -20,10 +20,11 @@ from likelens.app.storage.tables import Json, collections, lenses, marks, search
 
 
 class SearchOptions(PageKeywords, total=False):
-    """The options of a search, as they are stored: those of its pages that were given, and two more."""
+    """The options of a search, as they are stored: those of its pages that were given, and those of the query."""
 
     uploaded: bool
     """Whether the query is an uploaded picture."""
+    keywords: str
     crop: dict[str, float]
     """The fields of a `Crop`."""
 

@@ -121,6 +121,20 @@ class CosineRanker(DistanceRanker):
         return np.asarray(1 - distances * self.column_weights.max() / 2)
 
 
+@dataclass(frozen=True)
+class FlatRanker(Ranker):
+    """Scores every row 0. It stands for a search that has no picture, text or mark to learn from."""
+
+    def score(self, rows: Matrix) -> Vector:
+        return np.zeros(len(rows))
+
+    def parts(self, rows: Matrix) -> dict[str, Matrix]:
+        return {"l2": np.zeros((len(rows), 0, len(self.space.columns)))}
+
+    def summary(self) -> dict[str, Any]:
+        return {"groups": {}, "text": ""}
+
+
 def _listed(labels: list[dict[str, Any]], parts: Vector) -> list[dict[str, Any]]:
     order = np.argsort(-np.abs(parts), kind="stable")
     return [labels[index] | {"part": float(parts[index])} for index in order if parts[index]]

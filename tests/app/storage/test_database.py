@@ -32,7 +32,10 @@ def test_the_migrations_give_the_tables_of_the_code(service):
     with service.runtime.database.read() as connection:
         differences = compare_metadata(MigrationContext.configure(connection), schema)
     assert [
-        each for each in differences if each[0] != "remove_table" or each[1].name not in recent_schema.tables
+        each
+        for each in differences
+        if not each[0].startswith("remove_")
+        or not (each[1].name in recent_schema.tables or "image_terms" in each[1].name)
     ] == []
 
 
