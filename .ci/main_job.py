@@ -7,6 +7,7 @@ that it runs in, it uses that image's start command and health check.
 """
 
 import json
+import os
 import re
 import subprocess
 import sys
@@ -69,7 +70,7 @@ def use(server: subprocess.Popen, log: Path, health_check: list[str] | None) -> 
     api_key = subprocess.check_output(["likelens", "keys", "admin"], text=True).strip()
     with Client(url, api_key, timeout=TIMEOUT_SECONDS) as client:
         photos = client.collection("default")
-        assert photos.info().features == "dinov2"
+        assert photos.info().features == os.environ.get("LIKELENS_FEATURES", "siglip2")
         wait_for("the import", lambda: photos.info().count == IMAGES)
         learn_colours(photos)
 
