@@ -22,6 +22,12 @@ DIMENSIONS = 8_192
 """Dimensions of a collection of vectors."""
 RESULTS = 2_000
 """A search's `k`, and the `limit` of a list."""
+GROUPS = 300
+"""The `count` of groups."""
+MAP_POINTS = 50_000
+"""Points in one answer of the map."""
+LASSO_CORNERS = 1_000
+"""Corners of a lasso."""
 EXAMPLES = 1_000
 """Ids in a search's `like`, and in its `unlike`."""
 MARKS_A_SEARCH = 10_000

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from likelens.app.index.qdrant.follower import Qdrant
     from likelens.app.index.registry import Indexes
     from likelens.core.features.catalogue import Extractor
+    from likelens.core.maps.atlas import Atlas
 
 
 class Runtime:
@@ -54,12 +55,13 @@ class Runtime:
         self.blobs = Blobs(self.data_dir, settings)
         self.searched_bytes = Counter[str]()
         """What each API key has added to the recent searches since this process last trimmed its share."""
-        self.orders: LruCache[tuple[Indices, Indices]] = LruCache(4)
-        """The ranks and keys of the sorted lists that were read last."""
+        self.orders: LruCache[tuple[Indices, Indices]] = LruCache(6)
+        """The sorted lists, and the filtered maps, that were read last."""
         self.dates: LruCache[Any] = LruCache(4)
         """The dates taken, of the collections that were last sorted by them."""
         self.keyword_matches: LruCache[list[Any]] = LruCache(8)
         """The matches of the latest keywords, which their further pages and feedback need again."""
+        self.maps: LruCache[Atlas] = LruCache(4)
         self._extractors: LruCache[Extractor] = LruCache(8)
         self._text_encoders: LruCache[TextEncoder] = LruCache(2)
 

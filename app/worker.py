@@ -16,6 +16,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.collections.deleting import purge_deleted
 from likelens.app.services.collections.management import list_collections
 from likelens.app.services.collections.reembedding import change_features
+from likelens.app.services.explore.mapping import update_map
 from likelens.app.services.garbage import collect_garbage
 from likelens.app.services.imports.import_jobs import run_import
 from likelens.app.services.imports.importing import ImportOptions, ImportSummary, Report, import_folder
@@ -32,6 +33,7 @@ _KINDS: dict[str, Callable[[Lease], None]] = {
     "retrain": retrain,
     "import": run_import,
     "features": change_features,
+    "map": update_map,
 }
 _JOBS_AT_ONCE = 2
 """So that a long import does not hold up a retraining."""

@@ -14,6 +14,7 @@ from likelens.app.api.openapi import DESCRIPTION, DocumentedApi
 from likelens.app.api.problems import add_error_handlers
 from likelens.app.api.routes import (
     collections,
+    explore,
     health,
     images,
     jobs,
@@ -50,7 +51,19 @@ def create_app(runtime: Runtime) -> FastAPI:
     app.state.readiness = Readiness(runtime)
     add_error_handlers(app)
     app.add_middleware(RequestMiddleware, app.state.metrics)
-    for module in (search, uploads, vectors, images, collections, jobs, keys, sessions, health, page):
+    for module in (
+        search,
+        uploads,
+        vectors,
+        images,
+        explore,
+        collections,
+        jobs,
+        keys,
+        sessions,
+        health,
+        page,
+    ):
         for router in module.ROUTERS:
             app.include_router(router)
     return app

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from likelens.app.cli.searching import Filter, parse_filter
-from likelens.app.cli.terminal import AsJson, CollectionName, open_client, print_json, print_table
+from likelens.app.cli.terminal import AsJson, CollectionName, LensName, open_client, print_json, print_table
 
 
 def images(
@@ -32,3 +32,25 @@ def images(
         (each.id, own.get("taken", ""), own.get("path", "")) for each, own in zip(found, fields, strict=True)
     ]
     return print_table(("id", "taken", "path"), rows)
+
+
+def groups(
+    collection: CollectionName = "default",
+    filter: Filter = None,
+    lens: LensName = "default",
+    count: Annotated[
+        int | None, typer.Option(help="The most groups. Default: by the number of images.")
+    ] = None,
+    within: Annotated[str | None, typer.Option(metavar="GROUP", help="Part this group further.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the groups of like images, each with its size, a suggested name and its most typical image."""
+    with open_client() as client:
+        found = client.collection(collection).groups(
+            parse_filter(filter), lens=lens, count=count, within=within, progress=True
+        )
+    if as_json:
+        return print_json({"groups": found})
+    typical = [[image.metadata.get("path", image.id) for image in each.typical] or [""] for each in found]
+    rows = [(each.id, each.size, each.name or "", own[0]) for each, own in zip(found, typical, strict=True)]
+    return print_table(("group", "images", "name", "typical"), rows)

@@ -3,6 +3,7 @@
 from typing import Any, Unpack
 
 from likelens.app.client.errors import BadRequest
+from likelens.app.client.exploring import ExploreMethods
 from likelens.app.client.images import ImageMethods
 from likelens.app.client.inputs import (
     FilePath,
@@ -22,7 +23,7 @@ from likelens.app.schemas.collections import CollectionInfo
 from likelens.app.schemas.search import PageKeywords, SearchInfo
 
 
-class Collection(ImageMethods, VectorMethods, LensMethods):
+class Collection(ImageMethods, VectorMethods, ExploreMethods, LensMethods):
     """A collection of images that share one feature space, from `Client.collection`.
 
     A picture is a path, bytes, an open binary file or a Pillow image. Wherever stored images are wanted, give an

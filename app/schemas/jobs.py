@@ -13,10 +13,10 @@ class Job(BaseModel):
 
     id: Annotated[str, doc("The job's id.", "5f0c2e9a7b3d4c61e08a92b7")]
     collection: Annotated[str, doc("The collection that it works on.", "photos")]
-    kind: Annotated[str, doc("`retrain`, `import` or `features`.", "retrain")]
+    kind: Annotated[str, doc("`retrain`, `map`, `import` or `features`.", "retrain")]
     target: Annotated[
         str | None,
-        doc("The lens that it trains, the folder that it imports, or the new features.", "default"),
+        doc("The lens that it trains or maps, the folder that it imports, or the new features.", "default"),
     ] = None
     state: Annotated[
         Literal["queued", "running", "done", "failed"], doc("`done` and `failed` are final.", "done")

@@ -16,7 +16,7 @@ from likelens.app.storage.queries import jobs
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.jobs import JobRow, JobUpdate
 
-JobKind: TypeAlias = Literal["retrain", "import", "features"]
+JobKind: TypeAlias = Literal["retrain", "import", "features", "map"]
 Outcome: TypeAlias = Literal["done", "failed"]
 Parameters = TypeVar("Parameters", bound=BaseModel)
 
@@ -24,8 +24,8 @@ MAX_ATTEMPTS = 10
 """A job that has outlived this many workers may be what kills them."""
 
 
-class RetrainParameters(BaseModel):
-    """The parameters of a `retrain` job."""
+class LensParameters(BaseModel):
+    """The parameters of a `retrain` or a `map` job."""
 
     lens: str
 
@@ -101,7 +101,7 @@ def enqueue(connection: Connection, collection: Collection, kind: JobKind, param
 
 def enqueue_retraining(connection: Connection, collection: Collection, lens: str) -> str:
     """Queue the retraining of a lens, and return the job's id."""
-    return enqueue(connection, collection, "retrain", RetrainParameters(lens=lens))
+    return enqueue(connection, collection, "retrain", LensParameters(lens=lens))
 
 
 def claim(runtime: Runtime, only: str | None = None, held: Container[str] = ()) -> Lease | None:

@@ -39,3 +39,13 @@ def is_valid_lens(stored: bytes, layout: Layout) -> bool:
         return bool(np.isfinite(space.distances(row, row)).all()) and 0 <= lens.share <= 1
     except _UNUSABLE:
         return False
+
+
+def is_valid_map(stored: bytes | None) -> bool:
+    """Tell whether a stored map, if there is one, loads and has all its images in the unit square."""
+    from likelens.core.maps.atlas import Atlas
+
+    try:
+        return stored is None or bool((np.abs(Atlas.from_bytes(stored).places - 0.5) <= 0.5).all())
+    except _UNUSABLE:
+        return False

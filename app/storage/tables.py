@@ -182,6 +182,16 @@ lens_versions = Table(
     _required("model", LargeBinary),
 )
 
+maps = Table(  # where each image lies on a lens's map, and its groups
+    "maps",
+    schema,
+    _owner("lens_id", "lenses.id", primary_key=True),
+    _required("version", Integer),  # the lens version, the feature space and the last change that it is of
+    _required("space", Text),
+    _required("change", BigInteger),
+    _required("model", LargeBinary),
+)
+
 pairs = Table(
     "pairs",
     schema,

@@ -169,6 +169,7 @@ type JobResult = Partial<Record<ImportCount, number>> & {
   version?: number;
   reason?: string;
   features?: string;
+  images?: number;
   skipped?: { path: string; reason: string }[];
 };
 

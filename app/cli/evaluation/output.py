@@ -27,7 +27,7 @@ Seed = Annotated[int, typer.Option(min=0, help="Fixes every random choice.")]
 
 def require_extra() -> None:
     """Fail with advice unless the evaluation extra is installed."""
-    if not (find_spec("sklearn") and find_spec("matplotlib")):
+    if not find_spec("matplotlib"):
         raise Unavailable("The experiments need an extra: install likelens[evaluation].")
 
 

@@ -15,6 +15,7 @@ from likelens.app.client.backends.embedded import EmbeddedService
 from likelens.app.client.errors import as_service_errors
 from likelens.app.client.inputs import PictureFile, to_json
 from likelens.app.schemas.collections import CollectionInfo, FeatureChange, NewCollection
+from likelens.app.schemas.explore import AreaRequest, Grouping, Groups, MapPoints, MapRequest
 from likelens.app.schemas.facets import FacetOptions, Facets
 from likelens.app.schemas.images import (
     DismissalList,
@@ -53,6 +54,7 @@ from likelens.app.services.search import marks
 from likelens.app.settings import Settings
 
 Answer = TypeVar("Answer")
+Mapped = TypeVar("Mapped", Groups, MapPoints)
 
 _LOCAL_KEY = Key(id="local", name="likelens.open", role="admin")
 _PAGE_SIZE = 10_000
@@ -219,6 +221,24 @@ class Local:
         duplicates.undo_dismissal(self._runtime, name, id)
 
     @_call
+    def groups(self, name: Name, body: Grouping) -> Groups:
+        from likelens.app.services.explore import views
+
+        return self._mapping(name, views.list_groups(self._runtime, name, body, with_source=True))
+
+    @_call
+    def map(self, name: Name, body: MapRequest) -> MapPoints:
+        from likelens.app.services.explore import views
+
+        return self._mapping(name, views.list_points(self._runtime, name, body))
+
+    @_call
+    def area(self, name: Name, body: AreaRequest) -> ImageList:
+        from likelens.app.services.explore import views
+
+        return views.list_area(self._runtime, name, body, with_source=True)
+
+    @_call
     def put_vectors(self, name: Name, items: list[VectorRow], matrix: Any) -> Written:
         return vectors.put_rows(self._runtime, name, items, matrix)
 
@@ -296,6 +316,11 @@ class Local:
     def _started(self, name: str, job_id: str) -> str:
         self._service.run_jobs_of(name)
         return job_id
+
+    def _mapping(self, name: str, answer: Mapped) -> Mapped:
+        if answer.status.state == "working":
+            self._service.run_jobs_of(name)
+        return answer
 
     def _resumed(self, job: Job) -> Job:
         if job.state in ("queued", "running"):

@@ -8,6 +8,7 @@ from likelens.app.client.backends.transport import Transport, segment
 from likelens.app.client.errors import BadRequest
 from likelens.app.client.inputs import PictureFile, to_json
 from likelens.app.schemas.collections import CollectionInfo, CollectionList
+from likelens.app.schemas.explore import Groups, MapPoints
 from likelens.app.schemas.facets import Facets
 from likelens.app.schemas.images import (
     BatchResult,
@@ -140,6 +141,15 @@ class Remote:
 
     def undo_dismissal(self, name: str, id: str) -> None:
         self._send("DELETE", _path(name, "duplicates", "dismissals", id))
+
+    def groups(self, name: str, body: Body) -> Groups:
+        return self._call(Groups, "POST", _path(name, "groups"), body, idempotent=True)
+
+    def map(self, name: str, body: Body) -> MapPoints:
+        return self._call(MapPoints, "POST", _path(name, "map"), body, idempotent=True)
+
+    def area(self, name: str, body: Body) -> ImageList:
+        return self._call(ImageList, "POST", _path(name, "map", "images"), body, idempotent=True)
 
     def put_vectors(self, name: str, items: list[Body], vectors: Any) -> Written:
         """Send a NumPy matrix as .npy, and anything else as JSON numbers."""

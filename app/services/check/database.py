@@ -7,7 +7,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.check.findings import Fault, Finding
 from likelens.app.services.images.pictures import open_original, read_picture
 from likelens.app.services.jobs import enqueue_retraining
-from likelens.app.services.validation import is_valid_lens, is_valid_transform, is_valid_vector
+from likelens.app.services.validation import is_valid_lens, is_valid_map, is_valid_transform, is_valid_vector
 from likelens.app.storage.database import Connection, chunks
 from likelens.app.storage.queries.admin import check as queries
 from likelens.app.storage.queries.collections import Collection, find_collection, with_each_lens
@@ -16,6 +16,7 @@ from likelens.app.storage.queries.images import image_files
 from likelens.app.storage.queries.indexes import transform_model
 from likelens.app.storage.queries.keywords import refresh_terms, wrongly_indexed
 from likelens.app.storage.queries.lenses import set_live_version
+from likelens.app.storage.queries.maps import delete_map, map_model
 
 
 def database_findings(runtime: Runtime, *, quick: bool) -> Iterator[Finding]:
@@ -55,6 +56,9 @@ def row_findings(runtime: Runtime, name: str) -> Iterator[Finding]:
                 fault = Fault("frame", name, None, "The statistics of its features are missing or damaged.")
                 yield fault, partial(_write, runtime, queries.reset_transform, collection)
         for each in with_each_lens(connection, name):
+            if not is_valid_map(map_model(connection, each)):
+                detail = f"The map of the lens {each.lens!r} is damaged."
+                yield Fault("map", name, None, detail), partial(_write, runtime, delete_map, each)
             stored = queries.stored_lens_versions(connection, each)
             validity = {version: is_valid_lens(model, layout) for version, model in stored}
             for version, is_valid in ({each.lens_version: each.lens_version == 0} | validity).items():

@@ -15,6 +15,7 @@ class Fault:
         "vector",
         "frame",
         "lens",
+        "map",
         "original",
         "thumbnail",
         "orphan",

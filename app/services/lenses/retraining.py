@@ -7,7 +7,7 @@ import numpy as np
 
 from likelens.app.index.filters import group_of
 from likelens.app.runtime import Runtime
-from likelens.app.services.jobs import Lease, RetrainParameters
+from likelens.app.services.jobs import Lease, LensParameters
 from likelens.app.services.lenses.forgetting import flag_if_withdrawn, labels_of, must_forget, tally_marks
 from likelens.app.services.lenses.sources import read_sources
 from likelens.app.services.search.queries import in_current_space
@@ -36,7 +36,7 @@ def retrain(lease: Lease) -> None:
     A live version that must forget something is replaced in any case: by the new one, or else by none.
     """
     runtime, rng = lease.runtime, np.random.default_rng(0)
-    lens = lease.parameters(RetrainParameters).lens
+    lens = lease.parameters(LensParameters).lens
     collection = runtime.indexes.with_transform(runtime.collection(lease.collection, lens))
     live = runtime.indexes.search_space(collection)
     with runtime.database.snapshot() as connection:

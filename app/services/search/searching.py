@@ -13,6 +13,7 @@ from typing import BinaryIO
 
 import numpy as np
 
+from likelens.app.index.filters import KeySet
 from likelens.app.index.searchable import Hit, records_of
 from likelens.app.index.transforms import ChangedMeanwhile, changed_meanwhile, repeat_if_changed
 from likelens.app.runtime import Runtime
@@ -50,6 +51,7 @@ from likelens.app.storage.queries.searches import (
 )
 from likelens.app.storage.statements import as_json
 from likelens.app.tracing import Stage
+from likelens.core.arrays import Indices
 from likelens.core.errors import BadInput
 
 DEFAULT_K = 20
@@ -138,6 +140,18 @@ def give_feedback(
     return _recorded(
         runtime, *_rank(runtime, collection, stored, marks, options, with_source, with_summary=True)
     )
+
+
+def score_images(runtime: Runtime, name: str, search_id: str, keys: Indices) -> dict[int, float]:
+    """Score images by a search with all its marks, whatever its filter. One that it cannot rank is left out."""
+    collection, stored = find_search(runtime, name, search_id)
+    with runtime.database.read() as connection:
+        marks = marks_of(connection, search_id)
+    current = in_current_space(runtime, collection, stored)
+    if not len(keys) or (ranking := _ranking(runtime, collection, current, marks, stored.options)) is None:
+        return {}
+    hits = ranking.snapshot.best(ranking.scorer, (KeySet.of(keys),), keys[:0], len(keys))
+    return {hit.key: hit.score for hit in hits}
 
 
 def _continue(runtime: Runtime, name: str, cursor: str, options: PageOptions, with_source: bool) -> Page:

@@ -73,6 +73,14 @@ def latest_jobs(connection: Connection, limit: int, within: list[str] | None) ->
     return _rows(connection, _within(within).order_by(jobs.c.created.desc()).limit(limit))
 
 
+def last_job(
+    connection: Connection, collection: Collection, kind: str, parameters: dict[str, Any]
+) -> JobRow | None:
+    """Look up the collection's newest job of this kind and with these parameters."""
+    same = (jobs.c.collection_id == collection.id, jobs.c.kind == kind, jobs.c.parameters == parameters)
+    return next(iter(_rows(connection, _ROWS.where(*same).order_by(jobs.c.created.desc()).limit(1))), None)
+
+
 def count_jobs(connection: Connection) -> list[tuple[str, str, int]]:
     """Count the jobs by kind and state."""
     groups = jobs.c.kind, jobs.c.state

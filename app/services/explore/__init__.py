@@ -1,0 +1,1 @@
+"""Exploring a collection: its map, and its groups of like images."""
