@@ -19,7 +19,7 @@ from likelens.app.api.metrics import Metrics
 from likelens.app.cli.main import app as commands
 from likelens.app.runtime import Runtime
 from likelens.app.settings import Settings
-from likelens.core.images import decode
+from likelens.core.images import limits as picture_limits
 
 FOLDER = Path(__file__).parent / "reference"
 NOTICE = "<!-- Generated from the code by `make docs`. Do not edit. -->"
@@ -85,7 +85,7 @@ def limits_page():
         "message. A body that is announced as too large is refused unread, and a picture by its header. "
         "For limits on load, see [overload](reliability.md#overload)."
     )
-    rows = [*limit_rows(limits, "(?!MEBIBYTE).*"), *limit_rows(decode, "MAX_.*")]
+    rows = [*limit_rows(limits, "(?!MEBIBYTE).*"), *limit_rows(picture_limits, "MAX_.*")]
     yield table(["What", "Limit", "Name in the code"], rows)
 
 

@@ -11,7 +11,8 @@ from PIL import Image
 
 from likelens.core.arrays import Indices
 from likelens.core.errors import BadInput
-from likelens.core.images.decode import SUFFIXES, decode
+from likelens.core.images.decode import decode
+from likelens.core.images.readers.table import SUFFIXES
 
 FULL_SIZE = 1 << 16
 """A side to which no picture is shrunk."""
@@ -38,7 +39,9 @@ def children(folder: Path) -> list[Path]:
 
 def pictures_in(folder: Path) -> list[Path]:
     """List the image files directly in a folder."""
-    return [path for path in children(folder) if path.suffix.lower() in SUFFIXES and path.is_file()]
+    return [
+        path for path in children(folder) if path.suffix.lower() in SUFFIXES - {".pdf"} and path.is_file()
+    ]
 
 
 def find_sets(folder: Path, is_set: Callable[[Path], bool], wanted: str) -> list[Path]:

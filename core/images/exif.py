@@ -1,5 +1,6 @@
 """Reading orientation, time and camera from EXIF. GPS positions are never read."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -46,19 +47,30 @@ class Exif:
         return (down, across) if self.sideways else (across, down)
 
 
-def read_exif(image: Image.Image) -> Exif:
+def read_exif(load: Callable[[], Image.Exif]) -> Exif:
     """Read as many of the fields as possible; damaged tags never fail the image."""
     orientation, taken, camera = 1, None, None
     try:
-        tags = image.getexif()
+        tags = load()
         if tags.get(Base.Orientation) in _TRANSPOSES:
             orientation = int(tags[Base.Orientation])
         camera = _camera(_text(tags.get(Base.Make)), _text(tags.get(Base.Model)))
         details = tags.get_ifd(IFD.Exif)
         taken = _time(details.get(Base.DateTimeOriginal)) or _time(details.get(Base.DateTimeDigitized))
+        taken = taken or _time(tags.get(Base.DateTimeOriginal))  # where some RAW files have it
     except Exception:  # Pillow's tag parser raises all sorts.
         pass
     return Exif(orientation, taken, camera)
+
+
+def exif_in(data: bytes) -> Exif:
+    """Read the fields from a block of EXIF data."""
+
+    def load() -> Image.Exif:
+        (tags := Image.Exif()).load(data)
+        return tags
+
+    return read_exif(load)
 
 
 def _text(tag: object) -> str:

@@ -3,8 +3,10 @@
 import io
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageCms
 
 _SIXTEEN_BIT = 65535
@@ -12,19 +14,42 @@ _NEARLY_WHITE = 240
 
 
 def grey_range(mode: str, tiles: Iterable[Image.Image]) -> tuple[float, float] | None:
-    """Find the values of black and white in grey of over 8 bits. Returns None for other modes.
+    """Find the `sample_range` of grey of over 8 bits. Returns None for other modes."""
+    return sample_range(map(np.asarray, tiles)) if mode in ("I", "F") or mode.startswith("I;16") else None
 
-    16-bit grey spans its whole range. Other numbers span 0 to 1 if they fit, or else their own range.
+
+def sample_range(parts: Iterable[NDArray[Any]]) -> tuple[float, float]:
+    """Find the values of black and white among a picture's samples of over 8 bits.
+
+    16-bit samples span the least of 8, 10, 12, 14 and 16 bits that holds them, since cameras and scanners store
+    fewer bits unscaled; but all 16 if they were widened from 8. Other numbers span 0 to 1 if they fit, or else
+    their own range.
     """
-    if mode not in ("I", "F"):
-        return (0, _SIXTEEN_BIT) if mode.startswith("I;16") else None
-    low, high = np.inf, -np.inf
-    for tile in tiles:
-        values = np.asarray(tile, dtype=np.float32)
-        finite = np.isfinite(values)
-        low, high = values.min(where=finite, initial=low), values.max(where=finite, initial=high)
+    low, high, is_16_bit, is_widened = np.inf, -np.inf, False, True
+    for values in parts:
+        if is_16_bit := values.dtype.str[1:] == "u2":
+            if (high := max(high, int(values.max()))) >= 2**14:
+                break
+            is_widened = is_widened and not ((values % 257).any() and (values % 256).any())
+        else:
+            values = values.astype(np.float32, copy=False)
+            finite = np.isfinite(values)
+            low, high = values.min(where=finite, initial=low), values.max(where=finite, initial=high)
+    if is_16_bit:
+        return 0, _SIXTEEN_BIT if is_widened else min(2**n - 1 for n in range(8, 17, 2) if high < 2**n)
     # Resampling leaves display values a little outside 0 to 1.
     return (0, 1) if high <= low or (low >= -0.1 and high <= 1.1) else (low, high)
+
+
+def to_8_bits(samples: NDArray[Any], low: float, high: float) -> NDArray[np.uint8]:
+    """Scale samples so that `low` becomes 0 and `high` 255. One that is not finite counts as `low`."""
+    values = samples.astype(np.float32)
+    if samples.dtype.kind == "f":
+        values[~np.isfinite(values)] = low
+    values -= low
+    values *= 255 / (high - low)
+    np.rint(values, out=values)
+    return values.clip(0, 255, out=values).astype(np.uint8)
 
 
 def resizable(image: Image.Image, levels: tuple[float, float] | None) -> Image.Image:
@@ -33,7 +58,7 @@ def resizable(image: Image.Image, levels: tuple[float, float] | None) -> Image.I
     `levels` is the `grey_range` of the whole picture.
     """
     if levels:
-        return _deep_grey_to_8_bits(image, *levels)
+        return Image.fromarray(to_8_bits(np.asarray(image), *levels))
     grey = image.mode in ("1", "L", "LA")
     if image.has_transparency_data:
         straight, premultiplied = ("LA", "La") if grey else ("RGBA", "RGBa")
@@ -65,15 +90,6 @@ def _flatten(image: Image.Image, alpha: Image.Image) -> Image.Image:
     if np.asarray(over_white).min() >= _NEARLY_WHITE and alpha.getbbox():
         return Image.composite(image, Image.new("RGB", image.size, "black"), alpha)
     return over_white
-
-
-def _deep_grey_to_8_bits(image: Image.Image, low: float, high: float) -> Image.Image:
-    values = np.array(image, dtype=np.float32)
-    values[~np.isfinite(values)] = low
-    values -= low
-    values *= 255 / (high - low)
-    np.rint(values, out=values)
-    return Image.fromarray(values.clip(0, 255, out=values).astype(np.uint8))
 
 
 @lru_cache(maxsize=8)

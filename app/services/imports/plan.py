@@ -10,7 +10,7 @@ from typing import NamedTuple
 from likelens.app.services.imports.scan import Listing
 from likelens.app.storage.files.roots import FileStat
 from likelens.app.storage.queries.folders import ImportedImage, Skip, SkippedFile
-from likelens.core.images.decode import SUFFIXES
+from likelens.core.images.readers.table import SUFFIXES
 
 _MOUNTED_IMAGES = 20
 """An empty folder that held this many images is taken for a drive that is not mounted."""

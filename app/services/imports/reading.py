@@ -37,14 +37,13 @@ from likelens.app.storage.queries.image_writes import put_images
 from likelens.app.storage.queries.images import image_rows
 from likelens.core.errors import BadInput, MissingDecoder
 from likelens.core.features.catalogue import Extractor
-from likelens.core.images.decode import SUFFIXES
+from likelens.core.images.readers.table import SUFFIXES
 from likelens.core.tabular.paths import join_path
 from likelens.core.threads import on_all_cores
 
 Item = TypeVar("Item")
 
 _SECRETS_NOT_SENT = ("database_url", "admin_key", "qdrant_api_key")
-_RAW_SUFFIXES = frozenset([".arw", ".cr2", ".cr3", ".dng", ".nef", ".orf", ".pef", ".raf", ".rw2"])
 
 
 @dataclass(frozen=True)
@@ -107,8 +106,6 @@ class Batch(NamedTuple):
 def read_file(extractor: Extractor, source: Source, path: bytes, stat: FileStat) -> Outcome:
     """Extract one file's features, or say why that cannot be done."""
     suffix = os.fsdecode(path[path.rfind(b".") :]).lower()
-    if suffix in _RAW_SUFFIXES:  # some would open, as the tiny preview inside them
-        return SkippedFile(stat, "Camera RAW files are not read. Export them as JPEG or TIFF.")
     try:
         with source.open(path) as file:
             return read_picture(extractor, file)

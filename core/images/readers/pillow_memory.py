@@ -1,4 +1,4 @@
-"""The memory that decoding a picture needs, as its header tells. The figures are measured peaks."""
+"""The memory that Pillow needs to decode a picture, as its header tells. The figures are measured peaks."""
 
 import math
 import os
@@ -12,8 +12,6 @@ _WEBP_BYTES_PER_PIXEL = 16
 _BYTES_PER_LINE = 24
 """For each row and each column: pointers and line buffers, which count in a picture that is one pixel wide."""
 _HEAD_BYTES = 2**16
-_DECODER_BYTES = 64 * 2**20
-"""Room for a decoder's code, tables and threads."""
 
 
 def opening_bytes(source: BinaryIO) -> int:
@@ -54,15 +52,6 @@ def loading_bytes(image: Image.Image, source: BinaryIO) -> int:
     if image.format == "BMP" and image.info.get("compression") in (1, 2):  # run lengths are unpacked whole
         stored *= 4
     return stored + _BYTES_PER_LINE * (image.width + image.height)
-
-
-def is_free(size_bytes: int) -> bool:
-    """Tell whether a decoder could be given this much memory now. None of it is touched."""
-    try:
-        np.empty(size_bytes + _DECODER_BYTES, np.uint8)
-    except MemoryError:
-        return False
-    return True
 
 
 def _webp_pixels(head: bytes) -> int:

@@ -1,0 +1,1 @@
+"""A reader for each picture format, and the table that chooses one by a file's content."""

@@ -1,0 +1,168 @@
+"""Decoding one image of a TIFF a band of strips or a row of tiles at a time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import imagecodecs
+import numpy as np
+from PIL import Image
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF
+
+from likelens.core.errors import UnreadableImage
+from likelens.core.images.budget import memory_for
+from likelens.core.images.exif import Exif
+from likelens.core.images.limits import MAX_PIXELS
+from likelens.core.images.picture import View
+from likelens.core.images.readers.samples import (
+    BAND_SAMPLES,
+    Raster,
+    Samples,
+    shrink_array,
+    shrink_raster,
+    white_of,
+)
+
+_JPEG = (COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY, COMPRESSION.ALT_JPEG)
+_FAX = (COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4)
+_ONLY_IN_LIBTIFF = (COMPRESSION.OJPEG, COMPRESSION.CCIRLEW, COMPRESSION.THUNDERSCAN)
+_MODES = {
+    PHOTOMETRIC.MINISWHITE: "L",
+    PHOTOMETRIC.MINISBLACK: "L",
+    PHOTOMETRIC.MASK: "L",
+    PHOTOMETRIC.RGB: "RGB",
+    PHOTOMETRIC.PALETTE: "P",
+    PHOTOMETRIC.SEPARATED: "CMYK",
+    PHOTOMETRIC.YCBCR: "YCbCr",
+    PHOTOMETRIC.CIELAB: "LAB",
+    PHOTOMETRIC.ICCLAB: "LAB",
+}
+
+
+def is_for_libtiff(directory: Any) -> bool:
+    """Tell whether Pillow's libtiff must decode an image, whole. It also forgives a fax its bad lines."""
+    if directory.compression in _FAX:
+        return bool(directory.imagewidth * directory.imagelength <= MAX_PIXELS)
+    if directory.compression in _JPEG:
+        return bool(directory.shaped[0] > 1)  # a JPEG for each colour
+    is_subsampled = directory.photometric == PHOTOMETRIC.YCBCR and directory.is_subsampled
+    return directory.compression in _ONLY_IN_LIBTIFF or bool(is_subsampled)
+
+
+def shrink_directory(directory: Any, view: View, exif: Exif) -> Image.Image:
+    """Crop and shrink one image, into a mode that `to_srgb` takes."""
+    if directory.photometric in (PHOTOMETRIC.LOGL, PHOTOMETRIC.LOGLUV):
+        return _shrink_logarithmic(directory, view, exif)
+    raster = _raster_of(directory)
+    if directory.compression == COMPRESSION.NONE and not directory.is_tiled:
+        _split_strips(directory)
+    rows, columns = _segment_shape(directory)
+    band = rows * max(columns, directory.imagewidth) * directory.samplesperpixel * directory.dtype.itemsize
+    with memory_for(2 * band + max(directory.databytecounts), view.shrinking_bytes(raster.size)):
+        return shrink_raster(raster, view, exif)
+
+
+def _shrink_logarithmic(directory: Any, view: View, exif: Exif) -> Image.Image:
+    """Have libtiff turn LogLuv's high dynamic range into RGB, whole."""
+    file = directory.parent.filehandle
+    with memory_for(file.size + 8 * directory.imagewidth * directory.imagelength):
+        file.seek(0)
+        return shrink_array(imagecodecs.tiff_decode(file.read(), directory.index, asrgb=True), view, exif)
+
+
+def _raster_of(directory: Any) -> Raster:
+    photometric, channels, bits = directory.photometric, directory.samplesperpixel, directory.bitspersample
+    extra, mode = directory.extrasamples, _MODES.get(photometric)
+    if mode is None or directory.dtype is None or directory.compression not in TIFF.DECOMPRESSORS:
+        kinds = (getattr(each, "name", each) for each in (photometric, directory.compression))
+        raise UnreadableImage(
+            "A TIFF with the colours {} and the compression {} is not read. Save it as RGB.".format(*kinds)
+        )
+    size, bands = (directory.imagewidth, directory.imagelength), partial(_bands, directory)
+    is_inverted = photometric == PHOTOMETRIC.MINISWHITE
+    if mode == "YCbCr" and directory.compression in TIFF.IMAGE_COMPRESSIONS:  # whose decoders convert it
+        mode = "RGB"
+    elif mode == "CMYK" and channels - len(extra) < 4:  # inks without black
+        mode, is_inverted = "RGB" if channels - len(extra) == 3 else "L", True
+    white = 255 if isinstance(bits, tuple) else white_of(directory.dtype, bits)
+    raster = Raster(size, bands, mode, white, is_inverted=is_inverted)
+    if mode not in ("L", "RGB") and directory.dtype.kind == "u":
+        raster = replace(raster, white=2**bits - 1)
+    if mode == "P":
+        colours = np.asarray(directory.colormap).reshape(3, -1).T
+        raster = replace(raster, palette=(colours >> 8 if colours.max() > 255 else colours).astype(np.uint8))
+    if photometric == PHOTOMETRIC.CIELAB:
+        top = 255 if directory.dtype.kind == "f" else 2**bits - 1
+        raster = replace(raster, white=top, bands=lambda *rows: map(_unsigned_lab, bands(*rows)))
+    if channels > Image.getmodebands(mode):
+        if extra[:1] == (EXTRASAMPLE.ASSOCALPHA,):
+            return replace(raster, alpha="premultiplied")
+        if extra[:1] == (EXTRASAMPLE.UNASSALPHA,) or (not extra and (mode, channels) == ("RGB", 4)):
+            return replace(raster, alpha="straight")
+    return raster
+
+
+def _unsigned_lab(band: Samples) -> Samples:
+    """Shift a and b, which are signed. Floats, which are the true values, are scaled to 8 bits."""
+    if band.dtype.kind == "f":
+        band[..., 0] *= 2.55
+        band[..., 1:3] += 128
+        band[..., 3:] *= 255
+        return band
+    band = band.view(f"u{band.itemsize}")
+    band[..., 1:3] ^= 1 << 8 * band.itemsize - 1
+    return band
+
+
+def _split_strips(directory: Any) -> None:
+    """Describe an uncompressed image that has one strip a plane as having short ones, which is the same."""
+    planes, depth, height, width, channels = directory.shaped
+    rows = max(1, BAND_SAMPLES // (width * channels))
+    if len(directory.dataoffsets) == planes and rows < directory.rowsperstrip and depth == 1:
+        bits = directory.bitspersample
+        row_bytes = -(-width * (sum(bits) if isinstance(bits, tuple) else channels * bits) // 8)
+        tops = range(0, height, rows)
+        directory.rowsperstrip = rows
+        directory.databytecounts = [min(rows, height - top) * row_bytes for top in tops] * planes
+        directory.dataoffsets = [start + top * row_bytes for start in directory.dataoffsets for top in tops]
+
+
+def _segment_shape(directory: Any) -> tuple[int, int]:
+    if directory.is_tiled:
+        return directory.tilelength, directory.tilewidth
+    return min(directory.rowsperstrip, directory.imagelength), directory.imagewidth
+
+
+def _bands(directory: Any, first: int, last: int) -> Iterator[Samples]:
+    planes, depth, height, width, channels = directory.shaped
+    rows, columns = _segment_shape(directory)
+    across, down = -(-width // columns), -(-height // rows)
+    per_plane = across * down * -(-depth // directory.tiledepth)
+    band_rows = rows * max(1, BAND_SAMPLES // (rows * width * channels * planes))
+    for top in range(first - first % rows, last, band_rows):
+        bottom = min(top + band_rows, last)
+        band = np.zeros((bottom - top, width, planes, channels), directory.dtype)
+        for plane in range(planes):
+            for index in range(top // rows * across, -(-bottom // rows) * across):
+                segment, (*_, y, x, _), _ = _decoded(directory, plane * per_plane + index)
+                if segment is not None:  # a sparse file leaves out empty tiles
+                    part = segment[0, : bottom - y, : width - x]
+                    band[y - top : y - top + rows, x : x + columns, plane] = part
+        yield band.reshape(bottom - top, width, -1)[max(0, first - top) :]
+
+
+def _decoded(directory: Any, index: int) -> Any:
+    file, offset, length = (
+        directory.parent.filehandle,
+        directory.dataoffsets[index],
+        directory.databytecounts[index],
+    )
+    data = None
+    if offset and length:
+        file.seek(offset)
+        data = file.read(min(length, max(0, file.size - offset)))
+        # Other decoders notice what is missing, and some writers overstate the last length.
+        if not data or (len(data) < length and directory.compression in (*TIFF.IMAGE_COMPRESSIONS, *_FAX)):
+            raise ValueError("the file ends within its pixels")
+    return directory.decode(data, index, jpegtables=directory.jpegtables, jpegheader=directory.jpegheader)
