@@ -112,7 +112,11 @@ KINDS = {
     "JPEG2000 12": (lambda: imagecodecs.jpeg2k_encode(deep(LUMA, 12), bitspersample=12), GREY),
     "JPEG2000 12 in 16": (lambda: imagecodecs.jpeg2k_encode(deep(RGB, 12)), PHOTO),
     "JXL": (lambda: imagecodecs.jpegxl_encode(RGB, distance=1, effort=1), PHOTO),
-    "JXL alpha": (lambda: imagecodecs.jpegxl_encode(deep(np.dstack([RGB, SOLID])), effort=1), CUT_OUT),
+    "JXL alpha": (lambda: imagecodecs.jpegxl_encode(np.dstack([RGB, SOLID]), effort=1), CUT_OUT),
+    "JXL in linear light": (
+        lambda: imagecodecs.jpegxl_encode(deep(255 * (RGB / 255) ** 2.2), effort=1),
+        PHOTO,
+    ),
     "JXL of a JPEG": (
         lambda: imagecodecs.jpegxl_encode_jpeg(
             saved(Image.fromarray(RGB[..., ::-1]), icc_profile=BGR_PROFILE, quality=95)

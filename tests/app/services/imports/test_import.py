@@ -17,7 +17,7 @@ from likelens.app.services.imports.plan import MoveCandidates, make_plan
 from likelens.app.services.imports.scan import Listing
 from likelens.app.storage.files.roots import FileStat
 from likelens.app.storage.queries.folders import ImportedImage
-from likelens.core.images import decode
+from likelens.core.images.readers import table
 from tests.support.library import by_path, imported, mark, spy, sql
 from tests.support.pictures import draw, jpeg, saved, write_files
 from tests.support.service import C, bearer, ids, ok, refused
@@ -159,7 +159,7 @@ def test_a_drive_that_fails_in_the_middle_of_a_file_is_tried_again(sqlite_servic
 
 def test_a_file_whose_decoder_is_missing_is_tried_again(sqlite_service, photos, monkeypatch):
     write_files(photos, {"phone.heic": b"\0\0\0\x18ftypheic", "bad.jpg": b"junk"})
-    monkeypatch.setattr(decode, "_set_up_pillow", lambda: ("JPEG",))
+    monkeypatch.setattr(table, "reads_heic", lambda: False)
     assert "likelens[heic]" in imported(sqlite_service, photos)[0]["skipped"][1]["reason"]
     opened = spy(monkeypatch, reading, "open_within")
     imported(sqlite_service, photos)
