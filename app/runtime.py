@@ -138,7 +138,10 @@ class Runtime:
             return collection_exists(connection, name)
 
     def extractor(self, collection: Collection) -> "Extractor":
-        """Load the feature extractor, and check that it still gives the collection's feature space."""
+        """Load the feature extractor, and check that it still gives the collection's feature space.
+
+        It gives regions only if the collection has details.
+        """
         from likelens.core.features.catalogue import open_extractor
 
         collection.require_pictures()
@@ -155,7 +158,7 @@ class Runtime:
                 f"gives {extractor.layout.space}. Put the model back, or extract again: "
                 f"likelens collections features {collection.name} {collection.features}"
             )
-        return extractor
+        return extractor if collection.region_space else extractor.without_regions()
 
     def text_encoder(self, collection: Collection) -> TextEncoder:
         """Load the encoder of texts into the collection's feature space."""

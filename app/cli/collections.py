@@ -8,7 +8,8 @@ from likelens.app.cli.lenses import outcome_line
 from likelens.app.cli.terminal import AsJson, has_subcommand, open_client, print_json, print_table, say
 
 app = typer.Typer(
-    help="List collections or their fields, change the features of one, or delete one.", rich_markup_mode=None
+    help="List collections or their fields, change the features or details of one, or delete one.",
+    rich_markup_mode=None,
 )
 
 Name = Annotated[str, typer.Argument(help="The collection's name.")]
@@ -23,7 +24,8 @@ def list_collections(context: typer.Context, as_json: AsJson = False) -> None:
     if as_json:
         return print_json({"items": found})
     return print_table(
-        ("name", "images", "features"), [(each.name, each.count, each.features) for each in found]
+        ("name", "images", "features", "details"),
+        [(each.name, each.count, each.features, "yes" if each.details else "no") for each in found],
     )
 
 
@@ -65,6 +67,20 @@ def change_features(
         print_json(result | {"retraining": outcomes})
     else:
         print("".join(f"{outcome_line(outcome)}\n" for outcome in outcomes), end="")
+
+
+@app.command("details")
+def change_details(
+    name: Name,
+    remove: Annotated[bool, typer.Option("--remove", help="Remove them instead.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add what `search --match detail` needs to every image. Searches go on meanwhile; run it again to resume."""
+    with open_client() as client:
+        result = client.collection(name).change_details(not remove).wait(progress=True)
+    if as_json:
+        return print_json(result)
+    return print(f"The collection {name} has {'no ' if remove else ''}details.")
 
 
 @app.command()

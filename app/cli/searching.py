@@ -43,6 +43,9 @@ def search(
     crop: Annotated[
         str | None, typer.Option(metavar="X,Y,W,H", help="A region of the picture, in fractions from 0 to 1.")
     ] = None,
+    match: Annotated[
+        str | None, typer.Option(help="whole (the default), or detail: find pictures that contain the query.")
+    ] = None,
     filter: Filter = None,
     lens: LensName = "default",
     measure: Annotated[str | None, typer.Option(help="A fixed measure, such as l1 or minkowski:3.")] = None,
@@ -65,7 +68,13 @@ def search(
         "filter": parse_filter(filter),
         "lens": lens,
     }
-    options |= {"measure": measure, "method": method, "group_by": group_by, "min_score": min_score}
+    options |= {
+        "measure": measure,
+        "method": method,
+        "group_by": group_by,
+        "min_score": min_score,
+        "match": match,
+    }
     options |= {"collapse_copies": collapse_copies, "explain": explain, "crop": crop and crop.split(",")}
     with open_client() as client:
         results = client.collection(collection).search(image, like=like or (), unlike=unlike or (), **options)
@@ -134,16 +143,20 @@ def parse_filter(text: str | None) -> Any:
 def _print_results(results: "Results", collection: str, as_json: bool) -> None:
     if as_json:
         return print_json(results.to_dict())
-    rows = [(f"{each.score:.4f}", each.id, each.metadata.get("path", "")) for each in results]
-    if any(each.matched for each in results):
-        found = (
+    columns = {
+        "score": [f"{each.score:.4f}" for each in results],
+        "id": results.ids,
+        "path": [each.metadata.get("path", "") for each in results],
+    }
+    optional = {
+        "box": [",".join(f"{value:.2f}" for _, value in each.box or ()) for each in results],
+        "verified": ["yes" if each.verified else "" for each in results],
+        "matched": [
             "; ".join(f"{name}: {text}" for name, text in (each.matched or {}).items()) for each in results
-        )
-        print_table(
-            ("score", "id", "path", "matched"), [(*row, text) for row, text in zip(rows, found, strict=True)]
-        )
-    else:
-        print_table(("score", "id", "path"), rows)
+        ],
+    }
+    columns |= {name: cells for name, cells in optional.items() if any(cells)}
+    print_table(tuple(columns), list(zip(*columns.values(), strict=True)))
     target = results.search_id + ("" if collection == "default" else f" -c {collection}")
     return say(f"To refine this search: likelens feedback {target} --relevant ID... --irrelevant ID...")
 

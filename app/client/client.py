@@ -117,18 +117,19 @@ class Client:
         *,
         dimensions: int | None = None,
         normalise: bool = True,
+        details: bool | None = None,
         exist_ok: bool = False,
     ) -> Collection:
         """Create a collection with the features siglip2, dinov2, siglip, classic, shape, onnx:NAME or vectors.
 
-        `vectors` need `dimensions`, and are compared by cosine unless `normalise` is false. With `exist_ok`, an
-        existing collection is accepted if it has the features and dimensions asked for.
+        `vectors` need `dimensions`, and are compared by cosine unless `normalise` is false. `details` overrules
+        the features' default. With `exist_ok`, an existing collection is accepted if it has all that was asked for.
 
         >>> client.create_collection("embeddings", "vectors", dimensions=512, exist_ok=True).info().dimensions
         512
         """
         collection = self.collection(name)
-        collection._create(features, dimensions, normalise, exist_ok)
+        collection._create(features, dimensions, normalise, exist_ok, details)
         return collection
 
     def delete_collection(self, name: str) -> None:

@@ -1,6 +1,6 @@
 """A handle on one collection: searching it and importing into it."""
 
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
 from likelens.app.client.errors import BadRequest
 from likelens.app.client.exploring import ExploreMethods
@@ -48,6 +48,7 @@ class Collection(ImageMethods, VectorMethods, ExploreMethods, LensMethods):
         keywords: str | None = None,
         vector: Vector | None = None,
         crop: tuple[float, float, float, float] | None = None,
+        match: Literal["whole", "detail"] | None = None,
         lens: str | None = None,
         **options: Unpack[PageKeywords],
     ) -> Results:
@@ -57,6 +58,8 @@ class Collection(ImageMethods, VectorMethods, ExploreMethods, LensMethods):
         `crop` is x, y, width and height, in fractions of `picture` or of the one image
         in `like`. The options are the REST API's: `k`, `filter`, `method`, `measure`, `group_by`, `collapse_copies`,
         `min_score`, `explain` and `suggest`. `keywords` are looked for in the metadata, file names and ids.
+
+        With `match="detail"` it finds pictures that contain the query, and each result has `box` and `verified`.
 
         >>> photos.search("photo.jpg", k=3)[0].id
         'red-0'
@@ -72,6 +75,7 @@ class Collection(ImageMethods, VectorMethods, ExploreMethods, LensMethods):
             "keywords": keywords,
             "vector": vector,
             "crop": crop,
+            "match": match,
             "lens": lens,
             **options,
         }
@@ -165,10 +169,25 @@ class Collection(ImageMethods, VectorMethods, ExploreMethods, LensMethods):
         self._create(features)
         return self.import_folder(folder, **options).wait(progress=progress)
 
-    def change_features(self, features: str) -> Job:
+    def change_features(self, features: str, *, details: bool | None = None) -> Job:
         """Start a job that extracts other features, swaps them in and retrains the lenses. Searches go on meanwhile.
+
+        `details` overrules the new features' default.
 
         >>> photos.change_features("shape").wait()["features"]
         'shape'
         """
-        return Job(self._backend, self._backend.change_features(self.name, {"features": features}))
+        return Job(
+            self._backend,
+            self._backend.change_features(self.name, {"features": features, "details": details}),
+        )
+
+    def change_details(self, details: bool = True) -> Job:
+        """Start a job that adds what `match="detail"` needs to every image, or removes it. Searches go on meanwhile.
+
+        Details need siglip2, siglip or dinov2 features. The first two have them by default.
+
+        >>> photos.change_details(False).wait()["details"]
+        False
+        """
+        return Job(self._backend, self._backend.change_details(self.name, {"details": details}))

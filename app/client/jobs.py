@@ -9,12 +9,12 @@ from likelens.app.client.errors import JobFailed, TimedOut
 from likelens.app.progress import Progress, reporting
 from likelens.app.schemas.jobs import Job as JobInfo
 
-_TITLES = {"import": "Importing", "retrain": "Training", "features": "Extracting"}
+_TITLES = {"import": "Importing", "retrain": "Training", "features": "Extracting", "details": "Extracting"}
 
 
 @dataclass(frozen=True)
 class Job:
-    """An import, a retraining or a change of features, which runs in the background.
+    """An import, a retraining or a change of features or details, which runs in the background.
 
     On a data folder it runs in a thread of this process, unless a server on that folder takes it first. If this
     process ends before it does, it stays queued for a server, or for the next client that asks about it.

@@ -61,6 +61,10 @@ def to_frame(items: Iterable[Any], columns: Sequence[str]) -> "DataFrame":
     table: dict[str, Any] = {name: [getattr(item, name) for item in items] for name in columns}
     if any(sources := [getattr(item, "source", None) for item in items]):
         table["source"] = pd.Series(sources, dtype=object)  # Arrow's strings cannot hold every file name
+    if any(boxes := [getattr(item, "box", None) for item in items]):
+        table["box"] = [box and (box.x, box.y, box.width, box.height) for box in boxes]
+        if hasattr(items[0], "verified"):
+            table["verified"] = [item.verified for item in items]
     metadata = [getattr(item, "metadata", {}) for item in items]
     fields = dict.fromkeys(name for each in metadata for name in each)
     for field in fields:

@@ -24,7 +24,8 @@ _NOTEBOOK_THUMBNAILS = 48
 class Results(Sequence[Result]):
     """One page of results, best first. A slice is a page too, and a notebook shows a page's thumbnails.
 
-    A result has `id`, `score`, `metadata`, `source` (the file of an imported image), `matched` and `explanation`.
+    A result has `id`, `score`, `metadata`, `source` (the file of an imported image), `matched` and `explanation`,
+    and in a detail search `box` and `verified`.
     The page has `search_id`, `next_cursor`, and after feedback `learned`.
     """
 
@@ -117,8 +118,9 @@ class Results(Sequence[Result]):
     def to_pandas(self) -> "DataFrame":
         """Return this page as a data frame: `id`, `score`, and a column for each metadata field.
 
-        If there are imported images, `source` has their files. A field with the name of one of these columns
-        gets a prefix, as in `metadata.score`. Needs the extra `likelens[pandas]`.
+        If there are imported images, `source` has their files. A detail search adds `box` (x, y, width,
+        height) and `verified`. A field with the name of one of these columns gets a prefix,
+        as in `metadata.score`. Needs the extra `likelens[pandas]`.
 
         >>> list(results.to_pandas().columns)
         ['id', 'score', 'colour']
@@ -149,6 +151,11 @@ class Results(Sequence[Result]):
         with suppress(NotFound):  # a vector has no picture
             data = base64.b64encode(self._backend.thumbnail(self._collection, result.id)).decode()
             style = "width:128px;height:128px;object-fit:cover;border-radius:6px"
+            style = "width:128px;display:block" if result.box else style
             picture = f'<img src="data:image/jpeg;base64,{data}" alt="{name}" style="{style}">'
+            if box := result.box:
+                place = f"left:{box.x:%};top:{box.y:%};width:{box.width:%};height:{box.height:%}"
+                outline = f'<div style="position:absolute;{place};outline:2px solid #fc0"></div>'
+                picture = f'<div style="position:relative">{picture}{outline}</div>'
         caption = f"<figcaption><b>[{at}]</b> {result.score:.3f}<br>{name}</figcaption>"
         return f'<figure style="margin:0;width:128px;font-size:11px;overflow-wrap:anywhere">{picture}{caption}</figure>'

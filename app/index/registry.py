@@ -15,6 +15,8 @@ from filelock import FileLock
 
 from likelens.app.index import transforms
 from likelens.app.index.background import BackgroundTasks
+from likelens.app.index.details.follower import DetailIndex
+from likelens.app.index.details.snapshot import DetailSnapshot
 from likelens.app.index.loaded import LoadedIndexes
 from likelens.app.index.local import follower
 from likelens.app.index.local.follower import LocalIndex
@@ -57,6 +59,7 @@ class Indexes:
         self._folder = folder
         self._qdrant = qdrant
         self._indexes = LoadedIndexes(most_bytes)
+        self._details: dict[IndexId, DetailIndex] = {}
         self._search_spaces = transforms.SearchSpaces(database)
         self._fitted_at: dict[int | None, FittedAt] = {}
         self._fitting: dict[int, threading.Lock] = defaultdict(threading.Lock)
@@ -81,6 +84,15 @@ class Indexes:
         id = _raw_index_id(collection)
         new = LocalIndex(self._database, collection, None, self._folder.joinpath(*id))
         return self._catch_up(self._indexes.get(id) or self._indexes.add(id, new), collection, id)
+
+    def details(self, collection: Collection) -> DetailSnapshot:
+        """Return the index of a collection's details, with every change up to `collection.change`."""
+        new = DetailIndex(self._database, self.details_folder(collection))
+        return self._details.setdefault(_details_id(collection), new).snapshot(collection)
+
+    def details_folder(self, collection: Collection) -> Path:
+        """Return the folder in which `details` keeps its large blocks."""
+        return self._folder.joinpath(*_details_id(collection))
 
     def loaded(self, collection: Collection) -> Searchable | None:
         """Return the snapshot that this process has, if any, without loading or catching up."""
@@ -131,7 +143,8 @@ class Indexes:
         loaded, stored = self._indexes.ids(), list(self._folder.glob("*/*"))
         with self._database.read() as connection:
             live = with_each_lens(connection)
-        used = {*map(_index_id, live), *map(_raw_index_id, live)}
+        used = {*map(_index_id, live), *map(_raw_index_id, live), *map(_details_id, live)}
+        self._details = {id: index for id, index in self._details.copy().items() if id in used}
         self._fitted_at.clear()
         for id in loaded - used:
             self._indexes.discard(id)
@@ -149,6 +162,7 @@ class Indexes:
         for id in self._indexes.ids():
             if id[0] == collection.uid:
                 self._indexes.discard(id)
+        self._details.pop(_details_id(collection), None)
         shutil.rmtree(self._folder / collection.uid, ignore_errors=True)
         if self._qdrant:
             self._qdrant.prune(lambda id, age: id[0] != collection.uid)
@@ -157,7 +171,9 @@ class Indexes:
         """Refit, catch up and compact now, as searches would in the background, and wait for it."""
         self.with_transform(collection)
         self.wait()
-        self.snapshot(self._reread(collection))
+        self.snapshot(now := self._reread(collection))
+        if now.region_space:
+            self.details(now)
         self.wait()
         self._background.require_success()
 
@@ -264,3 +280,7 @@ def _index_id(collection: Collection) -> IndexId:
 
 def _raw_index_id(collection: Collection) -> IndexId:
     return collection.uid, f"v{_FORMAT}-raw-{collection.layout.space.encode().hex()[-64:]}"
+
+
+def _details_id(collection: Collection) -> IndexId:
+    return collection.uid, f"v{_FORMAT}-details-{(collection.region_space or '').encode().hex()[-64:]}"

@@ -8,6 +8,14 @@ from likelens.app import limits
 from likelens.app.schemas.fields import Created, doc, example
 from likelens.app.schemas.inputs import Input, Label, Name
 
+_Details = Annotated[
+    bool | None,
+    doc(
+        "Whether to store what detail searches need. By default siglip2 and siglip do, and dinov2 does not.",
+        True,
+    ),
+]
+
 
 class NewCollection(Input):
     """A request to create a collection."""
@@ -26,6 +34,7 @@ class NewCollection(Input):
         int | None, doc("The length of each vector. For `vectors` only.", 512, ge=1, le=limits.DIMENSIONS)
     ] = None
     normalise: Annotated[bool, doc("For `vectors`: compare by cosine, or else by Euclidean distance.")] = True
+    details: _Details = None
 
 
 class CollectionInfo(BaseModel):
@@ -48,6 +57,8 @@ class CollectionInfo(BaseModel):
         dict[str, int], doc("The length of each feature group, in the vector's order.", {"embedding": 3})
     ]
     reads_text: Annotated[bool, doc("Whether it can be searched by `text`.", False)]
+    details: Annotated[bool, doc("Whether it can be searched with `match: detail`.", False)] = False
+    can_have_details: Annotated[bool, doc("Whether its features allow that.", False)] = False
     created: Created
 
 
@@ -61,3 +72,10 @@ class FeatureChange(Input):
     """A request to re-embed a collection with other features."""
 
     features: Annotated[Label, doc("siglip2, dinov2, siglip, classic, shape or onnx:NAME.", "siglip2")]
+    details: _Details = None
+
+
+class DetailsChange(Input):
+    """A request to add details to a collection, or to remove them."""
+
+    details: Annotated[bool, doc("False removes them, which frees their space.", True)] = True

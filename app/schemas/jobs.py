@@ -13,7 +13,7 @@ class Job(BaseModel):
 
     id: Annotated[str, doc("The job's id.", "5f0c2e9a7b3d4c61e08a92b7")]
     collection: Annotated[str, doc("The collection that it works on.", "photos")]
-    kind: Annotated[str, doc("`retrain`, `map`, `import` or `features`.", "retrain")]
+    kind: Annotated[str, doc("`retrain`, `map`, `import`, `features` or `details`.", "retrain")]
     target: Annotated[
         str | None,
         doc("The lens that it trains or maps, the folder that it imports, or the new features.", "default"),

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from likelens.app import limits
 from likelens.app.schemas.fields import SEARCH_ID, Created, NextCursor, doc
 from likelens.app.schemas.inputs import Id, Input, Label, Name
+from likelens.app.schemas.search import Region
 from likelens.core.errors import BadInput
 
 
@@ -35,6 +36,7 @@ class Mark(BaseModel):
     relevant: Annotated[bool, doc("False for irrelevant.")]
     key_id: Annotated[str, doc("The id of the API key that gave it.", "3f9a1c07be52")]
     created: Created
+    box: Annotated[Region | None, doc("In a detail search: the part that the mark is about.")] = None
 
 
 class MarkList(BaseModel):

@@ -120,6 +120,13 @@ class Query(PageOptions):
     crop: Annotated[
         Region | None, doc("A region of the uploaded picture, or of the one image in `like`.")
     ] = None
+    match: Annotated[
+        Literal["whole", "detail"] | None,
+        doc(
+            "`detail` finds pictures that contain the query, and boxes it in each. The default is `whole`.",
+            "detail",
+        ),
+    ] = None
     lens: Annotated[
         Name | None, doc("The lens to start from. The search's marks count towards it.", "default")
     ] = None
@@ -153,6 +160,11 @@ class Result(BaseModel):
     score: Annotated[float, doc("Higher is closer. Before any marks, an identical picture scores 1.", 0.93)]
     metadata: Annotated[dict[str, Any], doc("The image's metadata.", {"product": "boot", "price": 90})]
     source: Source = None
+    box: Annotated[Region | None, doc("With `match: detail`: the part that matched.")] = None
+    verified: Annotated[
+        bool | None,
+        doc("With `match: detail`: whether that part was proved to be the very same thing.", False),
+    ] = None
     matched: Annotated[
         dict[str, str] | None,
         doc("If it matches the `keywords`: the fields that do, each with its text.", {"product": "boot"}),

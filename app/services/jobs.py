@@ -30,6 +30,15 @@ class LensParameters(BaseModel):
     lens: str
 
 
+class FeaturesParameters(BaseModel):
+    """The parameters of a `features` job."""
+
+    features: str | None = None
+    """None keeps them."""
+    details: bool | None = None
+    """None keeps them with the same model, and takes another model's default."""
+
+
 class LeaseLost(Exception):
     """The job is another worker's now, or this worker is stopping."""
 
@@ -147,4 +156,7 @@ def _describe(row: JobRow) -> Job:
     target = next(
         (row.parameters[name] for name in ("lens", "folder", "features") if name in row.parameters), None
     )
-    return Job.model_validate(row._asdict() | {"target": target})
+    kind = (
+        "details" if row.kind == "features" and target is None else row.kind
+    )  # one kind, so they run in order
+    return Job.model_validate(row._asdict() | {"kind": kind, "target": target})

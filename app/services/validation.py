@@ -1,7 +1,9 @@
-"""Validating stored vectors, feature transforms and lenses, in the same way for `check` and `restore`."""
+"""Validating stored vectors, details, feature transforms and lenses, in the same way for `check` and `restore`."""
 
 import numpy as np
 
+from likelens.app.storage.queries.regions import Details
+from likelens.core.details.codes import is_record
 from likelens.core.errors import BadInput
 from likelens.core.layout import Layout
 from likelens.core.learning.lens.model import Lens
@@ -16,6 +18,11 @@ def is_valid_vector(stored: bytes | None, width: int) -> bool:
     if stored is None or len(stored) != 4 * width:
         return False
     return bool(np.isfinite(np.frombuffer(stored, "<f4")).all())
+
+
+def is_valid_details(stored: Details | None, layout: Layout) -> bool:
+    """Tell whether a picture's details can be searched, given its collection's layout."""
+    return stored is not None and is_record(stored.vectors, layout.groups[0].size)
 
 
 def is_valid_transform(stored: bytes, layout: Layout) -> bool:

@@ -61,6 +61,7 @@ collections = Table(
     _required("vector_writes", BigInteger),  # vectors ever written or removed
     Column("transform_id", BigInteger),
     _required("created", Double),
+    Column("region_space", Text),  # that of its images' details; null if it has none
     sqlite_autoincrement=True,
 )
 
@@ -150,6 +151,15 @@ features = Table(
     _required("vector", LargeBinary),  # little-endian float32
 )
 
+regions = Table(  # the details of a picture
+    "regions",
+    schema,
+    _owner("image_key", "images.key", primary_key=True),
+    Column("space", Text, primary_key=True),
+    _required("vectors", LargeBinary),  # see core/details/codes.py
+    _required("keypoints", LargeBinary),
+)
+
 garbage_candidates = Table(  # hashes whose files may have no image any more
     "garbage_candidates",
     schema,
@@ -226,6 +236,7 @@ marks = Table(
     _required("relevant", Boolean),
     Column("key_id", Text, nullable=False, index=True),  # of the API key that gave it
     _required("created", Double),
+    Column("box", Json),  # in a detail search: the part that matched, as the fields of a `Crop`
 )
 
 dismissals = Table(  # the images of one `group_id` are not duplicates of each other

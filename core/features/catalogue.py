@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Literal
 
 from likelens.core.errors import BadInput
 from likelens.core.features import classic, shape
@@ -31,6 +32,8 @@ class FeatureSet:
     download_megabytes: int = 0
     licence: str | None = None
     """Of the weights, as an SPDX identifier."""
+    details: Literal["by default", "on request", "never"] = "never"
+    """When its collections get region vectors."""
 
 
 def _siglip_set(model: siglip.Model, download_megabytes: int) -> FeatureSet:
@@ -42,6 +45,7 @@ def _siglip_set(model: siglip.Model, download_megabytes: int) -> FeatureSet:
         source=model.weights,
         download_megabytes=download_megabytes,
         licence="Apache-2.0",
+        details="by default",
     )
 
 
@@ -56,6 +60,7 @@ FEATURE_SETS = {
             source=dinov2.WEIGHTS,
             download_megabytes=88,
             licence="Apache-2.0",
+            details="on request",
         ),
         _siglip_set(siglip.SIGLIP, 815),
         FeatureSet(

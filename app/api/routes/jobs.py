@@ -7,7 +7,7 @@ from fastapi import File, Form, Path, Request, UploadFile
 from likelens.app import limits
 from likelens.app.api.guard import key_of, router, runtime_of
 from likelens.app.api.parameters import ADMIN, COLLECTION, CollectionName, LensName, Limit
-from likelens.app.schemas.collections import FeatureChange
+from likelens.app.schemas.collections import DetailsChange, FeatureChange
 from likelens.app.schemas.inputs import Label, Name
 from likelens.app.schemas.jobs import ImportRequest, ImportRootList, Job, JobList, Started
 from likelens.app.schemas.lenses import LensInfo, LensList, Retraining, Rollback
@@ -82,7 +82,16 @@ def list_import_roots(request: Request) -> ImportRootList:
 @managing.post(ADMIN + "/features", status_code=202)
 def change_features(request: Request, name: CollectionName, body: FeatureChange) -> Started:
     """Start a job that extracts other features beside the live ones, swaps them, and retrains the lenses."""
-    return Started(job_id=reembedding.start_changing_features(runtime_of(request), name, body.features))
+    return Started(
+        job_id=reembedding.start_changing_features(runtime_of(request), name, body.features, body.details)
+    )
+
+
+@managing.post(ADMIN + "/details", status_code=202)
+def change_details(request: Request, name: CollectionName, body: DetailsChange | None = None) -> Started:
+    """Start a job that adds what `match: detail` needs to every image. Searches and uploads go on meanwhile."""
+    wanted = (body or DetailsChange()).details
+    return Started(job_id=reembedding.start_changing_details(runtime_of(request), name, wanted))
 
 
 @managing.get("/v1/jobs")

@@ -14,7 +14,7 @@ from likelens.app import limits
 from likelens.app.client.backends.embedded import EmbeddedService
 from likelens.app.client.errors import as_service_errors
 from likelens.app.client.inputs import PictureFile, to_json
-from likelens.app.schemas.collections import CollectionInfo, FeatureChange, NewCollection
+from likelens.app.schemas.collections import CollectionInfo, DetailsChange, FeatureChange, NewCollection
 from likelens.app.schemas.explore import AreaRequest, Grouping, Groups, MapPoints, MapRequest
 from likelens.app.schemas.facets import FacetOptions, Facets
 from likelens.app.schemas.images import (
@@ -271,7 +271,13 @@ class Local:
 
     @_call
     def change_features(self, name: Name, body: FeatureChange) -> str:
-        return self._started(name, reembedding.start_changing_features(self._runtime, name, body.features))
+        return self._started(
+            name, reembedding.start_changing_features(self._runtime, name, body.features, body.details)
+        )
+
+    @_call
+    def change_details(self, name: Name, body: DetailsChange) -> str:
+        return self._started(name, reembedding.start_changing_details(self._runtime, name, body.details))
 
     @_call
     def lenses(self, name: Name) -> list[LensInfo]:

@@ -182,6 +182,9 @@ class Remote:
     def change_features(self, name: str, body: Body) -> str:
         return self._start(name, "features", body=body)
 
+    def change_details(self, name: str, body: Body) -> str:
+        return self._start(name, "details", body=body)
+
     def lenses(self, name: str) -> list[LensInfo]:
         return self._get(LensList, _path(name, "lenses")).items
 

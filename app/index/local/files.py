@@ -66,7 +66,7 @@ def store(
                 with (building / name).open("wb", _WRITE_BYTES) as file:
                     faiss.write_index(ivf.index, faiss.PyCallbackIOWriter(file.write))
         (building / "arrays").write_bytes(pack(arrays))
-        manifest = {"width": width, "checksums": {each.name: _checksum(each) for each in building.iterdir()}}
+        manifest = {"width": width, "checksums": {each.name: checksum(each) for each in building.iterdir()}}
         (building / _MANIFEST).write_bytes(orjson.dumps(manifest))
         discard(folder, after, until)
         building.rename(path)
@@ -80,7 +80,7 @@ def read(folder: Path, after: int, until: int) -> Segment | None:
     path = folder / f"{after}-{until}"
     try:
         sums = orjson.loads((path / _MANIFEST).read_bytes())["checksums"]
-        if all(_checksum(path / name) == expected for name, expected in sums.items()):
+        if all(checksum(path / name) == expected for name, expected in sums.items()):
             return _open(path, after, until)
     except (OSError, ValueError, KeyError, RuntimeError, BadInput):
         pass
@@ -129,7 +129,7 @@ def _mapped(path: Path, *, to_read_whole: bool = False) -> NDArray[np.uint8]:
     return np.frombuffer(mapping, np.uint8)
 
 
-def _checksum(path: Path) -> list[int]:
+def checksum(path: Path) -> list[int]:
     """Return a file's length and the sum of its words. That runs at the speed of memory, and warms the page cache."""
     data = _mapped(path, to_read_whole=True)
     whole = len(data) - len(data) % 8

@@ -7,8 +7,14 @@ import numpy as np
 
 from likelens.app.services.backup import archive_records as types
 from likelens.app.services.backup.archive_file import Damaged
-from likelens.app.services.validation import is_valid_lens, is_valid_transform, is_valid_vector
+from likelens.app.services.validation import (
+    is_valid_details,
+    is_valid_lens,
+    is_valid_transform,
+    is_valid_vector,
+)
 from likelens.app.storage.queries.collections import DEFAULT_LENS
+from likelens.app.storage.queries.regions import Details
 from likelens.core.layout import EMBEDDING
 
 
@@ -51,6 +57,7 @@ class _CollectionChecker:
     def __init__(self, manifest: types.Manifest, collection: types.CollectionRecord) -> None:
         self._manifest, self._collection = manifest, collection
         self._keys, self._soft_deleted = array("q"), 0
+        self._with_details = 0
         self._ids: dict[str, set[int | str]] = {"folder_id": set(), "lens_id": set(), "search_id": set()}
         self._lenses: dict[int, types.LensRecord] = {}
         self._usable_versions: set[tuple[int, int]] = set()
@@ -70,6 +77,13 @@ class _CollectionChecker:
         match record:
             case types.ImageRecord():
                 self._check_image(record)
+            case types.RegionsRecord():
+                is_valid = is_valid_details(Details(record.vectors, record.keypoints), layout)
+                require(
+                    is_valid and record.space == self._collection.region_space,
+                    "an image's details are damaged",
+                )
+                self._with_details += 1
             case types.TransformRecord():
                 require(is_valid_transform(record.model, layout), "the feature transform is damaged")
             case types.FolderRecord():
@@ -86,7 +100,8 @@ class _CollectionChecker:
             case types.SearchRecord():
                 self._define("search_id", record.id)
                 embedding = next((group.size for group in layout.groups if group.name == EMBEDDING), -1)
-                for stored, width in ((record.vector, layout.width), (record.direction, embedding)):
+                whole = embedding if record.options.get("match") == "detail" else layout.width
+                for stored, width in ((record.vector, whole), (record.direction, embedding)):
                     is_used = stored is not None and record.space == layout.space
                     require(not is_used or is_valid_vector(stored, width), "a query's vector is damaged")
 
@@ -107,6 +122,8 @@ class _CollectionChecker:
         name, lenses = self._collection.name, self._lenses.values()
         count, size = len(self._keys) - self._soft_deleted, self._manifest.collections[name]
         require(count == size, f"{name!r} has {count:,} images instead of {size:,}")
+        has_details = self._collection.region_space is not None
+        require(self._with_details == count * has_details, f"some images of {name!r} lack their details")
         require(any(lens.name == DEFAULT_LENS for lens in lenses), f"{name!r} has no default lens")
         for lens in lenses:
             is_there = not lens.live or (lens.id, lens.live) in self._usable_versions

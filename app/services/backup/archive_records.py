@@ -25,6 +25,7 @@ from likelens.app.schemas.search import PageOptions, Region
 from likelens.app.services.inputs import check_metadata
 from likelens.app.services.search.queries import check_options
 from likelens.app.storage.files.roots import with_slashes
+from likelens.core.images.decode import Crop
 from likelens.core.images.fingerprint import SIZE as FINGERPRINT_BYTES
 from likelens.core.layout import Layout
 
@@ -65,7 +66,9 @@ def _usable_layout(layout: Layout) -> Layout:
 
 def _usable_options(options: dict[str, Any]) -> dict[str, Any]:
     of_pages = {
-        name: value for name, value in options.items() if name not in ("crop", "uploaded", "keywords")
+        name: value
+        for name, value in options.items()
+        if name not in ("crop", "uploaded", "keywords", "match")
     }
     check_options(PageOptions.model_validate(of_pages, strict=True))
     if "keywords" in options:
@@ -73,6 +76,10 @@ def _usable_options(options: dict[str, Any]) -> dict[str, Any]:
     if "crop" in options:
         Region.model_validate(options["crop"])
     return options
+
+
+def _usable_box(box: dict[str, float]) -> dict[str, float]:
+    return vars(Crop(**Region.model_validate(box).model_dump()))
 
 
 Count = Annotated[int, Field(ge=0, lt=2**48)]
@@ -123,6 +130,7 @@ class CollectionRecord(Record):
     layout: Annotated[Layout, AfterValidator(_usable_layout)]
     vector_writes: Count = Field(alias="turnover")
     created: float
+    region_space: Label | None = None
 
 
 class TransformRecord(Record):
@@ -177,6 +185,13 @@ class ImageRecord(Record):
         return self
 
 
+class RegionsRecord(Record):
+    image_key: Count
+    space: Label
+    vectors: bytes
+    keypoints: bytes
+
+
 class LensRecord(Record):
     id: Count
     name: Name
@@ -227,6 +242,7 @@ class MarkRecord(Record):
     relevant: bool
     key_id: Label
     created: float
+    box: Annotated[dict[str, float], AfterValidator(_usable_box)] | None = None
 
 
 RECORD_TYPES: dict[str, type[Record]] = {
@@ -236,6 +252,7 @@ RECORD_TYPES: dict[str, type[Record]] = {
     "folders": FolderRecord,
     "skipped_files": SkippedFileRecord,
     "images": ImageRecord,
+    "regions": RegionsRecord,
     "lenses": LensRecord,
     "lens_versions": LensVersionRecord,
     "pairs": PairRecord,

@@ -28,7 +28,9 @@ class StagedCollection:
     def __init__(self, runtime: Runtime, record: CollectionRecord, key_shift: int) -> None:
         with runtime.database.write() as connection:
             hidden = HIDDEN + secrets.token_hex(8)
-            self._collection = insert_collection(connection, hidden, record.features, record.layout)
+            self._collection = insert_collection(
+                connection, hidden, record.features, record.layout, record.region_space
+            )
         self._runtime, self._record = runtime, record
         self._importer = RowImporter(self._collection, key_shift)
         self._deferred: list[tuple[str, BinaryIO]] = []
@@ -46,7 +48,9 @@ class StagedCollection:
         runtime, history = self._runtime, self._record.model_dump(include={"vector_writes", "created"})
         with runtime.database.write() as connection:
             update_collection(connection, self._collection.id, **history)
-        runtime.indexes.snapshot(runtime.collection(self._collection.name))
+        runtime.indexes.snapshot(restored := runtime.collection(self._collection.name))
+        if restored.region_space:
+            runtime.indexes.details(restored)
         runtime.indexes.wait()
 
     def publish(self, connection: Connection) -> None:

@@ -13,7 +13,7 @@ from likelens.app.services.backup.staging import RESTORE_LOCK, discard_hidden, h
 from likelens.app.services.check.database import database_findings, row_findings
 from likelens.app.services.check.files import FileCounts, file_findings, orphan_findings
 from likelens.app.services.check.findings import Fault, Finding
-from likelens.app.services.check.index import index_findings
+from likelens.app.services.check.index import detail_index_findings, index_findings
 from likelens.app.services.collections.management import list_collections
 from likelens.app.services.garbage import NotOwner, require_owner
 from likelens.app.services.imports.importing import Report
@@ -65,6 +65,7 @@ def check(
             record(row_findings(runtime, collection.name))
             record(file_findings(runtime, collection, counts, report, quick=quick))
             record(index_findings(runtime, collection.name))
+            record(detail_index_findings(runtime, collection))
             checked.collections += 1
             checked.images += counts.images
             if counts.changed:

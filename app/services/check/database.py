@@ -7,16 +7,23 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.check.findings import Fault, Finding
 from likelens.app.services.images.pictures import open_original, read_picture
 from likelens.app.services.jobs import enqueue_retraining
-from likelens.app.services.validation import is_valid_lens, is_valid_map, is_valid_transform, is_valid_vector
+from likelens.app.services.validation import (
+    is_valid_details,
+    is_valid_lens,
+    is_valid_map,
+    is_valid_transform,
+    is_valid_vector,
+)
 from likelens.app.storage.database import Connection, chunks
 from likelens.app.storage.queries.admin import check as queries
 from likelens.app.storage.queries.collections import Collection, find_collection, with_each_lens
-from likelens.app.storage.queries.image_writes import put_vectors, touch_images
+from likelens.app.storage.queries.image_writes import put_details, put_vectors, touch_images
 from likelens.app.storage.queries.images import image_files
 from likelens.app.storage.queries.indexes import transform_model
 from likelens.app.storage.queries.keywords import refresh_terms, wrongly_indexed
 from likelens.app.storage.queries.lenses import set_live_version
 from likelens.app.storage.queries.maps import delete_map, map_model
+from likelens.app.storage.queries.regions import stored_details
 
 
 def database_findings(runtime: Runtime, *, quick: bool) -> Iterator[Finding]:
@@ -42,6 +49,10 @@ def row_findings(runtime: Runtime, name: str) -> Iterator[Finding]:
                     yield Fault("vector", name, id, detail), partial(_extract_again, runtime, collection, key)
                 else:
                     yield Fault("vector", name, id, f"{detail} Send it again, or delete the image."), None
+        for key, id, details in stored_details(connection, collection) if collection.region_space else ():
+            if not is_valid_details(details, layout):
+                fault = Fault("details", name, id, f"Its details are {'damaged' if details else 'missing'}.")
+                yield fault, partial(_extract_again, runtime, collection, key)
         if count != collection.size:
             detail = f"It is counted as {collection.size:,} images, but has {count:,}."
             recount = partial(_write, runtime, queries.recount_images, collection)
@@ -87,10 +98,11 @@ def _extract_again(runtime: Runtime, collection: Collection, key: int) -> None:
     if image is None:
         return
     with open_original(runtime, image) as source:
-        vector = read_picture(runtime.extractor(collection), source).vector
+        picture = read_picture(runtime.extractor(collection), source)
     with runtime.database.write() as connection:
         if (now := image_files(connection, [key]).get(key)) and now.sha256 == image.sha256:
-            put_vectors(connection, collection.layout, [key], vector[None])
+            put_vectors(connection, collection.layout, [key], picture.vector[None])
+            put_details(connection, collection, {key: picture.details})
             touch_images(connection, collection, [key])
 
 

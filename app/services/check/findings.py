@@ -13,6 +13,7 @@ class Fault:
         "database",
         "count",
         "vector",
+        "details",
         "frame",
         "lens",
         "map",

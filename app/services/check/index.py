@@ -8,6 +8,7 @@ import numpy as np
 from filelock import FileLock
 
 from likelens.app.errors import Conflict
+from likelens.app.index.details import blocks
 from likelens.app.index.local import files
 from likelens.app.index.segment import Segment
 from likelens.app.runtime import Runtime
@@ -18,6 +19,7 @@ from likelens.app.storage.queries.admin.check import indexed_images
 from likelens.app.storage.queries.changes import is_logged, removed_keys
 from likelens.app.storage.queries.collections import Collection, find_collection, with_each_lens
 from likelens.app.storage.queries.images import keys_changed_since, to_matrix
+from likelens.app.storage.queries.regions import details_of
 from likelens.core.errors import BadInput, Unavailable
 from likelens.core.learning.space.search_space import SearchSpace
 
@@ -42,6 +44,27 @@ def index_findings(runtime: Runtime, name: str) -> Iterator[Finding]:
             if cause := _segment_fault(runtime, with_lens, space, folder, span):
                 fault = Fault("index", name, None, f"A part of its index {cause}.")
                 yield fault, partial(_rebuild, runtime, with_lens, folder, span, is_raw=folder == raw)
+
+
+def detail_index_findings(runtime: Runtime, collection: Collection) -> Iterator[Finding]:
+    """Compare the stored blocks of a collection's index of details with the database."""
+    for path in blocks.stored_blocks(runtime.indexes.details_folder(collection)):
+        if block := blocks.read(path):
+            rows = {
+                version: row
+                for row, version in enumerate(zip(block.keys.tolist(), block.changes.tolist(), strict=True))
+            }
+            with runtime.database.read() as connection:
+                stored = details_of(connection, collection, block.keys.tolist())
+            if all(
+                each.vectors == block.records[rows[each[:2]]].tobytes() for each in stored if each[:2] in rows
+            ):
+                continue
+        if path.exists():  # or a search has just replaced it
+            detail = (
+                f"A part of its index of details {'disagrees with the database' if block else 'is damaged'}."
+            )
+            yield Fault("index", collection.name, None, detail), partial(blocks.discard, path)
 
 
 def _qdrant_findings(runtime: Runtime, collection: Collection, place: tuple[str, str]) -> Iterator[Finding]:

@@ -3,6 +3,7 @@
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.collections import CollectionInfo, NewCollection
+from likelens.app.services.images.details import can_have_details, region_space_for
 from likelens.app.storage.queries.collections import (
     DEFAULT_LENS,
     HIDDEN,
@@ -27,6 +28,8 @@ def describe(collection: Collection) -> CollectionInfo:
         dimensions=collection.layout.width,
         groups={group.name: group.size for group in collection.layout.groups},
         reads_text=reads_text(collection.features),
+        details=collection.region_space is not None,
+        can_have_details=can_have_details(collection.features),
         created=collection.created,
     )
 
@@ -50,7 +53,9 @@ def create_collection(runtime: Runtime, new: NewCollection) -> Collection:
     else:
         layout = layout_of(features, runtime.settings.model_options())
     with runtime.database.write() as connection:
-        return insert_collection(connection, new.name, features, layout)
+        return insert_collection(
+            connection, new.name, features, layout, region_space_for(features, new.details)
+        )
 
 
 def ensure_collection(runtime: Runtime, wanted: NewCollection) -> Collection:

@@ -1,22 +1,27 @@
-"""The job that changes a collection's features. It builds beside the live vectors, and swaps when done."""
+"""The job that changes a collection's features or details. It builds beside the live ones, and swaps when done."""
 
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count, islice
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.runtime import Runtime
-from likelens.app.schemas.collections import FeatureChange
+from likelens.app.services.images.details import extract_with_details, region_space_for
 from likelens.app.services.images.pictures import decode_stored
 from likelens.app.services.images.swapping import hold_back_pictures
-from likelens.app.services.jobs import Lease, enqueue, enqueue_retraining
+from likelens.app.services.jobs import FeaturesParameters, Lease, enqueue, enqueue_retraining
 from likelens.app.storage.database import Connection, chunks
 from likelens.app.storage.queries.collections import Collection, find_collection, update_collection
-from likelens.app.storage.queries.image_writes import drop_other_vectors, put_vectors, touch_images
+from likelens.app.storage.queries.image_writes import (
+    drop_other_vectors,
+    put_details,
+    put_vectors,
+    touch_images,
+)
 from likelens.app.storage.queries.images import (
     ImageFile,
     all_keys,
@@ -27,10 +32,13 @@ from likelens.app.storage.queries.images import (
 )
 from likelens.app.storage.queries.jobs import unfinished_jobs
 from likelens.app.storage.queries.lenses import reset_lenses
+from likelens.app.storage.queries.regions import Details
 from likelens.core.arrays import Vector
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import layout_of
 from likelens.core.threads import on_all_cores
+
+_Outcome: TypeAlias = tuple[Vector, Details | None] | str
 
 _FREE_ATTEMPTS = 3
 """After so many, new pictures are held back, or steady uploads could put the swap off for ever."""
@@ -40,51 +48,73 @@ class _Behind(Exception):
     """Images came in while the last ones were being extracted."""
 
 
-def start_changing_features(runtime: Runtime, name: str, wanted: str) -> str:
+def start_changing_features(runtime: Runtime, name: str, wanted: str, details: bool | None = None) -> str:
     """Queue the re-embedding of a collection with other features, and return the job's id."""
     if not runtime.collection(name).holds_pictures or wanted == "vectors":
         raise Conflict(
             "Only features that are extracted from pictures can be changed, and only to other such."
         )
     layout_of(wanted, runtime.settings.model_options())
+    region_space_for(wanted, details)
+    return _start(runtime, name, FeaturesParameters(features=wanted, details=details))
+
+
+def start_changing_details(runtime: Runtime, name: str, details: bool) -> str:
+    """Queue the job that adds a collection's details or removes them, and return its id."""
+    region_space_for(runtime.collection(name).features, details)
+    return _start(runtime, name, FeaturesParameters(details=details))
+
+
+def _start(runtime: Runtime, name: str, parameters: FeaturesParameters) -> str:
     with runtime.database.write() as connection:
-        collection = find_collection(connection, name)
-        return enqueue(connection, collection, "features", FeatureChange(features=wanted))
+        return enqueue(connection, find_collection(connection, name), "features", parameters)
 
 
 def change_features(lease: Lease) -> None:
     """Run a `features` job: extract, index, swap, and queue the retraining of the trained lenses."""
-    runtime, wanted = lease.runtime, lease.parameters(FeatureChange).features
-    layout = layout_of(wanted, runtime.settings.model_options())
+    runtime, asked = lease.runtime, lease.parameters(FeaturesParameters)
     live = runtime.collection(lease.collection)
-    result: dict[str, Any] = {"features": wanted, "space": layout.space, "retraining": []}
-    if layout.space == live.layout.space:
-        _drop_other_spaces(lease)
+    wanted = asked.features or live.features
+    layout = layout_of(wanted, runtime.settings.model_options())
+    is_same_model = layout.space == live.layout.space
+    details = live.region_space is not None if is_same_model and asked.details is None else asked.details
+    region_space = region_space_for(wanted, details)
+    result: dict[str, Any] = {
+        "features": wanted,
+        "space": layout.space,
+        "details": bool(region_space),
+        "retraining": [],
+    }
+    if is_same_model and region_space in (None, live.region_space):
         with lease.finishing(result) as connection:  # the same model may have another name now
-            update_collection(connection, live.id, features=wanted)
-        return None
+            update_collection(connection, live.id, features=wanted, region_space=region_space)
+        return _drop_other_spaces(lease)
 
     for _ in range(2):  # the first round is long, and the transform is for the collection as it is after it
-        target = replace(runtime.collection_again(live), features=wanted, layout=layout, lens_version=0)
-        _extract_missing(lease, target)
-    target = runtime.indexes.fit(target)
-    runtime.indexes.snapshot(target)
+        now = runtime.collection_again(live)
+        target = replace(now, features=wanted, layout=layout, region_space=region_space, lens_version=0)
+        _extract_missing(lease, live, target)
+    if not is_same_model:
+        target = runtime.indexes.fit(target)
+        runtime.indexes.snapshot(target)
     with ExitStack() as held:
         for attempt in count():
             if attempt == _FREE_ATTEMPTS:
                 held.enter_context(hold_back_pictures(runtime, target))
-            _extract_missing(lease, target)
+            _extract_missing(lease, live, target)
             with suppress(_Behind), lease.finishing(result) as connection:
-                result["retraining"] = _swap(connection, target)
+                result["retraining"] = _swap(connection, live, target)
                 break
+    if region_space:
+        runtime.indexes.details(runtime.collection_again(live))
     return _drop_other_spaces(lease)
 
 
-def _extract(runtime: Runtime, target: Collection, image: ImageFile) -> Vector | str:
-    """Return an image's new vector, or the reason why it has none."""
+def _extract(runtime: Runtime, target: Collection, image: ImageFile) -> _Outcome:
+    """Return an image's new vector and details, or the reason why it has none."""
     extractor = runtime.extractor(target)
     try:
-        return extractor.extract(decode_stored(runtime, image, extractor.side).pixels)
+        return extract_with_details(extractor, decode_stored(runtime, image, extractor.side).pixels)
     except (NotFound, BadInput) as error:
         return _by_path(runtime, image, str(error))
 
@@ -98,7 +128,7 @@ def _by_path(runtime: Runtime, image: ImageFile, message: str) -> str:
     return message.replace(repr(image.id), name) if repr(image.id) in message else f"{name}: {message}"
 
 
-def _extract_missing(lease: Lease, target: Collection) -> None:
+def _extract_missing(lease: Lease, live: Collection, target: Collection) -> None:
     runtime = lease.runtime
     runtime.extractor(target)  # a model that cannot be had fails the job, even for an empty collection
     with runtime.database.read() as connection:
@@ -108,40 +138,44 @@ def _extract_missing(lease: Lease, target: Collection) -> None:
     left = len(missing)
     while batch := list(islice(extracted, 64)):
         with runtime.database.write() as connection:
-            failures += _store(connection, target, batch)
+            failures += _store(connection, live, target, batch)
         left -= len(batch)
         lease.report(0.95 * max(0, 1 - left / max(target.size, 1)))
     if failures:
         raise Conflict(
-            f"{len(failures)} originals cannot be read, so the features stay as they were. Repair or delete these "
+            f"{len(failures)} originals cannot be read, so the collection stays as it was. Repair or delete these "
             f"images and start again; the work so far is kept. {' '.join(failures[:5])}"
         )
 
 
 def _store(
-    connection: Connection, target: Collection, batch: list[tuple[ImageFile, Vector | str]]
+    connection: Connection, live: Collection, target: Collection, batch: list[tuple[ImageFile, _Outcome]]
 ) -> list[str]:
     """Store a batch's vectors and return its failures, skipping images deleted or replaced since they were read."""
     now = {(key, file.sha256) for key, file in image_files(connection, (i.key for i, _ in batch)).items()}
     same = {image.key: outcome for image, outcome in batch if (image.key, image.sha256) in now}
-    if vectors := {key: outcome for key, outcome in same.items() if not isinstance(outcome, str)}:
-        put_vectors(connection, target.layout, list(vectors), np.array(list(vectors.values())))
+    done = {key: outcome for key, outcome in same.items() if not isinstance(outcome, str)}
+    if done and target.layout.space != live.layout.space:
+        put_vectors(connection, target.layout, list(done), np.array([vector for vector, _ in done.values()]))
+    put_details(connection, target, {key: details for key, (_, details) in done.items()})
     return [outcome for outcome in same.values() if isinstance(outcome, str)]
 
 
-def _swap(connection: Connection, target: Collection) -> list[str]:
+def _swap(connection: Connection, live: Collection, target: Collection) -> list[str]:
     """Put the new features live, and return the ids of the jobs that retrain the lenses."""
     if files_without_vector(connection, target, 1):
         raise _Behind
+    update_collection(connection, target.id, features=target.features, region_space=target.region_space)
+    if target.layout.space == live.layout.space:
+        return []
     # The new index may have read these before they had their new vectors.
     touch_images(connection, target, keys_changed_since(connection, target, target.change))
-    space = {"features": target.features, "layout": target.layout.to_dict()}
-    update_collection(connection, target.id, transform_id=target.transform_id, **space)
+    update_collection(connection, target.id, transform_id=target.transform_id, layout=target.layout.to_dict())
     return [enqueue_retraining(connection, target, lens) for lens in reset_lenses(connection, target)]
 
 
 def _drop_other_spaces(lease: Lease) -> None:
-    """Delete the vectors of other feature spaces.
+    """Delete the vectors and details of other spaces.
 
     It stops if the next such job has begun, whose vectors these may be. That job drops them when it is done.
     """
@@ -155,4 +189,4 @@ def _drop_other_spaces(lease: Lease) -> None:
             )
             if any((job.collection, job.kind) == (collection.name, "features") for job in others):
                 return
-            drop_other_vectors(connection, chunk, find_collection(connection, collection.name).layout.space)
+            drop_other_vectors(connection, chunk, find_collection(connection, collection.name))

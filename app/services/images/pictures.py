@@ -10,10 +10,12 @@ from typing import Any, BinaryIO
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.garbage import register_pending_files
+from likelens.app.services.images.details import extract_with_details
 from likelens.app.storage.files.roots import open_within
 from likelens.app.storage.queries.garbage import make_due
 from likelens.app.storage.queries.image_writes import ImageColumns
 from likelens.app.storage.queries.images import ImageFile
+from likelens.app.storage.queries.regions import Details
 from likelens.core.arrays import Vector
 from likelens.core.errors import TooLarge
 from likelens.core.features.catalogue import Extractor
@@ -43,6 +45,7 @@ class Extracted:
     media_type: str
     fingerprint: bytes
     file_info: dict[str, Any]
+    details: Details | None
 
     @property
     def columns(self) -> ImageColumns:
@@ -75,9 +78,11 @@ def read_picture(extractor: Extractor, source: BinaryIO) -> Extracted:
         "taken": picture.taken,
         "camera": picture.camera,
     }
+    vector, details = extract_with_details(extractor, picture.pixels)
     return Extracted(
         sha256=hash_of(source),
-        vector=extractor.extract(picture.pixels),
+        vector=vector,
+        details=details,
         thumbnail=thumbnail(picture),
         media_type=picture.media_type,
         fingerprint=fingerprint(picture.pixels),

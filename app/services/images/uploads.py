@@ -94,7 +94,9 @@ def _store(
                 runtime.blobs.put("originals", picture.sha256, upload.source)
                 runtime.blobs.put("thumbnails", picture.sha256, io.BytesIO(picture.thumbnail))
         with runtime.database.write() as connection:
-            replaced = put_images(connection, collection, rows, vectors)
+            replaced = put_images(
+                connection, collection, rows, vectors, [each.details for _, _, each in entries]
+            )
             pending.release(connection)
     if replaced:
         try_collect_garbage(runtime)

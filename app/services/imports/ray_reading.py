@@ -39,10 +39,7 @@ def on_ray(
         task = ray.remote(num_cpus=1, num_gpus=gpu_share(), max_calls=0, max_retries=_RETRIES)(_read_chunk)
         while True:
             free_slots = max(0, 2 * max(1, int(ray.cluster_resources().get("CPU", 0))) - len(running))
-            running += [
-                task.remote(collection.features, collection.layout.space, read, chunk)
-                for chunk in islice(waiting, free_slots)
-            ]
+            running += [task.remote(collection, read, chunk) for chunk in islice(waiting, free_slots)]
             if not running:
                 return
             done, running = ray.wait(running)
@@ -66,11 +63,12 @@ def _translated_errors() -> Iterator[None]:
 
 
 def _read_chunk(
-    features: str, space: str, read: Callable[[Extractor, Item], Result], items: Sequence[Item]
+    collection: Collection, read: Callable[[Extractor, Item], Result], items: Sequence[Item]
 ) -> list[Result]:
-    extractor = _extractor(features)
+    extractor, space = _extractor(collection.features), collection.layout.space
     if extractor.layout.space != space:
         raise Conflict(f"A Ray node extracts {extractor.layout.space}, but the collection has {space}.")
+    extractor = extractor if collection.region_space else extractor.without_regions()
     return [read(extractor, item) for item in items]
 
 

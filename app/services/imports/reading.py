@@ -189,7 +189,8 @@ def _store(
             row["id"] = old.id if old else new_id()
             rows.append(row)
         vectors = np.array([picture.vector for picture in pictures.values()])
-        updated = len(put_images(connection, collection, rows, vectors)) - undeleted if rows else 0
+        details = [picture.details for picture in pictures.values()]
+        updated = len(put_images(connection, collection, rows, vectors, details)) - undeleted if rows else 0
     skipped = {path: each.reason for path, each in outcomes.items() if not isinstance(each, Extracted)}
     return Batch(len(pictures) - updated, updated, removed, skipped)
 

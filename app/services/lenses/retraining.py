@@ -106,6 +106,7 @@ def _from_marks(
     stored = {
         search.id: replace(in_current_space(runtime, collection, search), picture=None)
         for search in marked_searches(connection, collection.lens_id)
+        if search.id in given
     }
     existing = ids_of(connection, list({key for s in stored.values() for key in s.like_keys + s.unlike_keys}))
     labelled, vectors = [], []

@@ -86,7 +86,9 @@ def rank_with_keywords(
         (bonus, np.sort(np.concatenate([level.keys for _, level in alike]), kind="stable"))
         for bonus, alike in groupby(added, itemgetter(0))
     ]
-    return KeywordRanking(Fused(visual.snapshot, merged, False), visual.scorer, visual.keys, keywords)
+    return KeywordRanking(
+        Fused(visual.snapshot, merged, False), visual.scorer, visual.keys, keywords, parts=visual.parts
+    )
 
 
 def _match(runtime: Runtime, collection: Collection, keywords: str) -> list[Level]:

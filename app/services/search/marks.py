@@ -2,25 +2,48 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from likelens.app import limits
 from likelens.app.errors import Forbidden, NotFound
+from likelens.app.index.transforms import repeat_if_changed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import Key
 from likelens.app.schemas.marks import Mark, MarkList, MarkSelection
 from likelens.app.schemas.search import MarkChanges, SearchInfo
+from likelens.app.services.search.queries import in_current_space
 from likelens.app.services.search.store import MARK_BYTES, find_search, release_unmarked, require_room
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries import marks, searches
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.queries.images import ids_of, keys_of, known_keys
-from likelens.app.storage.queries.searches import Search
+from likelens.app.storage.queries.searches import Search, SearchOptions
+from likelens.core.details.boxes import WHOLE
 from likelens.core.errors import BadInput, TooLarge
+from likelens.core.images.decode import Crop
 
 _CSV_BATCH = 5_000
+
+
+def matched_boxes(
+    runtime: Runtime, collection: Collection, search: Search, changes: MarkChanges
+) -> dict[int, Crop]:
+    """Find the part of each image that a detail search's new marks are about: the one that its ranking so far boxes."""
+    if not (search.finds_details and (ids := changes.relevant + changes.irrelevant)):
+        return {}
+    from likelens.app.services.search.ranking import NothingLiked, learn_ranking  # it loads FAISS
+
+    with runtime.database.snapshot() as connection:
+        keys = known_keys(connection, collection, ids).values()
+        earlier, boxes = marks.marks_of(connection, search.id), marks.boxes_of(connection, search.id)
+    with suppress(NothingLiked):
+        current = in_current_space(runtime, collection, search)
+        if parts := learn_ranking(runtime, collection, current, earlier, search.options).parts:
+            return parts.boxes(keys) | boxes
+    return boxes
 
 
 def store_marks(
@@ -32,6 +55,7 @@ def store_marks(
     irrelevant: Sequence[str],
     unmark: Sequence[str],
     giver: Key,
+    boxes: Mapping[int, Crop],
 ) -> None:
     """Keep a search, and add, change and remove its marks by image id. Only an admin changes another key's."""
     verdicts: dict[str, bool | None] = {}
@@ -53,7 +77,8 @@ def store_marks(
             )
     if changed:
         require_room(runtime, connection, search.key_id or giver.id, searches.keep_search(connection, search))
-        marks.put_marks(connection, search.id, changed, giver.id)
+        parts = {key: boxes.get(key, WHOLE) for key in changed} if search.finds_details else {}
+        marks.put_marks(connection, search.id, changed, giver.id, parts)
         require_room(runtime, connection, giver.id, MARK_BYTES * len(changed.keys() - before.keys()))
 
 
@@ -72,23 +97,26 @@ def delete_search(runtime: Runtime, name: str, id: str, caller: Key) -> None:
                 searches.delete_kept(connection, id)
             else:
                 marks.delete_matching(connection, collection, MarkSelection(search_id=id, key_id=caller.id))
-                blank = replace(search, text=None, options={}, vector=None, direction=None, picture=None)
+                options = SearchOptions(match="detail") if search.finds_details else SearchOptions()
+                blank = replace(search, text=None, options=options, vector=None, direction=None, picture=None)
                 searches.keep_search(connection, replace(blank, key_id=None))
         with runtime.recent_database.write() as recent:
             searches.delete_recent(recent, id)
 
 
+@repeat_if_changed
 def save_marks(runtime: Runtime, name: str, id: str, changes: MarkChanges, giver: Key) -> SearchInfo:
     """Store marks without ranking, and return the search. Marks on images that are gone are left out."""
     collection, search = find_search(runtime, name, id)
     lists = changes.relevant, changes.irrelevant, changes.unmark
+    boxes = matched_boxes(runtime, collection, search, changes)
     with runtime.database.write() as connection:
         collection = find_collection(connection, name, collection.lens)
         if collection.lens_id != search.lens_id:
             raise NotFound(f"The search {id!r} has been deleted, with its lens or its collection.")
         known = known_keys(connection, collection, [image for ids in lists for image in ids])
         relevant, irrelevant, unmark = ([image for image in ids if image in known] for ids in lists)
-        store_marks(runtime, connection, collection, search, relevant, irrelevant, unmark, giver)
+        store_marks(runtime, connection, collection, search, relevant, irrelevant, unmark, giver, boxes)
     return describe_search(runtime, name, id)
 
 
@@ -139,6 +167,7 @@ def marks_as_csv(runtime: Runtime, name: str, selection: MarkSelection) -> Itera
             text = io.StringIO()
             for mark in listed.items:
                 cells = vars(mark) | {"created": datetime.fromtimestamp(mark.created, UTC).isoformat()}
+                cells["box"] = " ".join(map(str, vars(mark.box).values())) if mark.box else ""
                 csv.writer(text).writerow(map(_csv_cell, cells.values()))
             yield text.getvalue()
             if not listed.next_cursor:

@@ -14,6 +14,7 @@ from likelens.app.errors import NotFound
 from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.search import PageOptions, Query
+from likelens.app.services.images.details import require_details
 from likelens.app.services.images.management import locate
 from likelens.app.services.images.pictures import decode_stored, open_original, preview_scale
 from likelens.app.services.inputs import check_dimensions, check_vectors
@@ -21,6 +22,7 @@ from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, f
 from likelens.app.storage.queries.images import image_files, keys_in, known_keys, to_bytes
 from likelens.app.storage.queries.searches import Search, SearchOptions, new_search_id
 from likelens.app.tracing import Stage
+from likelens.core.details.ranking import summary_of
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import reads_text
 from likelens.core.images.decode import THUMBNAIL_SIDE, Crop, decode, thumbnail
@@ -77,6 +79,13 @@ def new_search(
     keys = keys_in(known, collection, like + unlike)
 
     options = merge_options({"uploaded": True} if upload else {}, query)
+    if details := query.match == "detail":
+        require_details(collection)
+        if query.vector is not None or not (like or upload or query.text):
+            raise BadInput(
+                "A detail search needs a picture, `like` or `text` to look for, and takes no `vector`."
+            )
+        options["match"] = "detail"
     vector = direction = picture = None
     crop = None
     if query.keywords:
@@ -85,10 +94,10 @@ def new_search(
         options["crop"] = query.crop.model_dump()
         crop = Crop(**options["crop"])
     if upload:
-        vector, picture = _extract(runtime, collection, upload, crop)
+        vector, picture = _extract(runtime, collection, upload, crop, details)
     elif crop:
         with open_original(runtime, locate(runtime, collection.name, like[0])) as source:
-            vector, _ = _extract(runtime, collection, source, crop)
+            vector, _ = _extract(runtime, collection, source, crop, details)
     if query.text:
         with Stage("extract"):
             direction = to_bytes(runtime.text_encoder(collection)(query.text))
@@ -136,23 +145,27 @@ def picture_of(runtime: Runtime, search: Search, *, as_preview: bool = False) ->
 
 def in_current_space(runtime: Runtime, collection: Collection, search: Search) -> Search:
     """Extract a search's vectors again if the collection's features have changed. A caller's own is lost."""
+    if search.finds_details:
+        require_details(collection)
     lacks_crop = search.crops_stored_image and search.vector is None  # its file was missing at the change
     if search.space == collection.layout.space and not lacks_crop:
         return search
     vector = direction = None
     if picture := picture_of(runtime, search):
-        vector, _ = _extract(runtime, collection, io.BytesIO(picture), None)
+        vector, _ = _extract(runtime, collection, io.BytesIO(picture), None, search.finds_details)
     if search.text and reads_text(collection.features):
         direction = to_bytes(runtime.text_encoder(collection)(search.text))
     return replace(search, space=collection.layout.space, vector=vector, direction=direction)
 
 
 def _extract(
-    runtime: Runtime, collection: Collection, source: BinaryIO, crop: Crop | None
+    runtime: Runtime, collection: Collection, source: BinaryIO, crop: Crop | None, details: bool
 ) -> tuple[bytes, bytes]:
     extractor = runtime.extractor(collection)
     with Stage("extract"):
         picture = decode(source, extractor.side, crop)
+        if details and extractor.extract_with_regions:
+            return to_bytes(summary_of(extractor.extract_with_regions(picture.pixels)[1])), thumbnail(picture)
         return to_bytes(extractor.extract(picture.pixels)), thumbnail(picture)
 
 

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from likelens.app.index.details.matches import DetailMatches
 from likelens.app.index.filters import Condition, Filter, group_of, parse_filter
 from likelens.app.index.searchable import Hit, Searchable, ranked, records_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.images.duplicates import first_copies
+from likelens.app.services.search.details import learn_details
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.searches import Search, SearchOptions
 from likelens.app.tracing import Stage
@@ -35,6 +37,8 @@ class Ranking:
     scorer: Scorer
     keys: Mapping[str, Sequence[int | None]]
     """The image behind each row of the evidence, by kind. None stands for an upload, a crop or a vector."""
+    parts: DetailMatches | None = field(default=None, kw_only=True)
+    """In a detail search: what boxes the images' matching parts."""
 
     def explain(self, hits: Sequence[Hit]) -> list[dict[str, Any]]:
         """Say for each hit which examples and features made its score."""
@@ -56,6 +60,8 @@ def check_method(search: Search, options: SearchOptions) -> bool:
     """Tell whether the method is `boosted`. Raises `BadInput` if it is not, but the search needs it."""
     if not options.get("measure") and options.get("method") != "paper":
         return True
+    if search.finds_details:
+        raise BadInput("Only the `boosted` method matches details. Leave out `method` and `measure`.")
     if search.direction or any(map(options.get, ("keywords", "explain", "suggest"))):
         raise BadInput(
             "Only the `boosted` method takes a text, keywords, a bare embedding, `explain` or `suggest`."
@@ -75,6 +81,11 @@ def learn_ranking(
     `marks` map keys to relevance, oldest first. A mark overrides the query's `like` and `unlike`.
     """
     is_boosted = check_method(search, options)
+    if search.finds_details:
+        if (learned := learn_details(runtime, collection, search, _evidence_keys(search, marks))) is None:
+            raise NothingLiked
+        matches, keys = learned
+        return Ranking(matches, matches.ranker.ranker, keys, parts=matches)
     with Stage("index"):
         indexes = runtime.indexes
         search_space, snapshot = (
@@ -84,6 +95,15 @@ def learn_ranking(
         return _learn(search_space, snapshot, search, marks, options.get("measure"))
 
 
+def _evidence_keys(search: Search, marks: Mapping[int, bool]) -> dict[str, list[int]]:
+    return {
+        "query": [key for key in search.examples if marks.get(key, True)],
+        "relevant": [key for key, relevant in marks.items() if relevant and key not in search.examples],
+        "irrelevant": [key for key in search.unlike_keys if key not in marks]
+        + [key for key, relevant in marks.items() if not relevant],
+    }
+
+
 def _learn(
     search_space: SearchSpace | None,
     snapshot: Searchable,
@@ -91,15 +111,9 @@ def _learn(
     marks: Mapping[int, bool],
     measure: str | None,
 ) -> Ranking:
-    wanted = {
-        "query": [key for key in search.examples if marks.get(key, True)],
-        "relevant": [key for key, relevant in marks.items() if relevant and key not in search.examples],
-        "irrelevant": [key for key in search.unlike_keys if key not in marks]
-        + [key for key, relevant in marks.items() if not relevant],
-    }
     keys: dict[str, list[int | None]] = {}
     rows: dict[str, Matrix] = {}
-    for kind, listed in wanted.items():
+    for kind, listed in _evidence_keys(search, marks).items():
         found, rows[kind] = snapshot.rows(np.array(listed, np.int64))
         keys[kind] = found.tolist()
     direction = np.frombuffer(search.direction, "<f4") if search.direction else None

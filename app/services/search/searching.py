@@ -18,10 +18,10 @@ from likelens.app.index.searchable import Hit, records_of
 from likelens.app.index.transforms import ChangedMeanwhile, changed_meanwhile, repeat_if_changed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import Key
-from likelens.app.schemas.search import Feedback, Page, PageOptions, Query, Result
+from likelens.app.schemas.search import Feedback, Page, PageOptions, Query, Region, Result
 from likelens.app.services.images.management import sources_of
 from likelens.app.services.search.keywords import KeywordRanking, rank_with_keywords
-from likelens.app.services.search.marks import store_marks
+from likelens.app.services.search.marks import matched_boxes, store_marks
 from likelens.app.services.search.queries import (
     check_options,
     in_current_space,
@@ -130,12 +130,13 @@ def give_feedback(
     options = merge_options(earlier, feedback)
     check_method(stored, options)
     changes = feedback.relevant, feedback.irrelevant, feedback.unmark
+    boxes = matched_boxes(runtime, collection, stored, feedback)
     with runtime.database.write() if any(changes) else runtime.database.read() as connection:
         if any(changes):
             collection = find_collection(connection, name, collection.lens)
             if collection.lens_id != stored.lens_id:
                 raise changed_meanwhile(collection)
-            store_marks(runtime, connection, collection, stored, *changes, giver)
+            store_marks(runtime, connection, collection, stored, *changes, giver, boxes)
         marks = marks_of(connection, stored.id)
     return _recorded(
         runtime, *_rank(runtime, collection, stored, marks, options, with_source, with_summary=True)
@@ -195,7 +196,7 @@ def _rank(
     page_id, hits = f"{time.time_ns():x}{random.getrandbits(24):06x}" if len(hits) > k else None, hits[:k]
 
     with_source = with_source and collection.holds_pictures
-    results = _results(runtime, hits, with_source)
+    results = _results(runtime, ranking, hits, with_source)
     page = Page(search_id=stored.id, results=results, next_cursor=page_id and f"{stored.id}.{page_id}")
     if isinstance(ranking, KeywordRanking):
         for result, matched in zip(results, ranking.matched(hits), strict=True):
@@ -204,7 +205,9 @@ def _rank(
         for result, explanation in zip(results, ranking.explain(hits), strict=True):
             result.explanation = explanation
     if options.get("suggest"):
-        page["suggestions"] = _results(runtime, most_informative(ranking, options, hidden), with_source)
+        page["suggestions"] = _results(
+            runtime, ranking, most_informative(ranking, options, hidden), with_source
+        )
     if with_summary or options.get("explain"):
         page["learned"] = ranking.scorer.summary()
 
@@ -227,6 +230,8 @@ def _ranking(
     with runtime.database.read() as connection:
         alive = ids_of(connection, shown)
     substitute = [key for key in shown if key in alive and key not in marks][:1]
+    if stored.finds_details:  # a whole picture cannot stand in for a part
+        return None
     with suppress(NothingLiked):
         return learn_ranking(
             runtime, collection, replace(stored, like_keys=substitute, options={}), marks, options
@@ -234,12 +239,17 @@ def _ranking(
     return None
 
 
-def _results(runtime: Runtime, hits: list[Hit], with_source: bool) -> list[Result]:
+def _results(runtime: Runtime, ranking: Ranking, hits: list[Hit], with_source: bool) -> list[Result]:
     sources = {}
     if with_source:
         with runtime.database.read() as connection:
             sources = sources_of(connection, [hit.key for hit in hits])
-    return [
+    results = [
         Result(id=record.id, score=hit.score, metadata=record.metadata, source=sources.get(hit.key))
         for hit, record in zip(hits, records_of(hits), strict=True)
     ]
+    if ranking.parts:
+        boxes = ranking.parts.boxes(hit.key for hit in hits)
+        for result, hit in zip(results, hits, strict=True):
+            result.box, result.verified = Region(**vars(boxes[hit.key])), False
+    return results

@@ -36,6 +36,7 @@ class Collection:
     vector_writes: int
     transform_id: int | None
     created: float
+    region_space: str | None
     lens: str
     lens_id: int
     lens_version: int
@@ -44,6 +45,11 @@ class Collection:
     def holds_pictures(self) -> bool:
         """Whether its vectors are extracted from pictures, rather than given by the user."""
         return self.features != "vectors"
+
+    @property
+    def region_width(self) -> int:
+        """The length of its region vectors, which is that of its model's embedding."""
+        return self.layout.groups[0].size
 
     def require_pictures(self) -> None:
         """Raise `Conflict` for a collection of the user's own vectors."""
@@ -112,12 +118,16 @@ def collection_size(connection: Connection, collection: Collection) -> int:
     return int(connection.execute(sa.select(collections.c.size).filter_by(id=collection.id)).scalar_one())
 
 
-def insert_collection(connection: Connection, name: str, features: str, layout: Layout) -> Collection:
+def insert_collection(
+    connection: Connection, name: str, features: str, layout: Layout, region_space: str | None
+) -> Collection:
     """Create an empty collection with its default lens. Raises `Conflict` if the name is taken."""
     if collection_exists(connection, name):
         raise Conflict(f"There is already a collection {name!r}.")
     empty = {"change": 0, "size": 0, "vector_writes": 0, "uid": secrets.token_hex(8), "created": time.time()}
-    insert = collections.insert().values(name=name, features=features, layout=layout.to_dict(), **empty)
+    insert = collections.insert().values(
+        name=name, features=features, layout=layout.to_dict(), region_space=region_space, **empty
+    )
     id = connection.scalar(insert.returning(collections.c.id))
     connection.execute(lenses.insert().values(collection_id=id, name=DEFAULT_LENS, live=0, latest=0))
     return find_collection(connection, name)

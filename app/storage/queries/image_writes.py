@@ -16,8 +16,9 @@ from likelens.app.storage.queries.changes import log_change
 from likelens.app.storage.queries.collections import Collection, find_again
 from likelens.app.storage.queries.images import IDS_AND_KEYS, ids_of, known_keys, to_matrix
 from likelens.app.storage.queries.keywords import delete_terms, put_terms, refresh_terms
+from likelens.app.storage.queries.regions import Details
 from likelens.app.storage.statements import Insert, as_json, in_list
-from likelens.app.storage.tables import features, garbage_candidates, images, skipped_files
+from likelens.app.storage.tables import features, garbage_candidates, images, regions, skipped_files
 from likelens.core.arrays import Matrix
 from likelens.core.layout import Layout
 
@@ -27,6 +28,7 @@ _UPDATE_IMAGE = images.update().where(images.c.key == sa.bindparam("target"))
 _INSERT_IMAGE = Insert(images)
 _UPSERT_IMAGE = Insert(images, ("collection_id", "id"), kept=["added"])
 _UPSERT_VECTOR = Insert(features, ("image_key", "space"))
+_UPSERT_DETAILS = Insert(regions, ("image_key", "space"))
 
 
 class ImageColumns(TypedDict, total=False):
@@ -51,18 +53,23 @@ class FeaturesChanged(Conflict):
 
 
 def put_images(
-    connection: Connection, collection: Collection, rows: Sequence[ImageColumns], vectors: Matrix
+    connection: Connection,
+    collection: Collection,
+    rows: Sequence[ImageColumns],
+    vectors: Matrix,
+    details: Sequence[Details | None] = (),
 ) -> set[str]:
     """Add or replace images by their distinct ids, and return the ids that were replaced.
 
     All rows have the same columns. A replaced image keeps its key, and so its marks.
     """
-    if find_again(connection, collection).layout.space != collection.layout.space:
+    now = find_again(connection, collection)
+    if (now.layout.space, now.region_space) != (collection.layout.space, collection.region_space):
         raise FeaturesChanged(f"The features of {collection.name!r} changed meanwhile. Send the call again.")
     ids = [row["id"] for row in rows]
     if before := known_keys(connection, collection, ids):
         _release_files(connection, list(before.values()), files_gone="path" in rows[0])
-        connection.execute(features.delete().where(in_list(features.c.image_key, before.values())))
+        _drop_vectors(connection, list(before.values()))
     number = log_change(connection, collection, added=len(rows) - len(before), replaced=len(before))
     names = tuple(rows[0])
     values = list(zip(*_by_column(rows, names), repeat(collection.id), repeat(number), repeat(time.time())))
@@ -70,6 +77,8 @@ def put_images(
     written = connection.execute(_KEYS_BY_CHANGE, {"collection": collection.id, "change": number})
     keys: dict[str, int] = dict(map(tuple, written))
     put_vectors(connection, collection.layout, [keys[id] for id in ids], vectors)
+    if collection.region_space:
+        put_details(connection, collection, dict(zip(map(keys.__getitem__, ids), details, strict=True)))
     put_terms(connection, collection.id, {keys[row["id"]]: (row["id"], row["metadata"]) for row in rows})
     return set(before)
 
@@ -95,11 +104,18 @@ def put_vectors(connection: Connection, layout: Layout, keys: Sequence[int], vec
     _UPSERT_VECTOR.run_tuples(connection, ("image_key", "space", "vector"), list(values))
 
 
-def drop_other_vectors(connection: Connection, keys: Iterable[int], space: str) -> None:
-    """Delete the images' vectors in all feature spaces but one."""
-    connection.execute(
-        features.delete().where(in_list(features.c.image_key, keys), features.c.space != space)
-    )
+def put_details(
+    connection: Connection, collection: Collection, details: Mapping[int, Details | None]
+) -> None:
+    """Store images' details by key, in the collection's space. An index sees them only after `touch_images`."""
+    values = [(key, collection.region_space, *each) for key, each in details.items() if each]
+    _UPSERT_DETAILS.run_tuples(connection, ("image_key", "space", *Details._fields), values)
+
+
+def drop_other_vectors(connection: Connection, keys: Sequence[int], collection: Collection) -> None:
+    """Delete the images' vectors and details in all spaces but the collection's."""
+    for table, space in ((features, collection.layout.space), (regions, collection.region_space or "")):
+        connection.execute(table.delete().where(in_list(table.c.image_key, keys), table.c.space != space))
 
 
 def edit_images(connection: Connection, collection: Collection, edits: Mapping[int, ImageColumns]) -> None:
@@ -142,7 +158,7 @@ def soft_delete_images(connection: Connection, collection: Collection, keys: Ite
     """
     if present := list(ids_of(connection, keys)):
         _release_files(connection, present, files_gone=True)
-        connection.execute(features.delete().where(in_list(features.c.image_key, present)))
+        _drop_vectors(connection, present)
         connection.execute(images.update().where(in_list(images.c.key, present)).values(collection_id=None))
         delete_terms(connection, present)
         log_change(connection, collection, removed=present)
@@ -155,6 +171,11 @@ def undelete_images(connection: Connection, collection: Collection, ids: Mapping
         log_change(connection, collection, added=len(ids))
         values = [{"target": key, "id": id, "collection_id": collection.id} for key, id in ids.items()]
         connection.execute(_UPDATE_IMAGE, values)
+
+
+def _drop_vectors(connection: Connection, keys: Sequence[int]) -> None:
+    for table in (features, regions):
+        connection.execute(table.delete().where(in_list(table.c.image_key, keys)))
 
 
 def _by_column(rows: Sequence[Mapping[str, Any]], names: Iterable[str]) -> list[list[Any]]:

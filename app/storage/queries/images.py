@@ -11,7 +11,7 @@ from likelens.app.storage.database import Connection, Select
 from likelens.app.storage.files.roots import FileStat, SourceFile
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.statements import as_json, in_list
-from likelens.app.storage.tables import features, folders, images
+from likelens.app.storage.tables import features, folders, images, regions
 from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.layout import Layout
 
@@ -63,6 +63,11 @@ def owned_by(collection: Collection) -> sa.ColumnElement[bool]:
 def with_vector(space: str | sa.BindParameter[str]) -> sa.ColumnElement[bool]:
     """Build the condition that joins an image to its vector in a feature space."""
     return (features.c.image_key == images.c.key) & (features.c.space == space)
+
+
+def with_regions(space: str | None) -> sa.ColumnElement[bool]:
+    """Build the condition that joins an image to its details in a space."""
+    return (regions.c.image_key == images.c.key) & (regions.c.space == space)
 
 
 def to_bytes(vector: Vector) -> bytes:
@@ -140,8 +145,10 @@ def files_after(connection: Connection, collection: Collection, after: str, limi
 def files_without_vector(
     connection: Connection, collection: Collection, limit: int | None = None
 ) -> list[ImageFile]:
-    """List the files of the images that have no vector in the collection's feature space."""
-    has_vector = sa.exists().where(with_vector(collection.layout.space))
+    """List the files of the images that have no vector in the collection's feature space, or lack its details."""
+    has_vector: sa.ColumnElement[bool] = sa.exists().where(with_vector(collection.layout.space))
+    if collection.region_space:
+        has_vector &= sa.exists().where(with_regions(collection.region_space))
     return _files(connection, _FILES.where(images.c.collection_id == collection.id, ~has_vector).limit(limit))
 
 

@@ -10,8 +10,9 @@ from likelens.app.schemas.marks import Mark, MarkSelection
 from likelens.app.storage.database import Connection, Select
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.images import PRESENT
-from likelens.app.storage.statements import Insert, in_list
+from likelens.app.storage.statements import Insert, as_json, in_list
 from likelens.app.storage.tables import images, lenses, marks, searches
+from likelens.core.images.decode import Crop
 
 MARKS_WITH_LENS = marks.join(searches).join(lenses)
 """The join from a mark to its search and its lens, and so to its collection."""
@@ -26,12 +27,20 @@ _OF_SEARCH = (
     .where(marks.c.search_id == sa.bindparam("search"))
     .order_by(*_OLDEST_FIRST)
 )
+_TEACHES = marks.c.box.is_(None)
+"""The condition that a mark is about a whole picture. One about a part says nothing of how pictures compare."""
 _PUT = Insert(marks, ("search_id", "image_key"))
 
 
 def marks_of(connection: Connection, search_id: str) -> dict[int, bool]:
     """Read a search's marks as relevance by image key, oldest first."""
     return dict(connection.execute(_OF_SEARCH, {"search": search_id}).all())
+
+
+def boxes_of(connection: Connection, search_id: str) -> dict[int, Crop]:
+    """Read the part that each of a detail search's marks is about, by image key."""
+    select = _OF_SEARCH.with_only_columns(marks.c.image_key, marks.c.box)
+    return {key: Crop(**box) for key, box in connection.execute(select, {"search": search_id}) if box}
 
 
 def givers_of(connection: Connection, search_id: str) -> dict[int, str]:
@@ -51,8 +60,10 @@ def delete_given(connection: Connection, key_id: str) -> int:
 
 
 def marks_by_search(connection: Connection, lens_id: int) -> dict[str, dict[int, bool]]:
-    """Read `marks_of` for each search of a lens, leaving out soft-deleted images."""
-    select = _ROWS.with_only_columns(*_PRIMARY_KEY, marks.c.relevant).where(lenses.c.id == lens_id, PRESENT)
+    """Read `marks_of` for each search of a lens, leaving out soft-deleted images and marks about parts."""
+    select = _ROWS.with_only_columns(*_PRIMARY_KEY, marks.c.relevant).where(
+        lenses.c.id == lens_id, PRESENT, _TEACHES
+    )
     found: dict[str, dict[int, bool]] = defaultdict(dict)
     for search_id, key, relevant in connection.execute(select.order_by(*_OLDEST_FIRST)):
         found[search_id][key] = relevant
@@ -66,9 +77,9 @@ def count_marks(connection: Connection, lens_id: int) -> int:
 
 
 def marks_until(connection: Connection, lens_id: int, moment: float | None = None) -> tuple[int, float]:
-    """Count a lens's marks that were given up to a time, and read the time of the last of them, or 0."""
+    """Count a lens's marks about whole pictures up to a time, and read the time of the last of them, or 0."""
     tally = sa.select(sa.func.count(), sa.func.coalesce(sa.func.max(marks.c.created), 0))
-    select = tally.select_from(MARKS_WITH_LENS).where(lenses.c.id == lens_id)
+    select = tally.select_from(MARKS_WITH_LENS).where(lenses.c.id == lens_id, _TEACHES)
     count, last = connection.execute(
         select if moment is None else select.where(marks.c.created <= moment)
     ).one()
@@ -76,7 +87,11 @@ def marks_until(connection: Connection, lens_id: int, moment: float | None = Non
 
 
 def put_marks(
-    connection: Connection, search_id: str, relevance: Mapping[int, bool | None], key_id: str
+    connection: Connection,
+    search_id: str,
+    relevance: Mapping[int, bool | None],
+    key_id: str,
+    boxes: Mapping[int, Crop],
 ) -> None:
     """Set a search's marks by image key, in the name of the API key `key_id`. None deletes a mark."""
     if withdrawn := [key for key, relevant in relevance.items() if relevant is None]:
@@ -85,7 +100,9 @@ def put_marks(
         )
     now = time.time()
     rows = [
-        (search_id, key, relevant, key_id, now) for key, relevant in relevance.items() if relevant is not None
+        (search_id, key, relevant, key_id, now, as_json(boxes.get(key)))
+        for key, relevant in relevance.items()
+        if relevant is not None
     ]
     _PUT.run_tuples(connection, tuple(marks.c.keys()), rows)
 

@@ -7,7 +7,7 @@ import secrets
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import sqlalchemy as sa
 
@@ -27,6 +27,8 @@ class SearchOptions(PageKeywords, total=False):
     keywords: str
     crop: dict[str, float]
     """The fields of a `Crop`."""
+    match: Literal["detail"]
+    """Left out for whole pictures."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,11 @@ class Search:
     def examples(self) -> list[int]:
         """The keys of the stored images that are the query. One that was cropped is not among them."""
         return [] if self.crops_stored_image else self.like_keys
+
+    @property
+    def finds_details(self) -> bool:
+        """Whether it matches parts of pictures. Its `vector` is then the summary of the query's regions."""
+        return self.options.get("match") == "detail"
 
     @property
     def crops_stored_image(self) -> bool:

@@ -10,6 +10,7 @@ from likelens.core.features import classic, colour
 from likelens.core.features.extractor import Extractor, ModelOptions
 from likelens.core.features.models.sessions import cached_session
 from likelens.core.features.models.weights import HubFile, read_weights
+from likelens.core.features.windows import WINDOWS, Regions
 from likelens.core.layout import EMBEDDING, Group, Layout
 
 WEIGHTS = HubFile(
@@ -43,20 +44,24 @@ def open_extractor(options: ModelOptions) -> Extractor:
 
         return dinov2_graph.build(read_weights(WEIGHTS, options), kept, int8)
 
-    session = cached_session(LAYOUT.space.replace("/", "-"), build, options)
+    session = cached_session("dinov2-2", build, options)
+    windows = WINDOWS[:, kept.ravel()]
 
-    def extract(pixels: Image.Image) -> Vector:
-        embedding, pattern, style, attention = session.run(None, {"pixels": np.asarray(model_input(pixels))})
+    def extract(pixels: Image.Image) -> tuple[Vector, Regions]:
+        embedding, pattern, style, attention, parts = session.run(
+            None, {"pixels": np.asarray(model_input(pixels))}
+        )
         learned = {
             EMBEDDING: embedding,
             "pattern": pattern[..., :_INNER_SIZE],
             "style": style[..., :_INNER_SIZE],
         }
-        return classic.assemble(
+        vector = classic.assemble(
             LAYOUT, learned | classic.describe(pixels, _attention_map(attention, kept, pixels.size))
         )
+        return vector, Regions(windows * attention.ravel() @ parts[0], tuple(_crop_shares(pixels.size)))
 
-    return Extractor(LAYOUT, classic.SIDE, extract)
+    return Extractor.with_regions(LAYOUT, classic.SIDE, extract)
 
 
 def kept_patches() -> Mask:

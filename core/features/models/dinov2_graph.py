@@ -19,7 +19,8 @@ def build(weights: Weights, kept: Mask, int8: bool) -> bytes:
     - the class token;
     - the mean of the patch tokens after 8 blocks, weighted by the attention below;
     - the class token after 9 blocks;
-    - the share of the class token's attention that each kept patch gets in the last block.
+    - the share of the class token's attention that each kept patch gets in the last block;
+    - the patch tokens before the last block.
     """
     graph, grid = Graph(int8=int8, heads=_HEADS, activation="Gelu"), len(kept)
     positions = weights["embeddings.position_embeddings"][0]
@@ -38,8 +39,9 @@ def build(weights: Weights, kept: Mask, int8: bool) -> bytes:
     identity_norm = Affine(np.ones(_WIDTH), np.zeros(_WIDTH))
     pattern = graph.op("MatMul", attention, graph.norm(graph.take(after[8], 1, 1 + count), identity_norm))
     style = graph.norm(graph.take(after[9], 0, 1), final_norm)
+    parts = graph.norm(graph.take(after[-1], 1, 1 + count), identity_norm)
     return graph.finish(
-        "pixels", np.uint8, (grid * _PATCH, grid * _PATCH, 3), [embedding, pattern, style, attention]
+        "pixels", np.uint8, (grid * _PATCH, grid * _PATCH, 3), [embedding, pattern, style, attention, parts]
     )
 
 

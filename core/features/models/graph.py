@@ -111,8 +111,10 @@ class Graph:
     def take(self, tokens: str, start: int, stop: int) -> str:
         return self.op("Slice", tokens, np.array([start]), np.array([stop]), np.array([1]))
 
-    def attend(self, queries: str, keys: str, values: str) -> str:
-        return self.op("MultiHeadAttention", queries, keys, values, num_heads=self._heads)
+    def attend(self, queries: str, keys: str, values: str, logits: Matrix | None = None) -> str:
+        """Add attention. `logits` (queries, keys) are added to each head's."""
+        bias = () if logits is None else ("", "", np.tile(logits, (1, self._heads, 1, 1)))
+        return self.op("MultiHeadAttention", queries, keys, values, *bias, num_heads=self._heads)
 
     def mlp(self, tokens: str, norm: Affine, fc1: Affine, fc2: Affine, *, in_float: bool) -> str:
         first, second = (self.float_linear,) * 2 if in_float else (self.linear, self._unnormalised_linear)

@@ -10,6 +10,7 @@ from likelens.core.features import classic
 from likelens.core.features.extractor import Extractor, ModelOptions
 from likelens.core.features.models.sessions import cached_session
 from likelens.core.features.models.weights import HubFile, locate, read_weights
+from likelens.core.features.windows import Regions
 from likelens.core.layout import EMBEDDING, Group, Layout
 
 _GROUPS = (Group(EMBEDDING, 768, normalise=True), *classic.auxiliary_groups(0.025))
@@ -75,11 +76,12 @@ def open_extractor(model: Model, options: ModelOptions) -> Extractor:
         locate(model.tokenizer, options)  # Fetched now, so that the first text search needs no network.
         return build_image_tower(read_weights(model.weights, options, "vision_model."), _INPUT_SIDE, int8)
 
-    session = cached_session(f"{model.name}-image-1", build, options)
+    session = cached_session(f"{model.name}-image-2", build, options)
 
-    def extract(pixels: Image.Image) -> Vector:
+    def extract(pixels: Image.Image) -> tuple[Vector, Regions]:
         square = pixels.resize((_INPUT_SIDE, _INPUT_SIDE), Image.Resampling.BICUBIC)
-        (embedding,) = session.run(None, {"pixels": np.asarray(square)})
-        return classic.assemble(model.layout, {EMBEDDING: embedding, **classic.describe(pixels)})
+        pooled = session.run(None, {"pixels": np.asarray(square)})[0][0]
+        groups = {EMBEDDING: pooled[0], **classic.describe(pixels)}
+        return classic.assemble(model.layout, groups), Regions(pooled)
 
-    return Extractor(model.layout, classic.SIDE, extract)
+    return Extractor.with_regions(model.layout, classic.SIDE, extract)

@@ -4,13 +4,14 @@ import numpy as np
 
 from likelens.core.features.models.graph import Affine, Block, Graph
 from likelens.core.features.models.weights import Weights
+from likelens.core.features.windows import WINDOWS
 
 _BLOCKS, _HEADS, _PATCH = 12, 12, 16
 _HALF = np.full(3, 0.5)
 
 
 def build_image_tower(weights: Weights, side: int, int8: bool) -> bytes:
-    """Build the graph from uint8 "pixels" (side, side, 3) to the embedding."""
+    """Build the graph from uint8 "pixels" (side, side, 3) to an embedding for each of `WINDOWS`."""
     graph = Graph(int8=int8, heads=_HEADS, activation="FastGelu", outlier_tokens=True)
 
     def layer(name: str) -> Affine:
@@ -24,15 +25,15 @@ def build_image_tower(weights: Weights, side: int, int8: bool) -> bytes:
         tokens = graph.block(tokens, _block(weights, "vision_model", number))
     tokens = graph.norm(tokens, layer("post_layernorm"))
 
-    # One learned probe attends to all the patches.
+    # One learned probe attends to the patches. Kept to a window, it embeds that part in the same space.
     joint = (
         np.split(weights[f"vision_model.head.attention.in_proj_{part}"], 3) for part in ("weight", "bias")
     )
     query, key, value = map(Affine, *joint)
     probe = weights["vision_model.head.probe"] @ query.weight.T + query.bias
-    attended = graph.attend(
-        graph.op("Identity", probe), graph.linear(tokens, key), graph.linear(tokens, value)
-    )
+    probes = graph.op("Identity", probe.repeat(len(WINDOWS), axis=1))
+    logits = np.log(WINDOWS, out=np.full_like(WINDOWS, -1e4), where=WINDOWS > 0)
+    attended = graph.attend(probes, graph.linear(tokens, key), graph.linear(tokens, value), logits)
     pooled = graph.float_linear(attended, layer("head.attention.out_proj"))
     embedding = graph.mlp(
         pooled, layer("head.layernorm"), layer("head.mlp.fc1"), layer("head.mlp.fc2"), in_float=True

@@ -1,0 +1,84 @@
+"""A collection as one detail search sees it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from likelens.app.index.details.snapshot import DetailSnapshot
+from likelens.app.index.filters import Filter
+from likelens.app.index.searchable import Hit, Searchable
+from likelens.app.index.segment import Record
+from likelens.core.arrays import Indices, Mask, Matrix, Vector
+from likelens.core.details.ranking import DetailRanker
+from likelens.core.images.decode import Crop
+from likelens.core.learning.feedback.learner import BACKGROUND_ROWS
+from likelens.core.retrieval.scan import Scorer, top_indices
+
+
+@dataclass(eq=False)
+class DetailMatches:
+    """A `Searchable` in which an image's row is that of its best part. Its scorer is always `ranker`'s."""
+
+    images: Searchable
+    """The index of whole pictures, for their metadata."""
+    details: DetailSnapshot
+    ranker: DetailRanker
+    is_fast = False
+
+    @property
+    def change(self) -> int:
+        return min(self.images.change, self.details.change)
+
+    @property
+    def size(self) -> int:
+        return self.images.size
+
+    @property
+    def can_filter_groups(self) -> bool:
+        return self.images.can_filter_groups
+
+    @property
+    def background(self) -> Matrix:
+        return self.ranker.match(self.details.background.sample[:BACKGROUND_ROWS])[1]
+
+    def hits(self, keys: Indices) -> list[Hit]:
+        return self.images.hits(keys)
+
+    def listing(self, conditions: Filter, after: int, count: int) -> tuple[Indices, int]:
+        return self.images.listing(conditions, after, count)
+
+    @cached_property
+    def _screened(self) -> Vector:
+        return self.details.screen(self.ranker.probe)
+
+    def best(self, scorer: Scorer, conditions: Filter, left_out: Indices, count: int) -> list[Hit]:
+        allowed = ~np.isin(self.details.keys, left_out)
+        if conditions:
+            allowed &= np.isin(self.details.keys, self.images.listing(conditions, 0, self.images.size)[0])
+        places, scores = self._scored(allowed, count)
+        keys = self.details.keys[places]
+        order = np.lexsort((keys, -scores))[:count]
+        score_of = dict(zip(keys[order].tolist(), scores[order].tolist(), strict=True))
+        found = {hit.key: hit for hit in self.images.hits(keys[order])}
+        return [found[key]._replace(score=score) for key, score in score_of.items() if key in found]
+
+    def _scored(self, allowed: Mask, count: int) -> tuple[Indices, Vector]:
+        """Shortlist the allowed places that may be among the best `count`, and score them."""
+        places = np.flatnonzero(allowed)
+        places = places[top_indices(self._screened[places], self.ranker.shortlist_size(count))]
+        # Rounded, since copies must tie, and BLAS rounds a row differently by its place in a batch.
+        return places, self.ranker.match(self.details.records(places))[0].round(5)
+
+    def rows(self, keys: Indices) -> tuple[Indices, Matrix]:
+        found, records = self.details.find(keys)
+        return found, self.ranker.match(records)[1]
+
+    def records(self, keys: Indices) -> dict[int, Record]:
+        return self.images.records(keys)
+
+    def boxes(self, keys: Iterable[int]) -> dict[int, Crop]:
+        """Box the part that matches in each of the images that exist."""
+        found, records = self.details.find(np.fromiter(keys, np.int64))
+        return dict(zip(found.tolist(), self.ranker.boxes(records), strict=True))

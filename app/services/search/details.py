@@ -1,0 +1,55 @@
+"""Searching for a detail: the query's vector, and learning from the parts that were marked."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from likelens.app.index.details.matches import DetailMatches
+from likelens.app.runtime import Runtime
+from likelens.app.services.images.details import require_details
+from likelens.app.storage.queries.collections import Collection
+from likelens.app.storage.queries.marks import boxes_of
+from likelens.app.storage.queries.searches import Search
+from likelens.app.tracing import Stage
+from likelens.core.arrays import Indices, Matrix
+from likelens.core.details.boxes import WHOLE
+from likelens.core.details.codes import Records
+from likelens.core.details.ranking import learn_detail, parts_in, summaries_of
+
+
+def learn_details(
+    runtime: Runtime, collection: Collection, search: Search, wanted: Mapping[str, list[int]]
+) -> tuple[DetailMatches, dict[str, list[int | None]]] | None:
+    """Learn to rank by parts, given the keys of each kind of evidence. A mark is about its box.
+
+    It also returns the image behind each row of the evidence. None if nothing is liked, or there are no images.
+    """
+    require_details(collection)
+    with Stage("index"):
+        _, images = runtime.indexes.snapshot(collection)
+        details = runtime.indexes.details(collection)
+    found = {kind: details.find(np.array(listed, np.int64)) for kind, listed in wanted.items()}
+    keys: dict[str, list[int | None]] = {kind: listed.tolist() for kind, (listed, _) in found.items()}
+    summaries = summaries_of(found["query"][1])
+    if search.vector:
+        summaries = np.vstack([summaries, np.frombuffer(search.vector, "<f4")])
+        keys["query"].append(None)
+    text = np.frombuffer(search.direction, "<f4") if search.direction else None
+    if not len(details.keys) or (text is None and not keys["query"] and not keys["relevant"]):
+        return None
+
+    with runtime.database.read() as connection:
+        boxes = boxes_of(connection, search.id) if keys["relevant"] or keys["irrelevant"] else {}
+
+    def marked_parts(listed: Indices, records: Records) -> Matrix:
+        # An image in `unlike` has no box. It stands for what in it is most like the query.
+        unboxed = np.isin(listed, list(boxes), invert=True)
+        if unboxed.any() and (keys["query"] or text is not None):
+            matched = learn_detail(details.background, summaries, text=text).boxes(records[unboxed])
+            boxes.update(zip(listed[unboxed].tolist(), matched, strict=True))
+        return parts_in(records, [boxes.get(key, WHOLE) for key in listed.tolist()])
+
+    with Stage("learn"):
+        relevant, irrelevant = marked_parts(*found["relevant"]), marked_parts(*found["irrelevant"])
+        ranker = learn_detail(details.background, summaries, relevant, irrelevant, text)
+    return DetailMatches(images, details, ranker), keys

@@ -1,0 +1,1 @@
+"""Finding a detail inside pictures by their region vectors."""

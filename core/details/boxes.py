@@ -1,0 +1,46 @@
+"""From the scores of a picture's windows to a box, and from a box back to the windows."""
+
+from collections.abc import Sequence
+from dataclasses import astuple
+
+import numpy as np
+
+from likelens.core.arrays import Matrix
+from likelens.core.features.windows import ACROSS, GRID, PROFILES, WINDOWS
+from likelens.core.images.decode import Crop
+
+WHOLE = Crop(0, 0, 1, 1)
+_LEVEL = 0.6
+"""A box takes in what scores this far from the picture's background up to its best part."""
+_HIGHEST_BACKGROUND = 0.3
+"""A picture's median stands for its background, but only up to this share of the best: the thing may fill it."""
+
+
+def boxes_of(scores: Matrix, frames: Matrix) -> list[Crop]:
+    """Box the best part of each picture, given its windows' scores, which are about 0 for unrelated ones."""
+    from scipy import ndimage
+
+    spread = PROFILES / PROFILES.sum(axis=0)
+    maps = spread.T @ scores[:, 1:].reshape(-1, ACROSS, ACROSS) @ spread
+    boxes = []
+    for heat, median, frame in zip(maps, np.median(maps, axis=(1, 2)), frames.astype(float), strict=True):
+        background = min(median, _HIGHEST_BACKGROUND * heat.max())
+        parts, _ = ndimage.label(heat >= heat.max() - (1 - _LEVEL) * (heat.max() - background))
+        down, across = ndimage.find_objects(parts)[parts.flat[heat.argmax()] - 1]
+        edges = np.array([[across.start, down.start], [across.stop, down.stop]]) / GRID
+        start, stop = (0.5 + (edges - 0.5) * frame).round(4)
+        boxes.append(Crop(*start.tolist(), *(stop - start).round(4).tolist()))
+    return boxes
+
+
+def window_weights(boxes: Sequence[Crop], frames: Matrix) -> Matrix:
+    """Weight each picture's windows by how far they lie within its box: (pictures, windows), summing to 1."""
+    given = np.array([astuple(box) for box in boxes]).reshape(-1, 2, 2)
+    start, stop = (
+        (((edge - 0.5) / frames + 0.5) * GRID).clip(*limits)[..., None]
+        for edge, limits in ((given[:, 0], (0, GRID - 1)), (given.sum(axis=1), (1, GRID)))
+    )
+    covered = (np.minimum(stop, np.arange(GRID) + 1) - np.maximum(start, np.arange(GRID))).clip(1e-6, 1)
+    patches = (covered[:, 1, :, None] * covered[:, 0, None]).reshape(-1, GRID**2)
+    weights = np.square(patches @ WINDOWS.T / WINDOWS.sum(axis=1))
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))

@@ -1,0 +1,119 @@
+"""Ranking pictures by their best part.
+
+A direction screens every region, and places the boxes. A ranker then scores the shortlisted pictures' best regions:
+that same direction for one query picture, and otherwise what the learner of all searches makes of the evidence.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from likelens.core.arrays import Indices, Matrix, Vector, unit_rows
+from likelens.core.details.background import EACH_WINDOW, SUMMARY, Background
+from likelens.core.details.boxes import boxes_of, window_weights
+from likelens.core.details.codes import Records, decode
+from likelens.core.details.probe import Probe
+from likelens.core.features.windows import Regions
+from likelens.core.images.decode import Crop
+from likelens.core.learning.feedback.learner import Evidence, Ranker, learn
+
+_QUERY_REACH = 0.9
+"""To the learner, a query is a region that lies so many spreads from the average one, in the query's direction."""
+_AVERSION = 0.3
+"""How far the screening direction turns away from what is disliked."""
+_SCORED_WINDOWS = 3
+"""Of each shortlisted picture, by a learned ranker."""
+_SCORED_AT_ONCE = 512
+
+
+def summary_of(regions: Regions) -> Vector:
+    """Sum up a query picture's regions in one vector."""
+    return np.asarray(SUMMARY @ unit_rows(regions.vectors))
+
+
+def summaries_of(records: Records) -> Matrix:
+    """Do the same for stored pictures."""
+    return decode(records, SUMMARY[None])[:, 0]
+
+
+def parts_in(records: Records, boxes: Sequence[Crop]) -> Matrix:
+    """Compute the vector of the part of each stored picture that its box holds."""
+    return decode(records, window_weights(boxes, records["frame"])[:, None])[:, 0]
+
+
+@dataclass(frozen=True)
+class DirectionRanker(Ranker):
+    """Ranks by how far a row lies in the direction of its one example: about 0 if unrelated, and 1 if the same."""
+
+    def score(self, rows: Matrix) -> Vector:
+        return rows @ self.examples[0]  # type: ignore[no-any-return]
+
+    def parts(self, rows: Matrix) -> dict[str, Matrix]:
+        return {"direction": self.score(rows)[:, None, None]}
+
+
+@dataclass(frozen=True)
+class DetailRanker:
+    """Scores and boxes pictures by their records."""
+
+    background: Background
+    direction: Vector
+    ranker: Ranker
+    probe: Probe = field(init=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "probe", Probe.of(self.direction))
+
+    @property
+    def _windows(self) -> int:
+        return 1 if isinstance(self.ranker, DirectionRanker) else _SCORED_WINDOWS
+
+    def shortlist_size(self, wanted: int) -> int:
+        """Tell how many of the pictures that `probe` screens best must be scored, to find the best `wanted`."""
+        return 2 * wanted + (64 if self._windows == 1 else 384)
+
+    def match(self, records: Records) -> tuple[Vector, Matrix]:
+        """Score pictures, and give the prepared row of the region that made each one's score."""
+        windows: Indices = np.argsort(-self.probe.windows(records), axis=1)[:, : self._windows]
+        scores, best = np.empty(len(records)), np.empty((len(records), len(self.direction)), np.float32)
+        for start in range(0, len(records), _SCORED_AT_ONCE):
+            some = slice(start, start + _SCORED_AT_ONCE)
+            regions = decode(records[some], EACH_WINDOW[windows[some]])
+            rows = self.ranker.space.prepare(regions.reshape(-1, len(self.direction)))
+            each = self.ranker.score(rows).reshape(regions.shape[:2])
+            scores[some] = each.max(axis=1)
+            best[some] = rows.reshape(regions.shape)[np.arange(len(each)), each.argmax(axis=1)]
+        return scores, best
+
+    def boxes(self, records: Records) -> list[Crop]:
+        """Box the part of each picture that matches best."""
+        scores = self.probe.windows(records) - self.direction @ self.background.mean
+        return boxes_of(scores, records["frame"])
+
+
+def learn_detail(
+    background: Background,
+    summaries: Matrix,
+    relevant: Matrix | None = None,
+    irrelevant: Matrix | None = None,
+    text: Vector | None = None,
+) -> DetailRanker:
+    """Learn a ranker from the summaries of query pictures, the marked parts, and a text's embedding."""
+    liked, disliked = (summaries[:0] if parts is None else parts for parts in (relevant, irrelevant))
+    queries = background.direction(summaries)
+    if len(queries) == 1 and text is None and not len(liked) + len(disliked):
+        ranker = DirectionRanker(
+            background.plain_space, queries, np.ones(1), np.ones(queries.size), (("query", 0),)
+        )
+        return DetailRanker(background, queries[0], ranker)
+
+    mean, space = background.mean, background.space
+    as_regions = mean + _QUERY_REACH * background.spread * queries
+    evidence = Evidence(
+        space.prepare(as_regions), space.prepare(liked), space.prepare(disliked), background.rows, text
+    )
+    pulls = [queries.sum(axis=0), (liked - mean).sum(axis=0), (disliked - mean).sum(axis=0)]
+    direction = np.array([1, min(len(liked), 2), -_AVERSION]) @ unit_rows(np.array(pulls))
+    direction += 0 if text is None else unit_rows(text)
+    return DetailRanker(background, unit_rows(direction), learn(space, evidence))
