@@ -49,6 +49,7 @@ interface Result {
   id: string;
   metadata: Fields;
   score: number;
+  matched?: Record<string, string> | null;
   explanation?: Explanation | null;
 }
 
@@ -66,6 +67,7 @@ interface SearchInfo {
   like: string[];
   unlike: string[];
   text: string | null;
+  keywords: string | null;
   has_picture: boolean;
   options: SearchOptions;
   relevant: string[];
@@ -197,6 +199,7 @@ type Query = {
   file?: Blob;
   crop?: Crop | null;
   text?: string | null;
+  keywords?: string | null;
   lens?: string;
 };
 

@@ -43,6 +43,8 @@ OF_ID, OF_NAME, OF_VALUE, OF_PHRASE, OF_WORDS, OF_PLURAL, OF_PREFIX, OF_PART = (
 """The strengths of matches. A phrase or words get up to 0.1 more in a short value; a part gets up to its own."""
 _ALL_KINDS = NAME + VALUE + SHORT + MEDIUM + LONG
 _SHORTEST_PREFIX = 3
+_FILLER = re.compile("[a-z]{1,2}|the|and")
+"""Words that make no match on their own."""
 _HISSES = re.compile(r"(?:[sxzo]|[cs]h)$")
 
 
@@ -107,9 +109,10 @@ def _all_words(runs: list[list[str]], find: Finder) -> list[Level]:
 def _some_words(runs: list[list[str]], find: Finder, size: int) -> list[Level]:
     """Score images by their share of the parts, a rare part counting more."""
     parts = list(dict.fromkeys(tuple(part) for run in runs for part in _parts(run)))
-    if len(parts) < 2:
+    telling = [part for part in parts if not (len(part) == 1 and _FILLER.fullmatch(part[0]))]
+    if len(parts) < 2 or not telling:
         return []
-    found = find([_with_plurals(part) for part in parts])
+    found = find([_with_plurals(part) for part in telling])
     counts = np.array([len(keys) for keys in found])
     rarity = np.log1p(max(size, 1) / np.maximum(counts, 1))
     keys, places = np.unique(np.concatenate(found), return_inverse=True)

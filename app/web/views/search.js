@@ -15,6 +15,7 @@ import { hasStatus } from "../base/service/problems.js";
 import { hasPictures, nounOf } from "../base/service/session.js";
 import { keepLoading, latest, state, watch, write } from "../base/service/store.js";
 import { filterButton } from "../components/collection/facets.js";
+import { offerWords } from "../components/collection/features.js";
 import { filterChips, isFiltering, nothingPasses } from "../components/collection/filters.js";
 import { button, heading, live } from "../components/common/controls.js";
 import { ask } from "../components/common/dialogs.js";
@@ -35,7 +36,8 @@ const places = new Recent();
 /** @param {Visit} visit @returns {Promise<View>} */
 export async function searchView({ collection, place, signal, searchBar, redraw }) {
   const marks = await openMarks(collection, place.search ?? "none");
-  const { options: stored, lens, text } = marks.search;
+  const { options: stored, lens, keywords } = marks.search;
+  const text = marks.search.text ?? keywords;
   const filter = place.filter ?? stored.filter ?? {};
   const collapses = place.collapse ?? stored.collapse_copies ?? false;
   const ranking = new Ranking(marks, {
@@ -83,7 +85,7 @@ export async function searchView({ collection, place, signal, searchBar, redraw 
   const empty = live(
     signal,
     () => grid.tiles.length === 0 && [results.passing],
-    (isEmpty) => isEmpty && (isFiltering(filter) && !results.passing ? nothingPasses() : noResults()),
+    (isEmpty) => isEmpty && (isFiltering(filter) && !results.passing ? nothingPasses() : noResults(marks)),
   );
   const title = heading(text ? `“${text}”` : `Similar ${nounOf(collection)}s`, live(signal, among, String), actions);
   const beside = panel(
@@ -103,8 +105,18 @@ export async function searchView({ collection, place, signal, searchBar, redraw 
   };
 }
 
-const noResults = () =>
-  notice("search", "No results left", "A search leaves out its own pictures and those that you have marked.");
+/** @param {import("../base/search/marks.js").Marks} marks */
+function noResults({ collection, search, all }) {
+  if (!search.keywords || search.text || search.has_picture || search.like.length || all.size)
+    return notice("search", "No results left", "A search leaves out its own pictures and those that you have marked.");
+  const canOffer = hasPictures(collection) && !latest(collection).reads_text;
+  return notice(
+    "search",
+    "Nothing has these keywords",
+    `They were sought in the fields, file names and ids.${canOffer ? " To find what the pictures show, turn on words." : ""}`,
+    canOffer && button("Search by what they show", () => offerWords(collection), { kind: "primary" }),
+  );
+}
 
 /** Save the marked images that still exist, and then the best of the rest. @param {Ranking} ranking */
 async function exportResults(ranking) {

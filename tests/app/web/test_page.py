@@ -158,8 +158,9 @@ def test_dropped_and_pasted_files_and_what_cannot_be_searched(page, photos):
         document.body.dispatchEvent(new Kind(type, {dataTransfer: data, clipboardData: data, bubbles: true}));
     }"""
     go(page, "/")
-    page.get_by_role("searchbox").fill("a red thing")
+    page.get_by_role("searchbox").fill("a striped thing")
     page.keyboard.press("Enter")
+    press(page, "Search by what they show")
     expect(page.get_by_role("dialog")).to_contain_text("Turn on words in default?")
     press(page, "Cancel")
     page.evaluate(hand_over, ["drop", list(b"no picture")])

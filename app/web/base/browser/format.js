@@ -35,3 +35,7 @@ export const nameOf = (image) => pathOf(image).split("/").findLast(Boolean) ?? i
 
 /** The fields that a filter can test: the metadata's, over the file's own. @param {ImageInfo} image @returns {Fields} */
 export const fieldsOf = (image) => ({ ...image.file, ...image.metadata });
+
+/** List the fields in which a result has the keywords, each with its text. @param {Shown} image @returns {[string, string][]} */
+export const matchesOf = ({ matched }) =>
+  Object.entries(matched ?? {}).map(([name, text]) => [name === "$id" ? "id" : name, text]);

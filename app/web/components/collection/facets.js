@@ -2,12 +2,12 @@
 
 import { fill, h } from "../../base/browser/dom.js";
 import { asText, figure, visibly } from "../../base/browser/format.js";
-import { readFacets } from "../../base/service/images.js";
+import { listImages, passing, readFacets } from "../../base/service/images.js";
 import { Problem } from "../../base/service/problems.js";
 import { announce, keepLoading } from "../../base/service/store.js";
 import { button, field, select } from "../common/controls.js";
 import { ask } from "../common/dialogs.js";
-import { addCondition, inFolder, TESTS } from "./filters.js";
+import { addAlternative, addCondition, BUILT_IN, filterOf, inFolder, isFiltering, TESTS } from "./filters.js";
 
 const OFFERED = 40;
 
@@ -32,11 +32,15 @@ class ConditionForm {
   #field = h("input", { required: true, autocomplete: "off", oninput: announce });
   #test = select({ onchange: announce }, Object.entries(TESTS));
   #value = h("input", { required: true, autocomplete: "off", oninput: announce });
+  #join = select({ onchange: announce }, [
+    ["and", "Must hold as well as the filter so far"],
+    ["or", "May hold instead of the filter so far"],
+  ]);
   #fields = h(".choices");
   #values = h(".choices");
 
   /** @param {CollectionInfo} collection @param {Filter} filter @param {Facets} facets Of the whole collection. */
-  constructor(collection, filter, { fields, folders }) {
+  constructor(collection, filter, { fields, folders, counted }) {
     this.collection = collection;
     this.filter = filter;
     this.hasFolders = folders.length > 0;
@@ -44,6 +48,7 @@ class ConditionForm {
     const paths = this.known.find(({ value }) => value === "path");
     if (paths && this.hasFolders && !fields.some(({ name }) => name === "folder"))
       this.known.unshift({ ...paths, value: "folder" });
+    this.known.push(...Object.keys(BUILT_IN).map((value) => ({ value, count: counted })));
   }
 
   open() {
@@ -53,16 +58,22 @@ class ConditionForm {
       fields: (signal) => {
         keepLoading(
           signal,
-          () => [this.#field.value, this.#test.value, this.#value.value],
+          () => [this.#field.value, this.#test.value, this.#value.value, this.#join.value],
           () => this.#offer(),
         );
         return [
           field("Field", this.#field, this.#fields),
           field("Test", this.#test),
           field("Value", this.#value, this.#values),
+          isFiltering(this.filter) && field("Combine", this.#join),
         ];
       },
-      submit: async () => addCondition(this.filter, await this.#condition()),
+      submit: async () => {
+        const condition = await this.#condition();
+        // The service judges these names and their values, and its refusal is shown in the form.
+        if (condition[0].startsWith("$")) await listImages(passing(this.collection, filterOf([condition])), 1);
+        (this.#join.value === "or" ? addAlternative : addCondition)(this.filter, condition);
+      },
     });
   }
 
@@ -78,7 +89,9 @@ class ConditionForm {
   /** Count the field's values that hold `contains`, among the images that pass the other conditions. @param {string} contains */
   async #count(contains) {
     const name = this.#isFolder ? "path" : this.#field.value;
-    const others = Object.fromEntries(Object.entries(this.filter).filter(([other]) => other !== name));
+    const others = Object.fromEntries(
+      Object.entries(this.#join.value === "or" ? {} : this.filter).filter(([other]) => other !== name),
+    );
     const facets = await readFacets(this.collection, others, { field: name, contains, limit: OFFERED });
     return { ...facets, values: name === this.#field.value ? (facets.fields[0]?.values ?? []) : facets.folders };
   }
@@ -95,6 +108,8 @@ class ConditionForm {
         }),
     );
     if (!this.#isKnown) return fill(this.#values);
+    if (this.#field.value === "$added")
+      return fill(this.#values, h("p.hint", {}, "A date is written 2024-07 or 2024-07-31, in UTC."));
     const { values, total, counted } = await this.#count(this.#value.value);
     const notes = [
       this.#isFolder && "A folder includes those below it.",
@@ -113,6 +128,8 @@ class ConditionForm {
     const text = this.#isFolder ? this.#value.value.replace(/\/$/, "") : this.#value.value;
     if (!this.#isKnown)
       refuseNearMiss(`the field “${name}”`, this.known.find(({ value }) => folded(value) === folded(name))?.value);
+    if (test === "contains") return [name, test, text];
+    if (name.match(/^\$(id|added)$/)) return [name, test, test.endsWith("in") ? [text.trim()] : text.trim()];
     const isBound = test === "gte" || test === "lte";
     const seen = (await this.#count(isBound ? "" : text)).values.map(({ value }) => value);
     const literal = /^(true|false|null|-?(0|[1-9]\d{0,14})(\.\d+)?)$/.test(text.trim()) ? JSON.parse(text) : text;

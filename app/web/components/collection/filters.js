@@ -6,27 +6,44 @@ import { isObject, visibly } from "../../base/browser/format.js";
 import { button, iconButton } from "../common/controls.js";
 import { notice } from "../common/notices.js";
 
-export const TESTS = { in: "is", not_in: "is not", prefix: "starts with", gte: "is at least", lte: "is at most" };
+export const TESTS = {
+  in: "is",
+  not_in: "is not",
+  contains: "contains",
+  prefix: "starts with",
+  gte: "is at least",
+  lte: "is at most",
+};
 /** @type {Record<string, string>} */
 const WORDS = { ...TESTS, gt: "is above", lt: "is below" };
+
+/** What an image has besides its fields. @type {Record<string, string>} */
+export const BUILT_IN = { $id: "id", $added: "date added" };
+
+/** @param {string} name */
+const joins = (name) => name === "$or" || name === "$and";
 
 /** @typedef {[field: string, test: string, operand: unknown]} Condition */
 
 /** @param {Filter} filter @returns {Condition[]} */
 const conditionsOf = (filter) =>
   Object.entries(filter).flatMap(([name, wanted]) =>
-    Object.entries(isObject(wanted) ? wanted : { in: [wanted] }).map(
+    Object.entries(isObject(wanted) ? wanted : { in: joins(name) ? wanted : [wanted] }).map(
       (test) => /** @type {Condition} */ ([name, ...test]),
     ),
   );
 
 /** @param {Condition[]} conditions */
-function apply(conditions) {
-  /** @type {Map<string, object>} */
+export function filterOf(conditions) {
+  /** @type {Map<string, unknown>} */
   const filter = new Map();
-  for (const [name, test, operand] of conditions) filter.set(name, { ...filter.get(name), [test]: operand });
-  go({ ...here(), filter: Object.fromEntries(filter) });
+  for (const [name, test, operand] of conditions)
+    filter.set(name, joins(name) ? operand : { ...Object(filter.get(name)), [test]: operand });
+  return Object.fromEntries(filter);
 }
+
+/** @param {Condition[]} conditions */
+const apply = (conditions) => go({ ...here(), filter: filterOf(conditions) });
 
 /** Make the condition for a folder and all that is below it. @param {string} folder @returns {Condition} */
 export const inFolder = (folder) => ["path", "prefix", `${folder}/`];
@@ -41,11 +58,27 @@ export function addCondition(filter, [name, test, operand]) {
   apply([...conditions, [name, test, Array.isArray(earlier) ? [...new Set([earlier, operand].flat())] : operand]]);
 }
 
-/** @param {Condition} condition */
+/** Let the images that meet a condition pass too. @param {Filter} filter @param {Condition} condition */
+export function addAlternative(filter, condition) {
+  const earlier = Array.isArray(filter.$or) && Object.keys(filter).length === 1 ? filter.$or : [filter];
+  apply([["$or", "in", [...earlier, filterOf([condition])]]]);
+}
+
+/** @param {Condition} condition @returns {string} */
 function inWords([name, test, operand]) {
+  if (joins(name)) {
+    const branches = [operand].flat().map((each) => conditionsOf(isObject(each) ? each : {}));
+    const texts = branches.map((all) => {
+      const text = all.map((each) => (joins(each[0]) ? `(${inWords(each)})` : inWords(each))).join(" and ");
+      return all.length > 1 ? `(${text})` : text || "anything";
+    });
+    return texts.join(name === "$or" ? ", or " : " and ");
+  }
   const values = [...new Set([operand].flat().map(visibly))].join(" or ");
   const isFolder = name === "path" && test === "prefix" && values.endsWith("/");
-  return isFolder ? `folder is ${values.slice(0, -1)} or below` : `${name} ${WORDS[test] ?? test} ${values}`;
+  return isFolder
+    ? `folder is ${values.slice(0, -1)} or below`
+    : `${Object.hasOwn(BUILT_IN, name) ? BUILT_IN[name] : name} ${WORDS[test] ?? test} ${values}`;
 }
 
 /** @param {Filter} filter */

@@ -1,8 +1,8 @@
 // One image in a grid, with its buttons.
 
 import { enterViewer } from "../../base/browser/address.js";
-import { h } from "../../base/browser/dom.js";
-import { nameOf, pathOf } from "../../base/browser/format.js";
+import { fill, h } from "../../base/browser/dom.js";
+import { matchesOf, nameOf, pathOf } from "../../base/browser/format.js";
 import { startSearch } from "../../base/search/query.js";
 import { iconButton } from "../common/controls.js";
 import { icon } from "../common/icons.js";
@@ -11,6 +11,7 @@ import { pictureAddress, thumbnail } from "./thumbnail.js";
 export class Tile {
   #name = h("span.name");
   #score = h("span.score");
+  #matched = h("span.matched");
 
   /** @param {import("./grid.js").Grid} grid @param {Shown} image */
   constructor(grid, image) {
@@ -28,7 +29,17 @@ export class Tile {
     this.similar = action("search", "Find similar", () => startSearch(collection, { like: [id] }));
     const label = h("span.label", { "aria-hidden": "true" }, this.#name, this.#score);
     const tick = h("span.tick", {}, icon("yes"));
-    this.element = h("li.tile", { "data-id": id }, this.opener, label, tick, this.yes, this.no, this.similar);
+    this.element = h(
+      "li.tile",
+      { "data-id": id },
+      this.opener,
+      this.#matched,
+      label,
+      tick,
+      this.yes,
+      this.no,
+      this.similar,
+    );
     this.#showImage();
   }
 
@@ -39,7 +50,9 @@ export class Tile {
     if (before.file?.file_size !== this.image.file?.file_size) {
       this.opener.querySelector("img")?.setAttribute("src", pictureAddress(this.collection, this.image, "thumbnail"));
     }
-    if (pathOf(before) !== pathOf(this.image) || before.score !== this.image.score) this.#showImage();
+    if ("score" in image) this.image.matched = image.matched;
+    const shown = (/** @type {Shown} */ each) => JSON.stringify([pathOf(each), each.score, each.matched]);
+    if (shown(before) !== shown(this.image)) this.#showImage();
     return this;
   }
 
@@ -64,6 +77,8 @@ export class Tile {
 
   #showImage() {
     this.#name.textContent = nameOf(this.image);
+    const [match] = matchesOf(this.image);
+    fill(this.#matched, match && [h("b", {}, match[0]), " ", match[1]]);
     this.#score.textContent = this.image.score?.toFixed(2) ?? "";
     for (const control of [this.yes, this.no, this.similar]) {
       if (control) control.ariaLabel = `${control.title}: ${pathOf(this.image)}`;

@@ -43,6 +43,7 @@ export function panel(ranking, query, bestFirst, signal) {
     () => [ranking.learned, marks.all.size > 0],
     () => {
       const title = h("h2", {}, marks.all.size ? "What it has learned" : "What counts so far");
+      learned.hidden = !Object.keys(ranking.learned?.groups ?? {}).length;
       fill(learned, ranking.learned && [title, learnedBars(ranking.learned)]);
     },
   );

@@ -11,7 +11,8 @@ import { openViewer } from "../viewer/viewer.js";
 
 /** @param {CollectionInfo} collection @param {SearchInfo} search */
 export function describeQuery(collection, search) {
-  const { like, unlike, text, search_id: id } = search;
+  const { like, unlike, text, keywords, search_id: id } = search;
+  const words = text ?? keywords;
   const { crop, uploaded: isUpload } = search.options;
   const src = `${searchPath(collection, id)}/picture`;
   const small = () => (search.has_picture ? picture(src, id) : thumbnail(collection, like[0]));
@@ -27,8 +28,8 @@ export function describeQuery(collection, search) {
     if (!hasPicture) return leaveViewer();
     const { file, ...query } = await pictureQuery();
     if (signal.aborted) return;
-    if (file) openUpload(collection, file, { ...query, text }, signal);
-    else openViewer(collection, like[0], signal, { query: { text, crop } });
+    if (file) openUpload(collection, file, { ...query, text, keywords }, signal);
+    else openViewer(collection, like[0], signal, { query: { text, keywords, crop } });
   }
   /** @param {string} title @param {string[]} ids */
   const others = (title, ids) =>
@@ -44,10 +45,11 @@ export function describeQuery(collection, search) {
   const onclick = () => enterViewer({ query: true });
   const summary = [
     hasPicture && h("button.query", { type: "button", onclick }, small(), h("span.invitation", {}, invitation)),
-    text && h("p.words", {}, text),
-    !hasPicture && !text && h("p.muted", {}, "A vector, or an image that has been deleted."),
+    words && h("p.words", {}, words),
+    keywords && keywords !== words && h("p.words", {}, keywords),
+    !hasPicture && !words && h("p.muted", {}, "A vector, or an image that has been deleted."),
     others("Also like", like.slice(isUpload ? 0 : 1)),
     others("Unlike", unlike),
   ];
-  return { summary, open, forBar: { text, ...(hasPicture && { thumbnail: small(), picture: pictureQuery }) } };
+  return { summary, open, forBar: { text: words, ...(hasPicture && { thumbnail: small(), picture: pictureQuery }) } };
 }

@@ -2,28 +2,32 @@
 
 import { fill, h } from "../../base/browser/dom.js";
 import { chooseLens, lensOf, startSearch } from "../../base/search/query.js";
+import { lookUp } from "../../base/service/images.js";
 import { hasPictures } from "../../base/service/session.js";
 import { currentCollection, lensesOf, reporting, watch } from "../../base/service/store.js";
-import { offerWords } from "../collection/features.js";
 import { button, iconButton, pickFiles, select } from "../common/controls.js";
 import { icon } from "../common/icons.js";
+
+const ID_CHARACTERS = 512;
 
 /**
  * The query of the search that is shown.
  * @typedef {object} ShownQuery
- * @property {string | null} text
+ * @property {string | null} text Its words or its keywords.
  * @property {() => Promise<Query>} [picture] Gives the part that is no text.
  * @property {HTMLElement} [thumbnail]
  */
 
 /** @param {CollectionInfo} collection @param {boolean} hasPicture */
 function invitation(collection, hasPicture) {
-  if (!hasPictures(collection)) return "Search by the id of a vector";
-  const canDrop = matchMedia("(hover: hover)").matches;
-  if (collection.reads_text)
-    return hasPicture ? "Add words" : `Describe a picture${canDrop ? ", or drop or paste one" : ""}`;
-  return `${canDrop ? "Drop or paste" : "Pick"} ${hasPicture ? "another" : "a picture"}`;
+  if (!hasPictures(collection)) return "Search by keywords, or by the id of a vector";
+  if (hasPicture) return `Add ${collection.reads_text ? "words" : "keywords"}`;
+  const orDrop = matchMedia("(hover: hover)").matches ? ", or drop a picture" : "";
+  return `${collection.reads_text ? "Words, keywords" : "Keywords"} or a file name${orDrop}`;
 }
+
+/** What is typed is sought in the metadata, and in the pictures too if the model reads words. @param {CollectionInfo} collection @param {string} words */
+const byWords = (collection, words) => ({ keywords: words || null, text: (collection.reads_text && words) || null });
 
 export class SearchBar {
   /** @type {ShownQuery | null} */
@@ -86,8 +90,8 @@ export class SearchBar {
   /** Search by a file. Words that were typed for it go along; those of the last search do not. @param {File} file */
   async searchByFile(file) {
     const [collection, words] = [currentCollection(), this.#input.value.trim()];
-    const text = collection?.reads_text && words !== this.#shown?.text && words;
-    if (collection && file) await startSearch(collection, { file, text: text || null });
+    if (collection && file)
+      await startSearch(collection, { file, ...byWords(collection, words === this.#shown?.text ? "" : words) });
   }
 
   /** @param {ShownQuery["picture"]} [picture] @param {HTMLElement} [thumbnail] */
@@ -113,13 +117,13 @@ export class SearchBar {
     const [collection, words] = [currentCollection(), this.#input.value.trim()];
     if (!collection || !(words || this.#picture)) return;
     this.#settled = this.#input.value;
-    if (words && !hasPictures(collection)) return startSearch(collection, { like: [words] });
-    if (words && !collection.reads_text) return offerWords(collection);
-    const picture = this.#picture?.() ?? Promise.resolve({});
-    await startSearch(
-      collection,
-      picture.then((query) => ({ ...query, text: words || null })),
-    );
+    const picture = this.#picture;
+    const query = async () => {
+      const mayBeId = words && !hasPictures(collection) && words.length <= ID_CHARACTERS;
+      if (mayBeId && (await lookUp(collection, [words])).size) return { like: [words] };
+      return { ...(await picture?.()), ...byWords(collection, words) };
+    };
+    await startSearch(collection, query());
   }
 
   /** @param {string[]} names @param {string | undefined} chosen */

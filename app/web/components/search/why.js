@@ -1,7 +1,8 @@
 // Bars for what a search has learned, and for what made one result's score.
 
 import { h } from "../../base/browser/dom.js";
-import { percent } from "../../base/browser/format.js";
+import { matchesOf, percent } from "../../base/browser/format.js";
+import { facts } from "../common/controls.js";
 import { thumbnail } from "../gallery/thumbnail.js";
 
 /** Users think of colour, not of four ways to measure it, so feature groups are shown by family. @type {[RegExp, string][]} */
@@ -17,6 +18,7 @@ const EXAMPLES = {
   relevant: "Marked relevant",
   irrelevant: "Marked irrelevant",
   direction: "Your words",
+  keywords: "Your keywords",
   background: "Typical images",
 };
 
@@ -53,6 +55,9 @@ export function learnedBars({ groups }) {
     1,
   );
 }
+
+/** The fields in which a result has the keywords. @param {Shown} result */
+export const matchedFields = (result) => result.matched && facts(matchesOf(result));
 
 /** @param {CollectionInfo} collection @param {Explanation} explanation */
 export function explanationBars(collection, { groups, examples }) {

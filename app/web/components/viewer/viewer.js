@@ -10,7 +10,7 @@ import { hasPictures } from "../../base/service/session.js";
 import { announce, keepLoading, latest, say, state, watch } from "../../base/service/store.js";
 import { button, iconButton } from "../common/controls.js";
 import { pictureAddress, thumbnail } from "../gallery/thumbnail.js";
-import { explanationBars } from "../search/why.js";
+import { explanationBars, matchedFields } from "../search/why.js";
 import { details } from "./details.js";
 import { Stage } from "./stage.js";
 
@@ -77,7 +77,10 @@ class Viewer {
       () => this.#listed,
       (result) => {
         const title = h("h3", {}, "Why it matched", h("span.muted", {}, `score ${result?.score?.toFixed(2)}`));
-        fill(this.#why, result?.explanation && [title, explanationBars(this.collection, result.explanation)]);
+        fill(
+          this.#why,
+          result?.explanation && [title, matchedFields(result), explanationBars(this.collection, result.explanation)],
+        );
       },
     );
     keepLoading(
@@ -103,7 +106,7 @@ class Viewer {
       draggable: "false",
     });
     const picture = hasPictures(this.collection) ? this.#picture : thumbnail(this.collection, id, id);
-    const tools = this.stage.set(picture, { text: this.query?.text, like: [id] });
+    const tools = this.stage.set(picture, { text: this.query?.text, keywords: this.query?.keywords, like: [id] });
     const marks = h(".actions.marks", {}, this.markButtons);
     fill(this.stage.side, fill(this.#title, nameOf(image)), marks, tools, this.#why, fill(this.#details));
     this.stage.dialog.dataset.id = id;
