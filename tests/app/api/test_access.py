@@ -26,7 +26,8 @@ NEEDS = {
     "write": """upload_image upload_images put_vectors put_vectors_as_npy edit_image delete_image delete_images
         dismiss_duplicates settle_duplicates undo_dismissal edit_images""",
     "admin": """create_collection delete_collection retrain retrain_from_pairs roll_back delete_lens
-        import_folder change_features list_jobs get_job list_keys create_key revoke_key delete_key list_import_roots""",
+        import_folder change_features change_details list_jobs get_job
+        list_keys create_key revoke_key delete_key list_import_roots""",
 }
 SERVICE_WIDE = {"get_metrics", "list_keys", "create_key", "revoke_key", "delete_key"}
 
