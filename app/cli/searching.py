@@ -31,6 +31,10 @@ def search(
     collection: CollectionName = "default",
     k: Annotated[int, typer.Option("-k", help="How many results.")] = 20,
     text: Annotated[str | None, typer.Option(help="Words to search by.")] = None,
+    unlike_text: Annotated[str | None, typer.Option(help="Words to steer away from.")] = None,
+    text_weight: Annotated[
+        float | None, typer.Option(help="How much words count beside a picture, from 0 to 1. Default: 0.5.")
+    ] = None,
     keywords: Annotated[
         str | None, typer.Option(help="Words to find in the metadata, file names and ids.")
     ] = None,
@@ -75,6 +79,7 @@ def search(
         "min_score": min_score,
         "match": match,
     }
+    options |= {"unlike_text": unlike_text, "text_weight": text_weight}
     options |= {"collapse_copies": collapse_copies, "explain": explain, "crop": crop and crop.split(",")}
     with open_client() as client:
         results = client.collection(collection).search(image, like=like or (), unlike=unlike or (), **options)

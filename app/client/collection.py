@@ -45,6 +45,8 @@ class Collection(ImageMethods, VectorMethods, ExploreMethods, LensMethods):
         like: ImageRefs = (),
         unlike: ImageRefs = (),
         text: str | None = None,
+        unlike_text: str | None = None,
+        text_weight: float | None = None,
         keywords: str | None = None,
         vector: Vector | None = None,
         crop: tuple[float, float, float, float] | None = None,
@@ -54,7 +56,8 @@ class Collection(ImageMethods, VectorMethods, ExploreMethods, LensMethods):
     ) -> Results:
         """Search by a picture, stored images, a text, keywords or a vector, and return the first page of results.
 
-        `text` needs features that read it, as the default ones do.
+        `text` needs features that read it, as the default ones do. `unlike_text` has words to steer away
+        from. `text_weight` weighs words against pictures, from 0 to 1, and is 0.5 by default.
         `crop` is x, y, width and height, in fractions of `picture` or of the one image
         in `like`. The options are the REST API's: `k`, `filter`, `method`, `measure`, `group_by`, `collapse_copies`,
         `min_score`, `explain` and `suggest`. `keywords` are looked for in the metadata, file names and ids.
@@ -79,6 +82,7 @@ class Collection(ImageMethods, VectorMethods, ExploreMethods, LensMethods):
             "lens": lens,
             **options,
         }
+        query |= {"unlike_text": unlike_text, "text_weight": text_weight}
         given = {name: value for name, value in query.items() if value is not None}
         file = None if picture is None else read_picture(picture)
         return Results(self._backend, self.name, self._backend.search(self.name, given, file))

@@ -106,6 +106,16 @@ class Query(PageOptions):
             "a red boot",
         ),
     ] = None
+    unlike_text: Annotated[Words | None, doc("Words to steer away from.", "high heels")] = None
+    text_weight: Annotated[
+        float | None,
+        doc(
+            "How much the words count beside pictures, from 0 (not at all) to 1 (alone); 0.5 by default.",
+            0.7,
+            ge=0,
+            le=1,
+        ),
+    ] = None
     keywords: Annotated[
         Words | None,
         doc(

@@ -14,14 +14,13 @@ from pydantic import (
     ConfigDict,
     Field,
     StringConstraints,
-    TypeAdapter,
     model_validator,
 )
 
 from likelens.app import limits
 from likelens.app.schemas.inputs import Id, Label, Name, Words
 from likelens.app.schemas.keys import NewKey
-from likelens.app.schemas.search import PageOptions, Region
+from likelens.app.schemas.search import PageOptions, Query, Region
 from likelens.app.services.inputs import check_metadata
 from likelens.app.services.search.queries import check_options
 from likelens.app.storage.files.roots import with_slashes
@@ -65,14 +64,13 @@ def _usable_layout(layout: Layout) -> Layout:
 
 
 def _usable_options(options: dict[str, Any]) -> dict[str, Any]:
+    of_words = {name: options[name] for name in ("keywords", "unlike_text", "text_weight") if name in options}
     of_pages = {
-        name: value
-        for name, value in options.items()
-        if name not in ("crop", "uploaded", "keywords", "match")
+        name: value for name, value in options.items() if name not in ("crop", "uploaded", "match", *of_words)
     }
     check_options(PageOptions.model_validate(of_pages, strict=True))
-    if "keywords" in options:
-        TypeAdapter(Words).validate_python(options["keywords"], strict=True)
+    if Query.model_validate(of_words, strict=True).model_dump(exclude_none=True) != of_words:
+        raise ValueError("its words are blank")
     if "crop" in options:
         Region.model_validate(options["crop"])
     return options

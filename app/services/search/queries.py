@@ -18,6 +18,7 @@ from likelens.app.services.images.details import require_details
 from likelens.app.services.images.management import locate
 from likelens.app.services.images.pictures import decode_stored, open_original, preview_scale
 from likelens.app.services.inputs import check_dimensions, check_vectors
+from likelens.app.services.search.words import word_options
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.queries.images import image_files, keys_in, known_keys, to_bytes
 from likelens.app.storage.queries.searches import Search, SearchOptions, new_search_id
@@ -86,6 +87,7 @@ def new_search(
                 "A detail search needs a picture, `like` or `text` to look for, and takes no `vector`."
             )
         options["match"] = "detail"
+    options |= word_options(runtime, collection, query)
     vector = direction = picture = None
     crop = None
     if query.keywords:

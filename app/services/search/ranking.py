@@ -13,6 +13,7 @@ from likelens.app.index.searchable import Hit, Searchable, ranked, records_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.images.duplicates import first_copies
 from likelens.app.services.search.details import learn_details
+from likelens.app.services.search.words import phrase_of
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.searches import Search, SearchOptions
 from likelens.app.tracing import Stage
@@ -21,6 +22,7 @@ from likelens.core.errors import BadInput
 from likelens.core.learning.feedback.learner import Evidence, Ranker, learn
 from likelens.core.learning.space.search_space import SearchSpace
 from likelens.core.retrieval.scan import Scorer
+from likelens.core.words import Phrase
 
 _SUGGESTED_FROM = 200
 
@@ -62,7 +64,7 @@ def check_method(search: Search, options: SearchOptions) -> bool:
         return True
     if search.finds_details:
         raise BadInput("Only the `boosted` method matches details. Leave out `method` and `measure`.")
-    if search.direction or any(map(options.get, ("keywords", "explain", "suggest"))):
+    if search.direction or any(map(options.get, ("unlike_text", "keywords", "explain", "suggest"))):
         raise BadInput(
             "Only the `boosted` method takes a text, keywords, a bare embedding, `explain` or `suggest`."
         )
@@ -92,7 +94,8 @@ def learn_ranking(
             indexes.snapshot(collection) if is_boosted else (None, indexes.raw_snapshot(collection))
         )
     with Stage("learn"):
-        return _learn(search_space, snapshot, search, marks, options.get("measure"))
+        phrase = phrase_of(runtime, collection, search)
+        return _learn(search_space, snapshot, search, marks, options.get("measure"), phrase)
 
 
 def _evidence_keys(search: Search, marks: Mapping[int, bool]) -> dict[str, list[int]]:
@@ -110,6 +113,7 @@ def _learn(
     search: Search,
     marks: Mapping[int, bool],
     measure: str | None,
+    phrase: Phrase | None = None,
 ) -> Ranking:
     keys: dict[str, list[int | None]] = {}
     rows: dict[str, Matrix] = {}
@@ -117,20 +121,27 @@ def _learn(
         found, rows[kind] = snapshot.rows(np.array(listed, np.int64))
         keys[kind] = found.tolist()
     direction = np.frombuffer(search.direction, "<f4") if search.direction else None
-    has_one_example = sum(map(len, keys.values())) + bool(search.vector) + bool(search.direction) == 1
+    has_one_example = (
+        sum(map(len, keys.values())) + bool(search.vector) + bool(search.direction or phrase) == 1
+    )
     if search.vector:
         raw = np.frombuffer(search.vector, "<f4")[None]
         rows["query"] = np.concatenate(
             [rows["query"], search_space.prepare(raw, plain=has_one_example) if search_space else raw]
         )
         keys["query"].append(None)
-    if direction is None and not keys["query"] and not keys["relevant"]:
+    steers_keywords = phrase is not None and "keywords" in search.options
+    if direction is None and not (keys["query"] or keys["relevant"] or steers_keywords):
         raise NothingLiked
 
     if search_space:
+        direction, scale = phrase or (direction, None)
         needs_background = not has_one_example and (search_space.lens is not None or direction is not None)
         background = snapshot.background if needs_background else rows["query"][:0]
-        evidence = Evidence(rows["query"], rows["relevant"], rows["irrelevant"], background, direction)
+        weight = search.options.get("text_weight", Evidence.text_weight)
+        evidence = Evidence(
+            rows["query"], rows["relevant"], rows["irrelevant"], background, direction, scale, weight
+        )
         return Ranking(snapshot, learn(search_space, evidence), keys)
     liked = np.concatenate([rows["query"], rows["relevant"]])
     if measure:

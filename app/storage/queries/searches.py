@@ -29,6 +29,8 @@ class SearchOptions(PageKeywords, total=False):
     """The fields of a `Crop`."""
     match: Literal["detail"]
     """Left out for whole pictures."""
+    unlike_text: str
+    text_weight: float
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from likelens.core.arrays import Matrix, Vector
+from likelens.core.words import TextScale
 
 BACKGROUND_ROWS = 256
 """How many random rows of the collection the learner can use."""
@@ -17,6 +18,10 @@ class Evidence:
     relevant: Matrix
     irrelevant: Matrix
     background: Matrix
-    """Up to BACKGROUND_ROWS random rows of the collection. Needed only with marks and a lens or a direction."""
+    """Up to BACKGROUND_ROWS random rows of the collection. Not needed for one example alone."""
     direction: Vector | None = None
     """A raw vector for the embedding group alone: a text, or a bare embedding."""
+    scale: TextScale | None = None
+    """Given if the direction is that of words."""
+    text_weight: float = 0.5
+    """The words' weight against the query's pictures: at 0 they do not count, and at 1 they alone do."""

@@ -1,5 +1,6 @@
 """The ranker of a search with marks: similarities to the examples, a trend, and a text's term."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,22 +9,21 @@ from likelens.core.arrays import Matrix, Vector
 from likelens.core.layout import EMBEDDING
 from likelens.core.learning.feedback.pair_boosting import Trend
 from likelens.core.learning.feedback.rankers import Ranker
-from likelens.core.learning.space.search_space import SearchSpace
 from likelens.core.linalg import squared_distances
 
 
 @dataclass(frozen=True)
 class TextTerm:
-    """How well rows agree with a direction, in deviations from the collection's average."""
+    """How well rows agree with a direction, or with words and pictures, in deviations from the collection's average."""
 
     point: Vector
     """The direction as a prepared row."""
-    space: SearchSpace
+    score: Callable[[Matrix], Vector]
     mean: float
     deviation: float
 
     def __call__(self, rows: Matrix) -> Vector:
-        return (self.mean - self.space.from_direction(rows, self.point)) / self.deviation
+        return (self.score(rows) - self.mean) / self.deviation
 
 
 @dataclass(frozen=True)

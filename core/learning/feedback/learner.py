@@ -1,32 +1,40 @@
 """Learning within one search: boost a distance on the marked pairs, then weight the examples under it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from likelens.core.arrays import Matrix, Vector
 from likelens.core.errors import BadInput
-from likelens.core.layout import EMBEDDING
 from likelens.core.learning.feedback.evidence import BACKGROUND_ROWS, Evidence
 from likelens.core.learning.feedback.example_ranker import ExampleRanker, Fit, TextTerm, similarities
 from likelens.core.learning.feedback.pair_boosting import boost_pairs
 from likelens.core.learning.feedback.rankers import (
-    CosineRanker,
     DistanceRanker,
     FocusedRanker,
     Ranker,
     Source,
+    cosine_ranker,
 )
 from likelens.core.learning.feedback.tuning import DEFAULT_TUNING, Tuning
+from likelens.core.learning.feedback.words_ranker import rank_by_words
 from likelens.core.learning.space.search_space import LENS, SearchSpace
 
 __all__ = ["BACKGROUND_ROWS", "MOST_MARKS", "Evidence", "Ranker", "learn"]
 
 MOST_MARKS = 200
 """Of each kind, this many are used: the latest quarter, and the rest spread evenly over the earlier ones."""
+_USUAL_SCORES = (0.1, 0.4)
+"""They join a background's scores, so that an empty or uniform one has a spread too."""
 
 
 def learn(space: SearchSpace, evidence: Evidence, tuning: Tuning = DEFAULT_TUNING) -> Ranker:
     """Learn a ranker from a search's query and marks. The same evidence always gives the same ranker."""
     marks = len(evidence.query) + len(evidence.relevant) + len(evidence.irrelevant)
+    if len(evidence.query) and not evidence.text_weight:
+        evidence = replace(evidence, direction=None, scale=None)
+    if evidence.scale and marks == len(evidence.query):
+        return rank_by_words(space, evidence, tuning)
     if evidence.direction is None and marks == len(evidence.query) == 1:
         kind = FocusedRanker if space.recognises(evidence.query) else DistanceRanker
         return kind(space, evidence.query, np.ones(1), space.prior, (("query", 0),))
@@ -34,13 +42,16 @@ def learn(space: SearchSpace, evidence: Evidence, tuning: Tuning = DEFAULT_TUNIN
         return _learn_from_marks(space, evidence, tuning)
     if evidence.direction is None:
         raise BadInput("There is nothing to search by. Give a picture, a text, a vector or a mark.")
-    point = space.prepare_direction(evidence.direction)
-    weights = np.zeros(space.width, np.float32)
-    weights[space.columns[EMBEDDING]] = space.transform.axes[EMBEDDING].scale ** 2
-    return CosineRanker(space, point[None], np.ones(1), weights, (("direction", None),))
+    return cosine_ranker(space, evidence.direction)
 
 
 def _learn_from_marks(space: SearchSpace, evidence: Evidence, tuning: Tuning) -> Ranker:
+    text = None
+    if evidence.scale and len(evidence.query):
+        # Beside words a picture is no example of what is wanted: "this, in red" is not red.
+        text, evidence = _words_term(space, evidence, tuning), replace(evidence, query=evidence.query[:0])
+    elif evidence.direction is not None:
+        text = _text_term(space, evidence.direction, evidence.background)
     kinds = {"query": evidence.query, "relevant": evidence.relevant, "irrelevant": evidence.irrelevant}
     used = {kind: _subsample(len(rows)) for kind, rows in kinds.items()}
     sources: list[Source] = [(kind, index) for kind in kinds for index in used[kind]]
@@ -53,7 +64,6 @@ def _learn_from_marks(space: SearchSpace, evidence: Evidence, tuning: Tuning) ->
     weights, trend = boosted.weights * np.float32(tuning.falloff), boosted.trend
 
     # A Gaussian process on the learned distance fits what the trend and the text leave unexplained.
-    text = None if evidence.direction is None else _text_term(space, evidence.direction, evidence.background)
     text_weight = tuning.text_weight_beside_pictures if len(evidence.query) else tuning.text_weight
     expected = np.zeros(len(marks))
     if trend:
@@ -94,10 +104,19 @@ def _moments(space: SearchSpace, background: Matrix) -> tuple[Vector, Vector]:
     return centre, variances
 
 
+def _words_term(space: SearchSpace, evidence: Evidence, tuning: Tuning) -> TextTerm:
+    """Standardise the scores that words and the pictures beside them give before any marks."""
+    ranker = rank_by_words(space, evidence, tuning)
+    scores = np.append(ranker.score(evidence.background), _USUAL_SCORES)
+    return TextTerm(ranker.examples[-1], ranker.score, float(scores.mean()), float(scores.std()))
+
+
 def _text_term(space: SearchSpace, direction: Vector, background: Matrix) -> TextTerm:
     """Standardise a text's distances. It lies far from all pictures, so only their differences mean anything."""
     point = space.prepare_direction(direction)
     distances = space.from_direction(background, point).astype(np.float64)
     mean = float(distances.mean() if len(distances) else point @ point + 1)
     variance = (np.square(distances - mean).sum() + 4 * space.variances @ point**2) / (len(distances) + 1)
-    return TextTerm(point, space, mean, float(np.sqrt(variance)) or 1.0)
+    return TextTerm(
+        point, lambda rows: -space.from_direction(rows, point), -mean, float(np.sqrt(variance)) or 1.0
+    )

@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from likelens.core.arrays import Indices, Matrix, Vector
+from likelens.core.layout import EMBEDDING
 from likelens.core.learning.feedback.summary import in_words
 from likelens.core.learning.space.search_space import SearchSpace
 
@@ -133,6 +134,14 @@ class FlatRanker(Ranker):
 
     def summary(self) -> dict[str, Any]:
         return {"groups": {}, "text": ""}
+
+
+def cosine_ranker(space: SearchSpace, direction: Vector) -> CosineRanker:
+    """Make the ranker for a raw embedding."""
+    point = space.prepare_direction(direction)
+    weights = np.zeros(space.width, np.float32)
+    weights[space.columns[EMBEDDING]] = space.transform.axes[EMBEDDING].scale ** 2
+    return CosineRanker(space, point[None], np.ones(1), weights, (("direction", None),))
 
 
 def _listed(labels: list[dict[str, Any]], parts: Vector) -> list[dict[str, Any]]:

@@ -82,9 +82,17 @@ class Tuning:
     text_weight: float = 0.2
     """What a standard deviation of agreement with it adds to the estimate."""
     text_weight_beside_pictures: float = 0.02
-    """The same when the query has pictures too; at this the two count about equally."""
+    """The same for a bare embedding beside pictures; at this the two count about equally."""
     lone_dislike: float = 0.25
     """What a dislike takes away while nothing is liked."""
+
+    # Words beside pictures, before any marks. docs/measurements/words.md says how these were chosen.
+    overlaps: tuple[float, float] = (0.1, 0.5)
+    """Correlations, over the collection, between the words' scores and the pictures'."""
+    picture_shares: tuple[float, float] = (0.33, 0.07)
+    """The pictures' share at those. Words that already name what a picture shows leave it little to add."""
+    subject_share_beside_words: float = 0.3
+    """The part of the pictures' distance that goes to the clusters by subject."""
 
 
 DEFAULT_TUNING = Tuning()
