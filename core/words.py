@@ -34,6 +34,11 @@ _GIBBERISH_FROM, _GIBBERISH_PENALTY = 0.89, 0.4
 `_GIBBERISH`, from a value that real words seldom reach."""
 
 
+def logistic(log_odds: Vector) -> Vector:
+    """Turn log-odds into scores between 0 and 1."""
+    return np.asarray(1 / (1 + np.exp(np.minimum(-log_odds, 80))))
+
+
 @dataclass(frozen=True)
 class TextScale:
     """A logistic curve from cosines to scores between 0 and 1."""
@@ -42,7 +47,10 @@ class TextScale:
     slope: float = _SLOPE
 
     def __call__(self, cosines: Vector) -> Vector:
-        return np.asarray(1 / (1 + np.exp(np.minimum(self.slope * (self.midpoint - cosines), 80))))
+        return logistic(self.log_odds(cosines))
+
+    def log_odds(self, cosines: Vector) -> Vector:
+        return self.slope * (cosines - self.midpoint)
 
 
 class Phrase(NamedTuple):

@@ -89,7 +89,7 @@ class Tuning:
     # Words beside pictures, before any marks. docs/measurements/words.md says how these were chosen.
     overlaps: tuple[float, float] = (0.1, 0.5)
     """Correlations, over the collection, between the words' scores and the pictures'."""
-    picture_shares: tuple[float, float] = (0.33, 0.07)
+    picture_shares: tuple[float, float] = (0.38, 0.08)
     """The pictures' share at those. Words that already name what a picture shows leave it little to add."""
     subject_share_beside_words: float = 0.3
     """The part of the pictures' distance that goes to the clusters by subject."""

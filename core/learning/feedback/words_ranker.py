@@ -12,7 +12,7 @@ from likelens.core.learning.feedback.tuning import Tuning
 from likelens.core.learning.space.search_space import SearchSpace
 from likelens.core.learning.space.transform import SUBJECT
 from likelens.core.linalg import squared_distances
-from likelens.core.words import TextScale
+from likelens.core.words import TextScale, logistic
 
 _PRIOR_ROWS = 8
 """A correlation is shrunk towards 0, with the weight of this many rows."""
@@ -20,7 +20,7 @@ _PRIOR_ROWS = 8
 
 @dataclass(frozen=True)
 class WordsRanker(Ranker):
-    """Scores by a weighted geometric mean of the words' score and the pictures', so that a result must fit both.
+    """Scores by a weighted mean of the log-odds that the words give and those that the pictures give.
 
     The examples are the query's pictures, and then the words' point.
     """
@@ -30,11 +30,11 @@ class WordsRanker(Ranker):
     picture_share: float
 
     def score(self, rows: Matrix) -> Vector:
-        by_words, share = self.scale(self.cosines.score(rows)), self.picture_share
-        if not share:
-            return by_words
-        by_pictures = _closeness(self.space, self.examples[:-1], self.column_weights, rows)
-        return np.asarray(by_words ** (1 - share) * (np.logaddexp(0, 20 * by_pictures) / 20) ** share)
+        odds = self.scale.log_odds(self.cosines.score(rows))
+        if self.picture_share:
+            closeness = _closeness(self.space, self.examples[:-1], self.column_weights, rows)
+            odds += self.picture_share * (_picture_log_odds(closeness) - odds)
+        return logistic(odds)
 
     def parts(self, rows: Matrix) -> dict[str, Matrix]:
         """The pictures are credited with their share of their own scores, and the words with the rest."""
@@ -80,6 +80,14 @@ def _closeness(space: SearchSpace, pictures: Matrix, weights: Vector, rows: Matr
     """Average the scores that searches by each of the pictures would give."""
     distances = space.focus(squared_distances(pictures, rows, weights), pictures, rows)
     return np.asarray(1 - distances.mean(axis=0, dtype=np.float64) / 2)
+
+
+def _picture_log_odds(closeness: Vector) -> Vector:
+    """Map picture scores to log-odds of about the same score.
+
+    The curve is concave: being of another kind costs much, and being the very same gains little.
+    """
+    return np.asarray(2.8 * np.log(2 * np.logaddexp(0, 20 * closeness) / 20))
 
 
 def _correlation(first: Vector, second: Vector) -> float:
