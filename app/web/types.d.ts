@@ -29,6 +29,8 @@ interface CollectionInfo {
   space: string;
   dimensions: number;
   reads_text: boolean;
+  details: boolean;
+  can_have_details: boolean;
   created: number;
 }
 
@@ -50,6 +52,8 @@ interface Result {
   metadata: Fields;
   score: number;
   matched?: Record<string, string> | null;
+  box?: Crop | null;
+  verified?: boolean | null;
   explanation?: Explanation | null;
 }
 
@@ -161,6 +165,7 @@ type SearchOptions = {
   method?: string;
   crop?: Crop;
   uploaded?: boolean;
+  match?: "detail";
 };
 type LensSources = { marks: number; searches: number; pairs: number; field: string | null; images: number };
 type ImportCount = "added" | "updated" | "moved" | "removed" | "missing" | "unchanged" | "skipped_count";
@@ -171,6 +176,7 @@ type JobResult = Partial<Record<ImportCount, number>> & {
   version?: number;
   reason?: string;
   features?: string;
+  details?: boolean;
   images?: number;
   skipped?: { path: string; reason: string }[];
 };
@@ -198,6 +204,7 @@ type Query = {
   unlike?: string[];
   file?: Blob;
   crop?: Crop | null;
+  match?: "detail" | null;
   text?: string | null;
   keywords?: string | null;
   lens?: string;

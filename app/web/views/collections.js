@@ -7,7 +7,14 @@ import { collectionPath, get } from "../base/service/api.js";
 import { Problem } from "../base/service/problems.js";
 import { hasPictures, may, nounOf } from "../base/service/session.js";
 import { exists, latest, refresh, say, state, write } from "../base/service/store.js";
-import { askForFeatures, featureFields, featuresOf, offerWords, startJob } from "../components/collection/features.js";
+import {
+  askForFeatures,
+  featureFields,
+  featuresOf,
+  offerDetails,
+  offerWords,
+  startJob,
+} from "../components/collection/features.js";
 import { badge, button, field, heading, iconButton, live, liveTable } from "../components/common/controls.js";
 import { ask, tell, textOf } from "../components/common/dialogs.js";
 import { notice } from "../components/common/notices.js";
@@ -34,6 +41,8 @@ export function collectionsView(signal) {
     const { name, features, reads_text: readsText } = collection;
     const words = () =>
       button("Turn on words", () => offerWords(collection), { kind: "link", "aria-label": `Turn on words in ${name}` });
+    const details = () =>
+      button("Add details", () => offerDetails(collection), { kind: "link", "aria-label": `Add details to ${name}` });
     const actions = hasPictures(collection) && [
       button("Import", () => askToImport(collection), { "aria-label": `Import into ${name}` }),
       button("Features", () => askForFeatures(collection), { "aria-label": `Features of ${name}` }),
@@ -41,7 +50,13 @@ export function collectionsView(signal) {
     return [
       h("a", { href: link({ view: "browse", collection: name }) }, name),
       live(signal, () => latest(collection).count, figure),
-      [features, " ", readsText ? badge("reads text", "good") : features === "dinov2" && words()],
+      [
+        features,
+        " ",
+        readsText ? badge("reads text", "good") : features === "dinov2" && words(),
+        " ",
+        collection.details ? badge("details", "good") : collection.can_have_details && details(),
+      ],
       when(collection.created),
       h(
         ".actions",
@@ -55,7 +70,7 @@ export function collectionsView(signal) {
     titles: ["Name", "Images", "Features", "Created", ""],
     items: () => state.collections,
     cells,
-    keyOf: ({ uid, features }) => [uid, features],
+    keyOf: ({ uid, features, details }) => [uid, features, details],
     empty: notice("stack", "No collections yet", "Make one, then upload pictures or import a folder."),
   });
   const about = "The images of a collection share one kind of features.";

@@ -10,7 +10,13 @@ import { tell } from "../components/common/dialogs.js";
 import { notice } from "../components/common/notices.js";
 
 /** @type {Record<string, string>} */
-const KINDS = { retrain: "Retraining of", map: "Map through the lens", import: "Import of", features: "Change of features to" };
+const KINDS = {
+  retrain: "Retraining of",
+  map: "Map through the lens",
+  import: "Import of",
+  features: "Change of features to",
+  details: "Details",
+};
 const TONES = { queued: "neutral", running: "busy", done: "good", failed: "bad" };
 /** @type {ImportCount[]} */
 const COUNTS = ["added", "updated", "moved", "removed", "missing", "unchanged"];
@@ -53,6 +59,7 @@ export function outcome(job) {
       `${result.went_live ? `Made version ${result.version}.` : result.forgot ? "The lens is untrained now." : "Nothing changed."} ${result.reason}`,
     );
   if (kind === "map") return `Placed ${count(result.images ?? 0, "image")}.`;
+  if (kind === "details") return `${result.details ? "Added" : "Removed"} the details.`;
   if (kind === "features") return `Changed to ${result.features} features.`;
   const counts = COUNTS.filter((name) => result[name] || name === "added").map(
     (name) => `${figure(result[name] ?? 0)} ${name}`,

@@ -7,7 +7,7 @@ import { count, figure } from "../base/browser/format.js";
 import { isTyping } from "../base/browser/input.js";
 import { Recent } from "../base/browser/recent.js";
 import { openMarks } from "../base/search/marks.js";
-import { chooseLens } from "../base/search/query.js";
+import { chooseLens, startSearch } from "../base/search/query.js";
 import { Ranking } from "../base/search/ranking.js";
 import { searchPath } from "../base/service/api.js";
 import { lookUp } from "../base/service/images.js";
@@ -15,7 +15,7 @@ import { hasStatus } from "../base/service/problems.js";
 import { hasPictures, nounOf } from "../base/service/session.js";
 import { keepLoading, latest, state, watch, write } from "../base/service/store.js";
 import { filterButton } from "../components/collection/facets.js";
-import { offerWords } from "../components/collection/features.js";
+import { offerDetails, offerWords } from "../components/collection/features.js";
 import { filterChips, isFiltering, nothingPasses } from "../components/collection/filters.js";
 import { button, heading, live } from "../components/common/controls.js";
 import { ask } from "../components/common/dialogs.js";
@@ -71,7 +71,27 @@ export async function searchView({ collection, place, signal, searchBar, redraw 
     const through = lens === "default" ? "" : `, through the lens ${lens}`;
     return `Among ${passing}${count(latest(collection).count, nounOf(collection))} in ${collection.name}${through}`;
   }
+  const isDetail = stored.match === "detail";
+  /** Start the same query anew, the other way. */
+  function switchMatch() {
+    if (!latest(collection).details) return offerDetails(collection);
+    const { again } = query();
+    return (
+      again &&
+      startSearch(
+        collection,
+        again().then((same) => ({ ...same, match: isDetail ? null : "detail" })),
+      )
+    );
+  }
   const actions = [
+    hasPictures(collection) &&
+      query().again &&
+      button("Find inside", switchMatch, {
+        symbol: "crop",
+        title: "Find the pictures that contain the query, and show where",
+        "aria-pressed": String(isDetail),
+      }),
     filterButton(collection, filter),
     hasPictures(collection) &&
       button("Hide copies", () => go({ ...place, collapse: !collapses }), {
@@ -87,7 +107,8 @@ export async function searchView({ collection, place, signal, searchBar, redraw 
     () => grid.tiles.length === 0 && [results.passing],
     (isEmpty) => isEmpty && (isFiltering(filter) && !results.passing ? nothingPasses() : noResults(marks)),
   );
-  const title = heading(text ? `“${text}”` : `Similar ${nounOf(collection)}s`, live(signal, among, String), actions);
+  const subject = isDetail ? "Pictures with this detail" : `Similar ${nounOf(collection)}s`;
+  const title = heading(text ? `“${text}”` : subject, live(signal, among, String), actions);
   const beside = panel(
     ranking,
     live(signal, examples, () => query().summary),
@@ -127,7 +148,9 @@ async function exportResults(ranking) {
     ...[...found.values()].map((image) => ({ ...image, mark: all.get(image.id) })),
     ...best.filter(({ id }) => !all.has(id)).map((result, at) => ({ ...result, rank: at + 1 })),
   ];
-  saveImages(`${collection.name}-results.csv`, rows, ["rank", "id", "score", "mark"]);
+  /** @type {("box" | "verified")[]} */
+  const parts = best[0]?.box ? ["box", "verified"] : [];
+  saveImages(`${collection.name}-results.csv`, rows, ["rank", "id", "score", "mark", ...parts]);
 }
 
 /** @param {CollectionInfo} collection @param {string} id */

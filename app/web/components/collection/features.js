@@ -1,4 +1,4 @@
-// Choosing a collection's features, and turning on search by words.
+// Choosing a collection's features, and turning on search by words and for details.
 
 import { go } from "../../base/browser/address.js";
 import { fill, h } from "../../base/browser/dom.js";
@@ -79,5 +79,29 @@ export function offerWords(collection) {
     action: "Turn on words",
     applies: () => exists(collection),
     submit: () => startJob(collection, "features", { features: "siglip2" }),
+  });
+}
+
+/** Offer to add details, or say who can. @param {CollectionInfo} collection */
+export function offerDetails(collection) {
+  const { name, features, can_have_details: canHave } = latest(collection);
+  const lack = `\`${name}\` has no details, so only whole pictures are compared.`;
+  const job = lastJob(collection, "details");
+  if (!may("admin")) throw new Problem(`${lack} An admin can add them, under Collections.`);
+  if (job && !isOver(job)) throw new Problem(`Details are being added: ${percent(job.progress)} is done.`);
+  const change = ["siglip2", "Change to siglip2: finds kinds of things too, such as logos (1.5 GB)"];
+  const keep = ["", `Keep ${features}: finds the very same thing, such as a stamp`];
+  const choices = canHave ? (features === "dinov2" ? [change, keep] : []) : [change];
+  ask({
+    title: `Add details to ${name}?`,
+    text: () =>
+      `${lack} Adding them reads ${count(latest(collection).count, "picture")} again. Searches go on meanwhile, and marks are kept.`,
+    fields: () => choices.length > 0 && field("Features", select({ name: "features" }, choices)),
+    action: "Add details",
+    applies: () => exists(collection),
+    submit: (form) =>
+      form.get("features")
+        ? startJob(collection, "features", { features: "siglip2" })
+        : startJob(collection, "details", {}),
   });
 }

@@ -6,6 +6,7 @@ import { matchesOf, nameOf, pathOf } from "../../base/browser/format.js";
 import { startSearch } from "../../base/search/query.js";
 import { iconButton } from "../common/controls.js";
 import { icon } from "../common/icons.js";
+import { showFound } from "./found.js";
 import { pictureAddress, thumbnail } from "./thumbnail.js";
 
 export class Tile {
@@ -51,7 +52,7 @@ export class Tile {
       this.opener.querySelector("img")?.setAttribute("src", pictureAddress(this.collection, this.image, "thumbnail"));
     }
     if ("score" in image) this.image.matched = image.matched;
-    const shown = (/** @type {Shown} */ each) => JSON.stringify([pathOf(each), each.score, each.matched]);
+    const shown = (/** @type {Shown} */ each) => JSON.stringify([pathOf(each), each.score, each.matched, each.box]);
     if (shown(before) !== shown(this.image)) this.#showImage();
     return this;
   }
@@ -67,7 +68,7 @@ export class Tile {
   /** @param {boolean | null} isSelected Null while nothing is being selected. */
   showSelected(isSelected) {
     this.opener.ariaPressed = isSelected === null ? null : String(isSelected);
-    this.opener.ariaLabel = `${isSelected === null ? "Open" : "Select"} ${pathOf(this.image)}`;
+    this.opener.ariaLabel = `${isSelected === null ? "Open" : "Select"} ${pathOf(this.image)}${this.image.verified ? ", verified" : ""}`;
   }
 
   /** @param {boolean} isTabStop */
@@ -79,6 +80,7 @@ export class Tile {
     this.#name.textContent = nameOf(this.image);
     const [match] = matchesOf(this.image);
     fill(this.#matched, match && [h("b", {}, match[0]), " ", match[1]]);
+    showFound(this.opener, this.image);
     this.#score.textContent = this.image.score?.toFixed(2) ?? "";
     for (const control of [this.yes, this.no, this.similar]) {
       if (control) control.ariaLabel = `${control.title}: ${pathOf(this.image)}`;

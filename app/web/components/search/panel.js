@@ -6,6 +6,7 @@ import { count, pathOf } from "../../base/browser/format.js";
 import { watch } from "../../base/service/store.js";
 import { button, iconButton, live } from "../common/controls.js";
 import { icon } from "../common/icons.js";
+import { showFound } from "../gallery/found.js";
 import { thumbnail } from "../gallery/thumbnail.js";
 import { learnedBars } from "./why.js";
 
@@ -83,6 +84,7 @@ function suggested(ranking, signal) {
       { ...named, onclick: () => enterViewer({ image: id }) },
       thumbnail(marks.collection, id),
     );
+    showFound(open, image);
     return h("li", { "data-suggestion": id }, open, verdict("yes", "relevant"), verdict("no", "irrelevant"));
   }
   const show = keyedList(list, card, (image) => image.id);

@@ -13,7 +13,7 @@ import { openViewer } from "../viewer/viewer.js";
 export function describeQuery(collection, search) {
   const { like, unlike, text, keywords, search_id: id } = search;
   const words = text ?? keywords;
-  const { crop, uploaded: isUpload } = search.options;
+  const { crop, match, uploaded: isUpload } = search.options;
   const src = `${searchPath(collection, id)}/picture`;
   const small = () => (search.has_picture ? picture(src, id) : thumbnail(collection, like[0]));
   const hasPicture = search.has_picture || like.length > 0;
@@ -21,7 +21,7 @@ export function describeQuery(collection, search) {
   /** After a reload there is only the service's small copy of an upload, which is cropped already. @returns {Promise<Query>} */
   async function pictureQuery() {
     const file = uploadedFiles.get(id);
-    return isUpload && !file ? { like, unlike, file: await download(src) } : { like, unlike, crop, file };
+    return isUpload && !file ? { like, unlike, match, file: await download(src) } : { like, unlike, match, crop, file };
   }
   /** @param {AbortSignal} signal */
   async function open(signal) {
@@ -29,7 +29,7 @@ export function describeQuery(collection, search) {
     const { file, ...query } = await pictureQuery();
     if (signal.aborted) return;
     if (file) openUpload(collection, file, { ...query, text, keywords }, signal);
-    else openViewer(collection, like[0], signal, { query: { text, keywords, crop } });
+    else openViewer(collection, like[0], signal, { query: { text, keywords, crop, match } });
   }
   /** @param {string} title @param {string[]} ids */
   const others = (title, ids) =>
@@ -51,5 +51,16 @@ export function describeQuery(collection, search) {
     others("Also like", like.slice(isUpload ? 0 : 1)),
     others("Unlike", unlike),
   ];
-  return { summary, open, forBar: { text: words, ...(hasPicture && { thumbnail: small(), picture: pictureQuery }) } };
+  /** The query, to start it anew. None if it has neither a picture nor words that the model reads. */
+  const again = (hasPicture || text) && (async () => ({ ...(await pictureQuery()), text, keywords }));
+  return {
+    summary,
+    open,
+    again,
+    forBar: {
+      text: words,
+      match: hasPicture ? null : match,
+      ...(hasPicture && { thumbnail: small(), picture: pictureQuery }),
+    },
+  };
 }

@@ -16,6 +16,7 @@ const ID_CHARACTERS = 512;
  * @property {string | null} text Its words or its keywords.
  * @property {() => Promise<Query>} [picture] Gives the part that is no text.
  * @property {HTMLElement} [thumbnail]
+ * @property {Query["match"]} [match] That of words alone, which other words keep.
  */
 
 /** @param {CollectionInfo} collection @param {boolean} hasPicture */
@@ -121,7 +122,7 @@ export class SearchBar {
     const query = async () => {
       const mayBeId = words && !hasPictures(collection) && words.length <= ID_CHARACTERS;
       if (mayBeId && (await lookUp(collection, [words])).size) return { like: [words] };
-      return { ...(await picture?.()), ...byWords(collection, words) };
+      return { match: this.#shown?.match, ...(await picture?.()), ...byWords(collection, words) };
     };
     await startSearch(collection, query());
   }

@@ -56,6 +56,17 @@ export function learnedBars({ groups }) {
   );
 }
 
+/** What the outline of a detail search means. @param {Shown} result */
+export const foundPart = ({ box, verified }) =>
+  box &&
+  h(
+    "p.muted",
+    {},
+    verified
+      ? "The outlined part is verified as the very same thing."
+      : "The outlined part is the most alike. It is not verified as the very same thing.",
+  );
+
 /** The fields in which a result has the keywords. @param {Shown} result */
 export const matchedFields = (result) => result.matched && facts(matchesOf(result));
 

@@ -4,6 +4,7 @@ import { leaveViewer } from "../../base/browser/address.js";
 import { fill, h } from "../../base/browser/dom.js";
 import { startSearch } from "../../base/search/query.js";
 import { Problem } from "../../base/service/problems.js";
+import { latest } from "../../base/service/store.js";
 import { button, iconButton } from "../common/controls.js";
 import { openDialog, problemLine } from "../common/dialogs.js";
 import { Region } from "./region.js";
@@ -42,8 +43,17 @@ export class Stage {
     return [this.#tools, this.problem.element];
   }
 
+  /** Outline the part that a search found, or none. @param {HTMLElement | null} outline */
+  showFound(outline) {
+    this.#stage.querySelector(".found")?.remove();
+    if (outline) this.region?.element.querySelector("img")?.after(outline);
+  }
+
+  /** A region is sought inside the pictures, if the collection has details. */
   search() {
-    return startSearch(this.collection, { ...this.#query, crop: this.region?.crop }).catch(this.problem.show);
+    const crop = this.region?.crop;
+    const match = latest(this.collection).details && (crop || this.#query.match) ? "detail" : null;
+    return startSearch(this.collection, { ...this.#query, crop, match }).catch(this.problem.show);
   }
 
   /** Take the focus back after its element was removed, so that keys still reach the dialog. */
@@ -69,7 +79,12 @@ export class Stage {
         button(label, () => this.search(), { kind: "primary", symbol: "search" }),
         other,
       ),
-      region && h("p.hint", {}, "Drag a box on the picture to search by that part."),
+      region &&
+        h(
+          "p.hint",
+          {},
+          `Drag a box on the picture to ${latest(this.collection).details ? "find the pictures that contain" : "search by"} that part.`,
+        ),
     );
   }
 }

@@ -9,8 +9,9 @@ import { hasStatus } from "../../base/service/problems.js";
 import { hasPictures } from "../../base/service/session.js";
 import { announce, keepLoading, latest, say, state, watch } from "../../base/service/store.js";
 import { button, iconButton } from "../common/controls.js";
+import { outline } from "../gallery/found.js";
 import { pictureAddress, thumbnail } from "../gallery/thumbnail.js";
-import { explanationBars, matchedFields } from "../search/why.js";
+import { explanationBars, foundPart, matchedFields } from "../search/why.js";
 import { details } from "./details.js";
 import { Stage } from "./stage.js";
 
@@ -76,10 +77,16 @@ class Viewer {
       stage.signal,
       () => this.#listed,
       (result) => {
+        stage.showFound(outline(result));
         const title = h("h3", {}, "Why it matched", h("span.muted", {}, `score ${result?.score?.toFixed(2)}`));
         fill(
           this.#why,
-          result?.explanation && [title, matchedFields(result), explanationBars(this.collection, result.explanation)],
+          result?.explanation && [
+            title,
+            foundPart(result),
+            matchedFields(result),
+            explanationBars(this.collection, result.explanation),
+          ],
         );
       },
     );
@@ -106,7 +113,13 @@ class Viewer {
       draggable: "false",
     });
     const picture = hasPictures(this.collection) ? this.#picture : thumbnail(this.collection, id, id);
-    const tools = this.stage.set(picture, { text: this.query?.text, keywords: this.query?.keywords, like: [id] });
+    const tools = this.stage.set(picture, {
+      text: this.query?.text,
+      keywords: this.query?.keywords,
+      match: this.query?.match,
+      like: [id],
+    });
+    this.stage.showFound(outline(image));
     const marks = h(".actions.marks", {}, this.markButtons);
     fill(this.stage.side, fill(this.#title, nameOf(image)), marks, tools, this.#why, fill(this.#details));
     this.stage.dialog.dataset.id = id;
