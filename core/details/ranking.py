@@ -17,11 +17,14 @@ from likelens.core.details.probe import Probe
 from likelens.core.features.windows import Regions
 from likelens.core.images.decode import Crop
 from likelens.core.learning.feedback.learner import Evidence, Ranker, learn
+from likelens.core.words import Phrase
 
 _QUERY_REACH = 0.9
 """To the learner, a query is a region that lies so many spreads from the average one, in the query's direction."""
 _AVERSION = 0.3
 """How far the screening direction turns away from what is disliked."""
+_TEXT_GAIN = 4.0
+"""Regions differ so many times less along a text's direction than along a picture's."""
 _SCORED_WINDOWS = 3
 """Of each shortlisted picture, by a learned ranker."""
 _SCORED_AT_ONCE = 512
@@ -97,12 +100,13 @@ def learn_detail(
     summaries: Matrix,
     relevant: Matrix | None = None,
     irrelevant: Matrix | None = None,
-    text: Vector | None = None,
+    phrase: Phrase | None = None,
+    text_weight: float = Evidence.text_weight,
 ) -> DetailRanker:
-    """Learn a ranker from the summaries of query pictures, the marked parts, and a text's embedding."""
+    """Learn a ranker from the summaries of query pictures, the marked parts, and words."""
     liked, disliked = (summaries[:0] if parts is None else parts for parts in (relevant, irrelevant))
     queries = background.direction(summaries)
-    if len(queries) == 1 and text is None and not len(liked) + len(disliked):
+    if len(queries) == 1 and phrase is None and not len(liked) + len(disliked):
         ranker = DirectionRanker(
             background.plain_space, queries, np.ones(1), np.ones(queries.size), (("query", 0),)
         )
@@ -110,10 +114,13 @@ def learn_detail(
 
     mean, space = background.mean, background.space
     as_regions = mean + _QUERY_REACH * background.spread * queries
-    evidence = Evidence(
-        space.prepare(as_regions), space.prepare(liked), space.prepare(disliked), background.rows, text
-    )
-    pulls = [queries.sum(axis=0), (liked - mean).sum(axis=0), (disliked - mean).sum(axis=0)]
-    direction = np.array([1, min(len(liked), 2), -_AVERSION]) @ unit_rows(np.array(pulls))
-    direction += 0 if text is None else unit_rows(text)
+    rows = [space.prepare(each) for each in (as_regions, liked, disliked)]
+    text, scale = phrase or (None, None)
+    evidence = Evidence(rows[0], rows[1], rows[2], background.rows, text, scale, text_weight)
+
+    asked = unit_rows(queries.sum(axis=0))
+    if text is not None:
+        asked = (1 - text_weight) * asked + text_weight * _TEXT_GAIN * text if len(queries) else text
+    pulls = np.array([asked, (liked - mean).sum(axis=0), (disliked - mean).sum(axis=0)])
+    direction = np.array([1, min(len(liked), 2), -_AVERSION]) @ unit_rows(pulls)
     return DetailRanker(background, unit_rows(direction), learn(space, evidence))

@@ -7,6 +7,7 @@ import numpy as np
 from likelens.app.index.details.matches import DetailMatches
 from likelens.app.runtime import Runtime
 from likelens.app.services.images.details import require_details
+from likelens.app.services.search.words import phrase_of
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.marks import boxes_of
 from likelens.app.storage.queries.searches import Search
@@ -15,6 +16,7 @@ from likelens.core.arrays import Indices, Matrix
 from likelens.core.details.boxes import WHOLE
 from likelens.core.details.codes import Records
 from likelens.core.details.ranking import learn_detail, parts_in, summaries_of
+from likelens.core.learning.feedback.learner import Evidence
 
 
 def learn_details(
@@ -34,8 +36,12 @@ def learn_details(
     if search.vector:
         summaries = np.vstack([summaries, np.frombuffer(search.vector, "<f4")])
         keys["query"].append(None)
-    text = np.frombuffer(search.direction, "<f4") if search.direction else None
-    if not len(details.keys) or (text is None and not keys["query"] and not keys["relevant"]):
+    phrase, weight = (
+        phrase_of(runtime, collection, search),
+        search.options.get("text_weight", Evidence.text_weight),
+    )
+    has_query = bool(keys["query"] or search.direction)
+    if not len(details.keys) or not (has_query or keys["relevant"]):
         return None
 
     with runtime.database.read() as connection:
@@ -44,12 +50,14 @@ def learn_details(
     def marked_parts(listed: Indices, records: Records) -> Matrix:
         # An image in `unlike` has no box. It stands for what in it is most like the query.
         unboxed = np.isin(listed, list(boxes), invert=True)
-        if unboxed.any() and (keys["query"] or text is not None):
-            matched = learn_detail(details.background, summaries, text=text).boxes(records[unboxed])
+        if unboxed.any() and has_query:
+            matched = learn_detail(details.background, summaries, phrase=phrase, text_weight=weight).boxes(
+                records[unboxed]
+            )
             boxes.update(zip(listed[unboxed].tolist(), matched, strict=True))
         return parts_in(records, [boxes.get(key, WHOLE) for key in listed.tolist()])
 
     with Stage("learn"):
         relevant, irrelevant = marked_parts(*found["relevant"]), marked_parts(*found["irrelevant"])
-        ranker = learn_detail(details.background, summaries, relevant, irrelevant, text)
+        ranker = learn_detail(details.background, summaries, relevant, irrelevant, phrase, weight)
     return DetailMatches(images, details, ranker), keys
