@@ -18,6 +18,7 @@ from likelens.app.services.collections.management import list_collections
 from likelens.app.services.collections.reembedding import change_features
 from likelens.app.services.explore.mapping import update_map
 from likelens.app.services.garbage import collect_garbage
+from likelens.app.services.images.descriptions import describe_uploads
 from likelens.app.services.imports.import_jobs import run_import
 from likelens.app.services.imports.importing import ImportOptions, ImportSummary, Report, import_folder
 from likelens.app.services.jobs import MAX_ATTEMPTS, Lease, LeaseLost, claim
@@ -69,6 +70,8 @@ class Worker:
         if self._only is None:
             maintain = partial(run_maintenance, self._runtime, cleans_storage=self._cleans_storage)
             self._repeat(maintain, lambda took: min(max(60, 100 * took), 600))
+        if self._only is None and self._cleans_storage:
+            self._repeat(self._describe_uploads, lambda took: 600)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -154,6 +157,10 @@ class Worker:
                 run_job(lease)
             finally:
                 self._leases.pop(lease.id, None)
+
+    def _describe_uploads(self) -> None:
+        while not self._stopping.is_set() and describe_uploads(self._runtime):
+            pass
 
     def _renew_leases(self) -> None:
         for lease in list(self._leases.values()):

@@ -76,6 +76,7 @@ def import_(
     if as_json:
         return print_json(summary)
     _print_some([f"Skipped {file['path']}: {file['reason']}" for file in summary["skipped"]])
+    _print_some([f"Not read: {file['path']}: {file['reason']}" for file in summary["unread_sidecars"]])
     if labelled := summary["labels"]:
         _print_some(labelled["notes"])
         _print_some([f"Labels, line {r['line']}, {r['path']}: {r['reason']}" for r in labelled["unmatched"]])
@@ -99,7 +100,12 @@ def _print_some(lines: list[str]) -> None:
 def summary_line(summary: Mapping[str, Any]) -> str:
     """Describe an import's summary in a line."""
     counts = {name: summary[name] for name in ("added", "updated", "moved", "removed", "unchanged")}
-    counts |= {"skipped": len(summary["skipped"]), "other files ignored": summary["ignored"]}
+    counts |= {
+        "newly described": summary["described"],
+        "sidecars not read": len(summary["unread_sidecars"]),
+        "skipped": len(summary["skipped"]),
+        "other files ignored": summary["ignored"],
+    }
     line = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name == "added") + "."
     if summary["missing"]:
         line += (

@@ -107,8 +107,9 @@ class _SummaryPrinter:
         self._problems: tuple[int, int] | None = None
 
     def __call__(self, summary: "ImportSummary") -> None:
-        problems = (len(summary.skipped), summary.missing)
-        if summary.added or summary.updated or summary.moved or summary.removed or problems != self._problems:
+        problems = (len(summary.skipped) + len(summary.unread_sidecars), summary.missing)
+        changes = (summary.added, summary.updated, summary.moved, summary.removed, summary.described)
+        if any(changes) or problems != self._problems:
             hint = " `likelens import` lists the skipped files." if summary.skipped else ""
             say(summary_line(vars(summary)) + hint)
         self._problems = problems

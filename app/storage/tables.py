@@ -114,6 +114,8 @@ skipped_files = Table(  # files that an import need not open again until they ch
     Column("sha256", Text),  # of a file whose image was deleted
 )
 
+UNDESCRIBED_UPLOAD = sa.text("description IS NULL AND sha256 IS NOT NULL AND path IS NULL")
+
 images = Table(
     "images",
     schema,
@@ -123,6 +125,9 @@ images = Table(
     _required("change", BigInteger),
     _required("metadata", Json),
     Column("file_info", Json),  # read from the file: size, format, EXIF
+    Column(
+        "description", Json
+    ),  # see services/images/descriptions.py; null until the file has been read for it
     Column("sha256", Text),
     Column("media_type", Text),
     Column("fingerprint", LargeBinary),
@@ -130,11 +135,18 @@ images = Table(
     Column("path", LargeBinary),
     Column("file_size", BigInteger),
     Column("modified_ns", BigInteger),
+    Column("sidecar_stamp", BigInteger),  # a hash of its sidecars' names, sizes and times
     Column("added", Double, nullable=False, server_default="0"),  # first; replacing the image keeps it
     Index("ix_images_id", "collection_id", "id", unique=True),
     Index("ix_images_change", "collection_id", "change"),
     _index_where_set("images", "sha256"),
     _index_where_set("images", "folder_id"),
+    Index(
+        "ix_images_undescribed",
+        "collection_id",
+        sqlite_where=UNDESCRIBED_UPLOAD,
+        postgresql_where=UNDESCRIBED_UPLOAD,
+    ),
     sqlite_autoincrement=True,  # a key is never used again, so a stale one cannot name another image
 )
 

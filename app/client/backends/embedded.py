@@ -82,11 +82,13 @@ class EmbeddedService:
         self.runtime.close()
 
     def _maintain(self) -> None:
+        from likelens.app.services.images.descriptions import describe_uploads
         from likelens.app.worker import run_maintenance
 
         self._maintained = time.monotonic()
         try:
             run_maintenance(self.runtime)
+            describe_uploads(self.runtime)
         except Exception as error:  # it is tried again later, and must not fail the user's call
             log.warning("Maintenance failed: %s", error)
 

@@ -21,6 +21,7 @@ from likelens.app import limits
 from likelens.app.schemas.inputs import Id, Label, Name, Words
 from likelens.app.schemas.keys import NewKey
 from likelens.app.schemas.search import PageOptions, Query, Region
+from likelens.app.services.images.descriptions import check_description
 from likelens.app.services.inputs import check_metadata
 from likelens.app.services.search.queries import check_options
 from likelens.app.storage.files.roots import with_slashes
@@ -165,6 +166,8 @@ class ImageRecord(Record):
     file_size: Count | None
     modified_ns: Int64 | None
     added: Annotated[float, Field(ge=0, lt=1e11)] = Field(default_factory=time.time)
+    description: Annotated[Fields, AfterValidator(check_description)] | None = None
+    sidecar_stamp: Int64 | None = None
     soft_deleted: bool = Field(default=False, alias="shelved")
     vector: bytes | None
 

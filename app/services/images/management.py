@@ -24,12 +24,13 @@ from likelens.app.schemas.images import (
     Order,
 )
 from likelens.app.services.garbage import try_collect_garbage
+from likelens.app.services.images.descriptions import with_own
 from likelens.app.services.images.sorting import sorted_page
 from likelens.app.services.inputs import check_metadata
 from likelens.app.storage.database import Connection, chunks
 from likelens.app.storage.queries import images as queries
 from likelens.app.storage.queries.collections import find_collection
-from likelens.app.storage.queries.image_writes import edit_images, remove_images
+from likelens.app.storage.queries.image_writes import ImageColumns, edit_images, remove_images
 
 _EDITS_PER_STATEMENT = 500
 """This bounds the memory that their metadata takes."""
@@ -120,6 +121,11 @@ def merge_metadata(metadata: dict[str, Any], edits: dict[str, Any]) -> dict[str,
     return check_metadata(kept)
 
 
+def edited(row: queries.ImageRow, edits: dict[str, Any]) -> ImageColumns:
+    """Build the columns for a user's edits, which from now on win over what the image's files say."""
+    return ImageColumns(metadata=merge_metadata(row.metadata, edits), description=with_own(row, edits))
+
+
 def edit_metadata(
     runtime: Runtime, name: str, id: str, edits: dict[str, Any], *, with_source: bool = False
 ) -> ImageInfo:
@@ -129,10 +135,10 @@ def edit_metadata(
         collection = find_collection(connection, name)
         [key] = queries.keys_of(connection, collection, [id])
         row = queries.image_rows(connection, [key])[key]
-        metadata = merge_metadata(row.metadata, edits)
-        edit_images(connection, collection, {key: {"metadata": metadata}})
+        columns = edited(row, edits)
+        edit_images(connection, collection, {key: columns})
         source = sources_of(connection, [key])[key] if with_source else None
-    return ImageInfo(id=id, metadata=metadata, file=row.file_info, source=source)
+    return ImageInfo(id=id, metadata=columns["metadata"], file=row.file_info, source=source)
 
 
 def edit_many(runtime: Runtime, name: str, edit: EditMany) -> Edited:
@@ -143,11 +149,7 @@ def edit_many(runtime: Runtime, name: str, edit: EditMany) -> Edited:
         keys = queries.known_keys(connection, collection, edit.ids)
         for some in chunks(list(keys.values()), _EDITS_PER_STATEMENT):
             rows = queries.image_rows(connection, some).values()
-            edit_images(
-                connection,
-                collection,
-                {row.key: {"metadata": merge_metadata(row.metadata, edit.metadata)} for row in rows},
-            )
+            edit_images(connection, collection, {row.key: edited(row, edit.metadata) for row in rows})
     return Edited(edited=len(keys), unknown=[id for id in edit.ids if id not in keys])
 
 

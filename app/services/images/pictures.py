@@ -17,6 +17,8 @@ from likelens.app.storage.queries.image_writes import ImageColumns
 from likelens.app.storage.queries.images import ImageFile
 from likelens.app.storage.queries.regions import Details
 from likelens.core.arrays import Vector
+from likelens.core.descriptions.embedded import read_embedded
+from likelens.core.descriptions.fields import Fields
 from likelens.core.errors import TooLarge
 from likelens.core.features.catalogue import Extractor
 from likelens.core.images.decode import Crop, Picture, decode, thumbnail
@@ -46,6 +48,8 @@ class Extracted:
     fingerprint: bytes
     file_info: dict[str, Any]
     details: Details | None
+    embedded: Fields
+    """The description that the file holds."""
 
     @property
     def columns(self) -> ImageColumns:
@@ -87,6 +91,7 @@ def read_picture(extractor: Extractor, source: BinaryIO) -> Extracted:
         media_type=picture.media_type,
         fingerprint=fingerprint(picture.pixels),
         file_info={name: value for name, value in file_info.items() if value is not None},
+        embedded=read_embedded(source),
     )
 
 

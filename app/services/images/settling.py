@@ -8,6 +8,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.schemas.images import ImageInfo, Settlement
 from likelens.app.services.garbage import try_collect_garbage
 from likelens.app.services.images.copies import current_groups
+from likelens.app.services.images.descriptions import own_fields
 from likelens.app.services.images.management import sources_of
 from likelens.app.services.images.pictures import open_original
 from likelens.app.services.inputs import check_metadata
@@ -69,10 +70,11 @@ def _stale(reason: str) -> Conflict:
 
 def _merged(kept: ImageRow, others: list[ImageRow]) -> dict[str, Any]:
     """Add the fields that the kept image lacks, and join lists. Otherwise the first value stands."""
-    merged = dict(kept.metadata)
+    merged, removed = dict(kept.metadata), own_fields(kept) - kept.metadata.keys()
     for row in others:
         for name, value in row.metadata.items():
-            if (name, value) in (row.file_info or {}).items() and name not in _TRUE_OF_ANY_COPY:
+            is_of_file = (name, value) in (row.file_info or {}).items() and name not in _TRUE_OF_ANY_COPY
+            if is_of_file or name in removed:
                 continue
             if (own := merged.get(name)) in (None, ""):
                 merged[name] = value

@@ -14,6 +14,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.schemas.images import Stored
 from likelens.app.schemas.vectors import Written
 from likelens.app.services.garbage import storing_files, try_collect_garbage
+from likelens.app.services.images.descriptions import described_upload
 from likelens.app.services.images.pictures import Extracted, read_picture
 from likelens.app.services.images.swapping import wait_for_swap
 from likelens.app.services.inputs import check_metadata, check_vectors
@@ -70,9 +71,12 @@ def _upload(runtime: Runtime, collection: Collection, uploads: Sequence[Upload])
         outcomes = list(on_all_cores(read, uploads) if len(uploads) > 1 else map(read, uploads))
     entries = list(zip(ids, uploads, outcomes, strict=True))
     good = [(id, upload, outcome) for id, upload, outcome in entries if isinstance(outcome, Extracted)]
-    replaced = _store(runtime, collection, good) if good else set()
+    rows = {id: picture.columns | described_upload(picture, upload.metadata) for id, upload, picture in good}
+    replaced = (
+        _store(runtime, collection, good, [row | {"id": id} for id, row in rows.items()]) if good else set()
+    )
     return [
-        Stored(id=id, metadata=upload.metadata, file=outcome.file_info, replaced=id in replaced)
+        Stored(id=id, metadata=rows[id]["metadata"], file=outcome.file_info, replaced=id in replaced)
         if isinstance(outcome, Extracted)
         else outcome
         for id, upload, outcome in entries
@@ -80,13 +84,13 @@ def _upload(runtime: Runtime, collection: Collection, uploads: Sequence[Upload])
 
 
 def _store(
-    runtime: Runtime, collection: Collection, entries: list[tuple[str, Upload, Extracted]]
+    runtime: Runtime,
+    collection: Collection,
+    entries: list[tuple[str, Upload, Extracted]],
+    rows: list[ImageColumns],
 ) -> set[str]:
     """Store the files and then the rows. Returns the ids that were replaced."""
     hashes = {picture.sha256 for _, _, picture in entries}
-    rows = [
-        ImageColumns(id=id, metadata=upload.metadata) | picture.columns for id, upload, picture in entries
-    ]
     vectors = np.array([picture.vector for _, _, picture in entries])
     with storing_files(runtime, hashes) as pending:
         with Stage("files"):

@@ -89,7 +89,7 @@ def run_import(lease: Lease) -> None:
     folder, labels = _locate(runtime, job)
     table = _read_labels(labels)
     summary = _import(runtime, lease.collection, folder, table, options, lambda n, of: lease.report(n / of))
-    del summary["skipped"][_MAX_LISTED:]
+    del summary["skipped"][_MAX_LISTED:], summary["unread_sidecars"][_MAX_LISTED:]
     if summary["labels"]:
         del summary["labels"]["unmatched"][_MAX_LISTED:]
     lease.finish(summary | {"folder": job.folder})  # as it was asked for, not the server's own path

@@ -11,7 +11,9 @@ from typing import TypedDict
 from likelens.app.errors import Conflict, Forbidden, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.garbage import try_collect_garbage
+from likelens.app.services.images.descriptions import describe_uploads
 from likelens.app.services.imports import folders
+from likelens.app.services.imports.describing import describe_files, take_sidecars
 from likelens.app.services.imports.moves import find_move_candidates, retire_images
 from likelens.app.services.imports.plan import Plan, make_plan
 from likelens.app.services.imports.reading import Source, read_files
@@ -68,9 +70,12 @@ class ImportSummary:
     unchanged: int = 0
     removed: int = 0
     missing: int = 0
+    described: int = 0
+    """Files that were not read again, but have other captions, keywords and the like: mostly from a sidecar."""
     ignored: int = 0
     """Files that are no pictures and are not named like ones, and those whose image was deleted."""
     skipped: list[SkipReport] = field(default_factory=list)
+    unread_sidecars: list[SkipReport] = field(default_factory=list)
 
 
 def require_folder(folder: Place) -> None:
@@ -104,6 +109,8 @@ def import_folder(
             earlier = summary.added + summary.updated + summary.moved
             _import(runtime, runtime.collection_again(collection), folder, options, report, summary)
             summary.unchanged = max(0, summary.unchanged - earlier)
+    while describe_uploads(runtime):
+        report(0, 1)  # which lets the caller stop it
     try_collect_garbage(runtime)
     return summary
 
@@ -119,7 +126,7 @@ def _import(
     collection.require_pictures()
     source = _register(runtime, collection, given, options)
     folder, listing = source.folder, _scan(runtime, source)
-    summary.folder = shown_path(folder.root)
+    summary.folder, sidecars = shown_path(folder.root), take_sidecars(listing)
     with runtime.database.snapshot() as connection:
         known = queries.imported_images(connection, folder)
         skipped = queries.skipped_in(connection, folder)
@@ -150,6 +157,11 @@ def _import(
             unread |= batch.skipped
             done += batch.added + batch.updated + len(batch.skipped)
             report(done, len(plan.to_read))
+    described = describe_files(runtime, collection, source, listing.files, sidecars, report)
+    summary.described += len(described.changed - plan.to_read.keys())
+    summary.unread_sidecars = [
+        SkipReport(path=shown_path(path), reason=reason) for path, reason in sorted(described.unread.items())
+    ]
     reported = [SkipReport(path=shown_path(path), reason=reason) for path, reason in unread.items() if reason]
     summary.skipped = sorted(reported, key=lambda entry: entry["path"])
     summary.ignored = len(unread) - len(reported)

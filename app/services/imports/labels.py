@@ -4,12 +4,13 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
 from likelens.app.runtime import Runtime
-from likelens.app.services.images.management import merge_metadata
+from likelens.app.services.images.descriptions import own_fields, store_described
+from likelens.app.services.images.management import edited
 from likelens.app.services.images.path_matching import match_paths
 from likelens.app.storage.database import chunks
 from likelens.app.storage.files.roots import Place, root_of
-from likelens.app.storage.queries.image_writes import ImageColumns, edit_images
 from likelens.app.storage.queries.images import image_rows
+from likelens.core.descriptions.fields import NAMES
 from likelens.core.errors import BadInput
 from likelens.core.tabular.cell_values import fields_of
 from likelens.core.tabular.paths import read_file_table
@@ -84,14 +85,18 @@ def apply_labels(runtime: Runtime, name: str, labels: Labels, folder: Place) -> 
             reject(row, f"Line {labels.table.lines[first]} gives this image other values, which were used.")
     for chunk in chunks(list(rows), 2_000):
         with runtime.database.write() as connection:
-            edits = {}
+            edits = []
             for key, image in image_rows(connection, chunk).items():
+                own = own_fields(image)  # an empty cell takes nothing from what the files say
+                given = labels.fields[rows[key]].items()
                 try:
-                    metadata = merge_metadata(image.metadata, labels.fields[rows[key]])
-                    if metadata != image.metadata:
-                        edits[key] = ImageColumns(metadata=metadata)
+                    columns = edited(
+                        image, {n: v for n, v in given if v is not None or n not in NAMES or n in own}
+                    )
+                    if (columns["metadata"], columns["description"]) != (image.metadata, image.description):
+                        edits.append((image, columns))
                 except BadInput as error:
                     reject(rows[key], str(error))
-            edit_images(connection, collection, edits)
+            store_described(connection, collection, edits)
     summary.matched = len(labels.paths) - len(summary.unmatched)
     return summary

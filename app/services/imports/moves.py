@@ -5,6 +5,7 @@ from collections.abc import Container, Sequence
 from contextlib import suppress
 
 from likelens.app.runtime import Runtime
+from likelens.app.services.images.descriptions import is_edited
 from likelens.app.services.imports.folders import file_columns
 from likelens.app.services.imports.plan import MoveCandidates
 from likelens.app.services.imports.scan import stat_lookup
@@ -63,7 +64,7 @@ def _take_over_copies(
         return set()
     rows = image_rows(connection, (image.key for image in alike))
     worked_on = queries.referenced_keys(connection, collection, rows.keys())
-    worked_on.update(key for key, row in rows.items() if row.metadata != row.file_info)
+    worked_on.update(key for key, row in rows.items() if is_edited(row))
     untouched: dict[str, list[ImportedImage]] = defaultdict(list)
     for copy in copies:
         if copy.key not in worked_on:

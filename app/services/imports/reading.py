@@ -14,6 +14,7 @@ import numpy as np
 
 from likelens.app.runtime import Runtime
 from likelens.app.services.garbage import storing_files
+from likelens.app.services.images.descriptions import described_file
 from likelens.app.services.images.pictures import Extracted, hash_of, read_picture
 from likelens.app.services.images.swapping import wait_for_swap
 from likelens.app.services.images.uploads import new_id
@@ -186,6 +187,7 @@ def _store(
         for path, picture in pictures.items():
             old = before.get(planned[path].key) if path in planned else None
             row = picture.columns | file_columns(folder, path, stats[path], picture.file_info, old)
+            row |= described_file(row, picture, old)
             row["id"] = old.id if old else new_id()
             rows.append(row)
         vectors = np.array([picture.vector for picture in pictures.values()])

@@ -22,7 +22,7 @@ from likelens.app.storage.tables import features, garbage_candidates, images, re
 from likelens.core.arrays import Matrix
 from likelens.core.layout import Layout
 
-_JSON_COLUMNS = ("metadata", "file_info")
+_JSON_COLUMNS = ("metadata", "file_info", "description")
 _KEYS_BY_CHANGE = IDS_AND_KEYS.where(images.c.change == sa.bindparam("change"))
 _UPDATE_IMAGE = images.update().where(images.c.key == sa.bindparam("target"))
 _INSERT_IMAGE = Insert(images)
@@ -38,6 +38,7 @@ class ImageColumns(TypedDict, total=False):
     metadata: dict[str, Any]
     # Of a picture:
     file_info: dict[str, Any]
+    description: dict[str, Any] | None
     sha256: str
     media_type: str
     fingerprint: bytes
@@ -46,6 +47,7 @@ class ImageColumns(TypedDict, total=False):
     path: bytes
     file_size: int
     modified_ns: int
+    sidecar_stamp: int | None
 
 
 class FeaturesChanged(Conflict):
@@ -126,6 +128,12 @@ def edit_images(connection: Connection, collection: Collection, edits: Mapping[i
         connection.execute(_UPDATE_IMAGE, values)
         if values[0].keys() & {"id", "metadata"}:
             refresh_terms(connection, collection.id, edits)
+
+
+def annotate_images(connection: Connection, notes: Mapping[int, ImageColumns]) -> None:
+    """Like `edit_images`, where nothing changes that a search can see, and so without logging."""
+    if notes:
+        connection.execute(_UPDATE_IMAGE, [{**columns, "target": key} for key, columns in notes.items()])
 
 
 def touch_images(connection: Connection, collection: Collection, keys: Iterable[int]) -> None:

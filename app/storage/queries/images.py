@@ -26,6 +26,7 @@ class ImageRow(NamedTuple):
     file_info: dict[str, Any] | None
     sha256: str | None
     added: float
+    description: dict[str, Any] | None
 
 
 class ImageFile(NamedTuple):
