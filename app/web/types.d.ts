@@ -166,6 +166,8 @@ type SearchOptions = {
   crop?: Crop;
   uploaded?: boolean;
   match?: "detail";
+  unlike_text?: string;
+  text_weight?: number;
 };
 type LensSources = { marks: number; searches: number; pairs: number; field: string | null; images: number };
 type ImportCount = "added" | "updated" | "moved" | "removed" | "missing" | "unchanged" | "skipped_count";
@@ -207,6 +209,8 @@ type Query = {
   match?: "detail" | null;
   text?: string | null;
   keywords?: string | null;
+  unlike_text?: string;
+  text_weight?: number;
   lens?: string;
 };
 

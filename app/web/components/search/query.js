@@ -8,11 +8,12 @@ import { hasPictures } from "../../base/service/session.js";
 import { picture, thumbnail } from "../gallery/thumbnail.js";
 import { openUpload } from "../viewer/stage.js";
 import { openViewer } from "../viewer/viewer.js";
+import { steeringForm, steeringOf } from "./steering.js";
 
 /** @param {CollectionInfo} collection @param {SearchInfo} search */
 export function describeQuery(collection, search) {
   const { like, unlike, text, keywords, search_id: id } = search;
-  const words = text ?? keywords;
+  const [words, steering] = [text ?? keywords, steeringOf(search)];
   const { crop, match, uploaded: isUpload } = search.options;
   const src = `${searchPath(collection, id)}/picture`;
   const small = () => (search.has_picture ? picture(src, id) : thumbnail(collection, like[0]));
@@ -21,7 +22,8 @@ export function describeQuery(collection, search) {
   /** After a reload there is only the service's small copy of an upload, which is cropped already. @returns {Promise<Query>} */
   async function pictureQuery() {
     const file = uploadedFiles.get(id);
-    return isUpload && !file ? { like, unlike, match, file: await download(src) } : { like, unlike, match, crop, file };
+    const own = isUpload && !file ? { file: await download(src) } : { crop, file };
+    return { like, unlike, match, ...own, ...steering };
   }
   /** @param {AbortSignal} signal */
   async function open(signal) {
@@ -29,7 +31,7 @@ export function describeQuery(collection, search) {
     const { file, ...query } = await pictureQuery();
     if (signal.aborted) return;
     if (file) openUpload(collection, file, { ...query, text, keywords }, signal);
-    else openViewer(collection, like[0], signal, { query: { text, keywords, crop, match } });
+    else openViewer(collection, like[0], signal, { query: { text, keywords, crop, match, ...steering } });
   }
   /** @param {string} title @param {string[]} ids */
   const others = (title, ids) =>
@@ -43,6 +45,8 @@ export function describeQuery(collection, search) {
     ];
   const invitation = hasPictures(collection) ? `${crop ? "Change the" : "Choose a"} region` : "Details";
   const onclick = () => enterViewer({ query: true });
+  /** The query, to start it anew. None if it has neither a picture nor words that the model reads. */
+  const again = (hasPicture || text) && (async () => ({ ...(await pictureQuery()), text, keywords }));
   const summary = [
     hasPicture && h("button.query", { type: "button", onclick }, small(), h("span.invitation", {}, invitation)),
     words && h("p.words", {}, words),
@@ -50,15 +54,15 @@ export function describeQuery(collection, search) {
     !hasPicture && !words && h("p.muted", {}, "A vector, or an image that has been deleted."),
     others("Also like", like.slice(isUpload ? 0 : 1)),
     others("Unlike", unlike),
+    again && steeringForm(collection, search, hasPicture, again),
   ];
-  /** The query, to start it anew. None if it has neither a picture nor words that the model reads. */
-  const again = (hasPicture || text) && (async () => ({ ...(await pictureQuery()), text, keywords }));
   return {
     summary,
     open,
     again,
     forBar: {
       text: words,
+      steering,
       match: hasPicture ? null : match,
       ...(hasPicture && { thumbnail: small(), picture: pictureQuery }),
     },

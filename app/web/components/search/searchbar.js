@@ -15,6 +15,7 @@ const ID_CHARACTERS = 512;
  * @typedef {object} ShownQuery
  * @property {string | null} text Its words or its keywords.
  * @property {() => Promise<Query>} [picture] Gives the part that is no text.
+ * @property {Query} [steering] It stays for as long as the words or the picture do.
  * @property {HTMLElement} [thumbnail]
  * @property {Query["match"]} [match] That of words alone, which other words keep.
  */
@@ -118,11 +119,11 @@ export class SearchBar {
     const [collection, words] = [currentCollection(), this.#input.value.trim()];
     if (!collection || !(words || this.#picture)) return;
     this.#settled = this.#input.value;
-    const picture = this.#picture;
+    const [picture, steering] = [this.#picture, words === this.#shown?.text ? this.#shown.steering : {}];
     const query = async () => {
       const mayBeId = words && !hasPictures(collection) && words.length <= ID_CHARACTERS;
       if (mayBeId && (await lookUp(collection, [words])).size) return { like: [words] };
-      return { match: this.#shown?.match, ...(await picture?.()), ...byWords(collection, words) };
+      return { match: this.#shown?.match, ...steering, ...(await picture?.()), ...byWords(collection, words) };
     };
     await startSearch(collection, query());
   }

@@ -113,12 +113,7 @@ class Viewer {
       draggable: "false",
     });
     const picture = hasPictures(this.collection) ? this.#picture : thumbnail(this.collection, id, id);
-    const tools = this.stage.set(picture, {
-      text: this.query?.text,
-      keywords: this.query?.keywords,
-      match: this.query?.match,
-      like: [id],
-    });
+    const tools = this.stage.set(picture, { ...this.query, like: [id] });
     this.stage.showFound(outline(image));
     const marks = h(".actions.marks", {}, this.markButtons);
     fill(this.stage.side, fill(this.#title, nameOf(image)), marks, tools, this.#why, fill(this.#details));
