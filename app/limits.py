@@ -32,6 +32,12 @@ EXAMPLES = 1_000
 """Ids in a search's `like`, and in its `unlike`."""
 MARKS_A_SEARCH = 10_000
 """Marks in a search."""
+TAGS = 1_000
+"""Tags and albums in a collection."""
+TAGS_A_REVIEW = 50
+"""Tags that are reviewed together, or named in a filter."""
+TAG_CHARACTERS = 100
+"""Characters of a tag's name."""
 PAIR_LINES = 500_000
 """Lines in a file of pairs."""
 TEXT_CHARACTERS = 2_000

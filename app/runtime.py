@@ -62,6 +62,8 @@ class Runtime:
         self.keyword_matches: LruCache[list[Any]] = LruCache(8)
         """The matches of the latest keywords, which their further pages and feedback need again."""
         self.maps: LruCache[Atlas] = LruCache(4)
+        self.tag_models: LruCache[Any] = LruCache(64)
+        """What this process holds of each tag's model, by the tag's id."""
         self._extractors: LruCache[Extractor] = LruCache(8)
         self._text_encoders: LruCache[TextEncoder] = LruCache(2)
 

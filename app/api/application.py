@@ -22,6 +22,7 @@ from likelens.app.api.routes import (
     page,
     search,
     sessions,
+    tags,
     uploads,
     vectors,
 )
@@ -53,6 +54,7 @@ def create_app(runtime: Runtime) -> FastAPI:
     app.add_middleware(RequestMiddleware, app.state.metrics)
     for module in (
         search,
+        tags,
         uploads,
         vectors,
         images,

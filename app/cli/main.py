@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from likelens.app.cli import backup, collections, exploring, importing, keys, lenses, searching, serving
+from likelens.app.cli import backup, collections, exploring, importing, keys, lenses, searching, serving, tags
 from likelens.app.cli.evaluation import commands as evaluate
 from likelens.app.cli.terminal import say
 from likelens.app.errors import DiskFull, as_user_error
@@ -29,7 +29,9 @@ app.command("import")(importing.import_)
 app.command()(importing.load)
 app.command()(searching.search)
 app.command(cls=searching.WithIdLists)(searching.feedback)
+app.command()(tags.searches)
 app.command()(searching.forget)
+app.command()(tags.classify)
 app.command()(searching.duplicates)
 app.command()(exploring.images)
 app.command()(exploring.groups)
@@ -40,6 +42,7 @@ app.command()(backup.check)
 app.command()(serving.worker)
 app.command()(serving.download)
 app.add_typer(collections.app, name="collections")
+app.add_typer(tags.app, name="tags")
 app.add_typer(lenses.app, name="lenses")
 app.add_typer(keys.app, name="keys")
 app.add_typer(evaluate.app, name="eval")

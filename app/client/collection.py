@@ -17,13 +17,14 @@ from likelens.app.client.inputs import (
 from likelens.app.client.jobs import Job
 from likelens.app.client.lenses import LensMethods
 from likelens.app.client.results import Results
+from likelens.app.client.tags import TagMethods
 from likelens.app.client.vectors import VectorMethods
 from likelens.app.progress import Progress, reporting
 from likelens.app.schemas.collections import CollectionInfo
 from likelens.app.schemas.search import PageKeywords, SearchInfo
 
 
-class Collection(ImageMethods, VectorMethods, ExploreMethods, LensMethods):
+class Collection(ImageMethods, VectorMethods, ExploreMethods, LensMethods, TagMethods):
     """A collection of images that share one feature space, from `Client.collection`.
 
     A picture is a path, bytes, an open binary file or a Pillow image. Wherever stored images are wanted, give an

@@ -26,8 +26,8 @@ RANGES: dict[str, Callable[[Any, Any], Any]] = {
     "lt": operator.lt,
 }
 OPERATORS = ("in", "not_in", *RANGES, "prefix", "contains")
-ID, ADDED = "$id", "$added"
-_NAMES = (ID, ADDED, "$or", "$and")
+ID, ADDED, TAG = "$id", "$added", "$tag"
+_NAMES = (ID, ADDED, TAG, "$or", "$and")
 DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([Tt ]\d|$)")
 
@@ -112,15 +112,20 @@ def instant_of(value: object) -> float | None:
     return None
 
 
-def parse_filter(given: Mapping[str, Any] | None) -> Filter:
-    """Validate a filter as the API takes it, and turn it into clauses."""
-    return _Parser().clauses(given, 0) if given else ()
+def parse_filter(given: Mapping[str, Any] | None, members: Callable[[str], Indices] | None = None) -> Filter:
+    """Validate a filter as the API takes it, and turn it into clauses.
+
+    `members` gives the keys of the images that a tag applies to. Without it, every tag is empty.
+    """
+    return _Parser(members or (lambda name: np.empty(0, np.int64))).clauses(given, 0) if given else ()
 
 
 @dataclass
 class _Parser:
     """The parser of one filter, which refuses it as soon as it passes a limit."""
 
+    members: Callable[[str], Indices]
+    tags: int = 0
     fields: set[str] = field(default_factory=set)
     entries: int = 0
     values: int = 0
@@ -135,6 +140,8 @@ class _Parser:
                 clauses += (clause for branch in self._branches(name, wanted, depth) for clause in branch)
             elif name == ADDED:
                 clauses += map(self._on_added, self._conditions(name, wanted))
+            elif name == TAG:
+                clauses += map(self._on_tag, self._conditions(name, wanted))
             else:
                 clauses += self._conditions(name, wanted)
         return tuple(clauses)
@@ -171,6 +178,21 @@ class _Parser:
                 raise TooLarge(f"A filter may list up to {limits.FILTER_VALUES:,} values.")
             if not (value is None and test in RANGES):  # which leaves that end open
                 yield Condition(name, test, _operand(name, test, value))
+
+    def _on_tag(self, condition: Condition) -> KeySet:
+        """Turn a condition on `$tag` into the images that any of its tags applies to."""
+        names = condition.operand
+        if not (
+            isinstance(names, frozenset) and all(isinstance(name, str) and "\0" not in name for name in names)
+        ):
+            raise BadInput(
+                f"The filter on {TAG!r} takes a tag's name, or `in` or `not_in` with a list of names."
+            )
+        self.tags += len(names)
+        if self.tags > limits.TAGS_A_REVIEW:
+            raise TooLarge(f"A filter may name up to {limits.TAGS_A_REVIEW} tags.")
+        keys = np.concatenate([np.empty(0, np.int64), *map(self.members, names)])
+        return KeySet.of(np.unique(keys) if len(names) > 1 else keys, excluded=condition.operator == "not_in")
 
     def _on_added(self, condition: Condition) -> Clause:
         """Turn a condition on `$added` into ranges of seconds."""

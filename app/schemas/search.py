@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field, model_validator
 from typing_extensions import NotRequired, TypedDict  # noqa: UP035  (pydantic needs these before Python 3.12)
 
 from likelens.app import limits
-from likelens.app.schemas.fields import SEARCH_ID, Source, doc, example
+from likelens.app.schemas.fields import SEARCH_ID, NextCursor, Source, doc, example
 from likelens.app.schemas.inputs import Id, Input, Label, Name, Numbers, Words
 from likelens.core.errors import BadInput
 
@@ -37,8 +37,8 @@ class PageOptions(Input):
         doc(
             'Conditions on metadata, all of which must hold: `{"field": value}` or `{"field": {"operator": operand}}`. '
             "The operators are `in`, `not_in`, `gte`, `lte`, `gt`, `lt`, `prefix` and `contains`. Dots name nested "
-            "fields, `$id` the id and `$added` the time of adding. `$or` and `$and` take a list of filters. "
-            "`{}` lifts the search's filter.",
+            "fields, `$id` the id, `$added` the time of adding and `$tag` the tags. "
+            "`$or` and `$and` take a list of filters. `{}` lifts the search's filter.",
             {"product": "boot", "price": {"lte": 100}},
         ),
     ] = None
@@ -219,3 +219,24 @@ class SearchInfo(BaseModel):
     options: Annotated[dict[str, Any], doc("The options that it started with.", {"k": 20})]
     relevant: Annotated[list[str], doc("Ids of the images marked relevant.", ["boot-top"])]
     irrelevant: Annotated[list[str], doc("Ids of the images marked irrelevant.", ["sandal"])]
+
+
+class SavedSearch(BaseModel):
+    """A search that has marks or a tag, and so does not expire."""
+
+    search_id: Annotated[str, doc("The search's id.", SEARCH_ID)]
+    lens: Annotated[str, doc("The lens that it started from.", "default")]
+    like: Annotated[list[str], doc("Ids of the first four images that it searches by.", ["boot-side"])]
+    text: Annotated[str | None, doc("Its words or keywords, or null.", "a red boot")]
+    has_picture: Annotated[bool, doc("Whether it has an uploaded picture.", False)]
+    relevant: Annotated[int, doc("How many images are marked relevant.", 12)]
+    irrelevant: Annotated[int, doc("How many are marked irrelevant.", 8)]
+    tags: Annotated[list[str], doc("The tags that stand on it.", ["boots"])]
+    used: Annotated[float, doc("When its marks last changed, in seconds since 1970.", 1767225600.0)]
+
+
+class SavedSearchList(BaseModel):
+    """A page of saved searches."""
+
+    items: Annotated[list[SavedSearch], doc("The newest first.")]
+    next_cursor: NextCursor

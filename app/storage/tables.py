@@ -251,6 +251,37 @@ marks = Table(
     Column("box", Json),  # in a detail search: the part that matched, as the fields of a `Crop`
 )
 
+tags = Table(
+    "tags",
+    schema,
+    Column("id", Serial, primary_key=True),
+    _owner("collection_id", "collections.id"),
+    _required("name", Text),
+    _owner("search_id", "searches.id", index=True),  # its examples and marks define the tag
+    _required("album", Boolean),
+    Column("labels", Json),  # a metadata `field`, and the members' `value` of it
+    _required("created", Double),
+    Index("ix_tags_name", "collection_id", "name", unique=True),
+    sqlite_autoincrement=True,
+)
+
+tag_models = Table(  # a cache: each tag's calibration, and the score of every image
+    "tag_models",
+    schema,
+    _owner("tag_id", "tags.id", primary_key=True),
+    _required("basis", Text),  # a digest of all that it learned from
+    _required("change", BigInteger),  # the collection's change and vector_writes when it was fitted
+    _required("vector_writes", BigInteger),
+    _required("model", LargeBinary),
+)
+
+draws = Table(  # the images that came up in a tag's random samples, whose marks are therefore unbiased
+    "draws",
+    schema,
+    _owner("search_id", "searches.id", primary_key=True),
+    _owner("image_key", "images.key", primary_key=True, index=True),
+)
+
 dismissals = Table(  # the images of one `group_id` are not duplicates of each other
     "dismissals",
     schema,

@@ -8,13 +8,16 @@ from starlette.concurrency import run_in_threadpool
 
 from likelens.app import limits
 from likelens.app.api.guard import is_admin, key_of, router, runtime_of
-from likelens.app.api.parameters import COLLECTION, CollectionName, SearchId, json_field
+from likelens.app.api.parameters import COLLECTION, CollectionName, Limit, SearchId, json_field
 from likelens.app.api.responses import Json
 from likelens.app.errors import Forbidden, NotFound
+from likelens.app.schemas.fields import SEARCH_ID
+from likelens.app.schemas.inputs import Label
 from likelens.app.schemas.marks import MarkList, MarkListing, MarksDeleted, MarkSelection
-from likelens.app.schemas.search import Feedback, MarkChanges, Page, SearchInfo
+from likelens.app.schemas.search import Feedback, MarkChanges, Page, SavedSearchList, SearchInfo
 from likelens.app.schemas.search import Query as SearchQuery
 from likelens.app.services.search import marks, queries, searching
+from likelens.app.services.search.access import check_access
 from likelens.app.services.search.store import find_search
 
 searches = router("search", "search", only_reads=True)
@@ -78,10 +81,26 @@ def save_marks(
     return search
 
 
+@searches.get(COLLECTION + "/searches")
+def list_searches(
+    request: Request,
+    name: CollectionName,
+    limit: Limit = 100,
+    cursor: Annotated[
+        Label | None, Query(description="The previous page's `next_cursor`.", examples=[SEARCH_ID])
+    ] = None,
+) -> SavedSearchList:
+    """List the searches that have marks or a tag. An admin sees all; any other API key, those that it started."""
+    return marks.list_searches(runtime_of(request), name, key_of(request), limit, cursor)
+
+
 @searches.get(COLLECTION + "/searches/{search_id}")
 def get_search(request: Request, name: CollectionName, search_id: SearchId) -> SearchInfo:
-    """Get a search's query and marks."""
-    return marks.describe_search(runtime_of(request), name, search_id)
+    """Get a search's query and marks. Unless it is an admin's or started the search, a key sees only its own marks.
+
+    A tag's search is for keys that may write, which see all marks, and for the key that started it.
+    """
+    return marks.describe_search(runtime_of(request), name, search_id, key_of(request))
 
 
 @marking.delete(COLLECTION + "/searches/{search_id}", status_code=204)
@@ -101,6 +120,8 @@ def delete_search(request: Request, name: CollectionName, search_id: SearchId) -
 def get_search_picture(request: Request, name: CollectionName, search_id: SearchId) -> Response:
     """Get a small copy of a search's uploaded or cropped picture."""
     _, found = find_search(runtime_of(request), name, search_id)
+    with runtime_of(request).database.read() as connection:
+        check_access(connection, found, key_of(request))
     picture = queries.picture_of(runtime_of(request), found, as_preview=not key_of(request).originals)
     if picture is None:
         raise NotFound(f"The search {search_id!r} has no picture of its own.")

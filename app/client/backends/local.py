@@ -39,7 +39,17 @@ from likelens.app.schemas.jobs import ImportRequest, ImportRoot, Job
 from likelens.app.schemas.keys import IssuedKey, Key, NewKey, Revocation, Revoked
 from likelens.app.schemas.lenses import LensInfo, Retraining, Rollback
 from likelens.app.schemas.marks import MarkList, MarkSelection
-from likelens.app.schemas.search import Feedback, MarkChanges, Page, Query, SearchInfo
+from likelens.app.schemas.search import Feedback, MarkChanges, Page, Query, SavedSearchList, SearchInfo
+from likelens.app.schemas.tags import (
+    Review,
+    ReviewItem,
+    Sampling,
+    TagDefinition,
+    TagInfo,
+    TagName,
+    TagRenaming,
+    TagScore,
+)
 from likelens.app.schemas.vectors import VectorPage, VectorRow, Written
 from likelens.app.services import jobs
 from likelens.app.services.auth import keys
@@ -124,7 +134,7 @@ class Local:
 
     @_call
     def search_info(self, name: Name, search_id: Label) -> SearchInfo:
-        return marks.describe_search(self._runtime, name, search_id)
+        return marks.describe_search(self._runtime, name, search_id, _LOCAL_KEY)
 
     @_call
     def save_marks(self, name: Name, search_id: Label, body: MarkChanges) -> SearchInfo:
@@ -294,6 +304,66 @@ class Local:
     @_call
     def delete_lens(self, name: Name, lens: Name) -> None:
         lenses.delete_lens(self._runtime, name, lens)
+
+    @_call
+    def searches(self, name: Name, cursor: Label | None) -> SavedSearchList:
+        return marks.list_searches(self._runtime, name, _LOCAL_KEY, limits.RESULTS, cursor)
+
+    @_call
+    def put_tag(self, name: Name, tag: TagName, body: TagDefinition) -> TagInfo:
+        from likelens.app.services.tags import management as tags
+
+        tags.put_tag(self._runtime, name, tag, body, _LOCAL_KEY)
+        return self.tag(name, tag)
+
+    @_call
+    def tag(self, name: Name, tag: TagName) -> TagInfo:
+        from likelens.app.services.tags import management as tags
+
+        return tags.describe_tags(self._runtime, name, [tag])[0]
+
+    @_call
+    def tags(self, name: Name) -> list[TagInfo]:
+        from likelens.app.services.tags import management as tags
+
+        return tags.describe_tags(self._runtime, name)
+
+    @_call
+    def rename_tag(self, name: Name, tag: TagName, body: TagRenaming) -> TagInfo:
+        from likelens.app.services.tags import management as tags
+
+        tags.rename_tag(self._runtime, name, tag, body.name)
+        return self.tag(name, body.name)
+
+    @_call
+    def delete_tag(self, name: Name, tag: TagName) -> None:
+        from likelens.app.services.tags import management as tags
+
+        tags.delete_tag(self._runtime, name, tag)
+
+    @_call
+    def sample_tag(self, name: Name, tag: TagName, body: Sampling) -> Page:
+        from likelens.app.services.tags import reviewing
+
+        return reviewing.sample(self._runtime, name, tag, body.k, with_source=True)
+
+    @_call
+    def review(self, name: Name, body: Review) -> list[ReviewItem]:
+        from likelens.app.services.tags import reviewing
+
+        return reviewing.review(self._runtime, name, body, with_source=True).items
+
+    @_call
+    def classify(self, name: Name, file: PictureFile) -> list[TagScore]:
+        from likelens.app.services.tags import applying
+
+        return applying.classify(self._runtime, name, io.BytesIO(file.data)).tags
+
+    @_call
+    def tags_of(self, name: Name, id: Id) -> list[TagScore]:
+        from likelens.app.services.tags import applying
+
+        return applying.tags_of_image(self._runtime, name, id).tags
 
     @_call
     def job(self, id: Label) -> Job:

@@ -26,7 +26,8 @@ from likelens.app.schemas.jobs import ImportRoot, ImportRootList, Job, JobList, 
 from likelens.app.schemas.keys import IssuedKey, Key, KeyList, Revoked
 from likelens.app.schemas.lenses import LensInfo, LensList
 from likelens.app.schemas.marks import MarkList, MarksDeleted
-from likelens.app.schemas.search import Page, SearchInfo
+from likelens.app.schemas.search import Page, SavedSearchList, SearchInfo
+from likelens.app.schemas.tags import Classification, ReviewItem, ReviewList, TagInfo, TagList, TagScore
 from likelens.app.schemas.vectors import VectorPage, Written
 
 Body = dict[str, Any]
@@ -202,6 +203,38 @@ class Remote:
 
     def delete_lens(self, name: str, lens: str) -> None:
         self._send("DELETE", _admin_path(name, "lenses", lens))
+
+    def searches(self, name: str, cursor: str | None) -> SavedSearchList:
+        return self._get(SavedSearchList, _path(name, "searches"), limit=_PAGE_SIZE, cursor=cursor)
+
+    def put_tag(self, name: str, tag: str, body: Body) -> TagInfo:
+        return self._call(TagInfo, "PUT", _path(name, "tags", tag), body, idempotent=not body["new"])
+
+    def tag(self, name: str, tag: str) -> TagInfo:
+        return self._get(TagInfo, _path(name, "tags", tag))
+
+    def tags(self, name: str) -> list[TagInfo]:
+        return self._get(TagList, _path(name, "tags")).items
+
+    def rename_tag(self, name: str, tag: str, body: Body) -> TagInfo:
+        return self._call(TagInfo, "PATCH", _path(name, "tags", tag), body)
+
+    def delete_tag(self, name: str, tag: str) -> None:
+        self._send("DELETE", _path(name, "tags", tag))
+
+    def sample_tag(self, name: str, tag: str, body: Body) -> Page:
+        return self._call(Page, "POST", _path(name, "tags", tag, "sample"), body, idempotent=True)
+
+    def review(self, name: str, body: Body) -> list[ReviewItem]:
+        return self._call(ReviewList, "POST", _path(name, "review"), body, idempotent=True).items
+
+    def classify(self, name: str, file: PictureFile) -> list[TagScore]:
+        return self._call(
+            Classification, "POST", _path(name, "classify"), idempotent=True, files={"file": file}
+        ).tags
+
+    def tags_of(self, name: str, id: str) -> list[TagScore]:
+        return self._get(Classification, _path(name, "images", id, "tags")).tags
 
     def job(self, id: str) -> Job:
         return self._get(Job, f"/v1/jobs/{segment(id)}")

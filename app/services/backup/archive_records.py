@@ -21,6 +21,7 @@ from likelens.app import limits
 from likelens.app.schemas.inputs import Id, Label, Name, Words
 from likelens.app.schemas.keys import NewKey
 from likelens.app.schemas.search import PageOptions, Query, Region
+from likelens.app.schemas.tags import TagDefinition, TagName
 from likelens.app.services.images.descriptions import check_description
 from likelens.app.services.inputs import check_metadata
 from likelens.app.services.search.queries import check_options
@@ -79,6 +80,13 @@ def _usable_options(options: dict[str, Any]) -> dict[str, Any]:
 
 def _usable_box(box: dict[str, float]) -> dict[str, float]:
     return vars(Crop(**Region.model_validate(box).model_dump()))
+
+
+def _usable_labels(labels: dict[str, Any]) -> dict[str, Any]:
+    if labels.keys() != {"field", "value"}:
+        raise ValueError("it needs a field and a value")
+    TagDefinition.model_validate(labels)
+    return labels
 
 
 Count = Annotated[int, Field(ge=0, lt=2**48)]
@@ -246,6 +254,19 @@ class MarkRecord(Record):
     box: Annotated[dict[str, float], AfterValidator(_usable_box)] | None = None
 
 
+class TagRecord(Record):
+    name: TagName
+    search_id: Label
+    album: bool
+    labels: Annotated[Object, AfterValidator(_usable_labels)] | None
+    created: float
+
+
+class DrawRecord(Record):
+    search_id: Label
+    image_key: Count
+
+
 RECORD_TYPES: dict[str, type[Record]] = {
     "keys": ApiKeyRecord,
     "collections": CollectionRecord,
@@ -260,6 +281,8 @@ RECORD_TYPES: dict[str, type[Record]] = {
     "dismissals": DismissalRecord,
     "searches": SearchRecord,
     "marks": MarkRecord,
+    "tags": TagRecord,
+    "draws": DrawRecord,
 }
 """The record of each table. From `collections` on, they come once for each collection, in this order."""
 MEMBER_NAMES = {table: table for table in RECORD_TYPES} | {

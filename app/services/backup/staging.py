@@ -37,7 +37,7 @@ class StagedCollection:
 
     def add(self, member: Records) -> None:
         """Insert a member's records. Searches wait for `publish`: the collection being replaced may have their ids."""
-        if member.table in ("searches", "marks"):
+        if member.table in ("searches", "marks", "tags", "draws"):
             self._deferred.append((member.table, member.source))
         else:
             with self._runtime.database.write() as connection:
@@ -54,7 +54,7 @@ class StagedCollection:
         runtime.indexes.wait()
 
     def publish(self, connection: Connection) -> None:
-        """Insert the searches and marks, and give the collection its name."""
+        """Insert the searches with their marks and tags, and give the collection its name."""
         for table, source in self._deferred:
             self._importer.insert(connection, table, list(map(dict, parse(table, source))))
         update_collection(connection, self._collection.id, name=self._record.name)

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from likelens.app.errors import Conflict, NotFound
-from likelens.app.index.filters import parse_filter
 from likelens.app.index.segment import Record
 from likelens.app.index.transforms import changed_meanwhile, repeat_if_changed
 from likelens.app.runtime import Runtime
@@ -26,6 +25,7 @@ from likelens.app.schemas.explore import (
 )
 from likelens.app.schemas.images import ImageList
 from likelens.app.services.explore.mapping import current_map
+from likelens.app.services.filtering import resolve_filter
 from likelens.app.services.images.management import describe_images
 from likelens.app.services.search.searching import score_images
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_again
@@ -141,7 +141,7 @@ def list_area(runtime: Runtime, name: str, wanted: AreaRequest, *, with_source: 
 def _look(runtime: Runtime, name: str, scope: Scope) -> tuple[_Shown | None, MapStatus]:
     """Find the images on the map that pass a request's filter and are in its group. None stands for none."""
     collection = runtime.collection(name, scope.lens or DEFAULT_LENS)
-    conditions = parse_filter(scope.filter)
+    conditions = resolve_filter(runtime, name, scope.filter)
     atlas, status = current_map(runtime, collection)
     layout, *leaves = (scope.group or "").split("-")
     if layout and layout != status.layout:

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from likelens.app.index.filters import identity, parse_filter
+from likelens.app.index.filters import identity
 from likelens.app.index.searchable import Searchable
 from likelens.app.index.transforms import repeat_if_changed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.facets import Facet, FacetOptions, Facets, ValueCount
+from likelens.app.services.filtering import resolve_filter
 from likelens.core.arrays import Indices
 
 MAX_COUNTED = 100_000
@@ -24,7 +25,7 @@ _RECORDS_PER_READ = 1_000
 @repeat_if_changed
 def count_facets(runtime: Runtime, name: str, filter: dict[str, Any] | None, options: FacetOptions) -> Facets:
     """Count the fields, values and folders of the images that pass a filter, or of an even sample of very many."""
-    conditions = parse_filter(filter)
+    conditions = resolve_filter(runtime, name, filter)
     _, snapshot = runtime.indexes.snapshot(runtime.collection(name))
     keys, total = snapshot.listing(conditions, 0, snapshot.size)
     if len(keys) > MAX_COUNTED:

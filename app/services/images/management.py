@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from likelens.app.index.filters import parse_filter
 from likelens.app.index.segment import Record, passing_keys
 from likelens.app.index.transforms import repeat_if_changed
 from likelens.app.runtime import Runtime
@@ -23,6 +22,7 @@ from likelens.app.schemas.images import (
     LookUp,
     Order,
 )
+from likelens.app.services.filtering import resolve_filter
 from likelens.app.services.garbage import try_collect_garbage
 from likelens.app.services.images.descriptions import with_own
 from likelens.app.services.images.sorting import sorted_page
@@ -57,7 +57,7 @@ def get_image(
 
 def get_images(runtime: Runtime, name: str, wanted: LookUp, *, with_source: bool = False) -> list[ImageInfo]:
     """Describe those of the images that exist and pass the filter, in the order given."""
-    conditions = parse_filter(wanted.filter)
+    conditions = resolve_filter(runtime, name, wanted.filter)
     with runtime.database.snapshot() as connection:
         keys = queries.known_keys(connection, find_collection(connection, name), wanted.ids)
         rows = queries.image_rows(connection, keys.values())
@@ -89,7 +89,7 @@ def list_images(
     with_source: bool = False,
 ) -> ImageList:
     """List a page of the images that pass a filter."""
-    conditions, collection = parse_filter(filter), runtime.collection(name)
+    conditions, collection = resolve_filter(runtime, name, filter), runtime.collection(name)
     _, snapshot = runtime.indexes.snapshot(collection)
     keys, total, next_cursor = sorted_page(runtime, collection, snapshot, conditions, order, cursor, limit)
     return ImageList(

@@ -10,10 +10,10 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from likelens.app.errors import Conflict
-from likelens.app.index.filters import parse_filter
 from likelens.app.index.transforms import repeat_if_changed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.vectors import VectorPage, VectorRow, Written
+from likelens.app.services.filtering import resolve_filter
 from likelens.app.services.images.uploads import put_vectors
 from likelens.app.services.inputs import check_dimensions
 from likelens.app.storage.queries.collections import find_again
@@ -70,7 +70,7 @@ def list_vectors(
     runtime: Runtime, name: str, filter: dict[str, Any] | None, limit: int, after: int = 0
 ) -> VectorPage:
     """Read a page of vectors as they are stored, in the order and with the cursors of `list_images`."""
-    conditions, collection = parse_filter(filter), runtime.collection(name)
+    conditions, collection = resolve_filter(runtime, name, filter), runtime.collection(name)
     _, snapshot = runtime.indexes.snapshot(collection)
     keys, _ = snapshot.listing(conditions, after, limit + 1)
     with runtime.database.snapshot() as connection:

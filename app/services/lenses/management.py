@@ -13,6 +13,7 @@ from likelens.app.storage.fields import escaped
 from likelens.app.storage.queries import lenses
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection, with_each_lens
 from likelens.app.storage.queries.marks import count_marks
+from likelens.app.storage.queries.tags import names_on_lens
 from likelens.core.errors import BadInput
 
 
@@ -73,6 +74,10 @@ def delete_lens(runtime: Runtime, name: str, lens: str) -> None:
     with runtime.room_to_delete():
         with runtime.database.write() as connection:
             collection = find_collection(connection, name, lens)
+            if tags := names_on_lens(connection, collection.lens_id):
+                raise Conflict(
+                    f"The tag {tags[0]!r} learns through the lens {lens!r}. Delete its tags first."
+                )
             lenses.delete_lens(connection, collection.lens_id)
         delete_recent_searches(runtime, collection, lens_only=True)
 

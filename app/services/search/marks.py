@@ -8,12 +8,13 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from likelens.app import limits
-from likelens.app.errors import Forbidden, NotFound
+from likelens.app.errors import Conflict, Forbidden, NotFound
 from likelens.app.index.transforms import repeat_if_changed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import Key
 from likelens.app.schemas.marks import Mark, MarkList, MarkSelection
-from likelens.app.schemas.search import MarkChanges, SearchInfo
+from likelens.app.schemas.search import MarkChanges, SavedSearch, SavedSearchList, SearchInfo
+from likelens.app.services.search.access import check_access
 from likelens.app.services.search.queries import in_current_space
 from likelens.app.services.search.store import MARK_BYTES, find_search, release_unmarked, require_room
 from likelens.app.storage.database import Connection
@@ -21,6 +22,7 @@ from likelens.app.storage.queries import marks, searches
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.queries.images import ids_of, keys_of, known_keys
 from likelens.app.storage.queries.searches import Search, SearchOptions
+from likelens.app.storage.queries.tags import names_on_searches
 from likelens.core.details.boxes import WHOLE
 from likelens.core.errors import BadInput, TooLarge
 from likelens.core.images.decode import Crop
@@ -57,7 +59,7 @@ def store_marks(
     giver: Key,
     boxes: Mapping[int, Crop],
 ) -> None:
-    """Keep a search, and add, change and remove its marks by image id. Only an admin changes another key's."""
+    """Keep a search, and add, change and remove its marks by image id. `check_access` says whose it may change."""
     verdicts: dict[str, bool | None] = {}
     for ids, verdict in ((relevant, True), (irrelevant, False), (unmark, None)):
         for id in ids:
@@ -69,7 +71,7 @@ def store_marks(
         raise TooLarge(f"A search may have up to {limits.MARKS_A_SEARCH:,} marks. Start another one.")
     # Marks that stay the same keep their time and their API key, so that a call can safely be repeated.
     changed = {key: verdict for key, verdict in by_key.items() if verdict is not before.get(key)}
-    givers = marks.givers_of(connection, search.id) if giver.role != "admin" else {}
+    givers = {} if check_access(connection, search, giver) else marks.givers_of(connection, search.id)
     for id, key in zip(verdicts, by_key, strict=True):
         if key in changed and givers.get(key, giver.id) != giver.id:
             raise Forbidden(
@@ -93,6 +95,8 @@ def delete_search(runtime: Runtime, name: str, id: str, caller: Key) -> None:
             givers = list(marks.givers_of(connection, id).values())
             if caller.role != "admin" and caller.id != (search.key_id or next(iter(givers), None)):
                 raise Forbidden("Only the key that started a search, or an admin, can delete it.")
+            if tags := names_on_searches(connection, [id]).get(id):
+                raise Conflict(f"This search defines the tag {tags[0]!r}. Delete that first.")
             if caller.role == "admin" or set(givers) <= {caller.id}:
                 searches.delete_kept(connection, id)
             else:
@@ -117,14 +121,20 @@ def save_marks(runtime: Runtime, name: str, id: str, changes: MarkChanges, giver
         known = known_keys(connection, collection, [image for ids in lists for image in ids])
         relevant, irrelevant, unmark = ([image for image in ids if image in known] for ids in lists)
         store_marks(runtime, connection, collection, search, relevant, irrelevant, unmark, giver, boxes)
-    return describe_search(runtime, name, id)
+    return describe_search(runtime, name, id, giver)
 
 
-def describe_search(runtime: Runtime, name: str, id: str) -> SearchInfo:
-    """Read a search's query, options and marks."""
+def describe_search(runtime: Runtime, name: str, id: str, caller: Key) -> SearchInfo:
+    """Read a search's query, options and marks. A key that did not start it sees only the marks that it may change."""
     collection, search = find_search(runtime, name, id)
     with runtime.database.snapshot() as connection:
         given = marks.marks_of(connection, id)
+        if not check_access(connection, search, caller) and caller.id != search.key_id:
+            given = {
+                key: given[key]
+                for key, giver in marks.givers_of(connection, id).items()
+                if giver == caller.id
+            }
         known = ids_of(connection, [*search.like_keys, *search.unlike_keys, *given])
     return SearchInfo(
         search_id=id,
@@ -139,6 +149,34 @@ def describe_search(runtime: Runtime, name: str, id: str) -> SearchInfo:
         relevant=[known[key] for key, relevant in given.items() if relevant and key in known],
         irrelevant=[known[key] for key, relevant in given.items() if not relevant and key in known],
     )
+
+
+def list_searches(
+    runtime: Runtime, name: str, caller: Key, limit: int, cursor: str | None
+) -> SavedSearchList:
+    """Read a page of the searches that have marks or a tag: all for an admin, else those that the key started."""
+    key_id = None if caller.role == "admin" else caller.id
+    with runtime.database.snapshot() as connection:
+        rows = searches.searches_before(
+            connection, find_collection(connection, name), key_id, cursor, limit + 1
+        )
+        known = ids_of(connection, [key for _, search, *_ in rows for key in search.like_keys[:4]])
+        tags = names_on_searches(connection, [search.id for _, search, *_ in rows])
+    items = [
+        SavedSearch(
+            search_id=search.id,
+            lens=lens,
+            like=[known[key] for key in search.like_keys[:4] if key in known],
+            text=search.text or search.options.get("keywords"),
+            has_picture=search.picture is not None,
+            relevant=relevant,
+            irrelevant=irrelevant,
+            tags=tags.get(search.id, []),
+            used=search.used,
+        )
+        for lens, search, relevant, irrelevant in rows[:limit]
+    ]
+    return SavedSearchList(items=items, next_cursor=items[-1].search_id if len(rows) > limit else None)
 
 
 def list_marks(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from likelens.app.index.details.matches import DetailMatches
-from likelens.app.index.filters import Condition, Filter, group_of, parse_filter
+from likelens.app.index.filters import Condition, Filter, group_of
 from likelens.app.index.searchable import Hit, Searchable, ranked, records_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.images.duplicates import first_copies
@@ -41,6 +41,8 @@ class Ranking:
     """The image behind each row of the evidence, by kind. None stands for an upload, a crop or a vector."""
     parts: DetailMatches | None = field(default=None, kw_only=True)
     """In a detail search: what boxes the images' matching parts."""
+    evidence: Evidence | None = field(default=None, kw_only=True)
+    """What the boosted learner was given."""
 
     def explain(self, hits: Sequence[Hit]) -> list[dict[str, Any]]:
         """Say for each hit which examples and features made its score."""
@@ -142,7 +144,7 @@ def _learn(
         evidence = Evidence(
             rows["query"], rows["relevant"], rows["irrelevant"], background, direction, scale, weight
         )
-        return Ranking(snapshot, learn(search_space, evidence), keys)
+        return Ranking(snapshot, learn(search_space, evidence), keys, evidence=evidence)
     liked = np.concatenate([rows["query"], rows["relevant"]])
     if measure:
         from likelens.core.learning.feedback.by_measure import rank_by_measure
@@ -156,10 +158,15 @@ def _learn(
 
 
 def next_hits(
-    runtime: Runtime, ranking: Ranking, options: SearchOptions, hidden: Indices, shown: Indices, count: int
+    runtime: Runtime,
+    ranking: Ranking,
+    options: SearchOptions,
+    conditions: Filter,
+    hidden: Indices,
+    shown: Indices,
+    count: int,
 ) -> list[Hit]:
     """Return the best `count` images that are neither `hidden` nor `shown`, or all that there are."""
-    conditions = parse_filter(options.get("filter"))
     left_out = np.concatenate([hidden, shown])
     wanted = count
     while True:
@@ -177,10 +184,11 @@ def next_hits(
         wanted *= 4
 
 
-def most_informative(ranking: Ranking, options: SearchOptions, left_out: Indices) -> list[Hit]:
+def most_informative(
+    ranking: Ranking, options: SearchOptions, conditions: Filter, left_out: Indices
+) -> list[Hit]:
     """Choose the images whose marks would teach most: well ranked, but near the decision boundary."""
     assert isinstance(ranking.scorer, Ranker)
-    conditions = parse_filter(options.get("filter"))
     if not (hits := ranking.snapshot.best(ranking.scorer, conditions, left_out, _SUGGESTED_FROM)):
         return []
     keys, rows = ranking.snapshot.rows(np.array([hit.key for hit in hits], np.int64))

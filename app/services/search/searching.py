@@ -19,7 +19,9 @@ from likelens.app.index.transforms import ChangedMeanwhile, changed_meanwhile, r
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import Key
 from likelens.app.schemas.search import Feedback, Page, PageOptions, Query, Region, Result
+from likelens.app.services.filtering import resolve_filter
 from likelens.app.services.images.management import sources_of
+from likelens.app.services.search.access import check_access
 from likelens.app.services.search.keywords import KeywordRanking, rank_with_keywords
 from likelens.app.services.search.marks import matched_boxes, store_marks
 from likelens.app.services.search.queries import (
@@ -137,6 +139,7 @@ def give_feedback(
             if collection.lens_id != stored.lens_id:
                 raise changed_meanwhile(collection)
             store_marks(runtime, connection, collection, stored, *changes, giver, boxes)
+        check_access(connection, stored, giver)
         marks = marks_of(connection, stored.id)
     return _recorded(
         runtime, *_rank(runtime, collection, stored, marks, options, with_source, with_summary=True)
@@ -190,9 +193,12 @@ def _rank(
         empty = Page(search_id=stored.id, results=[], next_cursor=None)
         return empty, SearchUse(collection, current, None)
     hidden = np.array([*stored.like_keys, *stored.unlike_keys, *marks], np.int64)
-    k = options.get("k", DEFAULT_K)
+    k, conditions = (
+        options.get("k", DEFAULT_K),
+        resolve_filter(runtime, collection.name, options.get("filter")),
+    )
     with Stage("rank"):
-        hits = next_hits(runtime, ranking, options, hidden, np.frombuffer(shown, "<i8"), k + 1)
+        hits = next_hits(runtime, ranking, options, conditions, hidden, np.frombuffer(shown, "<i8"), k + 1)
     page_id, hits = f"{time.time_ns():x}{random.getrandbits(24):06x}" if len(hits) > k else None, hits[:k]
 
     with_source = with_source and collection.holds_pictures
@@ -206,7 +212,7 @@ def _rank(
             result.explanation = explanation
     if options.get("suggest"):
         page["suggestions"] = _results(
-            runtime, ranking, most_informative(ranking, options, hidden), with_source
+            runtime, ranking, most_informative(ranking, options, conditions, hidden), with_source
         )
     if with_summary or options.get("explain"):
         page["learned"] = ranking.scorer.summary()

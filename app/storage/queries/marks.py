@@ -11,7 +11,7 @@ from likelens.app.storage.database import Connection, Select
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.images import PRESENT
 from likelens.app.storage.statements import Insert, as_json, in_list
-from likelens.app.storage.tables import images, lenses, marks, searches
+from likelens.app.storage.tables import images, lenses, marks, searches, tags
 from likelens.core.images.decode import Crop
 
 MARKS_WITH_LENS = marks.join(searches).join(lenses)
@@ -27,8 +27,8 @@ _OF_SEARCH = (
     .where(marks.c.search_id == sa.bindparam("search"))
     .order_by(*_OLDEST_FIRST)
 )
-_TEACHES = marks.c.box.is_(None)
-"""The condition that a mark is about a whole picture. One about a part says nothing of how pictures compare."""
+_TEACHES = marks.c.box.is_(None) & ~sa.exists().where(tags.c.search_id == searches.c.id, tags.c.album)
+"""The condition that a mark says how pictures compare, as one about a part or in an album does not."""
 _PUT = Insert(marks, ("search_id", "image_key"))
 
 
@@ -60,7 +60,7 @@ def delete_given(connection: Connection, key_id: str) -> int:
 
 
 def marks_by_search(connection: Connection, lens_id: int) -> dict[str, dict[int, bool]]:
-    """Read `marks_of` for each search of a lens, leaving out soft-deleted images and marks about parts."""
+    """Read `marks_of` for each search of a lens, leaving out soft-deleted images, albums and marks about parts."""
     select = _ROWS.with_only_columns(*_PRIMARY_KEY, marks.c.relevant).where(
         lenses.c.id == lens_id, PRESENT, _TEACHES
     )

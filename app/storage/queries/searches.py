@@ -16,7 +16,7 @@ from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.recent_searches import pages, recent_searches, stored_bytes
 from likelens.app.storage.statements import Insert, Rows, as_json
-from likelens.app.storage.tables import Json, collections, lenses, marks, searches
+from likelens.app.storage.tables import Json, collections, lenses, marks, searches, tags
 
 
 class SearchOptions(PageKeywords, total=False):
@@ -108,6 +108,8 @@ _KEPT = (
 )
 HAS_MARKS = sa.exists().where(marks.c.search_id == searches.c.id)
 """The condition that a kept search has marks."""
+IS_WANTED = HAS_MARKS | sa.exists().where(tags.c.search_id == searches.c.id)
+"""The condition that a kept search has marks, or a tag."""
 
 
 def new_search_id(now: float) -> str:
@@ -168,6 +170,25 @@ def marked_searches(connection: Connection, lens_id: int) -> Iterator[Search]:
     """Stream the searches of a lens that have marks."""
     select = sa.select(searches).where(searches.c.lens_id == lens_id, HAS_MARKS)
     return (Search(*row) for row in connection.execute(select.execution_options(yield_per=256)))
+
+
+def searches_before(
+    connection: Connection, collection: Collection, key_id: str | None, before: str | None, limit: int
+) -> list[tuple[str, Search, int, int]]:
+    """Read a page of the searches with marks or a tag, newest first: all, or those that an API key started.
+
+    Each comes after its lens's name, and before its numbers of relevant and of irrelevant marks.
+    """
+    of_search = sa.select(sa.func.count()).where(marks.c.search_id == searches.c.id)
+    tallies = (of_search.where(marks.c.relevant == each).scalar_subquery() for each in (True, False))
+    select = sa.select(lenses.c.name, searches, *tallies).join_from(searches, lenses)
+    select = select.where(lenses.c.collection_id == collection.id, IS_WANTED)
+    if key_id is not None:
+        select = select.where(searches.c.key_id == key_id)
+    if before is not None:
+        select = select.where(searches.c.id < before)
+    rows = connection.execute(select.order_by(searches.c.id.desc()).limit(limit))
+    return [(row[0], Search(*row[1:-2]), row[-2], row[-1]) for row in rows]
 
 
 def has_search_since(recent: Connection, collection: Collection, moment: float) -> bool:
@@ -240,12 +261,12 @@ def recent_of(collection: Collection, *, lens_only: bool) -> Rows:
 
 def unmarked_unused_since(moment: float) -> Rows:
     """Select the kept searches that have lost their marks, and were last used before a time."""
-    return Rows(searches.c.id, (searches.c.used < moment) & ~HAS_MARKS)
+    return Rows(searches.c.id, (searches.c.used < moment) & ~IS_WANTED)
 
 
 def unmarked_of(key_id: str) -> Rows:
     """Select the kept searches that an API key started, and that have lost their marks."""
-    return Rows(searches.c.id, (searches.c.key_id == key_id) & ~HAS_MARKS)
+    return Rows(searches.c.id, (searches.c.key_id == key_id) & ~IS_WANTED)
 
 
 def _size(table: sa.Table) -> Any:

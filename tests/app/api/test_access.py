@@ -22,9 +22,10 @@ NEEDS = {
         search search_by_upload give_feedback get_search
         list_vectors get_search_picture list_marks export_marks delete_marks list_lenses get_images get_facets
         list_groups get_map list_area
+        list_searches list_tags get_tag sample_tag review_tags get_image_tags classify
         save_marks""",
     "write": """upload_image upload_images put_vectors put_vectors_as_npy edit_image delete_image delete_images
-        dismiss_duplicates settle_duplicates undo_dismissal edit_images""",
+        dismiss_duplicates settle_duplicates undo_dismissal edit_images put_tag rename_tag delete_tag""",
     "admin": """create_collection delete_collection retrain retrain_from_pairs roll_back delete_lens
         import_folder change_features change_details list_jobs get_job
         list_keys create_key revoke_key delete_key list_import_roots""",

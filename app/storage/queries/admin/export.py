@@ -9,10 +9,11 @@ from likelens.app.storage.database import Connection, Select
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.images import PRESENT, owned_by, with_vector
 from likelens.app.storage.queries.marks import MARKS_WITH_LENS
-from likelens.app.storage.queries.searches import HAS_MARKS
+from likelens.app.storage.queries.searches import IS_WANTED
 from likelens.app.storage.tables import (
     collections,
     dismissals,
+    draws,
     features,
     folders,
     images,
@@ -24,6 +25,7 @@ from likelens.app.storage.tables import (
     schema,
     searches,
     skipped_files,
+    tags,
     transforms,
 )
 
@@ -65,6 +67,8 @@ def _narrow(select: Select, table: sa.Table, collection: Collection) -> Select:
         return select.outerjoin(features, with_vector(collection.layout.space)).where(owned_by(collection))
     if table is marks:
         return select.select_from(MARKS_WITH_LENS).where(own_lens)
+    if table is draws:
+        return select.select_from(draws.join(searches).join(lenses)).where(own_lens, IS_WANTED)
     if table is lenses:
         return select.where(own_lens).order_by(lenses.c.id)
     parent, condition = {
@@ -76,6 +80,7 @@ def _narrow(select: Select, table: sa.Table, collection: Collection) -> Select:
         lens_versions: (lenses, own_lens),
         pairs: (lenses, own_lens),
         dismissals: (images, owned_by(collection)),
-        searches: (lenses, own_lens & HAS_MARKS),
+        searches: (lenses, own_lens & IS_WANTED),
+        tags: (None, tags.c.collection_id == collection.id),
     }[table]
     return (select if parent is None else select.join(parent)).where(condition)

@@ -1,0 +1,23 @@
+"""Who may do what with a search. Its id lets any key of the collection search on and add marks of its own.
+
+A tag makes the id known to all keys, and its marks decide for all of them. So a tag's search is open only to its
+curators: the key that started it, and those that may write.
+"""
+
+from likelens.app.errors import Forbidden
+from likelens.app.schemas.keys import Key
+from likelens.app.storage.database import Connection
+from likelens.app.storage.queries.searches import Search
+from likelens.app.storage.queries.tags import names_on_searches
+
+
+def check_access(connection: Connection, search: Search, caller: Key) -> bool:
+    """Raise `Forbidden` if a key may not read or mark a search. Tell whether it may also change other keys' marks."""
+    if caller.role == "admin":
+        return True
+    tags = names_on_searches(connection, [search.id]).get(search.id)
+    if tags and caller.role != "write" and caller.id != search.key_id:
+        raise Forbidden(
+            f"This search defines the tag {tags[0]!r}. Reading or changing it needs the role 'write'."
+        )
+    return bool(tags) and caller.role == "write"

@@ -1,0 +1,1 @@
+"""Tags: defining them, deciding on images, and choosing what to ask about."""
