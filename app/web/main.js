@@ -18,9 +18,11 @@ import { isOffered, Shell } from "./components/shell/shell.js";
 import { browseView } from "./views/browse.js";
 import { collectionsView, newCollectionButton } from "./views/collections.js";
 import { duplicatesView } from "./views/duplicates.js";
+import { exploreView } from "./views/explore.js";
 import { jobsView } from "./views/jobs.js";
 import { keysView } from "./views/keys.js";
 import { lensesView } from "./views/lenses.js";
+import { mapView } from "./views/map.js";
 import { searchView } from "./views/search.js";
 import { signInView } from "./views/signin.js";
 import { uploadView } from "./views/upload.js";
@@ -29,6 +31,8 @@ import { uploadView } from "./views/upload.js";
 const OF_A_COLLECTION = {
   browse: browseView,
   search: searchView,
+  explore: exploreView,
+  map: mapView,
   duplicates: duplicatesView,
   upload: uploadView,
   lenses: lensesView,

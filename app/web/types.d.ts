@@ -146,6 +146,39 @@ interface Job {
   created: number;
 }
 
+interface MapStatus {
+  state: "ready" | "working" | "failed";
+  progress: number;
+  error: string | null;
+  layout: string | null;
+  unplaced: number;
+}
+
+interface Group {
+  id: string;
+  name: string | null;
+  size: number;
+  x: number;
+  y: number;
+  typical: ImageInfo[];
+}
+
+interface Groups {
+  status: MapStatus;
+  total: number;
+  groups: Group[];
+}
+
+interface MapPoints {
+  status: MapStatus;
+  total: number;
+  ids: string[];
+  x: number[];
+  y: number[];
+  groups: string[];
+  values: unknown[];
+}
+
 interface ImportRoot {
   path: string;
   folders: string[];

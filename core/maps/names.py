@@ -1,5 +1,6 @@
 """Suggesting a name for each group: by a model that reads words, or else by a label that its images share."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
@@ -10,11 +11,13 @@ import numpy as np
 from likelens.core.arrays import Matrix
 
 _LONGEST_LABEL = 40
-_NO_LABELS = ("path", "taken", "creator")
+_NO_LABELS = ("path", "folder", "format", "camera", "taken", "creator")
 _SHARED = 0.6
-_OWN_BONUS = 0.02
+_LABEL_WEIGHT = 0.06
 """What a word's cosine gains if all of a group's images carry it as a label."""
 _RUNNERS_UP = 6
+_CLOSE = 0.65
+"""A second word stands at least this far above the usual word, as a share of the first's lead."""
 
 
 def vocabulary() -> list[str]:
@@ -66,21 +69,28 @@ def names_by_labels(shares: Sequence[Mapping[str, float]]) -> list[str | None]:
 def names_by_words(
     means: Matrix, shares: Sequence[Mapping[str, float]], words: Sequence[str], vectors: Matrix
 ) -> list[str]:
-    """Name each group by the word nearest to its mean embedding. Groups that share it get a second word."""
+    """Name each group by the word nearest to its mean embedding. Groups that share it get a second, if one fits."""
     scores = means @ vectors.T
     # Half of a word's mean score is taken off, or vague words that fit everything a little would win.
     scores -= 0.5 * scores.mean(axis=0) * (len(means) > 3)
-    scores += _OWN_BONUS * np.array([[own.get(word, 0) for word in words] for own in shares])
+    # Where a group's images have labels, one that few of them carry is too narrow a name.
+    is_own = ~np.isin(words, vocabulary())
+    carried = np.array([[own.get(word, 0) for word in words] for own in shares])
+    scores += _LABEL_WEIGHT * (carried - _SHARED * is_own * carried.sum(axis=1, keepdims=True).clip(max=1))
+    plain = [re.sub("^(a|an|the) ", "", word) for word in words]
     ranked = np.argsort(-scores, axis=1)[:, :_RUNNERS_UP]
     names = []
     for own, (best, *others) in zip(scores, ranked.tolist(), strict=True):
-        namesakes = scores[ranked[:, 0] == best]
-        first = words[best].casefold()
-        others = [
-            at for at in others if first not in words[at].casefold() and words[at].casefold() not in first
+        namesakes, first, usual = scores[ranked[:, 0] == best], plain[best].casefold(), np.median(own)
+        fitting = [
+            at
+            for at in others
+            if own[at] - usual >= _CLOSE * (own[best] - usual)
+            and first not in plain[at].casefold()
+            and plain[at].casefold() not in first
         ]
-        second = max(others, key=(own - namesakes.mean(axis=0)).__getitem__, default=None)
+        second = max(fitting, key=(own - namesakes.mean(axis=0)).__getitem__, default=None)
         names.append(
-            words[best] if len(namesakes) == 1 or second is None else f"{words[best]}, {words[second]}"
+            plain[best] if len(namesakes) == 1 or second is None else f"{plain[best]}, {plain[second]}"
         )
     return names

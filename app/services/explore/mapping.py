@@ -116,9 +116,9 @@ def _with_words(
             rows = images.image_rows(connection, keys.tolist()).values()
         counts.update(label for row in rows for label in sorted(labels_of(row.metadata)))
     general = vocabulary()
-    words = list(
-        dict.fromkeys([*general, *(word for word, count in counts.most_common(_OWN_WORDS) if count > 1)])
-    )
+    nearly_all = 0.9 * np.count_nonzero(atlas.is_landmark)
+    own = (word for word, count in counts.most_common(_OWN_WORDS) if 1 < count < nearly_all)
+    words = list(dict.fromkeys([*general, *own]))
     known = {}
     if earlier and earlier.word_vectors is not None:
         known = dict(zip(earlier.words, earlier.word_vectors, strict=True))

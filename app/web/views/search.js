@@ -98,6 +98,7 @@ export async function searchView({ collection, place, signal, searchBar, redraw 
         symbol: "copies",
         "aria-pressed": String(collapses),
       }),
+    button("Map", () => go({ ...place, view: "map", filter, collapse: null }), { symbol: "map" }),
     grid.selection.button,
     button("Export CSV", () => exportResults(ranking), { symbol: "download" }),
     button("Delete search", () => askToDeleteSearch(collection, marks.search.search_id), { symbol: "trash" }),

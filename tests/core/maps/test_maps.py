@@ -44,7 +44,7 @@ def test_labels_are_short_words_and_name_the_groups_that_they_set_apart():
 
 
 def test_groups_with_the_same_best_word_get_a_second():
-    means = np.array([[1, 0.5, 0, 0], [1, 0, 0.5, 0], [0, 0, 0, 1]])
-    names = names_by_words(means, [{}] * 3, ["dog", "snow", "beach", "car"], np.eye(4))
+    means = np.array([[1, 0.9, 0, 0], [1, 0, 0.9, 0], [0, 0, 0, 1]])
+    names = names_by_words(means, [{}] * 3, ["a dog", "snow", "a beach", "a car"], np.eye(4))
     assert names == ["dog, snow", "dog, beach", "car"]
     assert len(set(vocabulary())) == len(vocabulary()) > 200

@@ -107,6 +107,8 @@ export function showShortcuts() {
     ["Undo the last mark", "Z"],
     ["Search by this picture", "S"],
     ["Select this picture", "X"],
+    ["Zoom the map, or show all of it", "+ − 0"],
+    ["Draw a lasso on the map", "L"],
     ["Go to the search field", "/"],
     ["Show this list", "?"],
   ];

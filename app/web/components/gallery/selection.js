@@ -28,7 +28,7 @@ export class Selection {
       ...(may("write") ? [button("Delete", () => askToDelete(collection, [...this.ids]), { symbol: "trash" })] : []),
       button("Export", () => this.#export(), { symbol: "download" }),
     ];
-    const all = button("Select all", async () => this.#set(this.isOn, await grid.source.allIds()));
+    const all = button("Select all", () => this.selectAll());
     const done = button("Done", () => this.end(), { kind: "primary" });
     this.bar = h("section.selection", { "aria-label": "Selection" }, tally, all, needSome, done);
     this.button = button("Select", () => this.#set(!this.isOn, []), { symbol: "select" });
@@ -65,6 +65,13 @@ export class Selection {
     else if (!ids.delete(id)) ids.add(id);
     this.#anchor = id;
     this.#set(true, ids);
+  }
+
+  /** Select all that the grid's source has, unless the selection is ended meanwhile. */
+  async selectAll() {
+    this.#set(true, this.ids);
+    const all = await this.grid.source.allIds();
+    this.#set(this.isOn, all);
   }
 
   end() {

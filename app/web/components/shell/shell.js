@@ -48,7 +48,7 @@ export class Shell {
 
   /** @param {string} view */
   show(view) {
-    this.#view = view === "search" ? "browse" : view;
+    this.#view = view === "search" ? "browse" : view === "map" ? "explore" : view;
     this.#open(false);
     announce();
   }
@@ -104,6 +104,7 @@ export class Shell {
       collection && [
         h("label.picker", {}, h("span.caption", {}, "Collection"), picker),
         item("browse", "grid", "Browse"),
+        item("explore", "map", "Explore"),
         item("duplicates", "copies", "Duplicates"),
         item("upload", "upload", "Upload"),
         item("lenses", "lens", "Lenses"),

@@ -1,0 +1,55 @@
+"""Sorting in Browse, the groups, and the map."""
+
+import numpy as np
+from playwright.sync_api import expect
+
+from tests.support.browser import back, check_access, click, follow, go, press, reload, settle, shown
+
+
+def test_browse_sorts_and_keeps_its_order_over_a_reload(page, photos):
+    go(page, "/")
+    page.get_by_label("Sort by").select_option("newest")
+    expect(page.locator(".tile").first).to_have_attribute("data-id", "blue-2")
+    page.get_by_label("Sort by").select_option("random")
+    expect(page.get_by_role("button", name="Shuffle")).to_be_visible()
+    order = shown(page)
+    reload(page)
+    assert shown(page) == order and len(order) == 6
+
+
+def test_groups_open_and_a_lasso_on_the_map_selects(page, client):
+    kinds = np.arange(90) % 3
+    points = client.create_collection("points", "vectors", dimensions=20)
+    vectors = np.eye(20)[kinds] + 0.05 * np.random.default_rng(0).normal(size=(90, 20))
+    points.put_vectors(map(str, range(90)), vectors, ({"kind": ["<b>ant", "bee", "cat"][at]} for at in kinds))
+    go(page, "/")
+    follow(page, "Explore")
+    click(page.locator(".groups a", has_text="<b>ant").first)
+    assert {int(id) % 3 for id in shown(page)} == {0}
+    back(page)
+    click(page.get_by_role("link", name="Map"))
+    page.get_by_label("Colour by").select_option(label="Colour by kind")
+    expect(page.locator(".legend li")).to_have_count(3)
+    click(page.locator(".legend button", has_text="bee"))
+    expect(page.get_by_text("30 of 90 vectors")).to_be_visible()
+
+    press(page, "Lasso (L, or hold Shift)")
+    box = page.locator("canvas").bounding_box()
+    page.mouse.move(box["x"] + 8, box["y"] + 8)
+    page.mouse.down()
+    for across, down in ((1, 0), (1, 1), (0, 1)):
+        page.mouse.move(box["x"] + across * box["width"], box["y"] + down * box["height"])
+    page.mouse.up()
+    expect(page.get_by_text("30 selected")).to_be_visible()
+    check_access(page)
+    press(page, "Delete")
+    press(page.get_by_role("dialog"), "Delete")
+    assert {image.metadata["kind"] for image in points.images()} == {"<b>ant", "cat"}
+
+    back(page)
+    page.locator("canvas").focus()
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("60 selected")).to_be_visible()
+    settle(page)
+    reload(page)
+    expect(page.locator("aside .tile")).to_have_count(60)
