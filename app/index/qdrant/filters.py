@@ -66,6 +66,7 @@ def translate(conditions: Filter, indexed: Container[str]) -> tuple[models.Filte
     """Translate a filter for Qdrant, and tell whether it is exact. If not, it also passes some other images.
 
     A range whose key is not `indexed` only asks for that key, since Qdrant's strict mode refuses to scan.
+    `Substrings` must have resolved any `contains`.
     """
     clauses = [_clause(clause, indexed) for clause in conditions]
     must: list[Any] = [translated for translated, _ in clauses if translated is not None]
@@ -82,8 +83,6 @@ def _clause(clause: Clause, indexed: Container[str]) -> tuple[models.Condition |
             return None, False
         listed = models.HasIdCondition(has_id=clause.keys.tolist() or [0])  # no image has the key 0
         return models.Filter(must_not=[listed]) if clause.excluded else listed, True
-    if clause.operator == "contains":
-        return has_key("t" + _digest(clause.field)), False
     if (key := range_key(clause)) is not None and key not in indexed:
         return has_key(key), False
     return _translated(clause), key is None or _is_exact_bound(clause.operand)

@@ -21,6 +21,7 @@ from likelens.app.index.qdrant.calls import by_size, with_retries
 from likelens.app.index.qdrant.filters import PAYLOAD_INDEXES, payload_of
 from likelens.app.index.qdrant.range_indexes import RangeIndexes
 from likelens.app.index.qdrant.snapshot import QdrantSnapshot
+from likelens.app.index.qdrant.substrings import Substrings
 from likelens.app.index.searchable import IndexId
 from likelens.app.index.segment import Segment
 from likelens.app.index.transforms import sample_vectors
@@ -99,6 +100,7 @@ class QdrantIndex:
         self._collection = collection
         self._name = name
         self._range_indexes = RangeIndexes(qdrant.client, name)
+        self._substrings = Substrings(qdrant.database, collection)
         self.loaded = self._caught_up(verify=True)
 
     def snapshot(self, change: int) -> QdrantSnapshot:
@@ -130,7 +132,9 @@ class QdrantIndex:
             if verify and change and client.count(self._name, exact=True).count != size:
                 until, size = self._copy(self._recreate())
         seen = (client, qdrant.database, self._collection, self.search_space)
-        return QdrantSnapshot(*seen, self._name, self._projections, self._range_indexes, until, size)
+        return QdrantSnapshot(
+            *seen, self._name, self._projections, self._range_indexes, self._substrings, until, size
+        )
 
     @cached_property
     def _projections(self) -> Projections:

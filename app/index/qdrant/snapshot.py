@@ -15,6 +15,7 @@ from likelens.app.index.filters import Filter
 from likelens.app.index.qdrant.calls import by_size
 from likelens.app.index.qdrant.filters import translate
 from likelens.app.index.qdrant.range_indexes import RangeIndexes
+from likelens.app.index.qdrant.substrings import Substrings
 from likelens.app.index.searchable import Hit
 from likelens.app.index.segment import Record, passing_keys
 from likelens.app.index.snapshot import Part, Snapshot
@@ -43,6 +44,7 @@ class QdrantSnapshot:
     name: str
     projections: Projections
     range_indexes: RangeIndexes
+    substrings: Substrings
     change: int
     size: int
     is_fast = False
@@ -112,8 +114,9 @@ class QdrantSnapshot:
         return Snapshot(self.search_space.width, (Part(segment),))
 
     def _filter(self, conditions: Filter) -> tuple[models.Filter | None, bool]:
+        resolved = self.substrings.resolved(conditions)
         with self.client():
-            return translate(conditions, self.range_indexes.provide(conditions))
+            return translate(resolved, self.range_indexes.provide(conditions))
 
     def _passing(self, translated: models.Filter | None, rest: Filter, after: int) -> Iterator[int]:
         """Stream the keys that pass a filter in Qdrant, and then the `rest` here."""

@@ -18,8 +18,8 @@ from likelens.app.storage.queries.images import known_keys
 from likelens.app.storage.queries.keywords import find_keys
 from likelens.app.storage.queries.searches import Search, SearchOptions
 from likelens.app.tracing import Stage
+from likelens.core.keywords import fusion
 from likelens.core.keywords.excerpts import excerpts
-from likelens.core.keywords.fusion import WEIGHT, bonuses
 from likelens.core.keywords.matching import Level, match
 from likelens.core.learning.feedback.learner import Evidence, learn
 from likelens.core.learning.feedback.rankers import FlatRanker
@@ -75,13 +75,12 @@ def rank_with_keywords(
         visual = _from_dislikes(runtime, collection, search, marks)
         return KeywordRanking(Fused(visual.snapshot, levels, True), visual.scorer, visual.keys, keywords)
 
-    # The fewer of the relevant images match, the less the keywords say about what is wanted.
-    liked = [key for key, relevant in marks.items() if relevant]
-    missed = Fused(visual.snapshot, levels, False).bonus_of(liked).count(None)
-    weight = WEIGHT * (1 - missed / (len(liked) + 1))
+    weight = _weight(search, marks, levels)
     background = visual.snapshot.background
     spread = float(visual.scorer.score(background).std()) if len(background) else 0.0
-    added = zip(bonuses(levels, keywords, collection.size, spread, weight).tolist(), levels, strict=True)
+    added = zip(
+        fusion.bonuses(levels, keywords, collection.size, spread, weight).tolist(), levels, strict=True
+    )
     merged = [
         (bonus, np.sort(np.concatenate([level.keys for _, level in alike]), kind="stable"))
         for bonus, alike in groupby(added, itemgetter(0))
@@ -89,6 +88,19 @@ def rank_with_keywords(
     return KeywordRanking(
         Fused(visual.snapshot, merged, False), visual.scorer, visual.keys, keywords, parts=visual.parts
     )
+
+
+def _weight(search: Search, marks: Mapping[int, bool], levels: list[Level]) -> float:
+    """Choose how much the keywords count. That falls with each match marked irrelevant, and each other one relevant."""
+    has_other_text = search.direction and search.text != search.options["keywords"]
+    if search.like_keys or search.vector or has_other_text:
+        weight = fusion.BESIDE_PICTURES
+    else:
+        weight = fusion.BESIDE_MARKS if any(marks.values()) else fusion.AS_THE_QUERY
+    is_match, is_relevant = np.zeros(len(marks), bool), np.array(list(marks.values()), bool)
+    for level in levels if marks else ():
+        is_match |= np.isin(list(marks), level.keys)
+    return weight * float((1 + np.sum(is_match & is_relevant)) / (1 + np.sum(is_match | is_relevant)))
 
 
 def _match(runtime: Runtime, collection: Collection, keywords: str) -> list[Level]:

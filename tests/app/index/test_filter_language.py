@@ -129,6 +129,11 @@ def test_random_filters_agree_with_a_plain_evaluator(shortlisting):
     assert len(sizes) > 30
     assert check(service.runtime, repair=False).faults == []
 
+    given = {"c": {"contains": "ORÁK"}}
+    for name in ("Dvořák", "Smetana", "Horak"):
+        ok(service.http.patch(f"{C}/images/n7", json={"metadata": {"c": name}}))
+        assert listed(service, given) == ([] if name == "Smetana" else ["n7"])
+
     facets = {each["name"]: each for each in ok(service.http.get(f"{C}/facets"))["fields"]}
     for name in FIELDS:
         counts = Counter(text for image in images for text in set(map(json.dumps, values_at(image, name))))

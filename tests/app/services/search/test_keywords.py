@@ -50,6 +50,7 @@ EXPECTED = {
     "l'eau:* & !": ["1921"],
     "* \\ ' \"": [],
     "--": ["--"],
+    "a unicorn": [],
     "title": [],
 }
 
@@ -142,9 +143,11 @@ def test_beside_a_picture_what_identifies_comes_first_and_a_common_word_only_nud
         assert found(clusters, keywords, like=["0"])[0] == wanted
     assert found(clusters, "unicorn", like=["0"]) == ids(clusters.search(like=["0"]))
     assert found(clusters, "zebulon", like=["0"], filter={"kind": 0})[0] != "13"
-    page = clusters.search(like=["0"], keywords="plain", k=30, explain=True)
+    page = clusters.search(like=["0"], keywords="plain", k=20, explain=True)
     assert {each["metadata"]["kind"] for each in page["results"]} == {0}
-    assert sum("matched" in each for each in page["results"]) > 20
+    assert sum("matched" in each for each in page["results"]) > sum(
+        int(id) % 8 == 4 for id in ids(clusters.search(like=["0"]))
+    )
     for each in page["results"]:
         assert sum(part["part"] for part in each["explanation"]["groups"]) == pytest.approx(
             each["score"], abs=1e-4
