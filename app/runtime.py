@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from likelens.app.index.qdrant.follower import Qdrant
     from likelens.app.index.registry import Indexes
     from likelens.core.features.catalogue import Extractor
+    from likelens.core.keypoints.proofs import Prover
     from likelens.core.maps.atlas import Atlas
 
 
@@ -61,6 +62,8 @@ class Runtime:
         """The dates taken, of the collections that were last sorted by them."""
         self.keyword_matches: LruCache[list[Any]] = LruCache(8)
         """The matches of the latest keywords, which their further pages and feedback need again."""
+        self.provers: LruCache[Prover] = LruCache(8)
+        """What recent detail searches have verified, for their later pages and their feedback."""
         self.maps: LruCache[Atlas] = LruCache(4)
         self.tag_models: LruCache[Any] = LruCache(64)
         """What this process holds of each tag's model, by the tag's id."""

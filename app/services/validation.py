@@ -5,6 +5,7 @@ import numpy as np
 from likelens.app.storage.queries.regions import Details
 from likelens.core.details.codes import is_record
 from likelens.core.errors import BadInput
+from likelens.core.keypoints.codes import is_keypoints
 from likelens.core.layout import Layout
 from likelens.core.learning.lens.model import Lens
 from likelens.core.learning.space.search_space import FeatureTransform, SearchSpace, fit_transform
@@ -22,7 +23,11 @@ def is_valid_vector(stored: bytes | None, width: int) -> bool:
 
 def is_valid_details(stored: Details | None, layout: Layout) -> bool:
     """Tell whether a picture's details can be searched, given its collection's layout."""
-    return stored is not None and is_record(stored.vectors, layout.groups[0].size)
+    return (
+        stored is not None
+        and is_record(stored.vectors, layout.groups[0].size)
+        and is_keypoints(stored.keypoints)
+    )
 
 
 def is_valid_transform(stored: bytes, layout: Layout) -> bool:

@@ -5,20 +5,12 @@ from typing import Any
 import numpy as np
 from numba import njit
 
+from likelens.core.bits import ones
 from likelens.core.details.codes import PLANES
 from likelens.core.details.probe import BITS
 from likelens.core.features.windows import WINDOWS
 
 _WINDOWS = len(WINDOWS)
-
-
-@njit(inline="always")  # type: ignore[untyped-decorator]
-def _ones(word: Any) -> Any:
-    """Count a word's bits, in the form that compilers turn into one instruction."""
-    word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
-    word = (word & np.uint64(0x3333333333333333)) + ((word >> np.uint64(2)) & np.uint64(0x3333333333333333))
-    word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
-    return np.int64((word * np.uint64(0x0101010101010101)) >> np.uint64(56))
 
 
 @njit(nogil=True, cache=True, fastmath=True)  # type: ignore[untyped-decorator]
@@ -35,7 +27,7 @@ def scan(words: Any, floats: Any, mixings: Any, rows: Any, probe: Any, products:
         for at in range(PLANES * width):
             count = 0
             for bit in range(BITS):
-                count += _ones(signs[at] ^ repeated[bit, at]) << bit
+                count += ones(signs[at] ^ repeated[bit, at]) << bit
             differing[at] = count
         for plane in range(PLANES):
             count = 0

@@ -4,7 +4,7 @@ import logging
 import secrets
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -17,10 +17,12 @@ from likelens.app.storage.queries.regions import DetailRow
 from likelens.core.arrays import Indices
 from likelens.core.details.background import sample_hashes
 from likelens.core.details.codes import Records, parse
+from likelens.core.keypoints.inverted_file import InvertedFile
 
 log = logging.getLogger(__name__)
 
 _MANIFEST = "manifest.json"
+_BY_ROW, _INVERTED = ("keys", "changes", "hashes", "records"), ("starts", "entries", "rows")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,28 +33,41 @@ class Block:
     changes: Indices
     hashes: Indices
     records: Records
+    keypoints: InvertedFile
 
     @classmethod
     def of(cls, rows: Sequence[DetailRow], width: int) -> "Block":
         """Build a block from the database's rows, whose vectors have this length."""
         keys, changes = np.array([row[:2] for row in rows], np.int64).reshape(-1, 2).T.copy()
         records = parse(b"".join(row.vectors for row in rows), width)
-        return cls(keys, changes, sample_hashes(records), records)
+        return cls(
+            keys,
+            changes,
+            sample_hashes(records),
+            records,
+            InvertedFile.build([row.keypoints for row in rows]),
+        )
 
     def followed_by(self, other: "Block") -> "Block":
         """Join two blocks in memory."""
-        return Block(
-            *(np.concatenate(pair) for pair in zip(vars(self).values(), vars(other).values(), strict=True))
+        keys, changes, hashes, records = (
+            np.concatenate([vars(self)[name], vars(other)[name]]) for name in _BY_ROW
         )
+        return Block(keys, changes, hashes, records, InvertedFile.join([self.keypoints, other.keypoints]))
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """List the arrays to store."""
-        return vars(self)
+        return {name: vars(self)[name] for name in _BY_ROW} | {
+            name: vars(self.keypoints)[name] for name in _INVERTED
+        }
 
     @classmethod
     def from_arrays(cls, arrays: dict[str, NDArray[Any]]) -> "Block":
         """Read the result of `to_arrays`."""
-        return cls(*(arrays[each.name] for each in fields(cls)))
+        keys, changes, hashes, records = (arrays[name] for name in _BY_ROW)
+        return cls(
+            keys, changes, hashes, records, InvertedFile(len(keys), *(arrays[name] for name in _INVERTED))
+        )
 
 
 def stored_blocks(folder: Path) -> list[Path]:

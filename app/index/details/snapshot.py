@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from likelens.core.arrays import Indices, Mask, Vector
 from likelens.core.details.background import Background, sampled
 from likelens.core.details.codes import Records
 from likelens.core.details.probe import Probe
+from likelens.core.threads import on_all_cores
+
+if TYPE_CHECKING:
+    from likelens.core.keypoints.extraction import Query
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +75,12 @@ class DetailSnapshot:
         place_of = dict(zip(self.keys[places].tolist(), places.tolist(), strict=True))
         places = np.array([place_of[key] for key in keys.tolist() if key in place_of], np.int64)
         return self.keys[places], self.records(places)
+
+    def votes(self, query: "Query") -> Vector:
+        """Weigh the keypoints that the image at each place shares with a query."""
+        return np.concatenate(
+            list(on_all_cores(lambda part: part.block.keypoints.votes(query)[part.rows], self.parts))
+        )
 
     def screen(self, probe: Probe) -> Vector:
         """Score the best region of the image at each place."""

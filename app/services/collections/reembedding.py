@@ -114,7 +114,8 @@ def _extract(runtime: Runtime, target: Collection, image: ImageFile) -> _Outcome
     """Return an image's new vector and details, or the reason why it has none."""
     extractor = runtime.extractor(target)
     try:
-        return extract_with_details(extractor, decode_stored(runtime, image, extractor.side).pixels)
+        decoded = partial(decode_stored, runtime, image)
+        return extract_with_details(extractor, decoded(extractor.side), decoded)
     except (NotFound, BadInput) as error:
         return _by_path(runtime, image, str(error))
 

@@ -1,6 +1,6 @@
 """Which collections have details, and extracting a picture's."""
 
-from PIL import Image
+from collections.abc import Callable
 
 from likelens.app.errors import Conflict
 from likelens.app.storage.queries.collections import Collection
@@ -9,6 +9,8 @@ from likelens.core.arrays import Vector
 from likelens.core.details.codes import encode
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import FEATURE_SETS, Extractor
+from likelens.core.images.decode import Picture
+from likelens.core.keypoints.codes import KEYPOINT_SIDE
 
 _WITH_DETAILS = [each.name for each in FEATURE_SETS.values() if each.details != "never"]
 _CHOICES = f"{', '.join(_WITH_DETAILS[:-1])} or {_WITH_DETAILS[-1]}"
@@ -45,9 +47,18 @@ def require_details(collection: Collection) -> None:
         )
 
 
-def extract_with_details(extractor: Extractor, pixels: Image.Image) -> tuple[Vector, Details | None]:
-    """Extract a picture's vector, and its details if the extractor's collection has them."""
+def extract_with_details(
+    extractor: Extractor, picture: Picture, decoded: Callable[[int], Picture]
+) -> tuple[Vector, Details | None]:
+    """Extract a picture's vector, and its details if the extractor's collection has them.
+
+    `decoded` gives the picture at another size, for features whose own is too small for keypoints.
+    """
     if extractor.extract_with_regions is None:
-        return extractor.extract(pixels), None
-    vector, regions = extractor.extract_with_regions(pixels)
-    return vector, Details(encode(regions), b"")
+        return extractor.extract(picture.pixels), None
+    from likelens.core.keypoints.extraction import extract_keypoints  # it loads Numba
+
+    vector, regions = extractor.extract_with_regions(picture.pixels)
+    if extractor.side < KEYPOINT_SIDE and picture.pixels.width < picture.width:
+        picture = decoded(KEYPOINT_SIDE)
+    return vector, Details(encode(regions), extract_keypoints(picture.pixels))

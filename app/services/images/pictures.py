@@ -5,6 +5,7 @@ import io
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, BinaryIO
 
 from likelens.app.errors import NotFound
@@ -82,7 +83,7 @@ def read_picture(extractor: Extractor, source: BinaryIO) -> Extracted:
         "taken": picture.taken,
         "camera": picture.camera,
     }
-    vector, details = extract_with_details(extractor, picture.pixels)
+    vector, details = extract_with_details(extractor, picture, partial(decode, source))
     return Extracted(
         sha256=hash_of(source),
         vector=vector,

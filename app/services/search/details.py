@@ -60,4 +60,8 @@ def learn_details(
     with Stage("learn"):
         relevant, irrelevant = marked_parts(*found["relevant"]), marked_parts(*found["irrelevant"])
         ranker = learn_detail(details.background, summaries, relevant, irrelevant, phrase, weight)
-    return DetailMatches(images, details, ranker), keys
+    from likelens.app.services.search.keypoints import prover_of  # it loads Numba
+
+    prover = prover_of(runtime, collection, details, search, found["query"][0].tolist())
+    trust = prover.trust(wanted["relevant"], wanted["irrelevant"])
+    return DetailMatches(images, details, ranker, prover, trust), keys

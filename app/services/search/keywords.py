@@ -12,7 +12,7 @@ import numpy as np
 from likelens.app.index.fused import Fused
 from likelens.app.index.searchable import Hit, records_of
 from likelens.app.runtime import Runtime
-from likelens.app.services.search.ranking import NothingLiked, Ranking, check_method, learn_ranking
+from likelens.app.services.search.ranking import NothingLiked, Ranking, add_part, check_method, learn_ranking
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.images import known_keys
 from likelens.app.storage.queries.keywords import find_keys
@@ -39,10 +39,7 @@ class KeywordRanking(Ranking):
             explanations, self.snapshot.bonus_of([hit.key for hit in hits]), strict=True
         ):
             if bonus:
-                explanation["groups"].append({"group": "keywords", "measure": "match", "part": bonus})
-                explanation["examples"].append({"kind": "keywords", "id": None, "part": bonus})
-                for parts in (explanation["groups"], explanation["examples"]):
-                    parts.sort(key=lambda part: -abs(part["part"]))
+                add_part(explanation, "keywords", bonus)
         return explanations
 
     def matched(self, hits: Sequence[Hit]) -> list[dict[str, str] | None]:

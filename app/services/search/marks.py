@@ -44,7 +44,8 @@ def matched_boxes(
     with suppress(NothingLiked):
         current = in_current_space(runtime, collection, search)
         if parts := learn_ranking(runtime, collection, current, earlier, search.options).parts:
-            return parts.boxes(keys) | boxes
+            exact = {key: proof.box for key, proof in parts.prover.among(keys).items()}
+            return parts.boxes(keys) | exact | boxes
     return boxes
 
 

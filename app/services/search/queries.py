@@ -27,6 +27,7 @@ from likelens.core.details.ranking import summary_of
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import reads_text
 from likelens.core.images.decode import THUMBNAIL_SIDE, Crop, decode, thumbnail
+from likelens.core.keypoints.codes import QUERY_SIDE
 from likelens.core.layout import EMBEDDING, Group
 from likelens.core.measures.table import get_measure
 
@@ -165,9 +166,11 @@ def _extract(
 ) -> tuple[bytes, bytes]:
     extractor = runtime.extractor(collection)
     with Stage("extract"):
-        picture = decode(source, extractor.side, crop)
         if details and extractor.extract_with_regions:
-            return to_bytes(summary_of(extractor.extract_with_regions(picture.pixels)[1])), thumbnail(picture)
+            picture = decode(source, QUERY_SIDE, crop)  # its copy must do for keypoints
+            summary = summary_of(extractor.extract_with_regions(picture.pixels)[1])
+            return to_bytes(summary), thumbnail(picture, 2 * QUERY_SIDE)
+        picture = decode(source, extractor.side, crop)
         return to_bytes(extractor.extract(picture.pixels)), thumbnail(picture)
 
 

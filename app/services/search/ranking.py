@@ -57,7 +57,18 @@ class Ranking:
                 index = example.pop("index")
                 key = None if index is None else self.keys[example["kind"]][index]
                 example["id"] = None if key is None else ids[key]
+        for explanation, hit in zip(explanations, hits, strict=True):
+            if self.parts and hit.key in self.parts.verified:
+                add_part(explanation, "verified", self.parts.verified[hit.key][1])
         return explanations
+
+
+def add_part(explanation: dict[str, Any], name: str, part: float) -> None:
+    """Add to an explanation a bonus that no example or feature gave."""
+    explanation["groups"].append({"group": name, "measure": "match", "part": part})
+    explanation["examples"].append({"kind": name, "id": None, "part": part})
+    for parts in (explanation["groups"], explanation["examples"]):
+        parts.sort(key=lambda each: -abs(each["part"]))
 
 
 def check_method(search: Search, options: SearchOptions) -> bool:

@@ -257,5 +257,5 @@ def _results(runtime: Runtime, ranking: Ranking, hits: list[Hit], with_source: b
     if ranking.parts:
         boxes = ranking.parts.boxes(hit.key for hit in hits)
         for result, hit in zip(results, hits, strict=True):
-            result.box, result.verified = Region(**vars(boxes[hit.key])), False
+            result.box, result.verified = Region(**vars(boxes[hit.key])), hit.key in ranking.parts.verified
     return results

@@ -26,18 +26,21 @@ class Model:
     layout: Layout
     midpoint: float
     """The cosine between a text and a picture that scores 0.5."""
+    side: int
+    """The size in pixels to pass to `decode`."""
 
     @property
     def name(self) -> str:
         return self.weights.model
 
 
-def _model(weights: HubFile, tokenizer: str, sha256: str, midpoint: float) -> Model:
+def _model(weights: HubFile, tokenizer: str, sha256: str, midpoint: float, side: int) -> Model:
     return Model(
         weights,
         replace(weights, file=tokenizer, sha256=sha256),
         Layout(f"{weights.model}/1", _GROUPS),
         midpoint,
+        side,
     )
 
 
@@ -52,6 +55,7 @@ SIGLIP = _model(
     "tokenizer.json",
     "c6e405cb7c670d56636a9402c81023a55bc6c3c53d89cf02b92f5c5005bfe920",
     midpoint=0.047,
+    side=classic.SIDE,
 )
 SIGLIP2 = _model(
     HubFile(
@@ -64,6 +68,7 @@ SIGLIP2 = _model(
     "tokenizer.model",
     "61a7b147390c64585d6c3543dd6fc636906c9af3865a5548f27f31aee1d4c8e2",
     midpoint=0.08,
+    side=420,  # enough for keypoints too, so that a picture is decoded once
 )
 
 
@@ -84,4 +89,4 @@ def open_extractor(model: Model, options: ModelOptions) -> Extractor:
         groups = {EMBEDDING: pooled[0], **classic.describe(pixels)}
         return classic.assemble(model.layout, groups), Regions(pooled)
 
-    return Extractor.with_regions(model.layout, classic.SIDE, extract)
+    return Extractor.with_regions(model.layout, model.side, extract)

@@ -19,6 +19,7 @@ const EXAMPLES = {
   irrelevant: "Marked irrelevant",
   direction: "Your words",
   keywords: "Your keywords",
+  verified: "The very same thing",
   background: "Typical images",
 };
 

@@ -1,0 +1,1 @@
+"""Local features: finding the very same thing inside another picture, and where it is."""
