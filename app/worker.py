@@ -20,7 +20,8 @@ from likelens.app.services.explore.mapping import update_map
 from likelens.app.services.garbage import collect_garbage
 from likelens.app.services.images.descriptions import describe_uploads
 from likelens.app.services.imports.import_jobs import run_import
-from likelens.app.services.imports.importing import ImportOptions, ImportSummary, Report, import_folder
+from likelens.app.services.imports.importing import ImportOptions, Report, import_folder
+from likelens.app.services.imports.summary import ImportSummary
 from likelens.app.services.jobs import MAX_ATTEMPTS, Lease, LeaseLost, claim
 from likelens.app.services.lenses.retraining import retrain
 from likelens.app.services.maintenance.pruning import prune_changes, prune_jobs

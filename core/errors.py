@@ -13,6 +13,10 @@ class UnreadableImage(BadInput):
     """The bytes are not a whole picture in a format that likelens reads."""
 
 
+class NotAPicture(UnreadableImage):
+    """The bytes do not start like any format that likelens reads."""
+
+
 class MissingDecoder(UnreadableImage):
     """The picture's format needs an extra that is not installed."""
 

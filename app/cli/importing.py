@@ -63,6 +63,7 @@ def import_(
     from likelens.app.client.inputs import ImportOptions
     from likelens.app.services.imports.import_jobs import place_of
     from likelens.app.storage.files.roots import root_of
+    from likelens.core.images.readers.table import NEEDS_HEIC
     from likelens.core.tabular.paths import shown_path
 
     with open_client() as client, redirect_stdout(sys.stderr):  # Ray prints its warnings on standard output
@@ -75,7 +76,8 @@ def import_(
             raise
     if as_json:
         return print_json(summary)
-    _print_some([f"Skipped {file['path']}: {file['reason']}" for file in summary["skipped"]])
+    skipped = (file for file in summary["skipped"] if file["reason"] != NEEDS_HEIC)  # which a notice sums up
+    _print_some([f"Skipped {file['path']}: {file['reason']}" for file in skipped])
     _print_some([f"Not read: {file['path']}: {file['reason']}" for file in summary["unread_sidecars"]])
     if labelled := summary["labels"]:
         _print_some(labelled["notes"])
@@ -85,6 +87,8 @@ def import_(
     print(summary_line(summary))
     if labelled:
         print(f"Labels: {labelled['matched']:,} rows matched, {len(labelled['unmatched']):,} did not.")
+    for notice in summary["notices"]:
+        print(f"\nNOTE: {notice}")
     return None
 
 
@@ -106,10 +110,14 @@ def summary_line(summary: Mapping[str, Any]) -> str:
         "skipped": len(summary["skipped"]),
         "other files ignored": summary["ignored"],
     }
-    line = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name == "added") + "."
+    line = ", ".join(f"{count:,} {name}" for name, count in counts.items() if count or name == "added")
+    kinds = summary["ignored_kinds"]
+    if kinds.keys() - {"other"}:
+        line += f" ({', '.join(f'{kind}: {count:,}' for kind, count in kinds.items())}; --json lists them)"
+    line += "."
     if summary["missing"]:
         line += (
-            f" {summary['missing']:,} files are missing. Their images are kept, in case a drive is disconnected; "
+            f" The files of {summary['missing']:,} images are missing. They are kept, in case a drive is disconnected; "
             "`likelens import --prune` deletes them, with their marks."
         )
     return line

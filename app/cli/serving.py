@@ -15,7 +15,7 @@ from likelens.app.server.listening import listen
 
 if TYPE_CHECKING:
     from likelens.app.runtime import Runtime
-    from likelens.app.services.imports.importing import ImportSummary
+    from likelens.app.services.imports.summary import ImportSummary
 
 
 def serve(
@@ -105,6 +105,7 @@ class _SummaryPrinter:
 
     def __init__(self) -> None:
         self._problems: tuple[int, int] | None = None
+        self._has_noticed = False
 
     def __call__(self, summary: "ImportSummary") -> None:
         problems = (len(summary.skipped) + len(summary.unread_sidecars), summary.missing)
@@ -112,7 +113,9 @@ class _SummaryPrinter:
         if any(changes) or problems != self._problems:
             hint = " `likelens import` lists the skipped files." if summary.skipped else ""
             say(summary_line(vars(summary)) + hint)
-        self._problems = problems
+        if summary.notices and not self._has_noticed:
+            say("\n".join(f"\nNOTE: {notice}\n" for notice in summary.notices))
+        self._problems, self._has_noticed = problems, self._has_noticed or bool(summary.notices)
 
 
 def _print_greeting(runtime: "Runtime", host: str, port: int) -> None:

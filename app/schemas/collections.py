@@ -59,6 +59,9 @@ class CollectionInfo(BaseModel):
     reads_text: Annotated[bool, doc("Whether it can be searched by `text`.", False)]
     details: Annotated[bool, doc("Whether it can be searched with `match: detail`.", False)] = False
     can_have_details: Annotated[bool, doc("Whether its features allow that.", False)] = False
+    notices: Annotated[
+        list[str], doc("What its owner should act on, such as HEIC files that need an extra.", [])
+    ] = []
     created: Created
 
 

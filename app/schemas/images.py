@@ -13,6 +13,7 @@ from likelens.core.errors import LikelensError
 
 _METADATA = {"product": "boot", "price": 90}
 _FILE = {"width": 4032, "height": 3024, "file_size": 2481152}
+_PAGES = "Of a PDF or a TIFF with pages, the ids of all: `id` for the first, and then `id~p2` and so on."
 
 ImageId = Annotated[str, doc("The image's id.", "boot-side")]
 Metadata = Annotated[dict[str, Any], doc("The image's own fields. An imported file has `path`.", _METADATA)]
@@ -134,6 +135,7 @@ class Stored(BaseModel):
     metadata: Metadata
     file: Annotated[dict[str, Any], doc("The file's size and EXIF fields.", _FILE)]
     replaced: Annotated[bool, doc("Whether it replaced an image with the same id.", False)]
+    pages: Annotated[list[str], doc(_PAGES, [])] = []
 
 
 class FileItem(Input):
@@ -150,13 +152,16 @@ class FileResult(BaseModel):
     status: Annotated[int, doc("The status that the file would have got alone.", 201)]
     id: Annotated[str | None, doc("The image's id. Null if it was refused and had none.", "boot-side")]
     error: Annotated[str | None, doc("Why it was refused, or null.", "The file is not a picture.")] = None
+    pages: Annotated[list[str], doc(_PAGES, [])] = []
 
     @classmethod
     def of(cls, filename: str | None, item: FileItem, outcome: Stored | LikelensError) -> Self:
         """Describe what became of a file."""
         if isinstance(outcome, LikelensError):
             return cls(filename=filename, status=status_of(outcome), id=item.id, error=str(outcome))
-        return cls(filename=filename, status=200 if outcome.replaced else 201, id=outcome.id)
+        return cls(
+            filename=filename, status=200 if outcome.replaced else 201, id=outcome.id, pages=outcome.pages
+        )
 
 
 class BatchResult(BaseModel):

@@ -62,6 +62,7 @@ collections = Table(
     Column("transform_id", BigInteger),
     _required("created", Double),
     Column("region_space", Text),  # that of its images' details; null if it has none
+    Column("unread_heic", Json),  # by a folder's id, the files skipped for want of the extra
     sqlite_autoincrement=True,
 )
 
@@ -112,6 +113,17 @@ skipped_files = Table(  # files that an import need not open again until they ch
     _required("modified_ns", BigInteger),
     Column("reason", Text),  # null when there is nothing to report, as with a text file
     Column("sha256", Text),  # of a file whose image was deleted
+    Column("outdated", Boolean),  # true if an earlier release skipped it, which read fewer formats; else null
+)
+
+skipped_pages = Table(  # pages without an image, of imported files whose other pages have one
+    "skipped_pages",
+    schema,
+    _owner("collection_id", "collections.id"),
+    _required("sha256", Text),
+    _required("page", Integer),
+    Column("reason", Text),  # null for one that was deleted
+    Index("ix_skipped_pages_sha256", "collection_id", "sha256"),
 )
 
 UNDESCRIBED_UPLOAD = sa.text("description IS NULL AND sha256 IS NOT NULL AND path IS NULL")
@@ -131,6 +143,10 @@ images = Table(
     Column("sha256", Text),
     Column("media_type", Text),
     Column("fingerprint", LargeBinary),
+    Column("page", Integer),  # from 1; null for a single picture. A file's pages share its hash and its place
+    Column(
+        "outdated", Boolean
+    ),  # true if an earlier release read it, and may have done so otherwise; else null
     Column("folder_id", sa.ForeignKey("folders.id")),  # this and the rest: for a file that is read in place
     Column("path", LargeBinary),
     Column("file_size", BigInteger),
@@ -147,6 +163,7 @@ images = Table(
         sqlite_where=UNDESCRIBED_UPLOAD,
         postgresql_where=UNDESCRIBED_UPLOAD,
     ),
+    _index_where_set("images", "outdated"),
     sqlite_autoincrement=True,  # a key is never used again, so a stale one cannot name another image
 )
 

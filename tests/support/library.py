@@ -8,6 +8,8 @@ from likelens.app.services.imports.importing import ImportOptions, import_folder
 from tests.support.pictures import jpeg
 from tests.support.service import C, ok
 
+_DETAILS = ("folder", "ignored_kinds", "ignored_files")
+
 
 def sql(service, statement, **values):
     """Behind the service's back."""
@@ -32,7 +34,7 @@ def imported(service, folder, **options):
     if not service.runtime.has_collection("c"):
         service.create()
     summary = import_folder(service.runtime, "c", folder, ImportOptions(**options))
-    counts = {name: value for name, value in vars(summary).items() if value and name != "folder"}
+    counts = {name: value for name, value in vars(summary).items() if value and name not in _DETAILS}
     return counts, {image["metadata"].get("path"): image["id"] for image in listed(service)}
 
 

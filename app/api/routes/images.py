@@ -39,6 +39,7 @@ from likelens.app.schemas.inputs import Label
 from likelens.app.services.images import duplicates, pictures, settling
 from likelens.app.services.images import management as images
 from likelens.app.services.images.facets import count_facets
+from likelens.app.storage.queries.images import ImageFile
 
 reading = router("search", "images", only_reads=True)
 writing = router("write", "images", body_bytes=limits.BATCH_BODY_BYTES)
@@ -80,7 +81,7 @@ def get_facets(request: Request, name: CollectionName, query: Annotated[FacetQue
 def get_thumbnail(request: Request, name: CollectionName, id: PathId) -> Response:
     """Download an image's thumbnail, as JPEG."""
     image = images.locate(runtime_of(request), name, id)
-    headers = _cache_headers(image.sha256)
+    headers = _cache_headers(image)
     if request.headers.get("if-none-match") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
     return Response(
@@ -92,7 +93,7 @@ def get_thumbnail(request: Request, name: CollectionName, id: PathId) -> Respons
 def get_preview(request: Request, name: CollectionName, id: PathId) -> Response:
     """Download a screen-sized JPEG of an image, up to 2,560 by 1,440 pixels either way, with no metadata."""
     image = images.locate(runtime_of(request), name, id)
-    headers = _cache_headers(image.sha256)
+    headers = _cache_headers(image)
     if request.headers.get("if-none-match") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
     return Response(pictures.preview_of(runtime_of(request), image), media_type="image/jpeg", headers=headers)
@@ -104,7 +105,7 @@ def get_original(request: Request, name: CollectionName, id: PathId) -> Response
     if not key_of(request).originals:
         raise Forbidden("This key was not granted `originals`. It gets the image's /preview and /thumbnail.")
     image = images.locate(runtime_of(request), name, id)
-    headers = _cache_headers(image.sha256)
+    headers = _cache_headers(image)
     if request.headers.get("if-none-match") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
     file = pictures.open_original(runtime_of(request), image)
@@ -199,9 +200,10 @@ def undo_dismissal(
     duplicates.undo_dismissal(runtime_of(request), name, dismissal_id)
 
 
-def _cache_headers(sha256: str | None) -> dict[str, str]:
+def _cache_headers(image: ImageFile) -> dict[str, str]:
     """Make a browser revalidate each time, since an id can get other bytes and an API key can be revoked."""
-    return {"ETag": f'"{sha256}"', "Cache-Control": "private, no-cache"}
+    version = "" if image.outdated else ".2"  # the same bytes may give other pixels once they are read again
+    return {"ETag": f'"{image.thumbnail_name}{version}"', "Cache-Control": "private, no-cache"}
 
 
 def _read_chunks(file: BinaryIO) -> Iterator[bytes]:

@@ -35,7 +35,10 @@ def upload_image(
         str | None, Form(description="A JSON object of fields.", examples=['{"product": "boot"}'])
     ] = None,
 ) -> Stored:
-    """Upload a picture. An image with the same id is replaced, and keeps its marks."""
+    """Upload a picture. An image with the same id is replaced, and keeps its marks.
+
+    Each page of a PDF or a multi-page TIFF becomes an image, with `metadata.page`: all or none.
+    """
     upload = Upload(file.file, id, json_field(metadata, "metadata"))
     [stored] = upload_pictures(runtime_of(request), name, [upload])
     if isinstance(stored, BadInput):

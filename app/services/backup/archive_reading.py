@@ -14,7 +14,7 @@ from likelens.app.services.backup import archive_records as types
 from likelens.app.services.backup.archive_checks import ArchiveChecker, require
 from likelens.app.services.backup.archive_file import Damaged, members, verify
 from likelens.app.services.images.pictures import hash_of
-from likelens.app.storage.files.blobs import Kind
+from likelens.app.storage.files.blobs import Kind, thumbnail_name
 from likelens.core.errors import BadInput
 from likelens.core.learning.space.transform import is_outdated
 
@@ -125,7 +125,8 @@ def files_of(records: Iterable[types.Record]) -> dict[str, tuple[Kind, str]]:
     files: dict[str, tuple[Kind, str]] = {}
     for image in records:
         if isinstance(image, types.ImageRecord) and image.sha256 and not image.soft_deleted:
-            files[f"thumbnails/{image.sha256}"] = "thumbnails", image.sha256
+            name = thumbnail_name(image.sha256, image.page)
+            files[f"thumbnails/{name}"] = "thumbnails", name
             if image.path is None:
                 files[f"originals/{image.sha256}"] = "originals", image.sha256
     return files

@@ -92,6 +92,7 @@ def _usable_labels(labels: dict[str, Any]) -> dict[str, Any]:
 Count = Annotated[int, Field(ge=0, lt=2**48)]
 Version = Annotated[int, Field(ge=0, lt=2**30)]
 Int64 = Annotated[int, Field(ge=-(2**63), lt=2**63)]
+PageNumber = Annotated[int, Field(ge=1, lt=2**31)]
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 Text = Annotated[str, StringConstraints(pattern=r"^[^\x00]*$")]
 Object = Annotated[dict[str, Any], AfterValidator(_storable)]
@@ -159,6 +160,13 @@ class SkippedFileRecord(Record):
     modified_ns: Int64
     reason: Text | None
     sha256: Sha256 | None = None
+    outdated: Literal[True] | None = Field(default_factory=lambda known: not known.get("sha256") or None)
+
+
+class SkippedPageRecord(Record):
+    sha256: Sha256
+    page: PageNumber
+    reason: Text | None
 
 
 class ImageRecord(Record):
@@ -167,8 +175,14 @@ class ImageRecord(Record):
     metadata: Fields
     file_info: Fields | None = Field(alias="facts")
     sha256: Sha256 | None
-    media_type: Annotated[str, StringConstraints(pattern=r"^image/[a-z]{1,16}$")] | None
+    media_type: (
+        Annotated[str, StringConstraints(pattern=r"^(image/[a-z0-9.-]{1,32}|application/pdf)$")] | None
+    )
     fingerprint: Annotated[bytes, Field(min_length=FINGERPRINT_BYTES, max_length=FINGERPRINT_BYTES)] | None
+    page: PageNumber | None = None
+    outdated: Literal[True] | None = Field(
+        default_factory=lambda known: known.get("media_type") in ("image/png", "image/tiff") or None
+    )
     folder_id: Count | None
     path: InnerPath | None
     file_size: Count | None
@@ -273,6 +287,7 @@ RECORD_TYPES: dict[str, type[Record]] = {
     "transforms": TransformRecord,
     "folders": FolderRecord,
     "skipped_files": SkippedFileRecord,
+    "skipped_pages": SkippedPageRecord,
     "images": ImageRecord,
     "regions": RegionsRecord,
     "lenses": LensRecord,

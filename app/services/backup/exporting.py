@@ -25,7 +25,7 @@ from likelens.app.services.garbage import claim_free_files, pause_garbage_collec
 from likelens.app.services.images.pictures import hash_of
 from likelens.app.services.imports.importing import Report
 from likelens.app.storage.database import Connection
-from likelens.app.storage.files.blobs import Kind, sync_folder
+from likelens.app.storage.files.blobs import Kind, sync_folder, thumbnail_name
 from likelens.app.storage.queries.admin.export import TableRow, key_range, table_rows
 from likelens.app.storage.queries.collections import HIDDEN, Collection, find_collection, names_starting
 from likelens.core.errors import BadInput, Unavailable
@@ -157,7 +157,8 @@ class _Export:
         total = sum(self._exported.collections.values())
         for row in (row for row in rows if not row["soft_deleted"]):
             if row["sha256"]:
-                self._write_file("thumbnails", row["sha256"])  # a missing one is made again on demand
+                # A missing thumbnail is made again on demand.
+                self._write_file("thumbnails", thumbnail_name(row["sha256"], row["page"]))
                 if row["path"] is not None:
                     self._exported.in_place += 1
                 elif not self._write_file("originals", row["sha256"]):

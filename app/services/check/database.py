@@ -98,7 +98,7 @@ def _extract_again(runtime: Runtime, collection: Collection, key: int) -> None:
     if image is None:
         return
     with open_original(runtime, image) as source:
-        picture = read_picture(runtime.extractor(collection), source)
+        picture = read_picture(runtime.extractor(collection), source, image.page)
     with runtime.database.write() as connection:
         if (now := image_files(connection, [key]).get(key)) and now.sha256 == image.sha256:
             put_vectors(connection, collection.layout, [key], picture.vector[None])

@@ -28,7 +28,7 @@ from likelens.core.tabular.paths import shown_path
 from likelens.core.threads import on_all_cores
 
 _ORPHANS = "orphans"
-_SHA256 = re.compile(r"[0-9a-f]{64}")
+_STORED_NAME = re.compile(r"[0-9a-f]{64}(-[0-9]+)?")
 
 
 @dataclass
@@ -118,7 +118,7 @@ def _original_fault(runtime: Runtime, image: ImageFile, quick: bool) -> str | No
 
 def _has_thumbnail(runtime: Runtime, image: ImageFile, quick: bool) -> bool:
     try:
-        with runtime.blobs.open("thumbnails", image.sha256) as stored:
+        with runtime.blobs.open("thumbnails", image.thumbnail_name) as stored:
             if not quick:
                 decode(stored, 8)
     except (OSError, BadInput):
@@ -127,7 +127,7 @@ def _has_thumbnail(runtime: Runtime, image: ImageFile, quick: bool) -> bool:
 
 
 def _rebuild_thumbnail(runtime: Runtime, image: ImageFile) -> None:
-    runtime.blobs.remove("thumbnails", image.sha256)
+    runtime.blobs.remove("thumbnails", image.thumbnail_name)
     thumbnail_of(runtime, image)
 
 
@@ -144,7 +144,7 @@ def orphan_findings(runtime: Runtime) -> Iterator[Finding]:
     with runtime.database.read() as connection:
         candidates = candidate_hashes(connection)
     for kind in get_args(Kind):
-        stored = (h for h in runtime.blobs.hashes(kind) if _SHA256.fullmatch(h) and h not in candidates)
+        stored = (h for h in runtime.blobs.hashes(kind) if _STORED_NAME.fullmatch(h) and h not in candidates)
         orphans: list[str] = []
         while batch := set(islice(stored, 2_000)):
             with runtime.database.read() as connection:

@@ -13,6 +13,7 @@ from likelens.app.storage.queries.collections import (
 )
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import layout_of, reads_text
+from likelens.core.images.readers.table import reads_heic
 from likelens.core.layout import own_vectors
 
 
@@ -30,8 +31,20 @@ def describe(collection: Collection) -> CollectionInfo:
         reads_text=reads_text(collection.features),
         details=collection.region_space is not None,
         can_have_details=can_have_details(collection.features),
+        notices=heic_notice(sum((collection.unread_heic or {}).values())),
         created=collection.created,
     )
+
+
+def heic_notice(unread: int) -> list[str]:
+    """Say how to have so many HEIC files read, unless there are none or the extra has come since."""
+    if not unread or reads_heic():
+        return []
+    return [
+        f"{unread:,} HEIC {'picture was' if unread == 1 else 'pictures were'} not imported. iPhones save this "
+        "format, whose decoder is an extra because of its licence. Get it with `make run EXTRAS=heic`, "
+        "`pip install 'likelens[heic]'` or the image's `--build-arg EXTRAS=postgres,heic`, and import again."
+    ]
 
 
 def list_collections(runtime: Runtime) -> list[Collection]:

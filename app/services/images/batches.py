@@ -56,6 +56,7 @@ def _identify(
     hashes = {at: hash_of(upload.source) for at, upload in enumerate(uploads) if upload.id is None}
     with runtime.database.read() as connection:
         rows = images_with_hashes(connection, collection, hashes.values())
+    rows.sort(key=lambda row: -(row.file_info or {}).get("page", 0))  # so that a file goes by its first page
     stored = {_content_id(row.sha256, row.metadata.get("path")): row.id for row in rows}
     fresh = {at: _content_id(sha256, uploads[at].metadata.get("path")) for at, sha256 in hashes.items()}
     return {at: stored.get(id, id) for at, id in fresh.items()}, {row.id for row in rows}

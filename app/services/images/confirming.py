@@ -19,7 +19,7 @@ from likelens.core.images.decode import THUMBNAIL_SIDE, decode
 from likelens.core.threads import on_all_cores
 
 _VERDICTS: LruCache[list[bool]] = LruCache(100_000)
-"""By the pair's hashes. An entry is filled outside the cache's lock, so that pairs are compared in parallel."""
+"""By the pair's names. An entry is filled outside the cache's lock, so that pairs are compared in parallel."""
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ class StoredPictures:
         def is_copy(pair: tuple[int, int]) -> bool:
             if not all(key in files and key in rows for key in pair):  # deleted meanwhile
                 return False
-            one, other = sorted(pair, key=lambda key: files[key].sha256)
-            if files[one].sha256 == files[other].sha256:
+            one, other = sorted(pair, key=lambda key: files[key].thumbnail_name)
+            if files[one].thumbnail_name == files[other].thumbnail_name:
                 return True
-            if not (verdict := _VERDICTS.get((files[one].sha256, files[other].sha256), list)):
+            if not (verdict := _VERDICTS.get((files[one].thumbnail_name, files[other].thumbnail_name), list)):
                 try:
                     verdict.append(self._compare([files[one], files[other]], [rows[one], rows[other]]))
                 except (NotFound, BadInput):
@@ -73,7 +73,7 @@ class StoredPictures:
 
     def _original(self, file: ImageFile, side: int) -> Image.Image:
         with open_original(self.runtime, file) as source:
-            return decode(source, side).pixels
+            return decode(source, side, page=file.page).pixels
 
 
 def area_of(row: ImageRow) -> int:

@@ -120,7 +120,8 @@ def _nearest_to_the_rest(part: list[int], points: Mapping[int, Vector]) -> int:
 
 
 def _describe(rows: list[ImageRow], sources: Mapping[int, str | None]) -> DuplicateGroup:
-    return DuplicateGroup(exact=len({row.sha256 for row in rows}) == 1, images=_infos(rows, sources))
+    contents = {(row.sha256, (row.file_info or {}).get("page")) for row in rows}
+    return DuplicateGroup(exact=len(contents) == 1, images=_infos(rows, sources))
 
 
 def _infos(rows: list[ImageRow], sources: Mapping[int, str | None]) -> list[ImageInfo]:

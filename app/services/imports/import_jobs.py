@@ -20,7 +20,7 @@ from likelens.core.tabular.paths import shown_path
 
 _MAX_OFFERED = 200
 _MAX_LISTED = 1_000
-"""How many skipped files, and how many unmatched labels, a job's result lists."""
+"""How many skipped files, how many ignored ones, and how many unmatched labels, a job's result lists."""
 
 
 class _ImportJob(ImportRequest):
@@ -90,6 +90,8 @@ def run_import(lease: Lease) -> None:
     table = _read_labels(labels)
     summary = _import(runtime, lease.collection, folder, table, options, lambda n, of: lease.report(n / of))
     del summary["skipped"][_MAX_LISTED:], summary["unread_sidecars"][_MAX_LISTED:]
+    summary["ignored_files"].sort(key=lambda entry: entry["kind"] == "other")
+    del summary["ignored_files"][_MAX_LISTED:]
     if summary["labels"]:
         del summary["labels"]["unmatched"][_MAX_LISTED:]
     lease.finish(summary | {"folder": job.folder})  # as it was asked for, not the server's own path

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
+from itertools import chain, groupby
 from pathlib import Path
-from typing import TypedDict
 
 from likelens.app.errors import Conflict, Forbidden, NotFound
 from likelens.app.runtime import Runtime
@@ -17,7 +17,9 @@ from likelens.app.services.imports.describing import describe_files, take_sideca
 from likelens.app.services.imports.moves import find_move_candidates, retire_images
 from likelens.app.services.imports.plan import Plan, make_plan
 from likelens.app.services.imports.reading import Source, read_files
+from likelens.app.services.imports.rereading import review_skipped, to_read_again
 from likelens.app.services.imports.scan import Listing, is_within_any, scan_bucket, scan_folder
+from likelens.app.services.imports.summary import ImportSummary, SkipReport, report_unread
 from likelens.app.storage.database import chunks
 from likelens.app.storage.files.roots import Place, bucket_at, is_bucket, root_of
 from likelens.app.storage.locks import Busy
@@ -49,33 +51,6 @@ class ImportOptions:
     """The folders outside of which nothing may be read, not even through a link."""
     ray: str | None = None
     """The address of a Ray cluster to read the files on."""
-
-
-class SkipReport(TypedDict):
-    """A file that was not imported, and why."""
-
-    path: str
-    reason: str
-
-
-@dataclass
-class ImportSummary:
-    """What an import has done, in numbers of files."""
-
-    folder: str = ""
-    """The folder that was scanned: the given one, or a known one that it lies in."""
-    added: int = 0
-    updated: int = 0
-    moved: int = 0
-    unchanged: int = 0
-    removed: int = 0
-    missing: int = 0
-    described: int = 0
-    """Files that were not read again, but have other captions, keywords and the like: mostly from a sidecar."""
-    ignored: int = 0
-    """Files that are no pictures and are not named like ones, and those whose image was deleted."""
-    skipped: list[SkipReport] = field(default_factory=list)
-    unread_sidecars: list[SkipReport] = field(default_factory=list)
 
 
 def require_folder(folder: Place) -> None:
@@ -130,6 +105,7 @@ def _import(
     with runtime.database.snapshot() as connection:
         known = queries.imported_images(connection, folder)
         skipped = queries.skipped_in(connection, folder)
+    skipped = review_skipped(runtime, source, listing, skipped)
     plan = make_plan(
         listing,
         known,
@@ -143,28 +119,33 @@ def _import(
     _apply_moves(runtime, collection, folder, listing, plan, skipped)
     _remove_gone(runtime, collection, plan)
     own_keys = {image.key for image in known} if plan.matched or plan.to_read else set()
-    moved = sum(path != image.path or image.key not in own_keys for path, image in plan.matched.items())
+    matched = {path: plan.files.images_of([image]) for path, image in plan.matched.items()}
+    moved = sum(path != i.path or i.key not in own_keys for path, each in matched.items() for i in each)
     summary.moved += moved
     summary.removed += len(plan.gone)
-    summary.unchanged, summary.missing = plan.unchanged + len(plan.matched) - moved, len(plan.missing)
-    if plan.to_read:
+    summary.unchanged = plan.unchanged + sum(map(len, matched.values())) - moved
+    summary.missing = len(plan.missing)
+    again, uploads = to_read_again(runtime, collection, source, listing, plan, options.retry, report)
+    summary.updated += uploads
+    summary.unchanged -= sum(map(len, again.values()))
+    with_pages = {i.path: i.sha256 for i in known if i.page and listing.files.get(i.path) == i.stat}
+    with_pages |= {path: image.sha256 for path, image in plan.matched.items() if image.page}
+    if to_read := plan.to_read | again:
         done = 0
-        report(done, len(plan.to_read))
-        for batch in read_files(runtime, collection, source, listing.files, plan.to_read, options.ray):
+        report(done, len(to_read))
+        for batch in read_files(runtime, collection, source, listing.files, to_read, options.ray):
             summary.added += batch.added
             summary.updated += batch.updated
             summary.removed += batch.removed
             unread |= batch.skipped
-            done += batch.added + batch.updated + len(batch.skipped)
-            report(done, len(plan.to_read))
+            with_pages |= batch.with_pages
+            report(done := done + batch.files, len(to_read))
     described = describe_files(runtime, collection, source, listing.files, sidecars, report)
-    summary.described += len(described.changed - plan.to_read.keys())
+    summary.described += len(described.changed - to_read.keys())
     summary.unread_sidecars = [
         SkipReport(path=shown_path(path), reason=reason) for path, reason in sorted(described.unread.items())
     ]
-    reported = [SkipReport(path=shown_path(path), reason=reason) for path, reason in unread.items() if reason]
-    summary.skipped = sorted(reported, key=lambda entry: entry["path"])
-    summary.ignored = len(unread) - len(reported)
+    report_unread(runtime, collection, folder, listing, plan, unread, with_pages, summary)
     if options.prune:  # only now, when the images whose files have come back are undeleted
         with runtime.database.write() as connection:
             folders.purge_soft_deleted(connection, folder, unread)
@@ -216,8 +197,9 @@ def _apply_moves(
     moved = set(plan.skipped_files.items()).difference(skipped)
     if plan.matched or moved or plan.outdated_skips:
         with runtime.database.write() as connection:  # all at once, because files may have swapped names
-            same = queries.unchanged_keys(connection, list(plan.matched.values()))
-            moves = {i.key: (path, listing.files[path]) for path, i in plan.matched.items() if i.key in same}
+            targets = {i: path for path, first in plan.matched.items() for i in plan.files.images_of([first])}
+            same = queries.unchanged_keys(connection, list(targets))
+            moves = {i.key: (path, listing.files[path]) for i, path in targets.items() if i.key in same}
             folders.move_images(connection, collection, folder, moves)
             queries.delete_skipped(connection, folder, plan.outdated_skips)
             queries.add_skipped(connection, folder, moved)
@@ -225,9 +207,9 @@ def _apply_moves(
 
 def _remove_gone(runtime: Runtime, collection: Collection, plan: Plan) -> None:
     changed = {image.key for each in (plan.gone, plan.missing, *plan.to_read.values()) for image in each}
-    for chunk in chunks(plan.gone, 2_000):
+    for files in chunks([list(pages) for _, pages in groupby(plan.gone, lambda image: image.path)], 2_000):
         with runtime.database.write() as connection:
-            retire_images(connection, collection, chunk, changed)
+            retire_images(connection, collection, list(chain(*files)), changed)
 
 
 def _delete_unused_folders(runtime: Runtime, collection: Collection) -> None:

@@ -65,13 +65,17 @@ def _take_over_copies(
     rows = image_rows(connection, (image.key for image in alike))
     worked_on = queries.referenced_keys(connection, collection, rows.keys())
     worked_on.update(key for key, row in rows.items() if is_edited(row))
-    untouched: dict[str, list[ImportedImage]] = defaultdict(list)
+    untouched: dict[tuple[str, int | None], list[ImportedImage]] = defaultdict(list)
     for copy in copies:
         if copy.key not in worked_on:
-            untouched[copy.sha256].append(copy)
+            untouched[copy.sha256, copy.page].append(copy)
     edits, taken = {}, []
     for image in sorted(gone):
-        if image.key in worked_on and (free := untouched[image.sha256]) and free[-1].key > image.key:
+        if (
+            image.key in worked_on
+            and (free := untouched[image.sha256, image.page])
+            and free[-1].key > image.key
+        ):
             copy, row = free.pop(), rows[image.key]
             taken.append(copy.key)
             edits[image.key] = file_columns(alike[copy], copy.path, copy.stat, row.file_info or {}, row)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from likelens.app.services.imports.pages import Files
 from likelens.app.services.imports.scan import Listing
 from likelens.app.storage.files.roots import FileStat
 from likelens.app.storage.queries.folders import ImportedImage, Skip, SkippedFile
@@ -32,10 +33,11 @@ class Plan:
     """What an import has to do. The dictionaries go by a file's path."""
 
     unchanged: int = 0
+    files: Files = field(default_factory=Files)
     skipped_files: dict[bytes, SkippedFile] = field(default_factory=dict)
     outdated_skips: set[Skip] = field(default_factory=set)
     matched: dict[bytes, ImportedImage] = field(default_factory=dict)
-    """Files with the bytes of a known image, which has moved or only has a new time."""
+    """Files with the bytes of a known image, which has moved or only has a new time. `files` has its other pages."""
     to_read: dict[bytes, list[ImportedImage]] = field(default_factory=dict)
     """Each with the images that it may be a version of, the likeliest first."""
     gone: list[ImportedImage] = field(default_factory=list)
@@ -59,10 +61,12 @@ def make_plan(
     `find_move_candidates` is given the sizes of the new files, if there are any. Only new files with the size of
     an image that has lost its own file, or of a deleted one's file that has left, are hashed.
     """
-    unchanged = {image.path: image for image in known if listing.files.get(image.path) == image[-2:]}
+    files, image_count = Files(), len(known)
+    known = files.representatives(known)
+    unchanged = {image.path: image for image in known if listing.files.get(image.path) == image[4:6]}
     displaced = [image for image in known if unchanged.get(image.path) is not image]
     pending = sorted(listing.files.keys() - unchanged.keys())
-    plan = Plan(unchanged=len(unchanged))
+    plan = Plan(image_count - len(files.images_of(displaced)), files)
     remembered = () if retry else skipped_files
     plan.skipped_files = {
         p: f for p, f in remembered if p not in unchanged and listing.files.get(p) == f.stat
@@ -70,9 +74,11 @@ def make_plan(
     new = {path: listing.files[path].file_size for path in pending if path not in plan.skipped_files}
 
     moved = find_move_candidates(set(new.values())) if new else MoveCandidates()
-    soft_deleted = [*moved.soft_deleted_here, *moved.soft_deleted_elsewhere]
+    elsewhere = files.representatives(moved.images)
+    soft_deleted_here = files.representatives(moved.soft_deleted_here)
+    soft_deleted = [*soft_deleted_here, *files.representatives(moved.soft_deleted_elsewhere)]
     candidates = [
-        i for each in (displaced, moved.images, soft_deleted) for i in sorted(each, key=lambda i: i.path)
+        i for each in (displaced, elsewhere, soft_deleted) for i in sorted(each, key=lambda i: i.path)
     ]
     left = [
         (p, f) for p, f in (*remembered, *moved.skipped_files) if not retry and listing.files.get(p) != f.stat
@@ -89,7 +95,7 @@ def make_plan(
 
     accounted = {image.key for image in matches.values()}
     at_path: dict[bytes, list[ImportedImage]] = defaultdict(list)
-    for image in (*displaced, *reversed(moved.soft_deleted_here)):
+    for image in (*displaced, *reversed(soft_deleted_here)):
         if image.key not in accounted:
             at_path[image.path].append(image)
     followed = _follow_skipped({p: listing.files[p] for p in new if p not in matches}, hashes, left)
@@ -102,6 +108,11 @@ def make_plan(
             accounted.update(image.key for image in at_path[path])
             if not skipped:
                 plan.to_read[path] = at_path[path]
+        elif (
+            path in plan.to_read and matches[path].page
+        ):  # an earlier version, whose other pages may have stayed
+            accounted.update(image.key for image in at_path[path])
+            plan.to_read[path] += at_path[path]
     _hash_deleted(plan.skipped_files, hash_files)
     plan.outdated_skips = set(followed.values()).intersection(skipped_files) | {
         (path, file)
@@ -112,6 +123,8 @@ def make_plan(
     _sort_absent(
         plan, listing, known, [image for image in displaced if image.key not in accounted], prune=prune
     )
+    plan.gone, plan.missing = files.images_of(plan.gone), files.images_of(plan.missing)
+    plan.to_read = {path: files.images_of(images) for path, images in plan.to_read.items()}
     return plan
 
 
@@ -119,7 +132,7 @@ def _hash_deleted(
     skipped: dict[bytes, SkippedFile], hash_files: Callable[[list[bytes]], Mapping[bytes, str | None]]
 ) -> None:
     """Add the hashes that release 0.2 did not record. Only a deleted picture is skipped without a reason."""
-    bare = (path for path, file in skipped.items() if not (file.reason or file.sha256))
+    bare = (path for path, file in skipped.items() if not (file.reason or file.sha256 or file.outdated))
     if pictures := [path for path in bare if Path(os.fsdecode(path)).suffix.lower() in SUFFIXES]:
         for path, sha256 in hash_files(pictures).items():
             skipped[path] = skipped[path]._replace(sha256=sha256)
@@ -129,7 +142,13 @@ def _sort_absent(
     plan: Plan, listing: Listing, known: Sequence[ImportedImage], absent: list[ImportedImage], *, prune: bool
 ) -> None:
     """Count images without a file as gone, or as missing if a drive seems to be disconnected."""
-    excluded = {i.key for i in absent if any(map(listing.is_excluded, filter(None, _ancestors(i.path))))}
+    excluded = {
+        image.key
+        for image in absent
+        if any(
+            path in listing.previews or listing.is_excluded(path) for path in _ancestors(image.path) if path
+        )
+    }
     lost = {i.key: i for i in absent if i.key not in excluded and i.path not in listing.files}
     emptied = Counter(
         f for image in lost.values() for f in _ancestors(image.path) if f in listing.empty_folders

@@ -1,6 +1,5 @@
 """Reading a folder's new and changed files on all cores, and storing them in a batch each second."""
 
-import errno
 import io
 import os
 import time
@@ -15,13 +14,19 @@ import numpy as np
 from likelens.app.runtime import Runtime
 from likelens.app.services.garbage import storing_files
 from likelens.app.services.images.descriptions import described_file
-from likelens.app.services.images.pictures import Extracted, hash_of, read_picture
+from likelens.app.services.images.pictures import (
+    Extracted,
+    UnreadablePage,
+    drive_failure,
+    hash_of,
+    read_pages,
+)
 from likelens.app.services.images.swapping import wait_for_swap
 from likelens.app.services.images.uploads import new_id
 from likelens.app.services.imports.folders import file_columns, undelete
 from likelens.app.services.imports.moves import retire_images
+from likelens.app.services.imports.pages import deleted_pages, find_earlier_images
 from likelens.app.services.imports.ray_reading import on_ray
-from likelens.app.services.imports.replacements import find_originals
 from likelens.app.services.imports.scan import is_within_any, real_path
 from likelens.app.settings import Settings
 from likelens.app.storage.database import Connection
@@ -36,7 +41,8 @@ from likelens.app.storage.queries.folders import (
 )
 from likelens.app.storage.queries.image_writes import put_images
 from likelens.app.storage.queries.images import image_rows
-from likelens.core.errors import BadInput, MissingDecoder
+from likelens.app.storage.queries.pages import set_unreadable_pages
+from likelens.core.errors import BadInput, MissingDecoder, NotAPicture
 from likelens.core.features.catalogue import Extractor
 from likelens.core.images.readers.table import SUFFIXES
 from likelens.core.tabular.paths import join_path
@@ -90,7 +96,7 @@ class TemporaryFailure(NamedTuple):
     reason: str
 
 
-Outcome: TypeAlias = Extracted | SkippedFile | TemporaryFailure
+Outcome: TypeAlias = list[Extracted | UnreadablePage] | SkippedFile | TemporaryFailure
 
 
 class Batch(NamedTuple):
@@ -102,6 +108,9 @@ class Batch(NamedTuple):
     """Images whose path another picture has taken."""
     skipped: dict[bytes, str | None]
     """The reason is None for a file that is no picture and is not named like one."""
+    files: int
+    with_pages: dict[bytes, str]
+    """The hashes of those that have pages."""
 
 
 def read_file(extractor: Extractor, source: Source, path: bytes, stat: FileStat) -> Outcome:
@@ -109,7 +118,7 @@ def read_file(extractor: Extractor, source: Source, path: bytes, stat: FileStat)
     suffix = os.fsdecode(path[path.rfind(b".") :]).lower()
     try:
         with source.open(path) as file:
-            return read_picture(extractor, file)
+            pages = list(read_pages(extractor, file))
     except OSError as error:
         return TemporaryFailure(f"The file cannot be read: {error.strerror}.")
     except MemoryError:
@@ -117,10 +126,12 @@ def read_file(extractor: Extractor, source: Source, path: bytes, stat: FileStat)
     except MissingDecoder as error:
         return TemporaryFailure(str(error))
     except BadInput as error:
-        cause = error.__cause__  # EINVAL is a damaged file's invalid seek; other numbers are a failing drive
-        if isinstance(cause, OSError) and cause.errno not in (None, errno.EINVAL):
+        if cause := drive_failure(error):
             return TemporaryFailure(f"The file cannot be read: {cause.strerror}.")
-        return SkippedFile(stat, str(error) if suffix in SUFFIXES else None)
+        is_other_file = isinstance(error, NotAPicture) and suffix not in SUFFIXES
+        return SkippedFile(stat, None if is_other_file else str(error))
+    unread = [each for each in pages if isinstance(each, UnreadablePage)]
+    return SkippedFile(stat, str(unread[0].error)) if len(unread) == len(pages) else pages
 
 
 def _read_with_path(
@@ -153,10 +164,9 @@ def read_files(
 @contextmanager
 def _writing_with_thumbnails(runtime: Runtime, pictures: list[Extracted]) -> Iterator[Connection]:
     """Store the thumbnails, and then open the transaction that writes their images."""
-    with storing_files(runtime, {picture.sha256 for picture in pictures}) as pending:
-        for picture in pictures:
-            if not runtime.blobs.has("thumbnails", picture.sha256):
-                runtime.blobs.put("thumbnails", picture.sha256, io.BytesIO(picture.thumbnail))
+    with storing_files(runtime, {picture.thumbnail_name for picture in pictures}) as pending:
+        for picture in pictures:  # one that is there may be from an earlier release's decoding
+            runtime.blobs.put("thumbnails", picture.thumbnail_name, io.BytesIO(picture.thumbnail))
         with runtime.database.write() as connection:
             yield connection
             pending.release(connection)
@@ -170,22 +180,34 @@ def _store(
     earlier: Mapping[bytes, Sequence[ImportedImage]],
     outcomes: Mapping[bytes, Outcome],
 ) -> Batch:
-    pictures = {path: each for path, each in outcomes.items() if isinstance(each, Extracted)}
-    planned = find_originals(runtime, pictures, earlier)
+    read = {path: each for path, each in outcomes.items() if isinstance(each, list)}
+    pictures = {
+        (p, each.page): each for p, pages in read.items() for each in pages if isinstance(each, Extracted)
+    }
+    with_pages = {path: picture.sha256 for (path, page), picture in pictures.items() if page}
+    planned = find_earlier_images(runtime, pictures, earlier)
+    deleted = deleted_pages(runtime, collection, with_pages, earlier)
+    pictures = {place: each for place, each in pictures.items() if place in planned or place not in deleted}
+    unreadable = {
+        sha256: {each.page: str(each.error) for each in read[path] if isinstance(each, UnreadablePage)}
+        for path, sha256 in with_pages.items()
+    }
     wait_for_swap(runtime, collection)
     with _writing_with_thumbnails(runtime, list(pictures.values())) as connection:
         add_skipped(
             connection, folder, [(p, each) for p, each in outcomes.items() if isinstance(each, SkippedFile)]
         )
-        replaced = [image for path in pictures for image in earlier[path] if image != planned.get(path)]
+        set_unreadable_pages(connection, collection, unreadable)
+        kept = {image.key for image in planned.values()}
+        replaced = [image for path in read for image in earlier[path] if image.key not in kept]
         changed = {image.key for each in earlier.values() for image in each} if replaced else set()
         removed = retire_images(connection, collection, replaced, changed) if replaced else 0
         unchanged = unchanged_keys(connection, list(planned.values()))
         undeleted = undelete(connection, collection, unchanged)
         before = image_rows(connection, unchanged)
         rows = []
-        for path, picture in pictures.items():
-            old = before.get(planned[path].key) if path in planned else None
+        for (path, page), picture in pictures.items():
+            old = before.get(planned[path, page].key) if (path, page) in planned else None
             row = picture.columns | file_columns(folder, path, stats[path], picture.file_info, old)
             row |= described_file(row, picture, old)
             row["id"] = old.id if old else new_id()
@@ -193,8 +215,8 @@ def _store(
         vectors = np.array([picture.vector for picture in pictures.values()])
         details = [picture.details for picture in pictures.values()]
         updated = len(put_images(connection, collection, rows, vectors, details)) - undeleted if rows else 0
-    skipped = {path: each.reason for path, each in outcomes.items() if not isinstance(each, Extracted)}
-    return Batch(len(pictures) - updated, updated, removed, skipped)
+    skipped = {path: each.reason for path, each in outcomes.items() if not isinstance(each, list)}
+    return Batch(len(pictures) - updated, updated, removed, skipped, len(outcomes), with_pages)
 
 
 def _batch_by_time(items: Iterator[Item]) -> Iterator[list[Item]]:

@@ -4,16 +4,20 @@ from collections.abc import Mapping, Sequence
 
 from likelens.app.runtime import Runtime
 from likelens.app.services.images.pictures import Extracted
+from likelens.app.storage.files.blobs import thumbnail_name
 from likelens.app.storage.queries.folders import ImportedImage, appearances
 from likelens.core.images import edit_detection
+
+Place = tuple[bytes, int | None]
+"""A file's path, and a page of it."""
 
 _UNSET_CLOCK = "T00:00:00"
 
 
 def find_originals(
-    runtime: Runtime, pictures: Mapping[bytes, Extracted], earlier: Mapping[bytes, Sequence[ImportedImage]]
-) -> dict[bytes, ImportedImage]:
-    """Find for each picture, by path, the first of the `earlier` images that it is a version of."""
+    runtime: Runtime, pictures: Mapping[Place, Extracted], earlier: Mapping[Place, Sequence[ImportedImage]]
+) -> dict[Place, ImportedImage]:
+    """Find for each picture, by its place, the first of the `earlier` images that it is a version of."""
     keys = [image.key for path in pictures for image in earlier[path]]
     if not keys:
         return {}
@@ -28,7 +32,7 @@ def find_originals(
         if taken and taken_before and not (taken == taken_before and taken.endswith(_UNSET_CLOCK)):
             return bool(taken == taken_before and picture.file_info.get("camera") == before.get("camera"))
         try:
-            with runtime.blobs.open("thumbnails", image.sha256) as thumbnail:
+            with runtime.blobs.open("thumbnails", thumbnail_name(image.sha256, image.page)) as thumbnail:
                 return edit_detection.is_edit(thumbnail.read(), picture.thumbnail)
         except OSError:  # a soft-deleted image has none
             return edit_detection.is_edit_by_fingerprint(fingerprint, picture.fingerprint)

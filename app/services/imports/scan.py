@@ -7,6 +7,7 @@ import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from fnmatch import translate
+from functools import cache, partial
 from itertools import accumulate
 
 from obstore.store import S3Store
@@ -21,6 +22,13 @@ _SYSTEM_NAMES = {
     *(b"$recycle.bin", b"system volume information", b"__macosx", b"lost+found"),
     *(b"@eadir", b"#recycle", b"#snapshot", b"@recycle", b"@recently-snapshot"),
 }
+# In lower case: the folders of Lightroom's, Capture One's and QNAP's previews; and the libraries of Apple's
+# Photos, iPhoto and Aperture, Lightroom and Capture One, in which all but the originals is derived from those.
+_PREVIEWS = re.compile(rb".*/([^/]*\.(lrdata|lrcat-data)|captureone/cache|@__thumb)", re.DOTALL)
+_IN_LIBRARY = re.compile(
+    rb".*(/iphoto library|\.(photos?|ap|lr|migratedphoto|migratedap)library|\.cocatalog)/(?!(originals|masters)$)[^/]*",
+    re.DOTALL,
+)
 _LEADS_OUTSIDE = "It is a link that leads outside the folders that may be imported."
 
 
@@ -32,6 +40,8 @@ class Listing:
     unreadable: dict[bytes, str] = field(default_factory=dict)
     """Files and folders, each with the reason. What was imported from them stays."""
     empty_folders: set[bytes] = field(default_factory=set)
+    previews: set[bytes] = field(default_factory=set)
+    """An application's own folders and files, which were left out."""
     is_excluded: Callable[[bytes], bool] = field(default=lambda path: False, compare=False)
     """Tests the path of one file or folder, not the folders above it."""
 
@@ -86,9 +96,13 @@ def scan_folder(
             continue
         if not entries:
             listing.empty_folders.add(prefix.rstrip(b"/"))
+        is_library = _is_previews(root, prefix + b"any")
         for entry in entries:
             path = prefix + entry.name
             if listing.is_excluded(path):
+                continue
+            if (is_library or entry.is_dir(follow_symlinks=False)) and _is_previews(root, path):
+                listing.previews.add(path)
                 continue
             try:
                 visit(entry, path)
@@ -96,6 +110,12 @@ def scan_folder(
                 what = "The link leads nowhere" if entry.is_symlink() else "The file cannot be read"
                 listing.unreadable[path] = f"{what}: {error.strerror}."
     return listing
+
+
+def _is_previews(root: bytes, path: bytes) -> bool:
+    """Tell whether a folder or file is an application's own, by its name and that of the folder above it."""
+    place = (root + b"/" + path).lower()
+    return bool(_PREVIEWS.fullmatch(place) or _IN_LIBRARY.fullmatch(place))
 
 
 def folders_in(root: bytes) -> list[bytes]:
@@ -113,11 +133,14 @@ def scan_bucket(store: S3Store, exclude: Sequence[str]) -> Listing:
     """List a bucket's objects as `scan_folder` would, taking the parts of their keys for folders."""
     is_excluded = _exclusion_test(exclude)
     listing = Listing(is_excluded=is_excluded)
+    is_previews = cache(partial(_is_previews, b""))
     with translated_errors():
         for entry in (entry for batch in store.list(chunk_size=1_000) for entry in batch):
             parts = entry["path"].encode().split(b"/")
-            ancestors = accumulate(parts, lambda folder, name: folder + b"/" + name)
-            if entry["size"] and all(map(_is_visible, parts)) and not any(map(is_excluded, ancestors)):
+            ancestors = list(accumulate(parts, lambda folder, name: folder + b"/" + name))
+            if previews := next(filter(is_previews, ancestors[:-1]), None):
+                listing.previews.add(previews)
+            elif entry["size"] and all(map(_is_visible, parts)) and not any(map(is_excluded, ancestors)):
                 file_stat = FileStat(entry["size"], round(entry["last_modified"].timestamp() * 1e6) * 1_000)
                 listing.files[entry["path"].encode()] = file_stat
     return listing

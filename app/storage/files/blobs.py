@@ -1,4 +1,4 @@
-"""Uploaded originals and thumbnails, stored under the SHA-256 of the original's bytes."""
+"""Uploaded originals and thumbnails, stored under the SHA-256 of the original's bytes, and a page's number."""
 
 import io
 import os
@@ -28,6 +28,11 @@ Kind: TypeAlias = Literal["originals", "thumbnails"]
 OWNER = "files.owner"
 IN_BUCKET = "files.in-bucket"
 _PROBE = "files.probe"
+
+
+def thumbnail_name(sha256: str, page: int | None) -> str:
+    """Name a picture's thumbnail, which also tells its pixels from all others. It stands wherever a hash does."""
+    return sha256 if page is None else f"{sha256}-{page}"
 
 
 class Blobs:
@@ -89,7 +94,7 @@ class Blobs:
         """Remove a file, and what an interrupted `put` left of it once that is too old to be still under way."""
         with suppress(FileNotFoundError), translated_errors():
             self._store.delete(_path(kind, sha256))
-        for leftover in self._folder.glob(f"{_path(kind, sha256)}?*") if self._folder else ():
+        for leftover in self._folder.glob(f"{_path(kind, sha256)}[!0-9-]*") if self._folder else ():
             with suppress(FileNotFoundError):
                 if leftover.stat().st_mtime < time.time() - 600:
                     leftover.unlink()

@@ -37,6 +37,7 @@ class Collection:
     transform_id: int | None
     created: float
     region_space: str | None
+    unread_heic: dict[str, int] | None
     lens: str
     lens_id: int
     lens_version: int

@@ -39,6 +39,7 @@ class ImportedImage(NamedTuple):
     path: bytes
     file_size: int
     modified_ns: int
+    page: int | None = None
 
     @property
     def stat(self) -> FileStat:
@@ -53,6 +54,8 @@ class SkippedFile(NamedTuple):
     """None when there is nothing to report: it is no picture, or its image was deleted."""
     sha256: str | None = None
     """That of a deleted image, whose file stays out under any name. Release 0.2 did not record it."""
+    outdated: bool | None = None
+    """True if an earlier release skipped it, which read fewer formats."""
 
 
 Skip = tuple[bytes, SkippedFile]
@@ -155,14 +158,18 @@ def referenced_keys(connection: Connection, collection: Collection, keys: Set[in
 def skipped_in(connection: Connection, folder: Folder) -> list[Skip]:
     """Read a folder's skipped files."""
     rows = connection.execute(sa.select(skipped_files).filter_by(folder_id=folder.id))
-    return [(r.path, SkippedFile(FileStat(r.file_size, r.modified_ns), r.reason, r.sha256)) for r in rows]
+    return [
+        (r.path, SkippedFile(FileStat(r.file_size, r.modified_ns), r.reason, r.sha256, r.outdated))
+        for r in rows
+    ]
 
 
 def add_skipped(connection: Connection, folder: Folder, files: Iterable[Skip]) -> None:
     """Record files that later imports are to skip."""
     rows = [
-        {"folder_id": folder.id, "path": path, "reason": reason, "sha256": sha256, **stat._asdict()}
-        for path, (stat, reason, sha256) in files
+        {"folder_id": folder.id, "path": path, "reason": reason, "sha256": sha256, "outdated": outdated}
+        | stat._asdict()
+        for path, (stat, reason, sha256, outdated) in files
     ]
     if rows:
         connection.execute(skipped_files.insert(), rows)

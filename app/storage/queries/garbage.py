@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import sqlalchemy as sa
 
 from likelens.app.storage.database import Connection
-from likelens.app.storage.files.blobs import Kind
+from likelens.app.storage.files.blobs import Kind, thumbnail_name
 from likelens.app.storage.queries.images import PRESENT
 from likelens.app.storage.statements import in_list
 from likelens.app.storage.tables import garbage_candidates as candidates
@@ -63,8 +63,12 @@ def delete_due_candidates(connection: Connection) -> None:
 
 def hashes_in_use(connection: Connection, kind: Kind, hashes: Iterable[str]) -> set[str]:
     """Find the hashes whose stored file of this kind an image needs. An imported image needs no original."""
-    users = sa.select(images.c.sha256).where(PRESENT, in_list(images.c.sha256, hashes)).distinct()
-    return set(connection.scalars(users.where(images.c.path.is_(None)) if kind == "originals" else users))
+    names = set(hashes)
+    files = {name.partition("-")[0] for name in names}
+    users = sa.select(images.c.sha256, images.c.page).where(PRESENT, in_list(images.c.sha256, files))
+    if kind == "originals":
+        return names & set(connection.scalars(users.where(images.c.path.is_(None))))
+    return names & {thumbnail_name(*user) for user in connection.execute(users.distinct())}
 
 
 def names_any_file(connection: Connection) -> bool:

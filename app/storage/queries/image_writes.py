@@ -18,7 +18,14 @@ from likelens.app.storage.queries.images import IDS_AND_KEYS, ids_of, known_keys
 from likelens.app.storage.queries.keywords import delete_terms, put_terms, refresh_terms
 from likelens.app.storage.queries.regions import Details
 from likelens.app.storage.statements import Insert, as_json, in_list
-from likelens.app.storage.tables import features, garbage_candidates, images, regions, skipped_files
+from likelens.app.storage.tables import (
+    features,
+    garbage_candidates,
+    images,
+    regions,
+    skipped_files,
+    skipped_pages,
+)
 from likelens.core.arrays import Matrix
 from likelens.core.layout import Layout
 
@@ -42,6 +49,8 @@ class ImageColumns(TypedDict, total=False):
     sha256: str
     media_type: str
     fingerprint: bytes
+    page: int | None
+    outdated: bool | None
     # Of an imported file:
     folder_id: int
     path: bytes
@@ -141,6 +150,11 @@ def touch_images(connection: Connection, collection: Collection, keys: Iterable[
     edit_images(connection, collection, {key: {} for key in keys})
 
 
+def mark_current(connection: Connection, keys: Iterable[int]) -> None:
+    """Note that images need not be read again. No search sees that, so it is not logged."""
+    connection.execute(images.update().where(in_list(images.c.key, keys)).values(outdated=None))
+
+
 def remove_images(
     connection: Connection, collection: Collection, keys: Iterable[int], *, files_gone: bool = False
 ) -> None:
@@ -197,9 +211,22 @@ def _by_column(rows: Sequence[Mapping[str, Any]], names: Iterable[str]) -> list[
 def _release_files(connection: Connection, keys: Sequence[int], *, files_gone: bool) -> None:
     """Make the images' stored files garbage candidates, and have imports skip their source files."""
     chosen = in_list(images.c.key, keys)
-    hashes = sa.select(images.c.sha256, sa.literal(time.time())).where(chosen, images.c.sha256.is_not(None))
-    connection.execute(garbage_candidates.insert().from_select(["sha256", "due"], hashes))
+    of_page = images.c.sha256 + "-" + sa.cast(images.c.page, sa.Text)
+    for name, column in ((images.c.sha256, images.c.sha256), (of_page, images.c.page)):
+        names = sa.select(name, sa.literal(time.time())).where(chosen, column.is_not(None))
+        connection.execute(garbage_candidates.insert().from_select(["sha256", "due"], names))
     if not files_gone:  # or the next import would bring them back
+        imported = chosen & images.c.path.is_not(None)
         columns = ("folder_id", "path", "file_size", "modified_ns", "sha256")
-        files = sa.select(*images.c[columns]).where(chosen, images.c.path.is_not(None))
-        connection.execute(skipped_files.insert().from_select(columns, files))
+        others = images.alias()
+        has_other_pages = sa.exists().where(
+            *(others.c[name] == images.c[name] for name in columns),
+            others.c.collection_id.is_not(None),
+            ~in_list(others.c.key, keys),
+        )
+        files = sa.select(*images.c[columns]).where(imported, images.c.page.is_(None) | ~has_other_pages)
+        connection.execute(skipped_files.insert().from_select(columns, files.distinct()))
+        pages = sa.select(*images.c["collection_id", "sha256", "page"]).where(
+            imported, images.c.page.is_not(None)
+        )
+        connection.execute(skipped_pages.insert().from_select(list(pages.selected_columns.keys()), pages))

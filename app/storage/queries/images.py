@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from likelens.app.errors import NotFound
 from likelens.app.storage.database import Connection, Select
+from likelens.app.storage.files.blobs import thumbnail_name
 from likelens.app.storage.files.roots import FileStat, SourceFile
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.statements import as_json, in_list
@@ -39,6 +40,12 @@ class ImageFile(NamedTuple):
     media_type: str | None
     source: SourceFile | None
     """None unless the image was imported."""
+    page: int | None
+    outdated: bool | None
+
+    @property
+    def thumbnail_name(self) -> str:
+        return thumbnail_name(self.sha256, self.page)
 
 
 PRESENT = images.c.collection_id.is_not(None)
@@ -51,7 +58,8 @@ IDS_AND_KEYS = sa.select(images.c.id, images.c.key).where(images.c.collection_id
 _KEYS_BY_ID = IDS_AND_KEYS.where(in_list(images.c.id, sa.bindparam("ids", type_=sa.Text)))
 _ROWS = sa.select(*(images.c[name] for name in ImageRow._fields))
 _FILES = sa.select(
-    *images.c["key", "id", "sha256", "media_type", "path", "file_size", "modified_ns"], folders.c.root
+    *images.c["key", "id", "sha256", "media_type", "path", "file_size", "modified_ns", "page", "outdated"],
+    folders.c.root,
 ).outerjoin(folders, folders.c.id == images.c.folder_id)
 
 
@@ -153,6 +161,14 @@ def files_without_vector(
     return _files(connection, _FILES.where(images.c.collection_id == collection.id, ~has_vector).limit(limit))
 
 
+def outdated_files(connection: Connection, collection: Collection) -> list[ImageFile]:
+    """List the files of the images that an earlier release may have decoded otherwise."""
+    # The collection is tested here, so that no planner prefers its index to that of the few outdated images.
+    owners = sa.select(images.c.key, images.c.collection_id).where(images.c.outdated == sa.true())
+    keys = [key for key, owner in connection.execute(owners) if owner == collection.id]
+    return list(image_files(connection, keys).values())
+
+
 def vectors_of(connection: Connection, layout: Layout, keys: Indices) -> Matrix:
     """Read the raw vector of each key, in order. Call it in the snapshot that the keys came from."""
     wanted = keys.tolist()
@@ -186,7 +202,13 @@ def by_keys(select: Select, keys: Iterable[int]) -> Select:
 def _files(connection: Connection, select: Select) -> list[ImageFile]:
     return [
         ImageFile(
-            key, id, sha256 or "", media_type, SourceFile(root, path, FileStat(size, at)) if path else None
+            key,
+            id,
+            sha256 or "",
+            media_type,
+            SourceFile(root, path, FileStat(size, at)) if path else None,
+            page,
+            old,
         )
-        for key, id, sha256, media_type, path, size, at, root in connection.execute(select)
+        for key, id, sha256, media_type, path, size, at, page, old, root in connection.execute(select)
     ]

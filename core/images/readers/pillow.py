@@ -1,25 +1,26 @@
 """Reading what Pillow decodes whole: PNG, GIF, BMP, WebP, AVIF and HEIC, and the last step of other readers."""
 
+import io
+import struct
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
 
+from likelens.core.errors import TooLarge
 from likelens.core.images.budget import memory_for
 from likelens.core.images.exif import Exif, read_exif
 from likelens.core.images.limits import MAX_PIXELS, check_pixels, too_many_pixels
 from likelens.core.images.picture import Picture, View, upright
 from likelens.core.images.readers import pillow_memory
-from likelens.core.images.readers.samples import shrink_array
+from likelens.core.images.readers.samples import Samples, shrink_array
 from likelens.core.images.readers.table import reads_heic
 from likelens.core.images.shrink import shrink
-
-_PNG_BIT_DEPTH = 24
-"""Its place in the file."""
+from likelens.core.images.srgb import sample_range
 
 
 def read(source: BinaryIO, view: View, frame: int = 0) -> Picture:
@@ -34,7 +35,8 @@ def read(source: BinaryIO, view: View, frame: int = 0) -> Picture:
             exif, size = read_exif(image.getexif), image.size  # which some loaders change as they load
             small = shrink(image, *view.place(exif, size))
     if kind == "PNG" and is_dark(small):
-        small = _with_all_bits(source, view, exif, size) or small
+        with suppress(TooLarge):
+            small = _with_all_bits(source, view, exif) or small
     return upright(small, profile, exif, size, kind)
 
 
@@ -81,13 +83,30 @@ def _opened(source: BinaryIO, opening_bytes: int) -> Image.Image:
         raise ValueError("its header cannot be read") from error
 
 
-def _with_all_bits(source: BinaryIO, view: View, exif: Exif, size: tuple[int, int]) -> Image.Image | None:
+def _with_all_bits(source: BinaryIO, view: View, exif: Exif) -> Image.Image | None:
     """Decode a PNG again with another library if it has 16 bits a sample."""
-    source.seek(_PNG_BIT_DEPTH)
-    if source.read(1) != b"\x10":
-        return None
+    with _deep_samples(source) as samples:
+        return None if samples is None else shrink_array(samples, view, exif)
+
+
+def differs_from_pillow(source: BinaryIO) -> bool:
+    """Tell whether a PNG has 16 bits a sample and uses fewer, which Pillow alone takes for dark."""
+    with _deep_samples(source) as samples:
+        colours = (
+            None if samples is None else np.atleast_3d(samples)[..., : 3 if samples[0, 0].size > 2 else 1]
+        )
+        return colours is not None and sample_range([colours])[1] < 2**16 - 1
+
+
+@contextmanager
+def _deep_samples(source: BinaryIO) -> Iterator[Samples | None]:
+    source.seek(16)
+    width, height, bits, colour_type = struct.unpack(">IIBB", source.read(10))
+    if bits != 16:
+        yield None
+        return
     import imagecodecs
 
-    with memory_for(source.seek(0, 2) + 8 * size[0] * size[1]):
+    with memory_for(source.seek(0, io.SEEK_END) + width * height * (8 if colour_type else 4)):
         source.seek(0)
-        return shrink_array(imagecodecs.png_decode(source.read()), view, exif)
+        yield imagecodecs.png_decode(source.read())

@@ -42,12 +42,18 @@ class Raster:
 def shrink_raster(raster: Raster, view: View, exif: Exif) -> Image.Image:
     """Crop and shrink, into a mode that `to_srgb` takes."""
     box, size = view.place(exif, raster.size)
-    colours = Image.getmodebands(raster.mode)
-    whole = (band[..., :colours] for band in raster.bands(0, raster.size[1]))
-    levels = (0, raster.white) if raster.white else sample_range(whole)
-    whole.close()
+    levels = levels_of(raster)
     bands = _in_whole_blocks(raster.bands(box[1], box[3]), box, block_of(box, size)[1])
     return shrink_tiles(((box[0], top, _to_image(raster, rows, levels)) for top, rows in bands), box, size)
+
+
+def levels_of(raster: Raster) -> tuple[float, float]:
+    """Find the values of black and white, which may take a pass over the samples."""
+    if raster.white:
+        return 0, raster.white
+    return sample_range(
+        band[..., : Image.getmodebands(raster.mode)] for band in raster.bands(0, raster.size[1])
+    )
 
 
 def shrink_array(samples: Samples, view: View, exif: Exif, bits: int | None = None) -> Image.Image:

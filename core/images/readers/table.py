@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import BinaryIO
 
-from likelens.core.errors import MissingDecoder, UnreadableImage
+from likelens.core.errors import MissingDecoder, NotAPicture
 from likelens.core.images.limits import MAX_DECODING_SECONDS, MAX_PDF_PAGE_SECONDS
 
+NEEDS_HEIC = "This is a HEIC picture, which needs an extra: install likelens[heic]."
 _HEAD_BYTES = 1_024
 
 
@@ -36,7 +37,7 @@ READERS = (
     Reader("JPEG", rb"\xff\xd8\xff", "jpg jpeg jpe jfif mpo", "jpeg", seconds=None),
     Reader("PNG", rb"\x89PNG\r\n\x1a\n", "png apng", "pillow", seconds=None),
     Reader("GIF", rb"GIF8[79]a", "gif", "pillow", seconds=None),
-    Reader("BMP", rb"BM", "bmp", "pillow", seconds=None),
+    Reader("BMP", rb"BM.{12}[\x0c(48@l|]\0\0\0", "bmp", "pillow", seconds=None),
     Reader("WEBP", rb"RIFF....WEBP", "webp", "pillow", seconds=None),
     Reader("AVIF", rb"....ftyp(....){0,8}avi[fs]", "avif", "pillow"),
     Reader("HEIC", rb"....ftyp(hei[cxms]|hev[cxms]|m[is]f1)", "heic heif hif", "pillow"),
@@ -59,15 +60,15 @@ def reader_of(source: BinaryIO) -> Reader:
     """Choose the reader by a file's first bytes."""
     source.seek(0)
     if not (head := source.read(_HEAD_BYTES)):
-        raise UnreadableImage("The file is empty.")
+        raise NotAPicture("The file is empty.")
     reader = next((each for each in READERS if re.match(each.signature, head, re.DOTALL)), None)
     if reader is None:
         names = ", ".join(each.name for each in READERS)
-        raise UnreadableImage(
+        raise NotAPicture(
             f"The file is not a picture in one of these formats, or its start is damaged: {names}."
         )
     if reader.name == "HEIC" and not reads_heic():
-        raise MissingDecoder("This is a HEIC picture, which needs an extra: install likelens[heic].")
+        raise MissingDecoder(NEEDS_HEIC)
     return reader
 
 

@@ -16,7 +16,7 @@ from likelens.core.images.exif import Exif, read_exif
 from likelens.core.images.limits import MAX_MASTER_PIXELS, MAX_PAGES, check_pixels
 from likelens.core.images.picture import Crop, Picture, View, upright
 from likelens.core.images.readers import pillow
-from likelens.core.images.readers.tiff_samples import is_for_libtiff, shrink_directory
+from likelens.core.images.readers.tiff_samples import is_for_libtiff, is_misread_by_pillow, shrink_directory
 
 _MAX_DIRECTORIES = 16 * MAX_PAGES
 _MAX_LEVELS = 32
@@ -63,6 +63,18 @@ def read(source: BinaryIO, view: View) -> Picture:
     least_width = size[0] * view.scale(view.box(exif, size))
     level = min((each for each in levels if each.imagewidth >= least_width), key=_pixels)
     return upright(shrink_directory(level, view, exif), full.iccprofile, exif, size, "TIFF")
+
+
+def differs_from_pillow(source: BinaryIO) -> bool:
+    """Tell whether Pillow alone would take another image for the picture, miss pages, or misread the samples."""
+    contents = _contents_of(source)
+    if (
+        contents.is_raw
+        or count_pages(source)
+        or (full := contents.pages[0][0]).offset != full.parent.pages.first.offset
+    ):
+        return True
+    return not is_for_libtiff(full) and is_misread_by_pillow(full)
 
 
 def _tags(source: BinaryIO, directory: Any) -> Image.Exif:

@@ -19,6 +19,7 @@ from likelens.core.images.readers.samples import (
     BAND_SAMPLES,
     Raster,
     Samples,
+    levels_of,
     shrink_array,
     shrink_raster,
     white_of,
@@ -55,12 +56,28 @@ def shrink_directory(directory: Any, view: View, exif: Exif) -> Image.Image:
     if directory.photometric in (PHOTOMETRIC.LOGL, PHOTOMETRIC.LOGLUV):
         return _shrink_logarithmic(directory, view, exif)
     raster = _raster_of(directory)
-    if directory.compression == COMPRESSION.NONE and not directory.is_tiled:
-        _split_strips(directory)
+    _split_strips(directory)
     rows, columns = _segment_shape(directory)
     band = rows * max(columns, directory.imagewidth) * directory.samplesperpixel * directory.dtype.itemsize
     with memory_for(2 * band + max(directory.databytecounts), view.shrinking_bytes(raster.size)):
         return shrink_raster(raster, view, exif)
+
+
+def is_misread_by_pillow(directory: Any) -> bool:
+    """Tell whether Pillow would show the samples dark, inverted or scrambled."""
+    kind, raster = (directory.dtype.kind, directory.bitspersample), _raster_of(directory)
+    if kind[0] in "bu" and kind[1] in (1, 2, 4, 8):
+        return False
+    if (
+        raster.is_inverted
+        or directory.shaped[0] > 1
+        or kind not in (("u", 16), ("i", 16), ("i", 32), ("f", 32))
+    ):
+        return True
+    if kind != ("u", 16) or raster.white:
+        return False
+    _split_strips(directory)
+    return levels_of(raster)[1] < 2**16 - 1
 
 
 def _shrink_logarithmic(directory: Any, view: View, exif: Exif) -> Image.Image:
@@ -119,7 +136,8 @@ def _split_strips(directory: Any) -> None:
     """Describe an uncompressed image that has one strip a plane as having short ones, which is the same."""
     planes, depth, height, width, channels = directory.shaped
     rows = max(1, BAND_SAMPLES // (width * channels))
-    if len(directory.dataoffsets) == planes and rows < directory.rowsperstrip and depth == 1:
+    is_plain = directory.compression == COMPRESSION.NONE and not directory.is_tiled
+    if is_plain and len(directory.dataoffsets) == planes and rows < directory.rowsperstrip and depth == 1:
         bits = directory.bitspersample
         row_bytes = -(-width * (sum(bits) if isinstance(bits, tuple) else channels * bits) // 8)
         tops = range(0, height, rows)

@@ -166,8 +166,8 @@ def test_the_worker_expires_an_unmarked_search_with_its_picture(sqlite_service, 
 
 def test_searches_do_not_queue_behind_uploads(sqlite_service, monkeypatch):
     fill(sqlite_service, 2)
-    release, read = threading.Event(), uploads.read_picture
-    monkeypatch.setattr(uploads, "read_picture", lambda *given: release.wait(PATIENCE) and read(*given))
+    release, read = threading.Event(), uploads.read_pages
+    monkeypatch.setattr(uploads, "read_pages", lambda *given: release.wait(PATIENCE) and read(*given))
     with ThreadPoolExecutor(50) as pool:  # more than the server has threads
         waiting = [pool.submit(sqlite_service.upload, jpeg(3)) for _ in range(50)]
         eventually(lambda: scrape(sqlite_service)("calls") == 50)

@@ -25,6 +25,7 @@ from likelens.app.storage.tables import (
     schema,
     searches,
     skipped_files,
+    skipped_pages,
     tags,
     transforms,
 )
@@ -77,6 +78,7 @@ def _narrow(select: Select, table: sa.Table, collection: Collection) -> Select:
         folders: (None, own_folder),
         skipped_files: (folders, own_folder),
         regions: (images, owned_by(collection) & (regions.c.space == collection.region_space)),
+        skipped_pages: (None, skipped_pages.c.collection_id == collection.id),
         lens_versions: (lenses, own_lens),
         pairs: (lenses, own_lens),
         dismissals: (images, owned_by(collection)),

@@ -153,7 +153,7 @@ def test_files_with_one_stem_are_different_images(sqlite_service, photos):
 def test_a_renamed_folder_keeps_ids_and_marks(service, photos, renamed, monkeypatch):
     _, before = imported(service, write_files(photos, {"trip/1.jpg": 1, "trip/2.jpg": 2}))
     relevant = mark(service, before["trip/1.jpg"], before["trip/2.jpg"])
-    extracted = spy(monkeypatch, reading, "read_picture")
+    extracted = spy(monkeypatch, reading, "read_pages")
     (photos.parent / renamed).rename(photos.parent / f"{renamed} 2020")
     counts, after = imported(service, photos if photos.exists() else photos.with_name("photos 2020"))
     assert (counts, list(after.values()), extracted) == ({"moved": 2}, list(before.values()), [])

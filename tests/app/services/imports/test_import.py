@@ -60,7 +60,7 @@ def test_changed_moved_swapped_and_removed_files(service, photos, monkeypatch):
     _, old = imported(service, photos)
     ok(service.http.patch(f"{C}/images/{old['a/1.jpg']}", json={"metadata": {"tags": ["mine"]}}))
     relevant = mark(service, old["a/2.jpg"], old["a/1.jpg"])
-    extracted = spy(monkeypatch, reading, "read_picture")
+    extracted = spy(monkeypatch, reading, "read_pages")
     for source, target in [("4.jpg", "x"), ("5.jpg", "4.jpg"), ("x", "5.jpg"), ("a/2.jpg", "b/2.jpg")]:
         (photos / source).rename(photos / target)
     (photos / "b/3.jpg").unlink()

@@ -59,7 +59,7 @@ def test_rows_that_match_nothing_several_or_twice_are_reported(label):
 def test_labels_can_be_edited_and_filtered_on_and_outlive_a_move(
     label, sqlite_service, tmp_path, monkeypatch
 ):
-    extracted = spy(monkeypatch, reading, "read_picture")
+    extracted = spy(monkeypatch, reading, "read_pages")
     label("path,year,note\n1.jpg,1999,old\na/2.jpg,2005,x\n")
     (tmp_path / "photos/a").rename(tmp_path / "photos/c")
     _, found = imported(sqlite_service, tmp_path / "photos")
