@@ -47,6 +47,7 @@ def search(
     crop: Annotated[
         str | None, typer.Option(metavar="X,Y,W,H", help="A region of the picture, in fractions from 0 to 1.")
     ] = None,
+    page: Annotated[int | None, typer.Option(help="Which page of a PDF or TIFF. Default: the first.")] = None,
     match: Annotated[
         str | None, typer.Option(help="whole (the default), or detail: find pictures that contain the query.")
     ] = None,
@@ -78,11 +79,16 @@ def search(
         "group_by": group_by,
         "min_score": min_score,
         "match": match,
+        "page": page,
     }
     options |= {"unlike_text": unlike_text, "text_weight": text_weight}
     options |= {"collapse_copies": collapse_copies, "explain": explain, "crop": crop and crop.split(",")}
     with open_client() as client:
         results = client.collection(collection).search(image, like=like or (), unlike=unlike or (), **options)
+    if results.query_pages > 1 and page is None:
+        say(
+            f"This is a search by the first of the file's {results.query_pages:,} pages. --page chooses another."
+        )
     _print_results(results, collection, as_json)
 
 

@@ -51,6 +51,7 @@ class Collection(ImageMethods, VectorMethods, ExploreMethods, LensMethods, TagMe
         keywords: str | None = None,
         vector: Vector | None = None,
         crop: tuple[float, float, float, float] | None = None,
+        page: int | None = None,
         match: Literal["whole", "detail"] | None = None,
         lens: str | None = None,
         **options: Unpack[PageKeywords],
@@ -63,6 +64,7 @@ class Collection(ImageMethods, VectorMethods, ExploreMethods, LensMethods, TagMe
         in `like`. The options are the REST API's: `k`, `filter`, `method`, `measure`, `group_by`, `collapse_copies`,
         `min_score`, `explain` and `suggest`. `keywords` are looked for in the metadata, file names and ids.
 
+        Of a PDF or TIFF it takes the first page, or `page`; the results' `query_pages` tells how many there are.
         With `match="detail"` it finds pictures that contain the query, and each result has `box` and `verified`.
 
         >>> photos.search("photo.jpg", k=3)[0].id
@@ -79,6 +81,7 @@ class Collection(ImageMethods, VectorMethods, ExploreMethods, LensMethods, TagMe
             "keywords": keywords,
             "vector": vector,
             "crop": crop,
+            "page": page,
             "match": match,
             "lens": lens,
             **options,

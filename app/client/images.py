@@ -40,6 +40,8 @@ class ImageMethods(CollectionHandle):
     def add(self, picture: Picture, id: str | None = None, metadata: Metadata | None = None) -> Stored:
         """Store a copy of a picture. An image with the same id is replaced, and keeps its marks.
 
+        Each page of a PDF or TIFF becomes an image, and the outcome's `pages` has their ids.
+
         >>> photos.add("photo.jpg", id="sku-1", metadata={"price": 20}).replaced
         False
         """

@@ -26,7 +26,7 @@ class Results(Sequence[Result]):
 
     A result has `id`, `score`, `metadata`, `source` (the file of an imported image), `matched` and `explanation`,
     and in a detail search `box` and `verified`.
-    The page has `search_id`, `next_cursor`, and after feedback `learned`.
+    The page has `search_id`, `next_cursor`, `query_pages`, and after feedback `learned`.
     """
 
     def __init__(self, backend: Backend, collection: str, page: Page) -> None:
@@ -34,6 +34,7 @@ class Results(Sequence[Result]):
         self.search_id: str = page["search_id"]
         self.next_cursor: str | None = page["next_cursor"]
         self.learned: dict[str, Any] | None = page.get("learned")
+        self.query_pages: int = page.get("query_pages", 1)
 
     def __len__(self) -> int:
         return len(self._page["results"])

@@ -130,6 +130,9 @@ class Query(PageOptions):
     crop: Annotated[
         Region | None, doc("A region of the uploaded picture, or of the one image in `like`.")
     ] = None
+    page: Annotated[
+        int | None, doc("Which page of an uploaded PDF or TIFF to search by; the first by default.", 2, ge=1)
+    ] = None
     match: Annotated[
         Literal["whole", "detail"] | None,
         doc(
@@ -192,6 +195,11 @@ class Page(TypedDict):
     results: Annotated[list[Result], doc("Best first, without the query's own images and the marked ones.")]
     next_cursor: Annotated[
         str | None, doc("Send it as `cursor` for the next page. Null on the last.", f"{SEARCH_ID}.1886a0c4e2")
+    ]
+    query_pages: NotRequired[
+        Annotated[
+            int, doc("How many pages the uploaded file has, if several. The query is one: see `page`.", 4)
+        ]
     ]
     suggestions: NotRequired[
         Annotated[list[Result], doc("With `suggest`: the images whose marks would teach most.")]

@@ -68,11 +68,15 @@ def _usable_layout(layout: Layout) -> Layout:
 def _usable_options(options: dict[str, Any]) -> dict[str, Any]:
     of_words = {name: options[name] for name in ("keywords", "unlike_text", "text_weight") if name in options}
     of_pages = {
-        name: value for name, value in options.items() if name not in ("crop", "uploaded", "match", *of_words)
+        name: value
+        for name, value in options.items()
+        if name not in ("crop", "uploaded", "page", "pages", "match", *of_words)
     }
     check_options(PageOptions.model_validate(of_pages, strict=True))
     if Query.model_validate(of_words, strict=True).model_dump(exclude_none=True) != of_words:
         raise ValueError("its words are blank")
+    if any(type(options.get(name, 1)) is not int for name in ("page", "pages")):
+        raise ValueError("its page is no number")
     if "crop" in options:
         Region.model_validate(options["crop"])
     return options

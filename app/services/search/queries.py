@@ -78,6 +78,10 @@ def new_search(
         raise BadInput("A crop needs an uploaded picture, or exactly one id in `like`.")
     if query.vector is not None and (upload or query.crop or query.text):
         raise BadInput("A `vector` cannot be combined with an upload, a crop or a text.")
+    if query.page and not upload:
+        raise BadInput(
+            "`page` chooses a page of an uploaded file. For the next page of results, send `cursor`."
+        )
     keys = keys_in(known, collection, like + unlike)
 
     options = merge_options({"uploaded": True} if upload else {}, query)
@@ -97,10 +101,12 @@ def new_search(
         options["crop"] = query.crop.model_dump()
         crop = Crop(**options["crop"])
     if upload:
-        vector, picture = _extract(runtime, collection, upload, crop, details)
+        vector, picture, pages = _extract(runtime, collection, upload, crop, details, query.page)
+        if pages:
+            options |= {"page": query.page or 1, "pages": pages}
     elif crop:
-        with open_original(runtime, locate(runtime, collection.name, like[0])) as source:
-            vector, _ = _extract(runtime, collection, source, crop, details)
+        with open_original(runtime, image := locate(runtime, collection.name, like[0])) as source:
+            vector, *_ = _extract(runtime, collection, source, crop, details, image.page)
     if query.text:
         with Stage("extract"):
             direction = to_bytes(runtime.text_encoder(collection)(query.text))
@@ -155,23 +161,29 @@ def in_current_space(runtime: Runtime, collection: Collection, search: Search) -
         return search
     vector = direction = None
     if picture := picture_of(runtime, search):
-        vector, _ = _extract(runtime, collection, io.BytesIO(picture), None, search.finds_details)
+        vector, *_ = _extract(runtime, collection, io.BytesIO(picture), None, search.finds_details)
     if search.text and reads_text(collection.features):
         direction = to_bytes(runtime.text_encoder(collection)(search.text))
     return replace(search, space=collection.layout.space, vector=vector, direction=direction)
 
 
 def _extract(
-    runtime: Runtime, collection: Collection, source: BinaryIO, crop: Crop | None, details: bool
-) -> tuple[bytes, bytes]:
+    runtime: Runtime,
+    collection: Collection,
+    source: BinaryIO,
+    crop: Crop | None,
+    details: bool,
+    page: int | None = None,
+) -> tuple[bytes, bytes, int | None]:
+    """Give a query's vector, a small copy of its picture, and how many pages its file has."""
     extractor = runtime.extractor(collection)
     with Stage("extract"):
         if details and extractor.extract_with_regions:
-            picture = decode(source, QUERY_SIDE, crop)  # its copy must do for keypoints
+            picture = decode(source, QUERY_SIDE, crop, page)  # its copy must do for keypoints
             summary = summary_of(extractor.extract_with_regions(picture.pixels)[1])
-            return to_bytes(summary), thumbnail(picture, 2 * QUERY_SIDE)
-        picture = decode(source, extractor.side, crop)
-        return to_bytes(extractor.extract(picture.pixels)), thumbnail(picture)
+            return to_bytes(summary), thumbnail(picture, 2 * QUERY_SIDE), picture.pages
+        picture = decode(source, extractor.side, crop, page)
+        return to_bytes(extractor.extract(picture.pixels)), thumbnail(picture), picture.pages
 
 
 def _given_vector(collection: Collection, values: list[float]) -> tuple[bytes | None, bytes | None]:

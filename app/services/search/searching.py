@@ -204,6 +204,8 @@ def _rank(
     with_source = with_source and collection.holds_pictures
     results = _results(runtime, ranking, hits, with_source)
     page = Page(search_id=stored.id, results=results, next_cursor=page_id and f"{stored.id}.{page_id}")
+    if (query_pages := stored.options.get("pages", 1)) > 1:
+        page["query_pages"] = query_pages
     if isinstance(ranking, KeywordRanking):
         for result, matched in zip(results, ranking.matched(hits), strict=True):
             result.matched = matched

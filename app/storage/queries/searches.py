@@ -24,6 +24,9 @@ class SearchOptions(PageKeywords, total=False):
 
     uploaded: bool
     """Whether the query is an uploaded picture."""
+    page: int
+    """Which of the uploaded file's `pages` it is."""
+    pages: int
     keywords: str
     crop: dict[str, float]
     """The fields of a `Crop`."""
