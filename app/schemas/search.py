@@ -227,6 +227,7 @@ class SearchInfo(BaseModel):
     options: Annotated[dict[str, Any], doc("The options that it started with.", {"k": 20})]
     relevant: Annotated[list[str], doc("Ids of the images marked relevant.", ["boot-top"])]
     irrelevant: Annotated[list[str], doc("Ids of the images marked irrelevant.", ["sandal"])]
+    tags: Annotated[list[str], doc("The tags that stand on it.", ["boots"])] = Field(default=[])
 
 
 class SavedSearch(BaseModel):

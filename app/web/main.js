@@ -23,8 +23,10 @@ import { jobsView } from "./views/jobs.js";
 import { keysView } from "./views/keys.js";
 import { lensesView } from "./views/lenses.js";
 import { mapView } from "./views/map.js";
+import { reviewView } from "./views/review.js";
 import { searchView } from "./views/search.js";
 import { signInView } from "./views/signin.js";
+import { tagsView } from "./views/tags.js";
 import { uploadView } from "./views/upload.js";
 
 /** @type {Record<string, (visit: Visit) => View | Promise<View>>} */
@@ -33,6 +35,8 @@ const OF_A_COLLECTION = {
   search: searchView,
   explore: exploreView,
   map: mapView,
+  tags: tagsView,
+  review: reviewView,
   duplicates: duplicatesView,
   upload: uploadView,
   lenses: lensesView,

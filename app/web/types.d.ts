@@ -76,6 +76,36 @@ interface SearchInfo {
   options: SearchOptions;
   relevant: string[];
   irrelevant: string[];
+  tags: string[];
+}
+
+interface SavedSearch {
+  search_id: string;
+  like: string[];
+  text: string | null;
+  has_picture: boolean;
+  relevant: number;
+  irrelevant: number;
+  tags: string[];
+  used: number;
+}
+
+interface TagInfo {
+  name: string;
+  search_id: string;
+  album: boolean;
+  field: string | null;
+  count: number;
+  relevant: number;
+  remaining: { estimate: number; low: number; high: number };
+  precision: number | null;
+}
+
+interface TagScore {
+  name: string;
+  probability: number;
+  applies: boolean;
+  marked: boolean;
 }
 
 interface ValueCount {
@@ -230,6 +260,8 @@ type Place = {
   collapse?: boolean | null;
   /** Such as `taken`, or `random.7` with its seed. */
   sort?: string | null;
+  /** Those of a review. */
+  tags?: string[];
   image?: string | null;
   query?: boolean;
 };

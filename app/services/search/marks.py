@@ -137,6 +137,7 @@ def describe_search(runtime: Runtime, name: str, id: str, caller: Key) -> Search
                 if giver == caller.id
             }
         known = ids_of(connection, [*search.like_keys, *search.unlike_keys, *given])
+        tags = names_on_searches(connection, [id]).get(id, [])
     return SearchInfo(
         search_id=id,
         lens=collection.lens,
@@ -149,6 +150,7 @@ def describe_search(runtime: Runtime, name: str, id: str, caller: Key) -> Search
         options=dict(search.options),
         relevant=[known[key] for key, relevant in given.items() if relevant and key in known],
         irrelevant=[known[key] for key, relevant in given.items() if not relevant and key in known],
+        tags=tags,
     )
 
 

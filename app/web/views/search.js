@@ -23,6 +23,7 @@ import { notice } from "../components/common/notices.js";
 import { panel } from "../components/search/panel.js";
 import { describeQuery } from "../components/search/query.js";
 import { Results } from "../components/search/results.js";
+import { tagOfSearch } from "../components/tags/onsearch.js";
 import { openViewer } from "../components/viewer/viewer.js";
 
 const EXPORTED = 1000;
@@ -84,7 +85,9 @@ export async function searchView({ collection, place, signal, searchBar, redraw 
       )
     );
   }
+  const tag = tagOfSearch(marks, signal);
   const actions = [
+    tag.save,
     hasPictures(collection) &&
       query().again &&
       button("Find inside", switchMatch, {
@@ -117,7 +120,12 @@ export async function searchView({ collection, place, signal, searchBar, redraw 
     signal,
   );
   return {
-    element: h(".with-panel", {}, h(".page.wide", {}, title, filterChips(filter), empty, grid.element), beside),
+    element: h(
+      ".with-panel",
+      {},
+      h(".page.wide", {}, title, tag.figures, filterChips(filter), empty, grid.element),
+      beside,
+    ),
     scroll: left?.scroll,
     shown() {
       chooseLens(collection, lens);
@@ -155,7 +163,7 @@ async function exportResults(ranking) {
 }
 
 /** @param {CollectionInfo} collection @param {string} id */
-function askToDeleteSearch(collection, id) {
+export function askToDeleteSearch(collection, id, { stays = false } = {}) {
   ask({
     title: "Delete this search?",
     text: "Its marks go with it, and so does an uploaded picture. Lenses forget the marks when they are retrained.",
@@ -163,7 +171,7 @@ function askToDeleteSearch(collection, id) {
     isDangerous: true,
     async submit() {
       await write("DELETE", searchPath(collection, id));
-      await go({ view: "browse", collection: collection.name });
+      if (!stays) await go({ view: "browse", collection: collection.name });
     },
   });
 }

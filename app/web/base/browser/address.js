@@ -1,4 +1,4 @@
-// The page's addresses: #/VIEW/COLLECTION/SEARCH?filter=JSON&copies=collapse&sort=ORDER&image=ID
+// The page's addresses: #/VIEW/COLLECTION/SEARCH?filter=JSON&copies=collapse&sort=ORDER&tag=NAME&image=ID
 // The viewer has an entry of its own in the history, so that Back closes it.
 
 import { isObject } from "./format.js";
@@ -15,6 +15,7 @@ export function here() {
     filter: parseFilter(options.get("filter") ?? ""),
     collapse: options.has("copies") ? options.get("copies") === "collapse" : null,
     sort: options.get("sort"),
+    tags: options.getAll("tag"),
     image: options.get("image"),
     query: options.has("query"),
   };
@@ -31,11 +32,12 @@ function parseFilter(text) {
 }
 
 /** @param {Place} place */
-export function link({ view, collection, search, filter, collapse, sort, image, query }) {
+export function link({ view, collection, search, filter, collapse, sort, tags, image, query }) {
   const options = new URLSearchParams();
   if (filter) options.set("filter", JSON.stringify(filter));
   if (typeof collapse === "boolean") options.set("copies", collapse ? "collapse" : "show");
   if (sort) options.set("sort", sort);
+  for (const tag of tags ?? []) options.append("tag", tag);
   if (image) options.set("image", image);
   if (query) options.set("query", "open");
   return `#/${[view, collection, search].filter(Boolean).join("/")}${options.size ? `?${options}` : ""}`;

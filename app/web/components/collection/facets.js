@@ -5,6 +5,7 @@ import { asText, figure, visibly } from "../../base/browser/format.js";
 import { listImages, passing, readFacets } from "../../base/service/images.js";
 import { Problem } from "../../base/service/problems.js";
 import { announce, keepLoading } from "../../base/service/store.js";
+import { readTags } from "../../base/service/tags.js";
 import { button, field, select } from "../common/controls.js";
 import { ask } from "../common/dialogs.js";
 import { addAlternative, addCondition, BUILT_IN, filterOf, inFolder, isFiltering, TESTS } from "./filters.js";
@@ -88,6 +89,10 @@ class ConditionForm {
 
   /** Count the field's values that hold `contains`, among the images that pass the other conditions. @param {string} contains */
   async #count(contains) {
+    if (this.#field.value === "$tag") {
+      const tags = (await readTags(this.collection)).filter(({ name }) => folded(name).includes(folded(contains)));
+      return { total: 0, counted: 0, values: tags.map(({ name, count }) => ({ value: name, count })) };
+    }
     const name = this.#isFolder ? "path" : this.#field.value;
     const others = Object.fromEntries(
       Object.entries(this.#join.value === "or" ? {} : this.filter).filter(([other]) => other !== name),
@@ -129,7 +134,7 @@ class ConditionForm {
     if (!this.#isKnown)
       refuseNearMiss(`the field “${name}”`, this.known.find(({ value }) => folded(value) === folded(name))?.value);
     if (test === "contains") return [name, test, text];
-    if (name.match(/^\$(id|added)$/)) return [name, test, test.endsWith("in") ? [text.trim()] : text.trim()];
+    if (name.match(/^\$(id|added|tag)$/)) return [name, test, test.endsWith("in") ? [text.trim()] : text.trim()];
     const isBound = test === "gte" || test === "lte";
     const seen = (await this.#count(isBound ? "" : text)).values.map(({ value }) => value);
     const literal = /^(true|false|null|-?(0|[1-9]\d{0,14})(\.\d+)?)$/.test(text.trim()) ? JSON.parse(text) : text;

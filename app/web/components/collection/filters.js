@@ -18,7 +18,7 @@ export const TESTS = {
 const WORDS = { ...TESTS, gt: "is above", lt: "is below" };
 
 /** What an image has besides its fields. @type {Record<string, string>} */
-export const BUILT_IN = { $id: "id", $added: "date added" };
+export const BUILT_IN = { $id: "id", $added: "date added", $tag: "tag" };
 
 /** @param {string} name */
 const joins = (name) => name === "$or" || name === "$and";

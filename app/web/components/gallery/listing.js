@@ -3,6 +3,7 @@
 import { Recent } from "../../base/browser/recent.js";
 import { listImages } from "../../base/service/images.js";
 import { follow, latest } from "../../base/service/store.js";
+import { tagEdits } from "../../base/service/tags.js";
 import { Grid } from "./grid.js";
 
 const PAGE = 120;
@@ -33,7 +34,7 @@ export async function openListing(collection, signal, { name, filter, lister }) 
   const listing = { grid, total: 0, scroll: left?.scroll };
   await follow(
     signal,
-    () => latest(collection).change,
+    () => [latest(collection).change, tagEdits()],
     async () => {
       const page = await listImages(lister, Math.max(PAGE, grid.tiles.length || (left?.length ?? 0)));
       [cursor, listing.total] = [page.next_cursor, page.total];

@@ -6,8 +6,10 @@ import { figure } from "../../base/browser/format.js";
 import { lookUp } from "../../base/service/images.js";
 import { may } from "../../base/service/session.js";
 import { announce, keepLoading, latest, watch } from "../../base/service/store.js";
+import { tagEdits } from "../../base/service/tags.js";
 import { askToDelete, askToEditMany } from "../collection/editing.js";
 import { button } from "../common/controls.js";
+import { askToTag } from "../tags/forms.js";
 
 export class Selection {
   isOn = false;
@@ -24,6 +26,7 @@ export class Selection {
     const { collection } = grid;
     const tally = h("strong", { role: "status" });
     const needSome = [
+      ...(may("write") ? [button("Tag", () => askToTag(collection, [...this.ids]), { symbol: "tag" })] : []),
       ...(may("write") ? [button("Edit", () => askToEditMany(collection, [...this.ids]), { symbol: "edit" })] : []),
       ...(may("write") ? [button("Delete", () => askToDelete(collection, [...this.ids]), { symbol: "trash" })] : []),
       button("Export", () => this.#export(), { symbol: "download" }),
@@ -44,7 +47,7 @@ export class Selection {
     );
     keepLoading(
       signal,
-      () => latest(collection).change,
+      () => [latest(collection).change, tagEdits()],
       async () => {
         const asked = new Set(this.ids);
         if (!asked.size) return;

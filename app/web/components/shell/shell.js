@@ -18,6 +18,7 @@ export function isOffered(view, collection = currentCollection()) {
   const pictures = Boolean(collection && hasPictures(collection));
   const needs = {
     duplicates: pictures,
+    review: may("write"),
     upload: pictures && may("write"),
     collections: may("admin"),
     jobs: may("admin"),
@@ -48,7 +49,7 @@ export class Shell {
 
   /** @param {string} view */
   show(view) {
-    this.#view = view === "search" ? "browse" : view === "map" ? "explore" : view;
+    this.#view = { search: "browse", map: "explore", review: "tags" }[view] ?? view;
     this.#open(false);
     announce();
   }
@@ -105,6 +106,7 @@ export class Shell {
         h("label.picker", {}, h("span.caption", {}, "Collection"), picker),
         item("browse", "grid", "Browse"),
         item("explore", "map", "Explore"),
+        item("tags", "tag", "Tags"),
         item("duplicates", "copies", "Duplicates"),
         item("upload", "upload", "Upload"),
         item("lenses", "lens", "Lenses"),

@@ -12,6 +12,7 @@ import { button, iconButton } from "../common/controls.js";
 import { outline } from "../gallery/found.js";
 import { pictureAddress, thumbnail } from "../gallery/thumbnail.js";
 import { explanationBars, foundPart, matchedFields } from "../search/why.js";
+import { tagsOnImage } from "../tags/onimage.js";
 import { details } from "./details.js";
 import { Stage } from "./stage.js";
 
@@ -45,6 +46,7 @@ class Viewer {
     this.grid = grid;
     this.query = query;
     this.stage = new Stage(collection, wanted);
+    this.tags = tagsOnImage(collection, () => this.id, this.stage.signal, grid);
     /** @param {Mark} mark @param {string} label @param {"yes" | "no"} symbol */
     const markButton = (mark, label, symbol) =>
       button(label, () => this.#mark(mark), { kind: `plain.${symbol}`, symbol, value: mark });
@@ -116,7 +118,7 @@ class Viewer {
     const tools = this.stage.set(picture, { ...this.query, like: [id] });
     this.stage.showFound(outline(image));
     const marks = h(".actions.marks", {}, this.markButtons);
-    fill(this.stage.side, fill(this.#title, nameOf(image)), marks, tools, this.#why, fill(this.#details));
+    fill(this.stage.side, fill(this.#title, nameOf(image)), marks, tools, this.#why, this.tags, fill(this.#details));
     this.stage.dialog.dataset.id = id;
     this.stage.keepFocus();
   }
