@@ -21,6 +21,10 @@ SUMMARY = (EACH_WINDOW[0] + EACH_WINDOW.mean(axis=0)) / 2
 """The weights by which a query picture's windows become one vector: half the whole, half its parts."""
 _FITTED_WINDOWS = 4
 """Of each picture of the sample."""
+_DAMPED_FROM = 30
+"""An axis with so many times the average variance counts half."""
+_PRIOR_REGIONS = 64
+"""A small sample's axes are mostly chance, so it is taken to have this many more regions, of no direction."""
 
 
 def sample_hashes(records: Records) -> Indices:
@@ -48,9 +52,20 @@ class Background:
         """The average region."""
         return self._means[0]  # type: ignore[no-any-return]
 
-    def direction(self, summaries: Matrix) -> Matrix:
-        """Find what sets query pictures apart from other pictures, as unit vectors."""
-        return unit_rows(summaries - self._means[1])
+    def centred(self, summaries: Matrix) -> Matrix:
+        """Find what sets pictures' summaries apart from those of others."""
+        return np.asarray(summaries - self._means[1])
+
+    def damped(self, direction: Vector) -> Vector:
+        """Turn a direction away from the few axes along which all regions vary most. It comes out of unit length."""
+        return unit_rows(direction @ self._damping)
+
+    @cached_property
+    def _damping(self) -> Matrix:
+        centred = self._regions - self.mean
+        scatter = centred.T @ centred
+        scatter *= len(scatter) / (_DAMPED_FROM * (np.trace(scatter) + _PRIOR_REGIONS))
+        return np.linalg.inv(scatter + np.eye(len(scatter), dtype=np.float32))
 
     @property
     def spread(self) -> float:

@@ -6,24 +6,27 @@ from dataclasses import astuple
 import numpy as np
 
 from likelens.core.arrays import Matrix
-from likelens.core.features.windows import ACROSS, GRID, PROFILES, WINDOWS
+from likelens.core.details.codes import Records
+from likelens.core.features.windows import GRID, WINDOWS
 from likelens.core.images.decode import Crop
 
 WHOLE = Crop(0, 0, 1, 1)
-_LEVEL = 0.6
+_BLUR = 0.7
+"""In patches. A lone patch that scores well is more likely to hold the model's notes on the whole picture."""
+_LEVEL = 0.7
 """A box takes in what scores this far from the picture's background up to its best part."""
 _HIGHEST_BACKGROUND = 0.3
 """A picture's median stands for its background, but only up to this share of the best: the thing may fill it."""
 
 
-def boxes_of(scores: Matrix, frames: Matrix) -> list[Crop]:
+def boxes_of(records: Records, scores: Matrix) -> list[Crop]:
     """Box the best part of each picture, given its windows' scores, which are about 0 for unrelated ones."""
     from scipy import ndimage
 
-    spread = PROFILES / PROFILES.sum(axis=0)
-    maps = spread.T @ scores[:, 1:].reshape(-1, ACROSS, ACROSS) @ spread
+    by_patch = np.take_along_axis(scores, records["owners"], axis=1).reshape(-1, GRID, GRID)
+    maps = ndimage.gaussian_filter(by_patch, (0, _BLUR, _BLUR), mode="nearest")
     boxes = []
-    for heat, median, frame in zip(maps, np.median(maps, axis=(1, 2)), frames.astype(float), strict=True):
+    for heat, median, frame in zip(maps, np.median(maps, axis=(1, 2)), records["frame"], strict=True):
         background = min(median, _HIGHEST_BACKGROUND * heat.max())
         parts, _ = ndimage.label(heat >= heat.max() - (1 - _LEVEL) * (heat.max() - background))
         down, across = ndimage.find_objects(parts)[parts.flat[heat.argmax()] - 1]
@@ -33,14 +36,15 @@ def boxes_of(scores: Matrix, frames: Matrix) -> list[Crop]:
     return boxes
 
 
-def window_weights(boxes: Sequence[Crop], frames: Matrix) -> Matrix:
-    """Weight each picture's windows by how far they lie within its box: (pictures, windows), summing to 1."""
+def window_weights(records: Records, boxes: Sequence[Crop]) -> Matrix:
+    """Weight each picture's windows by how many patches they own in its box: (pictures, windows), summing to 1."""
     given = np.array([astuple(box) for box in boxes]).reshape(-1, 2, 2)
     start, stop = (
-        (((edge - 0.5) / frames + 0.5) * GRID).clip(*limits)[..., None]
+        (((edge - 0.5) / records["frame"] + 0.5) * GRID).clip(*limits)[..., None]
         for edge, limits in ((given[:, 0], (0, GRID - 1)), (given.sum(axis=1), (1, GRID)))
     )
     covered = (np.minimum(stop, np.arange(GRID) + 1) - np.maximum(start, np.arange(GRID))).clip(1e-6, 1)
     patches = (covered[:, 1, :, None] * covered[:, 0, None]).reshape(-1, GRID**2)
-    weights = np.square(patches @ WINDOWS.T / WINDOWS.sum(axis=1))
+    weights = np.zeros((len(records), len(WINDOWS)))
+    np.add.at(weights, (np.arange(len(records))[:, None], records["owners"]), patches)
     return np.asarray(weights / weights.sum(axis=1, keepdims=True))

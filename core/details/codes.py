@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likelens.core.arrays import Matrix, unit_rows
-from likelens.core.features.windows import WINDOWS, Regions
+from likelens.core.features.windows import GRID, WINDOWS, Regions
 
 Records: TypeAlias = NDArray[np.void]
 """Shape (pictures,), of `record_type`."""
@@ -30,7 +30,8 @@ def record_type(width: int) -> np.dtype[np.void]:
         [
             ("signs", "<u8", (PLANES, width // 64)),
             ("scales", "<f4", PLANES),
-            ("frame", "<f4", 2),
+            ("frame", "<f2", 2),
+            ("owners", "u1", GRID**2),
             ("mixing", "i1", (len(WINDOWS), PLANES)),
         ]
     )
@@ -61,7 +62,7 @@ def encode(regions: Regions) -> bytes:
     gains = np.vecdot(true, true) / np.vecdot(true, fitted).clip(min=1e-12)
     mixing = mean + (mixing - mean) * gains.clip(1, _HIGHEST_GAIN)[:, None]
     scales = np.abs(mixing).max(axis=0).clip(min=1e-12) / 127
-    record = (pack_signs(signs > 0), scales, regions.frame, np.rint(mixing / scales))
+    record = (pack_signs(signs > 0), scales, regions.frame, regions.owners, np.rint(mixing / scales))
     return np.array(record, record_type(width)).tobytes()
 
 
@@ -75,8 +76,9 @@ def is_record(stored: bytes | None, width: int) -> bool:
     if stored is None or width % 64 or len(stored) != record_type(width).itemsize:
         return False
     record = parse(stored, width)[0]
+    has_frame = ((record["frame"] > 0) & (record["frame"] <= 1)).all()
     return bool(
-        (np.abs(record["scales"]) < 1).all() and ((record["frame"] > 0) & (record["frame"] <= 1)).all()
+        has_frame and (np.abs(record["scales"]) < 1).all() and (record["owners"] < len(WINDOWS)).all()
     )
 
 

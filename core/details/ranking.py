@@ -4,8 +4,9 @@ A direction screens every region, and places the boxes. A ranker then scores the
 that same direction for one query picture, and otherwise what the learner of all searches makes of the evidence.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -25,7 +26,11 @@ _AVERSION = 0.3
 """How far the screening direction turns away from what is disliked."""
 _TEXT_GAIN = 4.0
 """Regions differ so many times less along a text's direction than along a picture's."""
-_SCORED_WINDOWS = 3
+_EXPANDED_BY = 8
+"""So many best matches are added to a lone query picture."""
+_GOOD_MATCH, _EXPANSION_POWER = 0.5, 5
+"""Each counts by its score relative to the first, to the power of the second."""
+_SCORED_WINDOWS = 5
 """Of each shortlisted picture, by a learned ranker."""
 _SCORED_AT_ONCE = 512
 
@@ -40,14 +45,23 @@ def summaries_of(records: Records) -> Matrix:
     return decode(records, SUMMARY[None])[:, 0]
 
 
-def parts_in(records: Records, boxes: Sequence[Crop]) -> Matrix:
-    """Compute the vector of the part of each stored picture that its box holds."""
-    return decode(records, window_weights(boxes, records["frame"])[:, None])[:, 0]
+def parts_in(background: Background, records: Records, boxes: Sequence[Crop]) -> Matrix:
+    """Compute the vector of the part of each stored picture that its box holds.
+
+    A picture's summary is less noisy than a window. It is mixed in as far as it is about that same part.
+    """
+    weights = np.stack(np.broadcast_arrays(window_weights(records, boxes), SUMMARY), axis=1)
+    in_boxes, summaries = decode(records, weights).swapaxes(0, 1)
+    parts, wholes = in_boxes - background.mean, background.centred(summaries)
+    agreement = np.vecdot(unit_rows(parts), unit_rows(wholes)).clip(0)[:, None] ** 2
+    return np.asarray(in_boxes + agreement * (wholes - parts))
 
 
 @dataclass(frozen=True)
 class DirectionRanker(Ranker):
     """Ranks by how far a row lies in the direction of its one example: about 0 if unrelated, and 1 if the same."""
+
+    undamped: Vector
 
     def score(self, rows: Matrix) -> Vector:
         return rows @ self.examples[0]  # type: ignore[no-any-return]
@@ -63,10 +77,11 @@ class DetailRanker:
     background: Background
     direction: Vector
     ranker: Ranker
-    probe: Probe = field(init=False)
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "probe", Probe.of(self.direction))
+    @cached_property
+    def probe(self) -> Probe:
+        """The direction, quantised."""
+        return Probe.of(self.direction)
 
     @property
     def _windows(self) -> int:
@@ -74,7 +89,7 @@ class DetailRanker:
 
     def shortlist_size(self, wanted: int) -> int:
         """Tell how many of the pictures that `probe` screens best must be scored, to find the best `wanted`."""
-        return 2 * wanted + (64 if self._windows == 1 else 384)
+        return 2 * wanted + (64 if self._windows == 1 else 256)
 
     def match(self, records: Records) -> tuple[Vector, Matrix]:
         """Score pictures, and give the prepared row of the region that made each one's score."""
@@ -89,10 +104,24 @@ class DetailRanker:
             best[some] = rows.reshape(regions.shape)[np.arange(len(each)), each.argmax(axis=1)]
         return scores, best
 
+    def expanded(self, best: Callable[[Probe, int], Records]) -> "DetailRanker":
+        """Add to a lone query picture the parts that match it best, which show the thing in other ways.
+
+        `best` finds so many pictures for a probe. Weak matches count for little, so a rare thing is not led astray.
+        """
+        if not isinstance(self.ranker, DirectionRanker):
+            return self
+        records, background = best(self.probe, _EXPANDED_BY), self.background
+        weights = (self.match(records)[0].clip(0) / _GOOD_MATCH) ** _EXPANSION_POWER
+        parts = unit_rows(parts_in(background, records, self.boxes(records)) - background.mean)
+        return _along(
+            background, self.ranker.undamped + weights @ parts / max(weights.sum(), _EXPANDED_BY / 4)
+        )
+
     def boxes(self, records: Records) -> list[Crop]:
         """Box the part of each picture that matches best."""
         scores = self.probe.windows(records) - self.direction @ self.background.mean
-        return boxes_of(scores, records["frame"])
+        return boxes_of(records, scores)
 
 
 def learn_detail(
@@ -105,12 +134,9 @@ def learn_detail(
 ) -> DetailRanker:
     """Learn a ranker from the summaries of query pictures, the marked parts, and words."""
     liked, disliked = (summaries[:0] if parts is None else parts for parts in (relevant, irrelevant))
-    queries = background.direction(summaries)
+    queries = unit_rows(background.centred(summaries))
     if len(queries) == 1 and phrase is None and not len(liked) + len(disliked):
-        ranker = DirectionRanker(
-            background.plain_space, queries, np.ones(1), np.ones(queries.size), (("query", 0),)
-        )
-        return DetailRanker(background, queries[0], ranker)
+        return _along(background, queries[0])
 
     mean, space = background.mean, background.space
     as_regions = mean + _QUERY_REACH * background.spread * queries
@@ -123,4 +149,13 @@ def learn_detail(
         asked = (1 - text_weight) * asked + text_weight * _TEXT_GAIN * text if len(queries) else text
     pulls = np.array([asked, (liked - mean).sum(axis=0), (disliked - mean).sum(axis=0)])
     direction = np.array([1, min(len(liked), 2), -_AVERSION]) @ unit_rows(pulls)
-    return DetailRanker(background, unit_rows(direction), learn(space, evidence))
+    direction = unit_rows(direction) if phrase and not len(liked) else background.damped(direction)
+    return DetailRanker(background, direction, learn(space, evidence))
+
+
+def _along(background: Background, asked: Vector) -> DetailRanker:
+    direction = background.damped(asked)
+    ranker = DirectionRanker(
+        background.plain_space, direction[None], np.ones(1), np.ones(len(direction)), (("query", 0),), asked
+    )
+    return DetailRanker(background, direction, ranker)

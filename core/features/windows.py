@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likelens.core.arrays import Matrix
+from likelens.core.arrays import Indices, Matrix, unit_rows
 
 GRID = 14
 """Patches a side."""
@@ -27,5 +27,13 @@ class Regions:
 
     vectors: Matrix
     """A row for each of `WINDOWS`, as long as the model's embedding. Only their directions count."""
+    owners: Indices
+    """For each patch, the window that is most like it. They place a box more finely than the windows' own places."""
     frame: tuple[float, float] = (1, 1)
     """The shares of the picture's width and height that the grid covers, around its middle."""
+
+
+def owners_of(patches: Matrix, windows: Matrix) -> Indices:
+    """Find the window, other than the whole, that is most like each patch. Both are vectors in one space."""
+    mean = patches.mean(axis=0)
+    return np.asarray(1 + ((patches - mean) @ unit_rows(windows[1:] - mean).T).argmax(axis=1))

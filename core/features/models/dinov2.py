@@ -10,7 +10,7 @@ from likelens.core.features import classic, colour
 from likelens.core.features.extractor import Extractor, ModelOptions
 from likelens.core.features.models.sessions import cached_session
 from likelens.core.features.models.weights import HubFile, read_weights
-from likelens.core.features.windows import WINDOWS, Regions
+from likelens.core.features.windows import WINDOWS, Regions, owners_of
 from likelens.core.layout import EMBEDDING, Group, Layout
 
 WEIGHTS = HubFile(
@@ -59,7 +59,11 @@ def open_extractor(options: ModelOptions) -> Extractor:
         vector = classic.assemble(
             LAYOUT, learned | classic.describe(pixels, _attention_map(attention, kept, pixels.size))
         )
-        return vector, Regions(windows * attention.ravel() @ parts[0], tuple(_crop_shares(pixels.size)))
+        weights = windows * attention.ravel()
+        pooled = weights @ parts[0] / weights.sum(axis=1, keepdims=True)
+        owners = 1 + WINDOWS[1:].argmax(axis=0)
+        owners[kept.ravel()] = owners_of(parts[0], pooled)
+        return vector, Regions(pooled, owners, tuple(_crop_shares(pixels.size)))
 
     return Extractor.with_regions(LAYOUT, classic.SIDE, extract)
 

@@ -10,7 +10,7 @@ from likelens.core.features import classic
 from likelens.core.features.extractor import Extractor, ModelOptions
 from likelens.core.features.models.sessions import cached_session
 from likelens.core.features.models.weights import HubFile, locate, read_weights
-from likelens.core.features.windows import Regions
+from likelens.core.features.windows import Regions, owners_of
 from likelens.core.layout import EMBEDDING, Group, Layout
 
 _GROUPS = (Group(EMBEDDING, 768, normalise=True), *classic.auxiliary_groups(0.025))
@@ -81,12 +81,12 @@ def open_extractor(model: Model, options: ModelOptions) -> Extractor:
         locate(model.tokenizer, options)  # Fetched now, so that the first text search needs no network.
         return build_image_tower(read_weights(model.weights, options, "vision_model."), _INPUT_SIDE, int8)
 
-    session = cached_session(f"{model.name}-image-2", build, options)
+    session = cached_session(f"{model.name}-image-3", build, options)
 
     def extract(pixels: Image.Image) -> tuple[Vector, Regions]:
         square = pixels.resize((_INPUT_SIDE, _INPUT_SIDE), Image.Resampling.BICUBIC)
-        pooled = session.run(None, {"pixels": np.asarray(square)})[0][0]
+        (pooled,), (values,), (attended,) = session.run(None, {"pixels": np.asarray(square)})
         groups = {EMBEDDING: pooled[0], **classic.describe(pixels)}
-        return classic.assemble(model.layout, groups), Regions(pooled)
+        return classic.assemble(model.layout, groups), Regions(pooled, owners_of(values, attended))
 
     return Extractor.with_regions(model.layout, model.side, extract)

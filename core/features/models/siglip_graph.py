@@ -11,7 +11,10 @@ _HALF = np.full(3, 0.5)
 
 
 def build_image_tower(weights: Weights, side: int, int8: bool) -> bytes:
-    """Build the graph from uint8 "pixels" (side, side, 3) to an embedding for each of `WINDOWS`."""
+    """Build the graph from uint8 "pixels" (side, side, 3) to an embedding for each of `WINDOWS`.
+
+    Its further outputs are the patches' values in the pooling head, and each window's mixture of them.
+    """
     graph = Graph(int8=int8, heads=_HEADS, activation="FastGelu", outlier_tokens=True)
 
     def layer(name: str) -> Affine:
@@ -33,12 +36,13 @@ def build_image_tower(weights: Weights, side: int, int8: bool) -> bytes:
     probe = weights["vision_model.head.probe"] @ query.weight.T + query.bias
     probes = graph.op("Identity", probe.repeat(len(WINDOWS), axis=1))
     logits = np.log(WINDOWS, out=np.full_like(WINDOWS, -1e4), where=WINDOWS > 0)
-    attended = graph.attend(probes, graph.linear(tokens, key), graph.linear(tokens, value), logits)
+    values = graph.linear(tokens, value)
+    attended = graph.attend(probes, graph.linear(tokens, key), values, logits)
     pooled = graph.float_linear(attended, layer("head.attention.out_proj"))
     embedding = graph.mlp(
         pooled, layer("head.layernorm"), layer("head.mlp.fc1"), layer("head.mlp.fc2"), in_float=True
     )
-    return graph.finish("pixels", np.uint8, (side, side, 3), [embedding])
+    return graph.finish("pixels", np.uint8, (side, side, 3), [embedding, values, attended])
 
 
 def build_text_tower(weights: Weights, length: int, int8: bool) -> bytes:
