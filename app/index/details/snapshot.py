@@ -1,5 +1,6 @@
 """A collection's details at one change: its blocks, and which of their rows are still alive."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ from likelens.core.arrays import Indices, Mask, Vector
 from likelens.core.details.background import Background, sampled
 from likelens.core.details.codes import Records
 from likelens.core.details.probe import Probe
+from likelens.core.retrieval.scan import top_indices
 from likelens.core.threads import on_all_cores
 
 if TYPE_CHECKING:
@@ -81,6 +83,11 @@ class DetailSnapshot:
         return np.concatenate(
             list(on_all_cores(lambda part: part.block.keypoints.votes(query)[part.rows], self.parts))
         )
+
+    def best(self, probe: Probe, count: int, left_out: Sequence[int]) -> Records:
+        """Gather the records of the `count` images that a probe scores best, other than those with some keys."""
+        places = top_indices(self.screen(probe), count + len(left_out))
+        return self.records(places[np.isin(self.keys[places], left_out, invert=True)][:count])
 
     def screen(self, probe: Probe) -> Vector:
         """Score the best region of the image at each place."""

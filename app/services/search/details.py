@@ -1,6 +1,7 @@
 """Searching for a detail: the query's vector, and learning from the parts that were marked."""
 
 from collections.abc import Mapping
+from functools import partial
 
 import numpy as np
 
@@ -36,10 +37,8 @@ def learn_details(
     if search.vector:
         summaries = np.vstack([summaries, np.frombuffer(search.vector, "<f4")])
         keys["query"].append(None)
-    phrase, weight = (
-        phrase_of(runtime, collection, search),
-        search.options.get("text_weight", Evidence.text_weight),
-    )
+    phrase = phrase_of(runtime, collection, search)
+    weight = search.options.get("text_weight", Evidence.text_weight)
     has_query = bool(keys["query"] or search.direction)
     if not len(details.keys) or not (has_query or keys["relevant"]):
         return None
@@ -51,15 +50,14 @@ def learn_details(
         # An image in `unlike` has no box. It stands for what in it is most like the query.
         unboxed = np.isin(listed, list(boxes), invert=True)
         if unboxed.any() and has_query:
-            matched = learn_detail(details.background, summaries, phrase=phrase, text_weight=weight).boxes(
-                records[unboxed]
-            )
-            boxes.update(zip(listed[unboxed].tolist(), matched, strict=True))
-        return parts_in(records, [boxes.get(key, WHOLE) for key in listed.tolist()])
+            unmarked = learn_detail(details.background, summaries, phrase=phrase, text_weight=weight)
+            boxes.update(zip(listed[unboxed].tolist(), unmarked.boxes(records[unboxed]), strict=True))
+        return parts_in(details.background, records, [boxes.get(key, WHOLE) for key in listed.tolist()])
 
     with Stage("learn"):
         relevant, irrelevant = marked_parts(*found["relevant"]), marked_parts(*found["irrelevant"])
         ranker = learn_detail(details.background, summaries, relevant, irrelevant, phrase, weight)
+        ranker = ranker.expanded(partial(details.best, left_out=search.like_keys))
     from likelens.app.services.search.keypoints import prover_of  # it loads Numba
 
     prover = prover_of(runtime, collection, details, search, found["query"][0].tolist())
