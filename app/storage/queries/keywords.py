@@ -36,6 +36,11 @@ _FIND = {
         "FROM json_array_elements_text(CAST(:queries AS json)) AS wanted"
     ),
 }
+_PLAN = sa.text(
+    "SELECT set_config('jit', 'off', true), set_config('enable_seqscan', 'off', true), "
+    "set_config('work_mem', '64MB', true)"
+)
+"""Postgres would compile each lookup, which takes longer than running it, and parse rows again if short of memory."""
 _SYNTAX = {"sqlite": ('"{}"', '"{}"*', " OR ", " AND "), "postgresql": ("'{}'", "'{}':*", " | ", " & ")}
 """A term, a prefix, and the two operators."""
 _ROWS = sa.select(*images.c["key", "id", "metadata"])
@@ -66,7 +71,9 @@ def delete_terms(connection: Connection, keys: Iterable[int]) -> None:
 
 
 def find_keys(connection: Connection, collection_id: int, lookups: Sequence[Lookup]) -> list[Indices]:
-    """Return the keys that each lookup finds, in any order."""
+    """Return the keys that each lookup finds, in any order. Call it in a snapshot."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(_PLAN)
     exact, prefix, either, both = _SYNTAX[connection.dialect.name]
 
     def quoted(term: str) -> str:
