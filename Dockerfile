@@ -1,6 +1,6 @@
 FROM python:3.11-slim-bookworm AS build
-# `heic` is left out because its wheel holds GPL code. To add it: --build-arg EXTRAS=postgres,heic
-ARG EXTRAS=postgres
+# `heic` is left out because its wheel holds GPL code. To add it: --build-arg EXTRAS=postgres,parquet,heic
+ARG EXTRAS=postgres,parquet
 WORKDIR /source
 COPY pyproject.toml README.md LICENSE ./
 COPY app app

@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 HOST ?= 127.0.0.1
 PORT ?= 8000
-EXTRAS ?= postgres
+EXTRAS ?= postgres,parquet
 INSTALL := sh install.sh "$(VENV)"
 
 # Make must not expand a `$` in the folder's name, nor the shell anything in it.

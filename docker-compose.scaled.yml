@@ -6,7 +6,7 @@ x-likelens: &likelens
   build:
     context: .
     args:
-      EXTRAS: postgres,qdrant
+      EXTRAS: postgres,parquet,qdrant
   restart: unless-stopped
   stop_grace_period: 30s
   environment:

@@ -22,6 +22,8 @@ DIMENSIONS = 8_192
 """Dimensions of a collection of vectors."""
 RESULTS = 2_000
 """A search's `k`, and the `limit` of a list."""
+EXPORTED = 2_000_000
+"""An export's `k`, and the ids that it lists. One of a tag or a filter has no limit."""
 GROUPS = 300
 """The `count` of groups."""
 MAP_POINTS = 50_000

@@ -15,6 +15,7 @@ from likelens.app.api.problems import add_error_handlers
 from likelens.app.api.routes import (
     collections,
     explore,
+    exports,
     health,
     images,
     jobs,
@@ -59,6 +60,7 @@ def create_app(runtime: Runtime) -> FastAPI:
         vectors,
         images,
         explore,
+        exports,
         collections,
         jobs,
         keys,

@@ -8,7 +8,18 @@ from typing import Annotated
 
 import typer
 
-from likelens.app.cli import backup, collections, exploring, importing, keys, lenses, searching, serving, tags
+from likelens.app.cli import (
+    backup,
+    collections,
+    exploring,
+    exporting,
+    importing,
+    keys,
+    lenses,
+    searching,
+    serving,
+    tags,
+)
 from likelens.app.cli.evaluation import commands as evaluate
 from likelens.app.cli.terminal import say
 from likelens.app.errors import DiskFull, as_user_error
@@ -35,6 +46,7 @@ app.command()(tags.classify)
 app.command()(searching.duplicates)
 app.command()(exploring.images)
 app.command()(exploring.groups)
+app.command()(exporting.dataset)
 app.command()(lenses.retrain)
 app.command()(backup.export)
 app.command()(backup.restore)

@@ -4,6 +4,7 @@ from typing import Any, Literal, Unpack
 
 from likelens.app.client.errors import BadRequest
 from likelens.app.client.exploring import ExploreMethods
+from likelens.app.client.exporting import ExportMethods
 from likelens.app.client.images import ImageMethods
 from likelens.app.client.inputs import (
     FilePath,
@@ -24,7 +25,7 @@ from likelens.app.schemas.collections import CollectionInfo
 from likelens.app.schemas.search import PageKeywords, SearchInfo
 
 
-class Collection(ImageMethods, VectorMethods, ExploreMethods, LensMethods, TagMethods):
+class Collection(ImageMethods, VectorMethods, ExploreMethods, ExportMethods, LensMethods, TagMethods):
     """A collection of images that share one feature space, from `Client.collection`.
 
     A picture is a path, bytes, an open binary file or a Pillow image. Wherever stored images are wanted, give an

@@ -49,20 +49,21 @@ class ExploreMethods(CollectionHandle):
         window: Sequence[Sequence[float]] | None = None,
         limit: int = 10_000,
         field: str | None = None,
+        tag: str | None = None,
         search_id: str | None = None,
         progress: Progress = False,
     ) -> MapPoints:
         """Return the images' places on a map, as the lists `ids`, `x`, `y`, `groups` and `values`.
 
         Of more than `limit` images between the two corners of `window`, it takes a sample. The `values` are those of
-        `field`, or a search's scores. The other options are those of `groups`.
+        `field`, a tag's probabilities or a search's scores. The other options are those of `groups`.
 
         >>> points = photos.map(field="colour")
         >>> len(points.x), sorted(set(points.values))
         (8, ['blue', 'red'])
         """
         body = _scope(filter, lens, within) | {"count": count, "window": window, "limit": limit}
-        body |= {"field": field, "search_id": search_id}
+        body |= {"field": field, "tag": tag, "search_id": search_id}
         return self._when_ready(partial(self._backend.map, self.name, body), progress)
 
     def members(

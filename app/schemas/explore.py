@@ -55,12 +55,13 @@ class MapRequest(Grouping):
         doc("The most points. Of more, a fixed random sample is taken.", 5000, ge=1, le=limits.MAP_POINTS),
     ] = 10_000
     field: Annotated[Label | None, doc("Give this field's values.", "product")] = None
+    tag: Annotated[Label | None, doc("Give this tag's probabilities.", "boots")] = None
     search_id: Annotated[Label | None, doc("Give this search's scores.", SEARCH_ID)] = None
 
     @model_validator(mode="after")
     def _one_kind_of_value(self) -> Self:
-        if self.field is not None and self.search_id is not None:
-            raise BadInput("Give only one of `field` and `search_id`.")
+        if sum(each is not None for each in (self.field, self.tag, self.search_id)) > 1:
+            raise BadInput("Give only one of `field`, `tag` and `search_id`.")
         return self
 
 

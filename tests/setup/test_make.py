@@ -54,11 +54,11 @@ def clone(tmp_path):
 
 def test_it_installs_once_and_again_when_the_extras_or_dependencies_change(clone):
     clone.run("make run && make run")
-    assert clone.installs() == ["3.11 .[postgres]"]
+    assert clone.installs() == ["3.11 .[postgres,parquet]"]
     assert clone.lines("arguments.log") == ["serve", "--host", "127.0.0.1", "--port", "8000"]
     (clone.folder / ".venv/lib/my-package").touch()
     clone.run("make run EXTRAS=heic && echo >>pyproject.toml && make run && make run EXTRAS=")
-    assert clone.installs()[1:] == ["3.11 .[heic]", "3.11 .[postgres]", "3.11 ."]
+    assert clone.installs()[1:] == ["3.11 .[heic]", "3.11 .[postgres,parquet]", "3.11 ."]
     assert (clone.folder / ".venv/lib/my-package").exists()
 
 
@@ -69,7 +69,7 @@ def test_an_unsuitable_python_is_refused_before_anything_is_made(clone, minor):
     assert not (clone.folder / ".venv").exists()
     clone.install_python("python3.12", 12)
     clone.run()
-    assert clone.installs() == ["3.12 .[postgres]"]
+    assert clone.installs() == ["3.12 .[postgres,parquet]"]
 
 
 def test_a_missing_python_is_named(clone):
@@ -79,7 +79,7 @@ def test_a_missing_python_is_named(clone):
 def test_a_newer_python_is_tried_when_chosen_and_its_environment_is_kept(clone):
     clone.install_python("python3.15", 15)
     clone.run("make run PYTHON=python3.15 && make run")
-    assert clone.installs() == ["3.15 .[postgres]"]
+    assert clone.installs() == ["3.15 .[postgres,parquet]"]
 
 
 def test_a_python_without_ensurepip_is_told_which_package_it_lacks(clone):
@@ -106,7 +106,7 @@ def test_an_unusable_environment_is_built_anew_even_while_it_is_active(clone, sp
     clone.install_python("python3.11", 11)
     (clone.folder / ".venv/notes.txt").touch()
     assert "built anew" in clone.run('PATH="$PWD/.venv/bin:$PATH" make run')
-    assert clone.installs() == ["3.11 .[postgres]"]
+    assert clone.installs() == ["3.11 .[postgres,parquet]"]
     assert (clone.folder / ".venv/notes.txt").exists()
 
 

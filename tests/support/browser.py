@@ -188,6 +188,12 @@ def until(page, condition):
     return eventually(lambda: page.evaluate("0") or condition())
 
 
+def export(page, within=None):
+    """Press Export, in the page or in a part of it, and return the rows of the CSV file."""
+    press(page.locator(within) if within else page, "Export")
+    return download(page, "Download")
+
+
 def download(page, button):
     """Press a button, and return the rows of the CSV file that it saves."""
     with page.expect_download() as saved:

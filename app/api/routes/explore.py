@@ -2,7 +2,7 @@
 
 from fastapi import Request
 
-from likelens.app.api.guard import is_admin, router, runtime_of
+from likelens.app.api.guard import is_admin, key_of, router, runtime_of
 from likelens.app.api.parameters import COLLECTION, CollectionName
 from likelens.app.schemas.explore import AreaRequest, Grouping, Groups, MapPoints, MapRequest
 from likelens.app.schemas.images import ImageList
@@ -21,7 +21,7 @@ def list_groups(request: Request, name: CollectionName, body: Grouping | None = 
 @reading.post(COLLECTION + "/map")
 def get_map(request: Request, name: CollectionName, body: MapRequest | None = None) -> MapPoints:
     """Get the images' places on a map. While `status.state` is `working`, a job makes it: ask again."""
-    return views.list_points(runtime_of(request), name, body or MapRequest())
+    return views.list_points(runtime_of(request), name, body or MapRequest(), key_of(request))
 
 
 @reading.post(COLLECTION + "/map/images")

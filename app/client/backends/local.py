@@ -3,7 +3,7 @@
 import functools
 import io
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -16,6 +16,7 @@ from likelens.app.client.errors import as_service_errors
 from likelens.app.client.inputs import PictureFile, to_json
 from likelens.app.schemas.collections import CollectionInfo, DetailsChange, FeatureChange, NewCollection
 from likelens.app.schemas.explore import AreaRequest, Grouping, Groups, MapPoints, MapRequest
+from likelens.app.schemas.exports import Export
 from likelens.app.schemas.facets import FacetOptions, Facets
 from likelens.app.schemas.images import (
     DismissalList,
@@ -240,13 +241,19 @@ class Local:
     def map(self, name: Name, body: MapRequest) -> MapPoints:
         from likelens.app.services.explore import views
 
-        return self._mapping(name, views.list_points(self._runtime, name, body))
+        return self._mapping(name, views.list_points(self._runtime, name, body, _LOCAL_KEY))
 
     @_call
     def area(self, name: Name, body: AreaRequest) -> ImageList:
         from likelens.app.services.explore import views
 
         return views.list_area(self._runtime, name, body, with_source=True)
+
+    @_call
+    def export(self, name: Name, body: Export) -> Generator[bytes, None, None]:
+        from likelens.app.services.exports.exporting import export_images
+
+        return _with_service_errors(export_images(self._runtime, name, body, _LOCAL_KEY))
 
     @_call
     def put_vectors(self, name: Name, items: list[VectorRow], matrix: Any) -> Written:
@@ -402,6 +409,11 @@ class Local:
         if job.state in ("queued", "running"):
             self._service.run_jobs_of(job.collection)
         return job
+
+
+def _with_service_errors(pieces: Iterator[bytes]) -> Generator[bytes, None, None]:
+    with as_service_errors():
+        yield from pieces
 
 
 def _upload(file: PictureFile, item: FileItem) -> uploads.Upload:

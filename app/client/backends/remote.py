@@ -1,7 +1,7 @@
 """The back end that calls a server's REST API."""
 
 import io
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from typing import Any, Literal
 
 from likelens.app.client.backends.transport import Transport, segment
@@ -41,7 +41,7 @@ class Remote:
 
     def __init__(self, transport: Transport) -> None:
         self._send, self._call, self._get = transport.send, transport.call, transport.get
-        self.close = transport.close
+        self._stream, self.close = transport.stream, transport.close
 
     def collections(self) -> list[CollectionInfo]:
         return self._get(CollectionList, "/v1/collections").items
@@ -151,6 +151,9 @@ class Remote:
 
     def area(self, name: str, body: Body) -> ImageList:
         return self._call(ImageList, "POST", _path(name, "map", "images"), body, idempotent=True)
+
+    def export(self, name: str, body: Body) -> Generator[bytes, None, None]:
+        return self._stream(_path(name, "export"), body)
 
     def put_vectors(self, name: str, items: list[Body], vectors: Any) -> Written:
         """Send a NumPy matrix as .npy, and anything else as JSON numbers."""

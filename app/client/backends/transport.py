@@ -3,7 +3,8 @@
 import itertools
 import random
 import time
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
+from contextlib import closing
 from email.utils import mktime_tz, parsedate_tz
 from functools import cache
 from typing import Any, TypeVar
@@ -57,7 +58,22 @@ class Transport:
             ) from cause
         return answer
 
-    def send(
+    def send(self, method: str, path: str, body: Any = None, **request: Any) -> bytes:
+        """Send a request with a JSON `body` or the `files` and `data` of a form, and return the answer's body."""
+        return self._respond(method, path, body, **request).content
+
+    def stream(self, path: str, body: Any) -> Generator[bytes, None, None]:
+        """Post a request that only reads, and yield the answer in pieces, however long the first takes."""
+        timeout = httpx2.Timeout(None, connect=self._http.timeout.connect)
+        with closing(
+            self._respond("POST", path, body, idempotent=True, stream=True, timeout=timeout)
+        ) as response:
+            try:
+                yield from response.iter_bytes()
+            except httpx2.TransportError as cause:
+                raise errors.Unreachable(f"The answer from {self._address} broke off: {cause}") from cause
+
+    def _respond(
         self,
         method: str,
         path: str,
@@ -65,9 +81,10 @@ class Transport:
         *,
         query: Mapping[str, Any] | None = None,
         idempotent: bool = False,
+        stream: bool = False,
         **parts: Any,
-    ) -> bytes:
-        """Send a request with a JSON `body` or the `files` and `data` of a form, and return the answer's body."""
+    ) -> httpx2.Response:
+        """Send a request until it succeeds, or may not be sent again."""
         if self._http.is_closed:
             raise errors.ClientError("The client is closed.")
         if body is not None:
@@ -79,7 +96,9 @@ class Transport:
             attempt = next(attempts)
             pause = min(_FIRST_PAUSE * 2**attempt, 8) * random.uniform(0.5, 1)
             try:
-                response = self._http.request(method, path, **parts)
+                response = self._http.send(self._http.build_request(method, path, **parts), stream=stream)
+                if not response.is_success:
+                    response.read()
             except httpx2.InvalidURL as cause:
                 raise errors.ClientError(
                     f"The call does not fit into a URL, as with a very long filter: {cause}."
@@ -95,7 +114,7 @@ class Transport:
                     raise kind(f"No answer from {self._address}: {cause}") from cause
             else:
                 if response.is_success:
-                    return response.content
+                    return response
                 error = _error_of(response)
                 # A 503 can also be a database that went away during a commit, which may have gone through.
                 is_safe = error.status == 429 or (idempotent and isinstance(error, errors.Unavailable))

@@ -24,10 +24,12 @@ from likelens.app.schemas.explore import (
     Scope,
 )
 from likelens.app.schemas.images import ImageList
+from likelens.app.schemas.keys import Key
 from likelens.app.services.explore.mapping import current_map
 from likelens.app.services.filtering import resolve_filter
 from likelens.app.services.images.management import describe_images
-from likelens.app.services.search.searching import score_images
+from likelens.app.services.search.searching import resume_ranking, score_images
+from likelens.app.services.tags.models import model_named
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_again
 from likelens.app.storage.queries.images import ids_of, image_rows, vectors_of
 from likelens.core.arrays import Indices, places_in, shuffled_ranks, unit_rows
@@ -91,7 +93,7 @@ def list_groups(runtime: Runtime, name: str, wanted: Grouping, *, with_source: b
 
 
 @repeat_if_changed
-def list_points(runtime: Runtime, name: str, wanted: MapRequest) -> MapPoints:
+def list_points(runtime: Runtime, name: str, wanted: MapRequest, caller: Key) -> MapPoints:
     """Read the images in a window of the map, or a sample of them."""
     shown, status = _look(runtime, name, wanted)
     if not shown:
@@ -103,7 +105,7 @@ def list_points(runtime: Runtime, name: str, wanted: MapRequest) -> MapPoints:
         chosen = np.flatnonzero(((places >= low) & (places <= high)).all(axis=1))
     total, chosen = len(chosen), chosen[: wanted.limit]
     keys = shown.atlas.keys[shown.numbers[chosen]]
-    values = _values(runtime, name, keys, wanted)
+    values = _values(runtime, name, keys, wanted, caller)
     with runtime.database.read() as connection:
         ids = ids_of(connection, keys.tolist())
     exists = np.isin(keys, list(ids))
@@ -186,10 +188,15 @@ def _names(runtime: Runtime, shown: _Shown, samples: list[Indices]) -> list[str]
     return names_by_words(np.array(means), shares, atlas.words, atlas.word_vectors)
 
 
-def _values(runtime: Runtime, name: str, keys: Indices, wanted: MapRequest) -> dict[int, Any]:
+def _values(runtime: Runtime, name: str, keys: Indices, wanted: MapRequest, caller: Key) -> dict[int, Any]:
     """Look up what the points are to be coloured by."""
     if wanted.search_id:
-        return score_images(runtime, name, wanted.search_id, keys)
+        return score_images(resume_ranking(runtime, name, wanted.search_id, caller)[-1], keys)
+    if wanted.tag:
+        decisions = model_named(runtime, name, wanted.tag).decide(np.sort(keys))
+        return dict(
+            zip(decisions.keys.tolist(), decisions.probabilities.astype(float).round(4).tolist(), strict=True)
+        )
     values = {}
     for start in range(0, len(keys) if wanted.field else 0, _ROWS_PER_READ):
         with runtime.database.read() as connection:

@@ -7,6 +7,7 @@ curators: the key that started it, and those that may write.
 from likelens.app.errors import Forbidden
 from likelens.app.schemas.keys import Key
 from likelens.app.storage.database import Connection
+from likelens.app.storage.queries.marks import givers_of, marks_of
 from likelens.app.storage.queries.searches import Search
 from likelens.app.storage.queries.tags import names_on_searches
 
@@ -21,3 +22,11 @@ def check_access(connection: Connection, search: Search, caller: Key) -> bool:
             f"This search defines the tag {tags[0]!r}. Reading or changing it needs the role 'write'."
         )
     return bool(tags) and caller.role == "write"
+
+
+def visible_marks(connection: Connection, search: Search, caller: Key) -> dict[int, bool]:
+    """Read the marks that a key may see: all of a search that it started or curates, and otherwise its own."""
+    given = marks_of(connection, search.id)
+    if check_access(connection, search, caller) or caller.id == search.key_id:
+        return given
+    return {key: given[key] for key, giver in givers_of(connection, search.id).items() if giver == caller.id}

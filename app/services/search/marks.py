@@ -14,7 +14,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import Key
 from likelens.app.schemas.marks import Mark, MarkList, MarkSelection
 from likelens.app.schemas.search import MarkChanges, SavedSearch, SavedSearchList, SearchInfo
-from likelens.app.services.search.access import check_access
+from likelens.app.services.search.access import check_access, visible_marks
 from likelens.app.services.search.queries import in_current_space
 from likelens.app.services.search.store import MARK_BYTES, find_search, release_unmarked, require_room
 from likelens.app.storage.database import Connection
@@ -26,6 +26,7 @@ from likelens.app.storage.queries.tags import names_on_searches
 from likelens.core.details.boxes import WHOLE
 from likelens.core.errors import BadInput, TooLarge
 from likelens.core.images.decode import Crop
+from likelens.core.tabular.writing import spreadsheet_cell
 
 _CSV_BATCH = 5_000
 
@@ -129,13 +130,7 @@ def describe_search(runtime: Runtime, name: str, id: str, caller: Key) -> Search
     """Read a search's query, options and marks. A key that did not start it sees only the marks that it may change."""
     collection, search = find_search(runtime, name, id)
     with runtime.database.snapshot() as connection:
-        given = marks.marks_of(connection, id)
-        if not check_access(connection, search, caller) and caller.id != search.key_id:
-            given = {
-                key: given[key]
-                for key, giver in marks.givers_of(connection, id).items()
-                if giver == caller.id
-            }
+        given = visible_marks(connection, search, caller)
         known = ids_of(connection, [*search.like_keys, *search.unlike_keys, *given])
         tags = names_on_searches(connection, [id]).get(id, [])
     return SearchInfo(
@@ -209,7 +204,7 @@ def marks_as_csv(runtime: Runtime, name: str, selection: MarkSelection) -> Itera
             for mark in listed.items:
                 cells = vars(mark) | {"created": datetime.fromtimestamp(mark.created, UTC).isoformat()}
                 cells["box"] = " ".join(map(str, vars(mark.box).values())) if mark.box else ""
-                csv.writer(text).writerow(map(_csv_cell, cells.values()))
+                csv.writer(text).writerow(map(spreadsheet_cell, map(str, cells.values())))
             yield text.getvalue()
             if not listed.next_cursor:
                 return
@@ -231,9 +226,3 @@ def delete_marks(runtime: Runtime, name: str, selection: MarkSelection) -> int:
         if selection.key_id:
             release_unmarked(runtime, selection.key_id)
     return count
-
-
-def _csv_cell(cell: object) -> str:
-    """Format a cell, quoting text that a spreadsheet would run as a formula."""
-    text = str(cell)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -21,7 +21,7 @@ from likelens.app.schemas.keys import Key
 from likelens.app.schemas.search import Feedback, Page, PageOptions, Query, Region, Result
 from likelens.app.services.filtering import resolve_filter
 from likelens.app.services.images.management import sources_of
-from likelens.app.services.search.access import check_access
+from likelens.app.services.search.access import check_access, visible_marks
 from likelens.app.services.search.keywords import KeywordRanking, rank_with_keywords
 from likelens.app.services.search.marks import matched_boxes, store_marks
 from likelens.app.services.search.queries import (
@@ -146,13 +146,20 @@ def give_feedback(
     )
 
 
-def score_images(runtime: Runtime, name: str, search_id: str, keys: Indices) -> dict[int, float]:
-    """Score images by a search with all its marks, whatever its filter. One that it cannot rank is left out."""
+def resume_ranking(
+    runtime: Runtime, name: str, search_id: str, caller: Key
+) -> tuple[Collection, Search, dict[int, bool], Ranking | None]:
+    """Return a search, those of its marks that the caller may see, and its ranking, if any. Nothing is stored."""
     collection, stored = find_search(runtime, name, search_id)
-    with runtime.database.read() as connection:
-        marks = marks_of(connection, search_id)
+    with runtime.database.snapshot() as connection:
+        marks, visible = marks_of(connection, search_id), visible_marks(connection, stored, caller)
     current = in_current_space(runtime, collection, stored)
-    if not len(keys) or (ranking := _ranking(runtime, collection, current, marks, stored.options)) is None:
+    return collection, stored, visible, _ranking(runtime, collection, current, marks, stored.options)
+
+
+def score_images(ranking: Ranking | None, keys: Indices) -> dict[int, float]:
+    """Score these images, whatever the search's filter. One that it cannot rank is left out."""
+    if ranking is None or not len(keys):
         return {}
     hits = ranking.snapshot.best(ranking.scorer, (KeySet.of(keys),), keys[:0], len(keys))
     return {hit.key: hit.score for hit in hits}

@@ -7,6 +7,7 @@ import { collectionPath } from "../base/service/api.js";
 import { passing } from "../base/service/images.js";
 import { hasPictures, may, nounOf } from "../base/service/session.js";
 import { latest } from "../base/service/store.js";
+import { exportButton } from "../components/collection/exporting.js";
 import { filterButton } from "../components/collection/facets.js";
 import { filterChips, isFiltering, nothingPasses } from "../components/collection/filters.js";
 import { button, heading, live, select } from "../components/common/controls.js";
@@ -38,7 +39,13 @@ export async function browseView({ collection, place, signal }) {
   const actions = live(
     signal,
     hasSome,
-    (some) => some && [sorter(place, sort), filterButton(collection, filter), grid.selection.button],
+    (some) =>
+      some && [
+        sorter(place, sort),
+        filterButton(collection, filter),
+        grid.selection.button,
+        exportButton(collection, () => ({ filter })),
+      ],
   );
   const empty = live(
     signal,

@@ -5,13 +5,15 @@ import { fill, h } from "../base/browser/dom.js";
 import { count, figure } from "../base/browser/format.js";
 import { shortcut } from "../base/browser/input.js";
 import { recall, remember } from "../base/browser/recent.js";
+import { collectionPath, get } from "../base/service/api.js";
 import { readFacets } from "../base/service/images.js";
+import { hasStatus } from "../base/service/problems.js";
 import { hasPictures, nounOf } from "../base/service/session.js";
 import { reporting } from "../base/service/store.js";
 import { addCondition } from "../components/collection/filters.js";
 import { button, iconButton, live, select } from "../components/common/controls.js";
 import { loading } from "../components/common/notices.js";
-import { categories, legend, scaleFor } from "../components/explore/colours.js";
+import { categories, legend, probabilities, scaleFor } from "../components/explore/colours.js";
 import { Exploration, titleOf } from "../components/explore/frame.js";
 import { Plot } from "../components/explore/plot.js";
 import { openListing } from "../components/gallery/listing.js";
@@ -95,15 +97,14 @@ class MapView {
     addEventListener("keydown", onKey, { signal });
   }
 
-  /** Make the control that chooses the colours. The fields are filled in once they are known. */
+  /** Make the control that chooses the colours. The tags and fields are filled in once they are known. */
   colourPicker() {
     const { collection, place } = this.exploration;
     const picker = select({ "aria-label": "Colour by" }, []);
-    /** @param {[object, string][]} more */
+    /** @param {{by: object, name: string}[]} more */
     const offer = (more) => {
-      /** @type {[object, string][]} */
-      const search = place.search ? [[{ search_id: place.search }, "the search's scores"]] : [];
-      const choices = [[{}, "group"], ...search, ...more].map(([by, name]) => [
+      const search = place.search ? [{ by: { search_id: place.search }, name: "the search's scores" }] : [];
+      const choices = [{ by: {}, name: "group" }, ...search, ...more].map(({ by, name }) => [
         JSON.stringify(by),
         `Colour by ${name}`,
       ]);
@@ -112,8 +113,15 @@ class MapView {
     };
     offer([]);
     reporting(async () => {
-      const { fields } = await readFacets(collection, {}, { limit: 1 });
-      offer(fields.filter(({ name }) => name !== "path").map(({ name }) => [{ field: name }, name]));
+      /** @type {[Facets, Items<{name: string}>]} */
+      const [{ fields }, tags] = await Promise.all([
+        readFacets(collection, {}, { limit: 1 }),
+        get(`${collectionPath(collection)}/tags`),
+      ]);
+      offer([
+        ...tags.items.map(({ name }) => ({ by: { tag: name }, name: `the tag ${name}` })),
+        ...fields.filter(({ name }) => name !== "path").map(({ name }) => ({ by: { field: name }, name })),
+      ]);
       if (picker.value !== this.colour) choose();
     })();
     const choose = () => {
@@ -128,15 +136,18 @@ class MapView {
   async load() {
     const { exploration, plot } = this;
     const by = JSON.parse(this.colour);
+    const points = exploration.askGrouped("map", by).catch((error) => {
+      if (!hasStatus(error, 404) || !by.tag) throw error;
+      this.colour = "{}"; // the tag is gone
+      return exploration.askGrouped("map");
+    });
     /** @type {[MapPoints, Groups]} */
-    const [whole, { groups }] = await Promise.all([
-      exploration.askGrouped("map", by),
-      exploration.askGrouped("groups"),
-    ]);
+    const [whole, { groups }] = await Promise.all([points, exploration.askGrouped("groups")]);
     const titled = groups.map((group, at) => ({ value: group.id, label: titleOf(group, at), size: group.size }));
     const isFirst = !this.#whole?.total;
     this.#whole = whole;
-    this.#scale = this.colour === "{}" ? categories(titled) : scaleFor(whole.values, !by.field);
+    this.#scale =
+      this.colour === "{}" ? categories(titled) : by.tag ? probabilities() : scaleFor(whole.values, !by.field);
     plot.labels = groups.flatMap(({ x, y, name }) => (name ? { x, y, title: name } : []));
     plot.show(this.#dots(whole), this.#scale.colours);
     const isAnew = this.left.layout !== whole.status.layout;

@@ -1,7 +1,6 @@
 // One search: its results, which the user marks, and the panel beside them.
 
 import { go, viewLink } from "../base/browser/address.js";
-import { saveImages } from "../base/browser/csv.js";
 import { h } from "../base/browser/dom.js";
 import { count, figure } from "../base/browser/format.js";
 import { isTyping } from "../base/browser/input.js";
@@ -10,10 +9,10 @@ import { openMarks } from "../base/search/marks.js";
 import { chooseLens, startSearch } from "../base/search/query.js";
 import { Ranking } from "../base/search/ranking.js";
 import { searchPath } from "../base/service/api.js";
-import { lookUp } from "../base/service/images.js";
 import { hasStatus } from "../base/service/problems.js";
 import { hasPictures, nounOf } from "../base/service/session.js";
 import { keepLoading, latest, state, watch, write } from "../base/service/store.js";
+import { exportButton } from "../components/collection/exporting.js";
 import { filterButton } from "../components/collection/facets.js";
 import { offerDetails, offerWords } from "../components/collection/features.js";
 import { filterChips, isFiltering, nothingPasses } from "../components/collection/filters.js";
@@ -25,8 +24,6 @@ import { describeQuery } from "../components/search/query.js";
 import { Results } from "../components/search/results.js";
 import { tagOfSearch } from "../components/tags/onsearch.js";
 import { openViewer } from "../components/viewer/viewer.js";
-
-const EXPORTED = 1000;
 
 /**
  * How each search was left, so that coming back finds the same place. `basis` is what it was ranked by.
@@ -103,7 +100,7 @@ export async function searchView({ collection, place, signal, searchBar, redraw 
       }),
     button("Map", () => go({ ...place, view: "map", filter, collapse: null }), { symbol: "map" }),
     grid.selection.button,
-    button("Export CSV", () => exportResults(ranking), { symbol: "download" }),
+    exportButton(collection, () => ({ search_id: marks.search.search_id, filter, collapse_copies: collapses })),
     button("Delete search", () => askToDeleteSearch(collection, marks.search.search_id), { symbol: "trash" }),
   ];
   const empty = live(
@@ -146,20 +143,6 @@ function noResults({ collection, search, all }) {
     `They were sought in the fields, file names and ids.${canOffer ? " To find what the pictures show, turn on words." : ""}`,
     canOffer && button("Search by what they show", () => offerWords(collection), { kind: "primary" }),
   );
-}
-
-/** Save the marked images that still exist, and then the best of the rest. @param {Ranking} ranking */
-async function exportResults(ranking) {
-  const { collection, all } = ranking.marks;
-  const [found, best] = await Promise.all([lookUp(collection, [...all.keys()]), ranking.best(EXPORTED)]);
-  /** @type {(Shown & {mark?: Mark, rank?: number})[]} */
-  const rows = [
-    ...[...found.values()].map((image) => ({ ...image, mark: all.get(image.id) })),
-    ...best.filter(({ id }) => !all.has(id)).map((result, at) => ({ ...result, rank: at + 1 })),
-  ];
-  /** @type {("box" | "verified")[]} */
-  const parts = best[0]?.box ? ["box", "verified"] : [];
-  saveImages(`${collection.name}-results.csv`, rows, ["rank", "id", "score", "mark", ...parts]);
 }
 
 /** @param {CollectionInfo} collection @param {string} id */

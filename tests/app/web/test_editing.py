@@ -9,6 +9,7 @@ from tests.support.browser import (
     choose_files,
     click,
     download,
+    export,
     follow,
     go,
     press,
@@ -57,7 +58,7 @@ def test_many_pictures_are_selected_edited_exported_and_deleted(page, points):
     page.get_by_label("Name", exact=True).fill("kind")
     page.get_by_label("Value", exact=True).fill("7")
     press(page, "Save")
-    assert [(row["id"], row["kind"]) for row in download(page, "Export")] == [(id, "7") for id in "134"]
+    assert [(row["id"], row["kind"]) for row in export(page, ".selection")] == [(id, "7") for id in "134"]
     press(page, "Delete")
     press(page.get_by_role("dialog"), "Delete")
     assert shown(page)[:3] == ["0", "5", "6"]

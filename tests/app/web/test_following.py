@@ -8,7 +8,7 @@ from tests.support.browser import (
     choose_files,
     click,
     delayed,
-    download,
+    export,
     follow,
     go,
     open_search,
@@ -49,7 +49,8 @@ def test_a_search_follows_deletions_edits_and_another_tabs_marks(page, photos):
     for id in ("blue-0", "blue-1"):
         click(page.get_by_label(f"Relevant: {id}", exact=True))
     photos.delete_images(["blue-0"])
-    assert [(row["id"], row["mark"]) for row in download(page, "Export CSV")] == [
+    assert [(row["id"], row["mark"]) for row in export(page)] == [
+        ("red-0", "relevant"),
         ("blue-1", "relevant"),
         ("blue-2", ""),
     ]

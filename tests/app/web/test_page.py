@@ -12,7 +12,7 @@ from tests.support.browser import (
     MARKUP,
     PHONE,
     check_access,
-    download,
+    export,
     go,
     open_search,
     press,
@@ -234,7 +234,8 @@ def test_markup_stays_text_and_formulas_stay_out_of_the_export(page, photos):
     page.keyboard.press("Escape")
     expect(viewer).to_have_count(0)
 
-    marked, *ranked = download(page, "Export CSV")
+    example, marked, *ranked = export(page)
+    assert (example["id"], example["example"], marked["example"]) == ("red-0", "true", "false")
     assert (marked["id"], marked["mark"], marked["price"]) == (ODD_ID, "relevant", "-5")
     assert (marked[f"'{FORMULA}"], marked["note"]) == (f"'{FORMULA}", f"'{ODD['note']}")
     expected = photos.resume(stored_search(page, photos).search_id, k=60)

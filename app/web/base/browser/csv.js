@@ -15,21 +15,12 @@ function cell(value) {
 /** @param {string} fileName @param {unknown[][]} rows */
 export function saveCsv(fileName, rows) {
   const lines = rows.map((row) => `${row.map(cell).join(",")}\r\n`);
-  const href = URL.createObjectURL(new Blob(["\ufeff", lines.join("")], { type: "text/csv" }));
-  h("a", { href, download: fileName }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  saveFile(fileName, new Blob(["\ufeff", lines.join("")], { type: "text/csv" }));
 }
 
-/**
- * Save images with a column for each of `own`, and then one for each field of their metadata.
- * @template {ImageInfo} T @param {string} fileName @param {T[]} images @param {(keyof T & string)[]} own
- */
-export function saveImages(fileName, images, own) {
-  const fields = [...new Set(images.flatMap((image) => Object.keys(image.metadata)))];
-  const rows = images.map((image) => {
-    const metadata = new Map(Object.entries(image.metadata));
-    return [...own.map((name) => image[name]), ...fields.map((name) => metadata.get(name))];
-  });
-  const titles = fields.map((name) => (own.some((taken) => taken === name) ? `metadata.${name}` : name));
-  saveCsv(fileName, [[...own, ...titles], ...rows]);
+/** @param {string} fileName @param {Blob} content */
+export function saveFile(fileName, content) {
+  const href = URL.createObjectURL(content);
+  h("a", { href, download: fileName }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -56,11 +56,6 @@ export class Ranking {
     }
   }
 
-  /** Return the best results without explanations, and leave the paging as it is. @param {number} k */
-  async best(k) {
-    return (await this.#rank({ k, explain: false, suggest: 0 })).results;
-  }
-
   /** @param {object} more @returns {Promise<Page>} */
   #rank(more) {
     return post(`${this.path}/feedback`, { search_id: this.marks.search.search_id, ...this.options, ...more });

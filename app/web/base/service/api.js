@@ -27,12 +27,23 @@ export async function call(method, path, body, headers = {}) {
   return parse(response.status, await response.text().catch(unreachable));
 }
 
-/** Fetch a file. @param {string} path */
-export async function download(path) {
-  const response = await fetch(path, { signal: calls.signal }).catch(unreachable);
+/** Begin to fetch a file. @param {string} path @param {object} [body] To post as JSON. */
+async function open(path, body) {
+  const posted = body && {
+    method: "POST",
+    body: JSON.stringify(body),
+    headers: { "Content-Type": "application/json" },
+  };
+  const response = await fetch(path, { signal: calls.signal, ...posted }).catch(unreachable);
   if (!response.ok) throw new ApiError(response.status, await response.text().catch(unreachable));
-  return response.blob().catch(unreachable);
+  return response;
 }
+
+/** Fetch a file. @param {string} path @param {object} [body] To post as JSON. */
+export const download = async (path, body) => (await open(path, body)).blob().catch(unreachable);
+
+/** Fail if a file cannot be fetched, without fetching it. @param {string} path */
+export const probe = async (path) => (await open(path)).body?.cancel();
 
 /**
  * Post a form, and tell `onProgress` the share that has been sent.

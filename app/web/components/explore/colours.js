@@ -1,7 +1,7 @@
 // Colouring the map's points: a colour for each group or common value, or a ramp for numbers.
 
 import { h } from "../../base/browser/dom.js";
-import { asText, figure, visibly } from "../../base/browser/format.js";
+import { asText, figure, percent, visibly } from "../../base/browser/format.js";
 
 const STEPS = 24;
 const MOST_VALUES = 20;
@@ -24,6 +24,9 @@ export function categories(listed) {
   const colours = entries.map((_, at) => `oklch(${[0.62, 0.74, 0.55][at % 3]} 0.15 ${(265 + 137.5 * at) % 360})`);
   return { colours: [NEUTRAL, ...colours], indexOf: (value) => indices.get(value) ?? 0, entries };
 }
+
+/** Make the scale from 0 to 1. */
+export const probabilities = () => ramp([0, 0, 1, 1], Number, percent, false);
 
 /** Choose a scale for the values of a sample. @param {unknown[]} values @param {boolean} areScores @returns {Scale} */
 export function scaleFor(values, areScores) {

@@ -1,6 +1,5 @@
 // Selecting many of a grid's pictures, to edit, delete or export them.
 
-import { saveImages } from "../../base/browser/csv.js";
 import { h } from "../../base/browser/dom.js";
 import { figure } from "../../base/browser/format.js";
 import { lookUp } from "../../base/service/images.js";
@@ -8,6 +7,7 @@ import { may } from "../../base/service/session.js";
 import { announce, keepLoading, latest, watch } from "../../base/service/store.js";
 import { tagEdits } from "../../base/service/tags.js";
 import { askToDelete, askToEditMany } from "../collection/editing.js";
+import { exportButton } from "../collection/exporting.js";
 import { button } from "../common/controls.js";
 import { askToTag } from "../tags/forms.js";
 
@@ -29,7 +29,7 @@ export class Selection {
       ...(may("write") ? [button("Tag", () => askToTag(collection, [...this.ids]), { symbol: "tag" })] : []),
       ...(may("write") ? [button("Edit", () => askToEditMany(collection, [...this.ids]), { symbol: "edit" })] : []),
       ...(may("write") ? [button("Delete", () => askToDelete(collection, [...this.ids]), { symbol: "trash" })] : []),
-      button("Export", () => this.#export(), { symbol: "download" }),
+      exportButton(collection, () => ({ ids: [...this.ids] })),
     ];
     const all = button("Select all", () => this.selectAll());
     const done = button("Done", () => this.end(), { kind: "primary" });
@@ -87,11 +87,5 @@ export class Selection {
     if (!isOn) this.#anchor = "";
     this.version += 1;
     announce();
-  }
-
-  async #export() {
-    const { collection } = this.grid;
-    const images = [...(await lookUp(collection, [...this.ids])).values()];
-    saveImages(`${collection.name}-selection.csv`, images, may("admin") ? ["id", "source"] : ["id"]);
   }
 }

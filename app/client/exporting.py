@@ -1,0 +1,70 @@
+"""A collection's method for exporting a tag, a search or a filter."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from likelens.app.client.errors import BadRequest
+from likelens.app.client.handle import CollectionHandle
+from likelens.app.client.inputs import FilePath, ImageRefs, Metadata, ids_of
+
+_FORMATS = (".csv", ".parquet", ".tar")
+_NO_FOLDERS = (".tsv", ".txt", ".xls", ".xlsx", ".json", ".jsonl", ".pq", ".npy", ".zip", ".gz", ".tgz")
+
+
+class ExportMethods(CollectionHandle):
+    """The part of `Collection` that writes its images to the caller's disk."""
+
+    def export(
+        self,
+        target: FilePath,
+        filter: Metadata | None = None,
+        *,
+        tags: str | Sequence[str] | None = None,
+        rest: bool = False,
+        search_id: str | None = None,
+        k: int | None = None,
+        images: ImageRefs | None = None,
+        vectors: bool = False,
+        class_by: str | None = None,
+        links: bool = False,
+        overwrite: bool = False,
+    ) -> dict[str, Any]:
+        """Write tags, a search, some images or all that pass a filter to a table, or to a folder for each class.
+
+        `target` is a file that ends in .csv, .parquet or .tar, or else a folder. `rest` adds the images that the tags
+        do not apply to. A search gives its examples, its marked images and the best `k` of the others, 1,000 by
+        default. `class_by` names a field to take the classes from, and `links` links to imported files in place of
+        copying them. `overwrite` replaces a file; nothing in a folder is ever replaced.
+
+        It returns the `path`, and for a folder the number of pictures in its `classes` and the `skipped` images.
+
+        >>> _ = photos.export("red.csv", {"colour": "red"})
+        >>> len(Path("red.csv").read_text().splitlines())
+        5
+        >>> photos.export("train", class_by="colour")["classes"]
+        {'blue': 4, 'red': 4}
+        """
+        from likelens.app.client.saving import save_file, save_folders
+
+        path = Path(target).expanduser()
+        suffix = path.suffix.lower()
+        if suffix in _NO_FOLDERS:
+            raise BadRequest(
+                f"An export is a folder, or a file that ends in {', '.join(_FORMATS)}; not {suffix}.", 422
+            )
+        body: Metadata = {"format": suffix[1:] if suffix in _FORMATS else "tar", "filter": filter}
+        body |= {
+            "tags": [tags] if isinstance(tags, str) else tags,
+            "rest": rest,
+            "search_id": search_id,
+            "k": k,
+        }
+        body |= {"ids": None if images is None else ids_of(images)}
+        body |= {"vectors": vectors, "class_by": class_by, "links": links}
+        with closing(self._backend.export(self.name, body)) as pieces:
+            if suffix not in _FORMATS:
+                return {"path": str(path)} | save_folders(pieces, path, links)
+            save_file(pieces, path, overwrite)
+        return {"path": str(path)}

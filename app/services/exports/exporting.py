@@ -1,0 +1,32 @@
+"""Starting an export."""
+
+from collections.abc import Iterator
+
+from likelens.app.errors import Forbidden
+from likelens.app.index.filters import parse_filter
+from likelens.app.runtime import Runtime
+from likelens.app.schemas.exports import Export
+from likelens.app.schemas.keys import Key
+from likelens.app.services.exports.entries import choose
+from likelens.app.services.exports.folders import folders_of
+from likelens.app.services.exports.tables import table_of
+from likelens.core.errors import BadInput
+from likelens.core.tabular.writing import require_parquet
+
+
+def export_images(runtime: Runtime, name: str, wanted: Export, caller: Key) -> Iterator[bytes]:
+    """Stream an export, with no more than the caller may see. A wrong request raises at once."""
+    is_admin = caller.role == "admin"
+    if wanted.links and not is_admin:
+        raise Forbidden("Links name paths on the server, which only an admin key may see. Export copies.")
+    if wanted.format == "parquet":
+        require_parquet()
+    chosen = choose(runtime, name, wanted, caller)
+    if wanted.format != "tar":
+        return table_of(runtime, chosen, wanted, with_source=is_admin and chosen.collection.holds_pictures)
+    chosen.collection.require_pictures()
+    if wanted.class_by:
+        _, snapshot = runtime.indexes.snapshot(chosen.collection)
+        if not snapshot.listing(parse_filter({wanted.class_by: {"not_in": [None]}}), 0, 0)[1]:
+            raise BadInput(f"No image of {name!r} has the field {wanted.class_by!r}. Letter case counts.")
+    return folders_of(runtime, chosen, wanted, with_originals=is_admin or caller.originals)

@@ -1,0 +1,142 @@
+"""An export as a tar file with a folder for each class, as torchvision's `ImageFolder` and FiftyOne read them.
+
+`ImageFolder` refuses an empty class and skips files by their extension. FiftyOne skips hidden folders, and takes
+every file below a class for a picture.
+"""
+
+import hashlib
+import io
+import os
+import re
+import tarfile
+import time
+import unicodedata
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
+from typing import BinaryIO
+
+import orjson
+
+from likelens.app.errors import NotFound
+from likelens.app.index.segment import Record
+from likelens.app.runtime import Runtime
+from likelens.app.schemas.exports import SKIPPED, Export
+from likelens.app.services.exports.entries import Chosen
+from likelens.app.services.images.pictures import decode_stored, open_original, preview_of
+from likelens.app.storage.files.roots import FileStat, is_bucket
+from likelens.app.storage.queries.images import ImageFile, ImageRow
+from likelens.core.errors import BadInput
+
+UNLABELED = "_unlabeled"
+"""FiftyOne's name for the folder of images without a class."""
+_SUFFIXES = {"image/jpeg": "jpg", "image/png": "png", "image/bmp": "bmp", "image/webp": "webp"}
+"""The files that are passed on as they are. TIFF is not among them, as Pillow misreads many."""
+_CONVERTED_SIDE = 2_048
+_NAME_BYTES = 120
+_UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^[. ]|[. ]$')
+_RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(?=\.|$)", re.IGNORECASE)
+
+
+class _ClassNames:
+    """Gives each class a folder name that is safe on every system, and differs from the others in more than case."""
+
+    def __init__(self) -> None:
+        self._names = {"": UNLABELED}
+        self._taken = {UNLABELED, SKIPPED}
+
+    def __getitem__(self, label: str) -> str:
+        if label not in self._names:
+            name = _safe(label)
+            if name != label or _folded(name) in self._taken:
+                name = f"{name}-{_digest(label)[:6]}"
+            self._names[label] = name
+            self._taken.add(_folded(name))
+        return self._names[label]
+
+
+def folders_of(runtime: Runtime, chosen: Chosen, wanted: Export, *, with_originals: bool) -> Iterator[bytes]:
+    """Stream the tar file. Without `with_originals`, the pictures are previews."""
+    names, skipped = _ClassNames(), []
+    for batch in chosen.batches(runtime):
+        for entry, row, file in batch:
+            classes = _values_of(row, wanted.class_by) if wanted.class_by else entry.classes
+            stem = _safe(PurePosixPath(str(row.metadata.get("path") or row.id)).stem)
+            suffix = _SUFFIXES.get(file.media_type or "") if with_originals else None
+            target = _link_target(file) if wanted.links and suffix else None
+            for label in classes:
+                name = f"{names[label]}/{stem}-{_digest(row.id)}.{suffix or 'jpg'}"
+                if target:
+                    yield _header(name, type=tarfile.SYMTYPE, linkname=target)
+                    continue
+                try:
+                    picture = (
+                        open_original(runtime, file) if suffix else _as_jpeg(runtime, file, with_originals)
+                    )
+                except (NotFound, BadInput) as error:
+                    skipped.append({"id": row.id, "reason": str(error)})
+                    break
+                yield from _member(name, picture)
+    if skipped:
+        yield from _member(SKIPPED, io.BytesIO(orjson.dumps(skipped)))
+    yield bytes(2 * tarfile.BLOCKSIZE)
+
+
+def _values_of(row: ImageRow, field: str) -> tuple[str, ...]:
+    """List an image's classes by a field. Each item of a list is one."""
+    value = Record.of(row).get(field)
+    items = (item for item in (value if isinstance(value, list) else [value]) if item not in (None, ""))
+    texts = (item if isinstance(item, str) else orjson.dumps(item).decode() for item in items)
+    return tuple(dict.fromkeys(texts)) or ("",)
+
+
+def _link_target(file: ImageFile) -> str | None:
+    """Return the path of an imported file that is still as it was. A stored upload is no place to link to."""
+    with suppress(OSError):
+        if (source := file.source) and not is_bucket(source.root):
+            return source.location if FileStat.of(Path(source.location).stat()) == source.stat else None
+    return None
+
+
+def _as_jpeg(runtime: Runtime, file: ImageFile, in_full: bool) -> BinaryIO:
+    if not in_full:
+        return io.BytesIO(preview_of(runtime, file))
+    decode_stored(runtime, file, _CONVERTED_SIDE).pixels.save(saved := io.BytesIO(), "JPEG", quality=95)
+    return saved
+
+
+def _member(name: str, file: BinaryIO) -> Iterator[bytes]:
+    """Stream one file of the archive. `tarfile` would hold it whole, and keep a list of all members."""
+    with file:
+        left = size = file.seek(0, os.SEEK_END)
+        file.seek(0)
+        piece = _header(name, size=size)
+        while left:
+            if not (block := file.read(min(left, 1 << 20))):
+                raise NotFound(f"The file of {name!r} was cut short while it was read.")
+            if left := left - len(block):
+                yield piece + block
+                piece = b""
+            else:
+                yield piece + block + bytes(-size % tarfile.BLOCKSIZE)
+
+
+def _header(name: str, **fields: object) -> bytes:
+    member = tarfile.TarInfo(name)
+    for field, value in {"mtime": int(time.time()), **fields}.items():
+        setattr(member, field, value)
+    return member.tobuf(encoding="utf-8")
+
+
+def _safe(text: str) -> str:
+    """Make a text into the name of one file or folder, which is not hidden."""
+    name = _UNSAFE.sub("_", text.encode()[:_NAME_BYTES].decode(errors="ignore"))
+    return f"_{name}" if _RESERVED.match(name) else name
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:12]
