@@ -85,7 +85,7 @@ function gone(error, place) {
 
 /** Make a list of cards, and the function that fills it with an answer's groups. @param {Exploration} exploration */
 function groupCards({ collection, place }) {
-  const element = h("ul.groups", { "aria-label": "Groups" });
+  const element = h("ul.clusters", { "aria-label": "Groups" });
   /** @param {Group & {title: string}} group */
   function card({ id, title, size, typical }) {
     const onclick = () => remember("titles", [...recall("titles", []).slice(-30), [id, title]]);

@@ -8,6 +8,7 @@ import { listImages, passing } from "../base/service/images.js";
 import { may, nounOf } from "../base/service/session.js";
 import { announce, follow, latest, reporting, state } from "../base/service/store.js";
 import { foundInWords, leftInWords, readTags, tagEdits } from "../base/service/tags.js";
+import { askToExport } from "../components/collection/exporting.js";
 import { badge, button, heading, iconButton, liveTable } from "../components/common/controls.js";
 import { ask } from "../components/common/dialogs.js";
 import { notice } from "../components/common/notices.js";
@@ -102,7 +103,12 @@ function card(collection, tag) {
     h("h2", {}, h("a", { href: browse }, name), kind, h("span.muted", {}, count(tag.count, nounOf(collection)))),
     previews,
     !album && h("div", {}, h("strong", {}, leftInWords(tag)), h("p.muted", {}, foundInWords(tag))),
-    h(".actions", {}, actions),
+    h(
+      ".actions",
+      {},
+      actions,
+      iconButton("download", `Export ${name}`, () => askToExport(collection, { tags: [name] })),
+    ),
   );
 }
 

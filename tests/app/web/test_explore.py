@@ -24,7 +24,7 @@ def test_groups_open_and_a_lasso_on_the_map_selects(page, client):
     points.put_vectors(map(str, range(90)), vectors, ({"kind": ["<b>ant", "bee", "cat"][at]} for at in kinds))
     go(page, "/")
     follow(page, "Explore")
-    click(page.locator(".groups a", has_text="<b>ant").first)
+    click(page.locator(".clusters a", has_text="<b>ant").first)
     assert {int(id) % 3 for id in shown(page)} == {0}
     back(page)
     click(page.get_by_role("link", name="Map"))

@@ -18,7 +18,7 @@ export const exportButton = (collection, subject) =>
   button("Export", () => askToExport(collection, subject()), { symbol: "download" });
 
 /** @param {CollectionInfo} collection @param {Subject} subject */
-async function askToExport(collection, subject) {
+export async function askToExport(collection, subject) {
   const { tags, search_id: search, ids } = subject;
   const kind = tags ? "tag" : search ? "search" : ids ? "selection" : "images";
   const { fields } = hasPictures(collection) ? await readFacets(collection, {}, { limit: 1 }) : { fields: [] };
