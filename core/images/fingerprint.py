@@ -45,3 +45,10 @@ def planes(fingerprints: NDArray[np.uint8]) -> tuple[Planes, Planes]:
     luma = records["luma"] * (records["span"] / np.float32(255))[:, None, None]
     luma += records["darkest"][:, None, None]
     return luma, records["chroma"].astype(np.float32)
+
+
+def likeness(first: bytes, second: bytes) -> float:
+    """Correlate two fingerprints' luma by rank, which no change of tone affects. A blank picture is like none."""
+    luma = planes(np.frombuffer(first + second, np.uint8).reshape(2, SIZE))[0].reshape(2, -1)
+    ranks = np.array([np.searchsorted(np.sort(each), each) for each in luma], float)
+    return float(np.corrcoef(ranks)[0, 1]) if ranks.any(axis=1).all() else 0.0

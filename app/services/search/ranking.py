@@ -13,6 +13,7 @@ from likelens.app.index.searchable import Hit, Searchable, ranked, records_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.images.duplicates import first_copies
 from likelens.app.services.search.details import learn_details
+from likelens.app.services.search.exposures import one_per_exposure
 from likelens.app.services.search.words import phrase_of
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.searches import Search, SearchOptions
@@ -187,6 +188,8 @@ def next_hits(
             found = ranking.snapshot.best(ranking.scorer, conditions, left_out, wanted)
         hits = [hit for hit in found if "min_score" not in options or hit.score >= options["min_score"]]
         is_all = len(hits) < wanted
+        # An exposure's two files rank close together, so long paging need not look at all that it has shown.
+        hits = one_per_exposure(runtime, ranking.snapshot, np.concatenate([hidden, shown[-2_000:]]), hits)
         if options.get("collapse_copies"):
             kept = first_copies(runtime, left_out.tolist() + [hit.key for hit in hits])
             hits = [hit for hit in hits if hit.key in kept]

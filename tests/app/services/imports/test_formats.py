@@ -2,6 +2,7 @@ import io
 
 import numpy as np
 from PIL import Image
+from PIL.ExifTags import IFD, Base
 
 from likelens.app.services.check.checking import check
 from likelens.app.services.images import uploads
@@ -96,3 +97,27 @@ def test_only_files_that_an_earlier_release_read_otherwise_are_read_again(servic
     opened = spy(monkeypatch, reading, "open_within")
     assert (imported(service, photos)[0], opened) == ({"unchanged": 13, "ignored": 2}, [])
     assert check(service.runtime, False).faults == []
+
+
+def test_the_raw_file_and_the_jpeg_of_an_exposure_are_one_result(sqlite_service, tmp_path):
+    def shot(seed, taken):
+        exif = Image.Exif()
+        exif.get_ifd(IFD.Exif)[Base.DateTimeOriginal] = taken
+        return saved(draw(seed), exif=exif)
+
+    noon, later = "2020:01:02 12:00:00", "2021:01:02 12:00:00"
+    files = {"raw/1.dng": dng(draw(1), taken=noon), "jpeg/1.JPG": shot(1, noon), "next/1.jpg": shot(1, later)}
+    files |= {"2.dng": dng(draw(2), taken=noon), "2.jpg": jpeg(2), "burst.jpg": shot(5, noon)}
+    files |= {"3.dng": dng(draw(3)), "3.jpg": jpeg(4), "query.jpg": jpeg(9)}
+    id_of = imported(sqlite_service, write_files(tmp_path / "photos", files))[1]
+
+    def found(path, k):
+        pages = [sqlite_service.search(like=[id_of[path]], k=k)]
+        while pages[-1]["next_cursor"]:
+            pages.append(sqlite_service.search(cursor=pages[-1]["next_cursor"]))
+        return {result["metadata"]["path"] for page in pages for result in page["results"]}
+
+    for paths in (found("query.jpg", 20), found("query.jpg", 1)):
+        assert len(paths) == 6 and paths > {"next/1.jpg", "burst.jpg", "3.dng", "3.jpg"}
+        assert len(paths & {"raw/1.dng", "jpeg/1.JPG"}) == len(paths & {"2.dng", "2.jpg"}) == 1
+    assert "2.dng" not in found("2.jpg", 20)
