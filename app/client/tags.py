@@ -117,7 +117,7 @@ class TagMethods(CollectionHandle):
         return self._backend.review(self.name, {"tags": names, "order": order, "k": k})
 
     def classify(self, picture: Picture) -> list[TagScore]:
-        """Score a picture by every tag but the albums, the most probable first. Nothing is stored.
+        """Score a picture, or a first page, by every tag but the albums, the most probable first. Nothing is stored.
 
         >>> _ = photos.save_tag("warm", field="colour", value="red")
         >>> [(tag.name, tag.applies) for tag in photos.classify("photo.jpg")]

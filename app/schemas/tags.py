@@ -129,6 +129,7 @@ class Classification(BaseModel):
     """What a collection's tags say of one picture."""
 
     tags: Annotated[list[TagScore], doc("The most probable first.")]
+    query_pages: Annotated[int, doc("How many pages the uploaded file has. The first was scored.", 1)] = 1
 
 
 class Sampling(Input):

@@ -31,13 +31,14 @@ interface CollectionInfo {
   reads_text: boolean;
   details: boolean;
   can_have_details: boolean;
+  notices: string[];
   created: number;
 }
 
 interface ImageInfo {
   id: string;
   metadata: Fields;
-  file?: { width: number; height: number; format: string; file_size: number } | null;
+  file?: { width: number; height: number; format: string; file_size: number; page?: number } | null;
   source?: string | null;
 }
 
@@ -147,6 +148,7 @@ interface FileResult {
   status: number;
   id: string | null;
   error: string | null;
+  pages: string[];
 }
 
 interface LensVersion {
@@ -228,6 +230,8 @@ type SearchOptions = {
   method?: string;
   crop?: Crop;
   uploaded?: boolean;
+  page?: number;
+  pages?: number;
   match?: "detail";
   unlike_text?: string;
   text_weight?: number;
@@ -244,6 +248,9 @@ type JobResult = Partial<Record<ImportCount, number>> & {
   details?: boolean;
   images?: number;
   skipped?: { path: string; reason: string }[];
+  ignored_kinds?: Record<string, number>;
+  ignored_files?: { path: string; kind: string }[];
+  notices?: string[];
 };
 
 // The page's own.
@@ -270,6 +277,7 @@ type Query = {
   like?: string[];
   unlike?: string[];
   file?: Blob;
+  page?: number;
   crop?: Crop | null;
   match?: "detail" | null;
   text?: string | null;

@@ -21,7 +21,8 @@ def classify(runtime: Runtime, name: str, upload: BinaryIO) -> Classification:
     collection = runtime.collection(name)
     extractor = runtime.extractor(collection)
     upload.seek(0)
-    raw, scores = extractor.extract(decode(upload, extractor.side).pixels)[None], []
+    picture = decode(upload, extractor.side)
+    raw, scores = extractor.extract(picture.pixels)[None], []
     prepared: dict[tuple[int | None, ...], Matrix] = {}
     for tag in (tag for tag in find_tags(runtime, name) if not tag.album):
         model, probability = load_model(runtime, name, tag, catch_up=False), 0.0
@@ -34,7 +35,7 @@ def classify(runtime: Runtime, name: str, upload: BinaryIO) -> Classification:
         scores.append(
             TagScore(name=tag.name, probability=probability, applies=probability >= model.threshold)
         )
-    return _best_first(scores)
+    return _best_first(scores).model_copy(update={"query_pages": picture.pages or 1})
 
 
 @repeat_if_changed

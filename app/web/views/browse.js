@@ -1,16 +1,18 @@
 // A collection's images, in an order of the user's choice.
 
 import { go, link, viewLink } from "../base/browser/address.js";
-import { h } from "../base/browser/dom.js";
+import { h, prose } from "../base/browser/dom.js";
 import { count, figure } from "../base/browser/format.js";
+import { recall, remember } from "../base/browser/recent.js";
 import { collectionPath } from "../base/service/api.js";
 import { passing } from "../base/service/images.js";
 import { hasPictures, may, nounOf } from "../base/service/session.js";
-import { latest } from "../base/service/store.js";
+import { announce, latest } from "../base/service/store.js";
 import { exportButton } from "../components/collection/exporting.js";
 import { filterButton } from "../components/collection/facets.js";
 import { filterChips, isFiltering, nothingPasses } from "../components/collection/filters.js";
-import { button, heading, live, select } from "../components/common/controls.js";
+import { button, heading, iconButton, live, select } from "../components/common/controls.js";
+import { icon } from "../components/common/icons.js";
 import { notice } from "../components/common/notices.js";
 import { openListing } from "../components/gallery/listing.js";
 import { openViewer } from "../components/viewer/viewer.js";
@@ -57,6 +59,7 @@ export async function browseView({ collection, place, signal }) {
       ".page.wide",
       {},
       heading(collection.name, live(signal, summary, String), actions),
+      advice(collection, signal),
       filterChips(filter),
       empty,
       grid.element,
@@ -64,6 +67,22 @@ export async function browseView({ collection, place, signal }) {
     scroll: listing.scroll,
     openViewer: ({ image }, wanted) => image && openViewer(collection, image, wanted, { grid }),
   };
+}
+
+/** The collection's notices, until the user dismisses them. @param {CollectionInfo} collection @param {AbortSignal} signal */
+function advice(collection, signal) {
+  /** @type {Record<string, string[]>} */
+  const dismissed = recall("notices", {});
+  function dismiss() {
+    remember("notices", Object.assign(dismissed, { [collection.uid]: latest(collection).notices }));
+    announce();
+  }
+  const unread = () => latest(collection).notices.filter((text) => !dismissed[collection.uid]?.includes(text));
+  return live(signal, unread, (texts) =>
+    texts.map((text) =>
+      h(".advice", { role: "status" }, icon("alert"), h("p", {}, prose(text)), iconButton("no", "Dismiss", dismiss)),
+    ),
+  );
 }
 
 /** @param {Place} place @param {string} sort */

@@ -2,7 +2,7 @@
 
 import { enterViewer } from "../base/browser/address.js";
 import { fill, h, keyedList } from "../base/browser/dom.js";
-import { bytes, count, pathOf } from "../base/browser/format.js";
+import { bytes, count, pathOf, withPage } from "../base/browser/format.js";
 import { collectionPath, get } from "../base/service/api.js";
 import { may } from "../base/service/session.js";
 import { announce, follow, say, state, write } from "../base/service/store.js";
@@ -108,7 +108,11 @@ function card(collection, { exact, images }) {
   /** @param {ImageInfo} image */
   function copy(image) {
     const { id, file } = image;
-    const box = h("input", { type: "checkbox", checked: kept.has(id), "aria-label": `Keep ${pathOf(image)}` });
+    const box = h("input", {
+      type: "checkbox",
+      checked: kept.has(id),
+      "aria-label": `Keep ${withPage(pathOf(image), image)}`,
+    });
     box.onchange = () => {
       kept[box.checked ? "add" : "delete"](id);
       showChoice();
@@ -119,7 +123,7 @@ function card(collection, { exact, images }) {
       { "data-id": id },
       h("button.open", open, thumbnail(collection, image)),
       may("write") && h("label.keep", {}, box, "Keep"),
-      h("p.path", { title: image.source ?? pathOf(image) }, pathOf(image)),
+      h("p.path", { title: image.source ?? pathOf(image) }, withPage(pathOf(image), image)),
       h("p.hint", {}, originOf(image)),
       file && h("p.hint", {}, `${file.width} × ${file.height} · ${bytes(file.file_size)}`),
     );

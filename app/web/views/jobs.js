@@ -66,8 +66,13 @@ export function outcome(job) {
   );
   const skipped = (result.skipped ?? []).map(({ path, reason }) => [path, reason]);
   const list = () => tell("Skipped files", table(["File", "Why"], skipped));
+  const kinds = Object.entries(result.ignored_kinds ?? {}).map(([kind, files]) => `${figure(files)} ${kind}`);
+  const ignored = (result.ignored_files ?? []).map(({ path, kind }) => [path, kind]);
+  const listIgnored = () => tell("Files that are not read", table(["File", "Kind"], ignored));
   return [
     `${counts.join(", ")}. `,
     skipped.length > 0 && button(`${count(result.skipped_count ?? 0, "file")} skipped`, list, { kind: "link" }),
+    kinds.length > 0 && [" ", button(`Not read: ${kinds.join(", ")}`, listIgnored, { kind: "link" })],
+    (result.notices ?? []).map((text) => h("p", {}, h("strong", {}, prose(text)))),
   ];
 }

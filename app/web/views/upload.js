@@ -8,7 +8,7 @@ import { lookUp } from "../base/service/images.js";
 import { Problem } from "../base/service/problems.js";
 import { hasPictures, may } from "../base/service/session.js";
 import { announce, follow, latest, state, subscribe, watch } from "../base/service/store.js";
-import { enqueue, isUnfinished, retry, revise, stop, uploadsTo } from "../base/service/uploading.js";
+import { enqueue, isUnfinished, PICTURE_TYPES, retry, revise, stop, uploadsTo } from "../base/service/uploading.js";
 import { button, heading, pickFiles, progress, table } from "../components/common/controls.js";
 import { notice } from "../components/common/notices.js";
 import { thumbnail } from "../components/gallery/thumbnail.js";
@@ -32,7 +32,7 @@ export async function uploadView({ collection, signal }) {
     "upload",
     "Drop pictures or folders here",
     "Each can be searched as soon as it is stored. For a large folder on the server, `likelens import` is quicker and copies nothing.",
-    button("Choose pictures", () => pickFiles({ multiple: true, accept: "image/*,.heic,.heif" }, add), {
+    button("Choose pictures", () => pickFiles({ multiple: true, accept: PICTURE_TYPES }, add), {
       kind: "primary",
     }),
     button("Choose a folder", () => pickFiles({ webkitdirectory: true }, add)),
@@ -96,7 +96,13 @@ function status(collection, signal) {
     bar.value = own.reduce((sum, upload) => sum + (isUnfinished(upload) ? upload.sent / 2 : 1), 0) / (own.length || 1);
     const text = `${isBusy ? `${state.outage ? "Waiting" : "Uploading"}: ` : ""}${figure(stored.length)} of ${count(own.length, "file")} stored`;
     if (title.textContent !== text) fill(title, text);
-    fill(notes, known > 0 && `${figure(known)} already there. `, deleted > 0 && `${figure(deleted)} deleted since.`);
+    const pages = stored.reduce((sum, upload) => sum + (upload.pages ?? 0), 0);
+    fill(
+      notes,
+      pages > 0 && `${count(pages, "page")} among them, each an image. `,
+      known > 0 && `${figure(known)} already there. `,
+      deleted > 0 && `${figure(deleted)} deleted since.`,
+    );
     showRecent([...new Map(stored.slice(-PICTURED).map(({ id, path }) => [id ?? "", path]))]);
   }
   subscribe(signal, update);

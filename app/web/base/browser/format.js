@@ -33,6 +33,15 @@ export const pathOf = ({ id, metadata }) => (typeof metadata.path === "string" &
 /** @param {ImageInfo} image */
 export const nameOf = (image) => pathOf(image).split("/").findLast(Boolean) ?? image.id;
 
+/** An image's number among its file's pages. A search's result has only the metadata. @param {ImageInfo} image */
+export function pageOf({ file, metadata }) {
+  const page = file ? file.page : metadata.page;
+  return typeof page === "number" ? page : null;
+}
+
+/** Add an image's page to its name or path. @param {string} name @param {ImageInfo} image */
+export const withPage = (name, image) => (pageOf(image) ? `${name}, page ${pageOf(image)}` : name);
+
 /** The fields that a filter can test: the metadata's, over the file's own. @param {ImageInfo} image @returns {Fields} */
 export const fieldsOf = (image) => ({ ...image.file, ...image.metadata });
 

@@ -9,6 +9,13 @@ const FILES_A_CALL = 8;
 const BYTES_A_CALL = 16e6;
 const MOST_ATTEMPTS = 5;
 
+/** What a file picker offers. The service goes by a file's content. */
+export const PICTURE_TYPES = `image/*,.${"3fr arw cr2 cr3 crw dcr dng erf heic heif hif iiq j2k jp2 jpf jpx jxl kdc mos mrw nef nrw orf pdf pef psb psd raf rw2 srw tif tiff x3f".replaceAll(" ", ",.")}`;
+
+/** An application's own previews, which an import leaves out too. */
+const PREVIEWS =
+  /\.(lrdata|lrcat-data)\/|(^|\/)(captureone\/cache|@__thumb)\/|(iphoto library|\.(photos?|ap|lr)library|\.cocatalog)\/(?!(originals|masters)\/)/i;
+
 /** What an import leaves out too, beside hidden names. */
 const SYSTEM_NAMES = [
   "@eadir",
@@ -32,6 +39,7 @@ const SYSTEM_NAMES = [
  * @property {number} attempts
  * @property {string | null} [id]
  * @property {string | null} [error]
+ * @property {number} [pages]
  */
 
 /** @type {Upload[]} */
@@ -52,7 +60,9 @@ const isLeftOut = (name) => name.startsWith(".") || SYSTEM_NAMES.includes(name.t
  * @param {CollectionInfo} collection @param {[File, string][]} files Each with its path.
  */
 export function enqueue(collection, files) {
-  const wanted = files.filter(([file, path]) => ![file.name, ...path.split("/").slice(1)].some(isLeftOut));
+  const wanted = files.filter(
+    ([file, path]) => ![file.name, ...path.split("/").slice(1)].some(isLeftOut) && !PREVIEWS.test(path),
+  );
   if (!wanted.length)
     return say("There is nothing to upload: hidden and system files are left out.", { isError: true });
   const paths = new Set(wanted.map(([, path]) => path));
@@ -137,8 +147,13 @@ async function sendBatch(batch) {
     const { results } = await send(`${collectionPath(collection)}/images/batch`, form, (sent) =>
       revise(batch, { sent }),
     );
-    for (const [at, { status, id, error }] of results.entries()) {
-      Object.assign(batch[at], { id, error, state: error ? "failed" : status === 201 ? "stored" : "known" });
+    for (const [at, { status, id, error, pages }] of results.entries()) {
+      Object.assign(batch[at], {
+        id,
+        error,
+        pages: pages.length,
+        state: error ? "failed" : status === 201 ? "stored" : "known",
+      });
     }
     announce();
     return true;

@@ -2,7 +2,7 @@
 
 import { enterViewer } from "../../base/browser/address.js";
 import { fill, h } from "../../base/browser/dom.js";
-import { matchesOf, nameOf, pathOf } from "../../base/browser/format.js";
+import { matchesOf, nameOf, pageOf, pathOf, withPage } from "../../base/browser/format.js";
 import { startSearch } from "../../base/search/query.js";
 import { iconButton } from "../common/controls.js";
 import { icon } from "../common/icons.js";
@@ -13,6 +13,7 @@ export class Tile {
   #name = h("span.name");
   #score = h("span.score");
   #matched = h("span.matched");
+  #page = h("span.page-number", { "aria-hidden": "true" });
 
   /** @param {import("./grid.js").Grid} grid @param {Shown} image */
   constructor(grid, image) {
@@ -35,6 +36,7 @@ export class Tile {
       { "data-id": id },
       this.opener,
       this.#matched,
+      this.#page,
       label,
       tick,
       this.yes,
@@ -52,7 +54,8 @@ export class Tile {
       this.opener.querySelector("img")?.setAttribute("src", pictureAddress(this.collection, this.image, "thumbnail"));
     }
     if ("score" in image) this.image.matched = image.matched;
-    const shown = (/** @type {Shown} */ each) => JSON.stringify([pathOf(each), each.score, each.matched, each.box]);
+    const shown = (/** @type {Shown} */ each) =>
+      JSON.stringify([pathOf(each), pageOf(each), each.score, each.matched, each.box]);
     if (shown(before) !== shown(this.image)) this.#showImage();
     return this;
   }
@@ -68,7 +71,7 @@ export class Tile {
   /** @param {boolean | null} isSelected Null while nothing is being selected. */
   showSelected(isSelected) {
     this.opener.ariaPressed = isSelected === null ? null : String(isSelected);
-    this.opener.ariaLabel = `${isSelected === null ? "Open" : "Select"} ${pathOf(this.image)}${this.image.verified ? ", verified" : ""}`;
+    this.opener.ariaLabel = `${isSelected === null ? "Open" : "Select"} ${withPage(pathOf(this.image), this.image)}${this.image.verified ? ", verified" : ""}`;
   }
 
   /** @param {boolean} isTabStop */
@@ -78,12 +81,13 @@ export class Tile {
 
   #showImage() {
     this.#name.textContent = nameOf(this.image);
+    this.#page.textContent = pageOf(this.image) ? `p. ${pageOf(this.image)}` : "";
     const [match] = matchesOf(this.image);
     fill(this.#matched, match && [h("b", {}, match[0]), " ", match[1]]);
     showFound(this.opener, this.image);
     this.#score.textContent = this.image.score?.toFixed(2) ?? "";
     for (const control of [this.yes, this.no, this.similar]) {
-      if (control) control.ariaLabel = `${control.title}: ${pathOf(this.image)}`;
+      if (control) control.ariaLabel = `${control.title}: ${withPage(pathOf(this.image), this.image)}`;
     }
   }
 }

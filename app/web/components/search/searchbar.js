@@ -5,6 +5,7 @@ import { chooseLens, lensOf, startSearch } from "../../base/search/query.js";
 import { lookUp } from "../../base/service/images.js";
 import { hasPictures } from "../../base/service/session.js";
 import { currentCollection, lensesOf, reporting, watch } from "../../base/service/store.js";
+import { PICTURE_TYPES } from "../../base/service/uploading.js";
 import { button, iconButton, pickFiles, select } from "../common/controls.js";
 import { icon } from "../common/icons.js";
 
@@ -43,7 +44,7 @@ export class SearchBar {
   #input = h("input", { type: "search", "aria-label": "Search", autocomplete: "off", enterkeyhint: "search" });
   #pick = button(
     h("span", {}, "Search by picture"),
-    () => pickFiles({ accept: "image/*,.heic,.heif" }, ([file]) => this.searchByFile(file)),
+    () => pickFiles({ accept: PICTURE_TYPES }, ([file]) => this.searchByFile(file)),
     { kind: "primary", symbol: "picture", "aria-label": "Search by picture" },
   );
   element = h(

@@ -1,7 +1,7 @@
 // An image's fields in the viewer, and what can be done with the image.
 
 import { h } from "../../base/browser/dom.js";
-import { bytes, fieldsOf, nameOf, pathOf, visibly } from "../../base/browser/format.js";
+import { bytes, fieldsOf, nameOf, pathOf, visibly, withPage } from "../../base/browser/format.js";
 import { may } from "../../base/service/session.js";
 import { state } from "../../base/service/store.js";
 import { askToDelete, askToEdit } from "../collection/editing.js";
@@ -36,7 +36,8 @@ export function details(collection, image, filter) {
       state.key?.originals &&
       h("a.button.plain", { href, download: nameOf(image) }, icon("download"), "Original"),
     may("write") && button("Edit", () => askToEdit(collection, image), { symbol: "edit" }),
-    may("write") && button("Delete", () => askToDelete(collection, [image.id], nameOf(image)), { symbol: "trash" }),
+    may("write") &&
+      button("Delete", () => askToDelete(collection, [image.id], withPage(nameOf(image), image)), { symbol: "trash" }),
   ];
   return [
     h("h3", {}, "Details"),

@@ -92,14 +92,18 @@ export class Stage {
 /**
  * Show the uploaded picture of a query, to choose a region of it.
  * @param {CollectionInfo} collection @param {Blob} file @param {Query} query @param {AbortSignal} wanted
+ * @param {string} [copy] The address of the service's small copy, for a page and for what the browser cannot show.
  */
-export function openUpload(collection, file, query, wanted) {
+export function openUpload(collection, file, query, wanted, copy) {
   const stage = new Stage(collection, wanted);
-  const src = URL.createObjectURL(file);
-  const onerror = () =>
-    stage.problem.show(new Problem("This browser cannot show the file. Save it as a JPEG to choose a region."));
-  stage.signal.addEventListener("abort", () => URL.revokeObjectURL(src));
-  const tools = stage.set(h("img", { src, alt: "Your picture", draggable: "false", onerror }), { ...query, file });
+  const own = URL.createObjectURL(file);
+  const image = h("img", { src: (query.page && copy) || own, alt: "Your picture", draggable: "false" });
+  image.onerror = () => {
+    if (copy && image.src === own) image.src = copy;
+    else stage.problem.show(new Problem("This browser cannot show the file. Save it as a JPEG to choose a region."));
+  };
+  stage.signal.addEventListener("abort", () => URL.revokeObjectURL(own));
+  const tools = stage.set(image, { ...query, file });
   fill(stage.side, h("h2", {}, "Your picture"), tools);
   if (query.crop) stage.region?.set(query.crop);
 }

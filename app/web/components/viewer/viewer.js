@@ -2,7 +2,7 @@
 
 import { amend, here } from "../../base/browser/address.js";
 import { fill, h } from "../../base/browser/dom.js";
-import { nameOf } from "../../base/browser/format.js";
+import { nameOf, withPage } from "../../base/browser/format.js";
 import { shortcut } from "../../base/browser/input.js";
 import { get, imagePath } from "../../base/service/api.js";
 import { hasStatus } from "../../base/service/problems.js";
@@ -111,14 +111,22 @@ class Viewer {
     const image = this.#listed ?? { id, metadata: {} };
     this.#picture = h("img", {
       src: pictureAddress(this.collection, image, "thumbnail"),
-      alt: nameOf(image),
+      alt: withPage(nameOf(image), image),
       draggable: "false",
     });
     const picture = hasPictures(this.collection) ? this.#picture : thumbnail(this.collection, id, id);
     const tools = this.stage.set(picture, { ...this.query, like: [id] });
     this.stage.showFound(outline(image));
     const marks = h(".actions.marks", {}, this.markButtons);
-    fill(this.stage.side, fill(this.#title, nameOf(image)), marks, tools, this.#why, this.tags, fill(this.#details));
+    fill(
+      this.stage.side,
+      fill(this.#title, withPage(nameOf(image), image)),
+      marks,
+      tools,
+      this.#why,
+      this.tags,
+      fill(this.#details),
+    );
     this.stage.dialog.dataset.id = id;
     this.stage.keepFocus();
   }
@@ -138,7 +146,7 @@ class Viewer {
       h("img", { src, onload: () => picture.setAttribute("src", src) });
     if (JSON.stringify(image) === JSON.stringify(this.#image)) return;
     this.#image = image;
-    fill(this.#title, nameOf(image));
+    fill(this.#title, withPage(nameOf(image), image));
     fill(this.#details, details(collection, image, this.grid?.source.filter));
     this.stage.keepFocus();
   }
