@@ -26,8 +26,8 @@ def boxes_of(records: Records, scores: Matrix) -> list[Crop]:
     by_patch = np.take_along_axis(scores, records["owners"], axis=1).reshape(-1, GRID, GRID)
     maps = ndimage.gaussian_filter(by_patch, (0, _BLUR, _BLUR), mode="nearest")
     boxes = []
-    for heat, median, frame in zip(maps, np.median(maps, axis=(1, 2)), records["frame"], strict=True):
-        background = min(median, _HIGHEST_BACKGROUND * heat.max())
+    for heat, frame in zip(maps, records["frame"], strict=True):
+        background = min(np.median(heat), _HIGHEST_BACKGROUND * heat.max())
         parts, _ = ndimage.label(heat >= heat.max() - (1 - _LEVEL) * (heat.max() - background))
         down, across = ndimage.find_objects(parts)[parts.flat[heat.argmax()] - 1]
         edges = np.array([[across.start, down.start], [across.stop, down.stop]]) / GRID
