@@ -1,5 +1,7 @@
 """Searching by keywords, alone and beside a vector, on both databases."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -8,6 +10,7 @@ from likelens.app.services.backup.restoring import RestoreOptions, restore
 from likelens.app.services.check.checking import check
 from tests.support.library import imported, sql
 from tests.support.pictures import write_files
+from tests.support.postgres import place_in
 from tests.support.service import C, Service, ids, ok, refused
 
 ITEMS = {
@@ -173,3 +176,17 @@ def test_alone_they_take_filters_pages_groups_and_marks(clusters):
     assert len(disliked) == 18 and set(disliked[-3:]) == {"8", "12", "16"}
     taught = [int(id) for id in ids(clusters.feedback(page, relevant=["1", "5"]))]
     assert set(taught[:3]) == {9, 13, 17} and {n % 4 for n in taught} == {1}
+
+
+def test_any_text_finds_itself_and_the_same_on_both_databases(sqlite_service, postgres, tmp_path):
+    rng = random.Random(0)
+    pieces = [*"'\"\\*:&|!()_-./ \t^+", *"aß0٣²İǅ京한ｶ😀ﷺ\u0301\u093f", "AND", "NEAR", "boat", "x" * 50]
+    texts = {str(n): "".join(rng.choices(pieces, k=rng.randint(1, 12))) + " boat" for n in range(100, 160)}
+    other, answers = Service(**place_in(tmp_path, postgres)), []
+    for service in (sqlite_service, other):
+        service.create("vectors", dimensions=2)
+        service.put({id: [1, int(id)] for id in texts}, lambda id: {"note": texts[id]})
+        assert all(id in found(service, text, k=60) for id, text in texts.items())
+        answers.append([service.search(keywords=f"{text[1:7]} b")["results"] for text in texts.values()])
+    other.stop()
+    assert answers[0] == answers[1]
