@@ -65,8 +65,8 @@ class MapRequest(Grouping):
         return self
 
 
-class AreaRequest(Scope):
-    """A request for a page of the images in a group, or inside a lasso."""
+class Area(Scope):
+    """The images in a group, or inside a lasso."""
 
     model_config = example({"lasso": [[0.1, 0.1], [0.9, 0.1], [0.5, 0.9]]})
 
@@ -79,8 +79,19 @@ class AreaRequest(Scope):
             max_length=limits.LASSO_CORNERS,
         ),
     ] = None
+
+
+class AreaRequest(Area):
+    """A request for a page of an area's images."""
+
     limit: Annotated[int, doc("The most items to return.", 100, ge=1, le=limits.RESULTS)] = 100
     cursor: Annotated[str, doc("The previous page's `next_cursor`.", "0", pattern=r"^[0-9]{1,18}$")] = "0"
+
+
+class AreaIds(BaseModel):
+    """All the images of an area."""
+
+    ids: Annotated[list[str], doc("Their ids.", ["boot-side", "boot-top"])]
 
 
 class MapStatus(BaseModel):

@@ -211,6 +211,10 @@ interface MapPoints {
   values: unknown[];
 }
 
+interface AreaIds {
+  ids: string[];
+}
+
 interface ImportRoot {
   path: string;
   folders: string[];

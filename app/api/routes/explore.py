@@ -4,7 +4,7 @@ from fastapi import Request
 
 from likelens.app.api.guard import is_admin, key_of, router, runtime_of
 from likelens.app.api.parameters import COLLECTION, CollectionName
-from likelens.app.schemas.explore import AreaRequest, Grouping, Groups, MapPoints, MapRequest
+from likelens.app.schemas.explore import Area, AreaIds, AreaRequest, Grouping, Groups, MapPoints, MapRequest
 from likelens.app.schemas.images import ImageList
 from likelens.app.services.explore import views
 
@@ -28,3 +28,9 @@ def get_map(request: Request, name: CollectionName, body: MapRequest | None = No
 def list_area(request: Request, name: CollectionName, body: AreaRequest) -> ImageList:
     """List all the images in a group or inside a lasso, in a fixed random order."""
     return views.list_area(runtime_of(request), name, body, with_source=is_admin(request))
+
+
+@reading.post(COLLECTION + "/map/ids")
+def list_area_ids(request: Request, name: CollectionName, body: Area) -> AreaIds:
+    """List only the ids of those images, all in one answer, to edit, tag or export them."""
+    return views.list_area_ids(runtime_of(request), name, body)

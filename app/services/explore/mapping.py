@@ -16,7 +16,7 @@ from likelens.app.index.transforms import changed_meanwhile, repeat_if_changed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.explore import MapStatus
 from likelens.app.services.jobs import Lease, LensParameters, enqueue
-from likelens.app.storage.database import Connection
+from likelens.app.storage.database import Connection, chunks
 from likelens.app.storage.queries import images, maps
 from likelens.app.storage.queries.collections import Collection, find_again, find_collection
 from likelens.app.storage.queries.jobs import last_job
@@ -111,9 +111,9 @@ def _with_words(
 ) -> "Atlas":
     """Add the words that may name a group: the general ones, and the collection's most common labels."""
     counts: Counter[str] = Counter()
-    for keys in _pieces(atlas.keys[atlas.is_landmark > 0]):
+    for keys in chunks(atlas.keys[atlas.is_landmark > 0].tolist(), _ROWS_PER_READ):
         with runtime.database.read() as connection:
-            rows = images.image_rows(connection, keys.tolist()).values()
+            rows = images.image_rows(connection, keys).values()
         counts.update(label for row in rows for label in sorted(labels_of(row.metadata)))
     general = vocabulary()
     nearly_all = 0.9 * np.count_nonzero(atlas.is_landmark)
@@ -144,7 +144,3 @@ def _with_words(
     missing = [word for word in words if word not in known]
     known |= dict(zip(missing, encode(missing), strict=True))
     return replace(atlas, words=tuple(words), word_vectors=np.array([known[word] for word in words]))
-
-
-def _pieces(keys: Indices) -> list[Indices]:
-    return [keys[start : start + _ROWS_PER_READ] for start in range(0, len(keys), _ROWS_PER_READ)]

@@ -14,6 +14,8 @@ from likelens.app.index.segment import Record
 from likelens.app.index.transforms import changed_meanwhile, repeat_if_changed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.explore import (
+    Area,
+    AreaIds,
     AreaRequest,
     Group,
     Grouping,
@@ -30,6 +32,7 @@ from likelens.app.services.filtering import resolve_filter
 from likelens.app.services.images.management import describe_images
 from likelens.app.services.search.searching import resume_ranking, score_images
 from likelens.app.services.tags.models import model_named
+from likelens.app.storage.database import chunks
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_again
 from likelens.app.storage.queries.images import ids_of, image_rows, vectors_of
 from likelens.core.arrays import Indices, places_in, shuffled_ranks, unit_rows
@@ -124,20 +127,30 @@ def list_points(runtime: Runtime, name: str, wanted: MapRequest, caller: Key) ->
 @repeat_if_changed
 def list_area(runtime: Runtime, name: str, wanted: AreaRequest, *, with_source: bool = False) -> ImageList:
     """List a page of the images in a group or a lasso, in a fixed random order."""
-    shown, status = _look(runtime, name, wanted)
-    if status.layout is None:
-        raise Conflict("There is no map yet. Ask for the map or the groups until they are ready.")
-    if not shown:
-        return ImageList(items=[], total=0, next_cursor=None)
-    numbers = shown.numbers
-    if wanted.lasso:
-        numbers = numbers[inside(shown.atlas.places[numbers], np.array(wanted.lasso))]
-    keys = shown.atlas.keys[numbers]
+    keys = _keys_in(runtime, name, wanted)
     ranks = shuffled_ranks(keys)
     start = int(ranks.searchsorted(int(wanted.cursor)))
     end = start + wanted.limit
     items = describe_images(runtime, keys[start:end].tolist(), with_source)
     return ImageList(items=items, total=len(keys), next_cursor=str(ranks[end]) if end < len(keys) else None)
+
+
+@repeat_if_changed
+def list_area_ids(runtime: Runtime, name: str, wanted: Area) -> AreaIds:
+    """List the ids of all the images in a group or a lasso."""
+    keys = np.sort(_keys_in(runtime, name, wanted)).tolist()
+    with runtime.database.read() as connection:
+        return AreaIds(ids=[id for some in chunks(keys, 20_000) for id in ids_of(connection, some).values()])
+
+
+def _keys_in(runtime: Runtime, name: str, area: Area) -> Indices:
+    shown, status = _look(runtime, name, area)
+    if status.layout is None:
+        raise Conflict("There is no map yet. Ask for the map or the groups until they are ready.")
+    if not shown:
+        return np.empty(0, np.int64)
+    keys = shown.atlas.keys[shown.numbers]
+    return keys[inside(shown.atlas.places[shown.numbers], np.array(area.lasso))] if area.lasso else keys
 
 
 def _look(runtime: Runtime, name: str, scope: Scope) -> tuple[_Shown | None, MapStatus]:
@@ -198,9 +211,9 @@ def _values(runtime: Runtime, name: str, keys: Indices, wanted: MapRequest, call
             zip(decisions.keys.tolist(), decisions.probabilities.astype(float).round(4).tolist(), strict=True)
         )
     values = {}
-    for start in range(0, len(keys) if wanted.field else 0, _ROWS_PER_READ):
+    for some in chunks(keys.tolist() if wanted.field else [], _ROWS_PER_READ):
         with runtime.database.read() as connection:
-            rows = image_rows(connection, keys[start : start + _ROWS_PER_READ].tolist())
+            rows = image_rows(connection, some)
         for key, row in rows.items():
             value = Record.of(row).get(wanted.field or "")
             value = next(iter(value), None) if isinstance(value, list) else value

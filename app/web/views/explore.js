@@ -39,9 +39,7 @@ export async function exploreView(visit) {
 async function groupView(exploration, group, { collection, place, signal, redraw }) {
   const { filter } = exploration;
   const parts = groupCards(exploration);
-  /** @type {import("../base/service/images.js").Lister} */
-  const lister = (page) => exploration.ask("map/images", { group, ...page });
-  const listing = await openListing(collection, signal, { name: viewLink(place), filter, lister });
+  const listing = await openListing(collection, signal, exploration.listOf(viewLink(place), { group }));
   /** @type {string[]} */
   let typical = [];
   await exploration.follow(async () => {

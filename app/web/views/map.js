@@ -3,27 +3,29 @@
 import { enterViewer, viewLink } from "../base/browser/address.js";
 import { fill, h } from "../base/browser/dom.js";
 import { count, figure } from "../base/browser/format.js";
-import { shortcut } from "../base/browser/input.js";
 import { recall, remember } from "../base/browser/recent.js";
-import { collectionPath, get } from "../base/service/api.js";
-import { readFacets } from "../base/service/images.js";
 import { hasStatus } from "../base/service/problems.js";
-import { hasPictures, nounOf } from "../base/service/session.js";
+import { nounOf } from "../base/service/session.js";
 import { reporting } from "../base/service/store.js";
 import { addCondition } from "../components/collection/filters.js";
-import { button, iconButton, live, select } from "../components/common/controls.js";
+import { button, live } from "../components/common/controls.js";
 import { loading } from "../components/common/notices.js";
 import { categories, legend, probabilities, scaleFor } from "../components/explore/colours.js";
 import { Exploration, titleOf } from "../components/explore/frame.js";
 import { Plot } from "../components/explore/plot.js";
+import { ColourPicker, toolbar } from "../components/explore/tools.js";
 import { openListing } from "../components/gallery/listing.js";
 import { openViewer } from "../components/viewer/viewer.js";
 
 /** @import { Point } from "../components/explore/camera.js" */
+/** @import { ColourBy } from "../components/explore/tools.js" */
 /** @typedef {{lasso?: Point[], group?: string}} Area */
 
 /** How many more points are fetched for the part that is in view, where the whole map is a sample. */
 const DETAIL = 5000;
+
+/** @param {ColourBy} by */
+const isByGroup = (by) => Object.keys(by).length === 0;
 
 /** @param {Visit} visit @returns {Promise<View>} */
 export async function mapView(visit) {
@@ -31,7 +33,7 @@ export async function mapView(visit) {
   const { collection } = visit;
   await view.exploration.follow(() => view.load());
   return {
-    element: view.exploration.page(view.element, view.colourPicker()),
+    element: view.exploration.page(view.element, view.picker.element),
     openViewer: ({ image }, wanted) => image && openViewer(collection, image, wanted, { grid: view.grid }),
   };
 }
@@ -41,6 +43,8 @@ class MapView {
   #note = h("p.hint");
   /** The whole map, or a sample of it. @type {MapPoints | null} */
   #whole = null;
+  /** What its values are. @type {ColourBy} */
+  #by = {};
   #scale = categories([]);
   /** Aborts when the selected area gives way to another. */
   #selecting = new AbortController();
@@ -56,102 +60,37 @@ class MapView {
     this.address = `${collection.uid} ${this.exploration.lens} ${viewLink(place)}`;
     /** How the user left this map, which a reload finds again. @type {{address?: string, layout?: string | null, view?: Plot["camera"]["view"], area?: Area}} */
     this.left = recall("map", { address: "" }).address === this.address ? recall("map", {}) : {};
-    /** What the points are coloured by, as the JSON of a request's fields. */
-    this.colour = place.search ? JSON.stringify({ search_id: place.search }) : recall(`colour ${collection.uid}`, "{}");
+    this.picker = new ColourPicker(this.exploration);
     this.plot = new Plot(collection, signal, {
       rest: reporting(() => this.#rest()),
       open: (image) => enterViewer({ image }),
       lasso: reporting((/** @type {Point[] | null} */ lasso) => this.#select(lasso ? { lasso } : undefined)),
       resize: () => this.left.view || this.#fit(),
     });
-    const { camera, canvas } = this.plot;
-    camera.view = this.left.view ?? camera.view;
-    /** @param {"lasso" | "picture"} symbol @param {string} label @param {boolean} isOn @param {(isOn: boolean) => void} set */
-    const toggle = (symbol, label, isOn, set) => {
-      const control = iconButton(symbol, label, flip, { "aria-pressed": String(isOn) });
-      function flip() {
-        control.ariaPressed = String(control.ariaPressed !== "true");
-        set(control.ariaPressed === "true");
-      }
-      return control;
-    };
-    const lasso = toggle("lasso", "Lasso (L, or hold Shift)", false, (isOn) => {
-      camera.drawsLasso = canvas.classList.toggle("lassoing", isOn);
-    });
-    const pictures = toggle("picture", "Thumbnails", true, (isOn) => {
-      this.plot.showsPictures = isOn;
-      this.plot.redraw();
-    });
-    const fit = iconButton("fit", "Show all (0)", () => this.#fit());
-    const zoom = (/** @type {number} */ factor) => () => camera.zoomBy(factor);
-    const repeats = { "data-repeats": true };
-    const zooms = [
-      iconButton("plus", "Zoom in", zoom(1.6), repeats),
-      iconButton("minus", "Zoom out", zoom(1 / 1.6), repeats),
-    ];
-    const tools = h(".tools", {}, lasso, hasPictures(collection) && pictures, zooms, fit);
-    this.element = h(".map", {}, h(".plot", {}, canvas, tools, this.#note), this.#aside);
-    /** @param {KeyboardEvent} event */
-    const onKey = (event) =>
-      document.querySelector("dialog[open]") || { l: lasso, 0: fit }[shortcut(event) ?? ""]?.click();
-    addEventListener("keydown", onKey, { signal });
-  }
-
-  /** Make the control that chooses the colours. The tags and fields are filled in once they are known. */
-  colourPicker() {
-    const { collection, place } = this.exploration;
-    const picker = select({ "aria-label": "Colour by" }, []);
-    /** @param {{by: object, name: string}[]} more */
-    const offer = (more) => {
-      const search = place.search ? [{ by: { search_id: place.search }, name: "the search's scores" }] : [];
-      const choices = [{ by: {}, name: "group" }, ...search, ...more].map(({ by, name }) => [
-        JSON.stringify(by),
-        `Colour by ${name}`,
-      ]);
-      fill(picker, [...select({}, choices).children]).value = this.colour;
-      if (picker.selectedIndex < 0) picker.selectedIndex = 0;
-    };
-    offer([]);
-    reporting(async () => {
-      /** @type {[Facets, Items<{name: string}>]} */
-      const [{ fields }, tags] = await Promise.all([
-        readFacets(collection, {}, { limit: 1 }),
-        get(`${collectionPath(collection)}/tags`),
-      ]);
-      offer([
-        ...tags.items.map(({ name }) => ({ by: { tag: name }, name: `the tag ${name}` })),
-        ...fields.filter(({ name }) => name !== "path").map(({ name }) => ({ by: { field: name }, name })),
-      ]);
-      if (picker.value !== this.colour) choose();
-    })();
-    const choose = () => {
-      this.colour = picker.value;
-      if (!JSON.parse(this.colour).search_id) remember(`colour ${collection.uid}`, this.colour);
-      this.exploration.reload();
-    };
-    picker.onchange = choose;
-    return picker;
+    this.plot.camera.view = this.left.view ?? this.plot.camera.view;
+    const tools = toolbar(this.plot, () => this.#fit(), signal);
+    this.element = h(".map", {}, h(".plot", {}, this.plot.canvas, tools, this.#note), this.#aside);
   }
 
   async load() {
     const { exploration, plot } = this;
-    const by = JSON.parse(this.colour);
+    let by = this.picker.chosen;
     const points = exploration.askGrouped("map", by).catch((error) => {
       if (!hasStatus(error, 404) || !by.tag) throw error;
-      this.colour = "{}"; // the tag is gone
+      by = {}; // the tag is gone
       return exploration.askGrouped("map");
     });
     /** @type {[MapPoints, Groups]} */
     const [whole, { groups }] = await Promise.all([points, exploration.askGrouped("groups")]);
     const titled = groups.map((group, at) => ({ value: group.id, label: titleOf(group, at), size: group.size }));
     const isFirst = !this.#whole?.total;
-    this.#whole = whole;
-    this.#scale =
-      this.colour === "{}" ? categories(titled) : by.tag ? probabilities() : scaleFor(whole.values, !by.field);
+    [this.#whole, this.#by] = [whole, by];
+    this.#scale = isByGroup(by) ? categories(titled) : by.tag ? probabilities() : scaleFor(whole.values, !by.field);
     plot.labels = groups.flatMap(({ x, y, name }) => (name ? { x, y, title: name } : []));
     plot.show(this.#dots(whole), this.#scale.colours);
     const isAnew = this.left.layout !== whole.status.layout;
     if (isAnew) this.left = { layout: whole.status.layout };
+    if (this.left.area?.group && !groups.some(({ id }) => id === this.left.area?.group)) this.left.area = undefined;
     if (isAnew && plot.canvas.clientWidth) this.#fit();
     if (isAnew || isFirst || !this.left.area) reporting(() => this.#select(this.left.area, false))();
     plot.camera.panBy(0, 0);
@@ -160,7 +99,7 @@ class MapView {
 
   /** @param {MapPoints} points */
   #dots({ ids, x, y, groups, values }) {
-    const colours = (this.colour === "{}" ? groups : values).map(this.#scale.indexOf);
+    const colours = (isByGroup(this.#by) ? groups : values).map(this.#scale.indexOf);
     return ids.map((id, at) => ({ id, x: x[at], y: y[at], group: groups[at], colour: colours[at] }));
   }
 
@@ -184,7 +123,7 @@ class MapView {
     if (inView < DETAIL) {
       /** @type {MapPoints} */
       const detail = await exploration.askGrouped("map", {
-        ...JSON.parse(this.colour),
+        ...this.#by,
         window: [from, to],
         limit: DETAIL,
       });
@@ -198,7 +137,7 @@ class MapView {
   /** Show an area's images beside the map, and select them. Without an area, show the legend. @param {Area} [area] */
   async #select(area, selects = true) {
     const { plot, exploration } = this;
-    const { collection, filter } = exploration;
+    const { collection } = exploration;
     this.#selecting.abort();
     this.#selecting = new AbortController();
     const signal = AbortSignal.any([exploration.signal, this.#selecting.signal]);
@@ -211,9 +150,7 @@ class MapView {
     fill(this.#aside, area ? loading() : this.#legend());
     if (hadFocus) plot.canvas.focus({ preventScroll: true });
     if (!area) return;
-    /** @type {import("../base/service/images.js").Lister} */
-    const lister = (page) => exploration.ask("map/images", { ...area, ...page });
-    const listing = await openListing(collection, signal, { name: "area", filter, lister });
+    const listing = await openListing(collection, signal, exploration.listOf("area", area));
     if (signal.aborted) return;
     const { grid } = listing;
     this.grid = grid;
@@ -225,7 +162,7 @@ class MapView {
 
   #legend() {
     const { plot, exploration } = this;
-    const { field } = JSON.parse(this.colour);
+    const { field } = this.#by;
     const entries = legend(this.#scale, {
       highlight(index) {
         if (!entries.isConnected) return;

@@ -21,7 +21,7 @@ NEEDS = {
         get_thumbnail get_preview get_original delete_search list_duplicates list_dismissals
         search search_by_upload give_feedback get_search
         list_vectors get_search_picture list_marks export_marks delete_marks list_lenses get_images get_facets
-        list_groups get_map list_area export_images download_export
+        list_groups get_map list_area list_area_ids export_images download_export
         list_searches list_tags get_tag sample_tag review_tags get_image_tags classify
         save_marks""",
     "write": """upload_image upload_images put_vectors put_vectors_as_npy edit_image delete_image delete_images

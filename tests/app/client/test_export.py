@@ -12,6 +12,7 @@ from PIL import Image
 import likelens
 from likelens.app.client.saving import save_folders
 from likelens.app.services.exports import entries, tables
+from tests.support.formats import dng, pages
 from tests.support.pictures import draw, jpeg, saved, write_files
 from tests.support.service import C, bearer, ok, refused
 
@@ -135,6 +136,23 @@ def test_folders_are_safe_and_readable_and_a_second_run_changes_nothing(client, 
     with pytest.raises(likelens.Conflict, match="Dog/same"):
         photos.export(out, class_by="kind")
     assert tree(tmp_path / "out") == written and len(list(out.iterdir())) == len(classes) + 1
+
+
+def test_each_page_and_a_raw_file_become_a_picture(client, tmp_path):
+    colours = [Image.new("RGB", (64, 48), colour) for colour in ("red", "blue")]
+    files = {"scan.tif": pages(colours), "book.pdf": pages(colours, "PDF"), "shot.dng": dng(draw(1))}
+    photos = client.collection("photos")
+    photos.sync_folder(write_files(tmp_path / "photos", files))
+    assert photos.export(tmp_path / "set", class_by="page", links=True)["classes"] == {
+        "1": 2,
+        "2": 2,
+        "_unlabeled": 1,
+    }
+    for page, channel in (("1", 0), ("2", 2)):
+        assert [
+            np.argmax(Image.open(path).getpixel((9, 9))) for path in tmp_path.glob(f"set/{page}/*.jpg")
+        ] == [channel] * 2
+    assert [Image.open(path).format for path in tmp_path.glob("set/_unlabeled/*")] == ["JPEG"]
 
 
 def test_imported_files_are_linked_and_a_missing_one_is_reported(client, tmp_path):

@@ -48,6 +48,14 @@ export class Exploration {
     return this.ask(what, { count: Number(this.count) || null, ...body });
   }
 
+  /** Describe the list of the images in a group or a lasso, for `openListing`. @param {string} name @param {object} area */
+  listOf(name, area) {
+    /** @type {import("../../base/service/images.js").Lister} */
+    const lister = (page) => this.ask("map/images", { ...area, ...page });
+    const allIds = async () => /** @type {AreaIds} */ (await this.ask("map/ids", area)).ids;
+    return { name, filter: this.filter, lister, allIds };
+  }
+
   reload() {
     this.#turn += 1;
     announce();

@@ -14,9 +14,9 @@ const places = new Recent();
 /**
  * Load the first pages of a list into a grid. `name` tells the list from others of the collection.
  * @param {CollectionInfo} collection @param {AbortSignal} signal
- * @param {{name: string, filter: Filter, lister: import("../../base/service/images.js").Lister}} list
+ * @param {{name: string, filter: Filter, lister: import("../../base/service/images.js").Lister, allIds?: () => Promise<string[]>}} list
  */
-export async function openListing(collection, signal, { name, filter, lister }) {
+export async function openListing(collection, signal, { name, filter, lister, allIds }) {
   const address = `${collection.uid} ${name}`;
   const left = places.get(address);
   /** @type {string | null} */
@@ -29,7 +29,7 @@ export async function openListing(collection, signal, { name, filter, lister }) 
     cursor = page.next_cursor;
     return page.items;
   }
-  const allIds = async () => (await listImages(lister, Infinity)).items.map(({ id }) => id);
+  allIds ??= async () => (await listImages(lister, Infinity)).items.map(({ id }) => id);
   const grid = new Grid(collection, { filter, hasMore: () => cursor !== null, more, allIds }, signal);
   const listing = { grid, total: 0, scroll: left?.scroll };
   await follow(

@@ -144,3 +144,17 @@ def test_a_failed_job_is_reported_and_a_damaged_map_is_made_again(animals, monke
     animals.restart()
     assert [fault.kind for fault in check(animals.runtime, repair=False).faults] == ["map"]
     assert ready(animals, "map")["total"] == 120
+
+
+def test_a_shortlisted_collection_is_mapped_sorted_and_exported(shortlisting):
+    shortlisting.create("vectors", dimensions=20)
+    add(shortlisting, range(160))
+    assert sizes(ready(shortlisting, "groups", count=2, filter={"kind": {"in": KINDS[:2]}})) == {
+        "ant": 40,
+        "bee": 40,
+    }
+    assert len(ask(shortlisting, "map/ids", filter={"kind": "cat"})["ids"]) == 40
+    search_id = shortlisting.search(like=["2"])["search_id"]
+    assert None not in ask(shortlisting, "map", search_id=search_id)["values"]
+    assert len(shortlisting.http.post(f"{C}/export", json={"search_id": search_id}).text.splitlines()) == 161
+    assert ok(shortlisting.http.get(f"{C}/images", params={"sort": "newest"}))["items"][0]["id"] == "159"
