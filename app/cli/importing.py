@@ -18,6 +18,13 @@ Features = Annotated[
         help="For a new collection: siglip2 (the default), dinov2, siglip, classic, shape or onnx:NAME."
     ),
 ]
+Encoding = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME",
+        help="That of a CSV file not in Unicode, such as windows-1252 for Excel's plain CSV.",
+    ),
+]
 Exclude = Annotated[
     list[str] | None,
     typer.Option(
@@ -40,9 +47,23 @@ def import_(
     labels: Annotated[
         Path | None,
         typer.Option(
-            exists=True, dir_okay=False, help="A CSV file with a column `path`; the others become metadata."
+            exists=True,
+            dir_okay=False,
+            help="A CSV or .xlsx file with a column of paths; the others become metadata.",
         ),
     ] = None,
+    path_column: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="The labels' column of paths, unless it is path, file or image."),
+    ] = None,
+    list_column: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="A column whose cells hold lists, like 'red; blue', as keywords and tags do. Repeatable.",
+        ),
+    ] = None,
+    encoding: Encoding = None,
     exclude: Exclude = None,
     prune: Annotated[
         bool,
@@ -68,6 +89,7 @@ def import_(
 
     with open_client() as client, redirect_stdout(sys.stderr):  # Ray prints its warnings on standard output
         options = ImportOptions(labels=labels, exclude=exclude, prune=prune, retry=retry)
+        options |= ImportOptions(path_column=path_column, list_columns=list_column, encoding=encoding)
         try:
             images = client.collection(collection)
             summary = images.sync_folder(source, features=features, ray=ray, progress=True, **options)
@@ -135,15 +157,16 @@ def load(
             "--ids",
             exists=True,
             dir_okay=False,
-            help="Each row's id and metadata: .jsonl or .csv with a field `id`, .txt with an id on each line, or .npy. "
-            "Default: the row numbers as ids.",
+            help="Each row's id and metadata: .jsonl, .csv or .xlsx with a field `id`, .txt with an id on each line, "
+            "or .npy. Default: the row numbers as ids.",
         ),
     ] = None,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Load your own vectors into a collection, which is created if need be."""
     with open_client() as client:
-        loaded = client.collection(collection).load_vectors(vectors, items, progress=True)
+        loaded = client.collection(collection).load_vectors(vectors, items, encoding=encoding, progress=True)
     if as_json:
         print_json(loaded)
     else:

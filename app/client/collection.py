@@ -22,6 +22,7 @@ from likelens.app.client.tags import TagMethods
 from likelens.app.client.vectors import VectorMethods
 from likelens.app.progress import Progress, reporting
 from likelens.app.schemas.collections import CollectionInfo
+from likelens.app.schemas.jobs import LabelOptions
 from likelens.app.schemas.search import PageKeywords, SearchInfo
 
 
@@ -141,7 +142,8 @@ class Collection(ImageMethods, VectorMethods, ExploreMethods, ExportMethods, Len
     def import_folder(self, folder: FilePath, **options: Unpack[ImportOptions]) -> Job:
         """Start a job that synchronises the collection with a folder. Files are read in place, never changed.
 
-        `labels` is a CSV file with a column `path`, whose other columns become metadata. `exclude` has patterns of
+        `labels` is a CSV or .xlsx file with a column `path`, or `path_column`, whose other columns become metadata.
+        The cells of `list_columns` hold lists. `encoding` is for a CSV file not in Unicode. `exclude` has patterns of
         names to leave out, `prune` deletes the images of missing files for good, and `retry` opens skipped files again.
         With a server, `folder` and `labels` are paths on the server, within LIKELENS_IMPORT_ROOTS.
 
@@ -172,7 +174,9 @@ class Collection(ImageMethods, VectorMethods, ExploreMethods, ExportMethods, Len
         if self._backend.is_local:
             with reporting(progress, "Importing") as report:
                 new, labels = {"name": self.name, "features": features}, options.pop("labels", None)
-                return self._backend.sync_folder(new, folder, labels, {**options, "ray": ray}, report)
+                rest = {**options, "ray": ray}
+                how = {name: rest.pop(name, None) for name in LabelOptions.model_fields}
+                return self._backend.sync_folder(new, folder, labels, how, rest, report)
         if ray:
             raise BadRequest("A server's import cannot use Ray. Run `likelens import --ray` beside it.", 422)
         self._create(features)

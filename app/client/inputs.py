@@ -56,6 +56,9 @@ class ImportOptions(TypedDict, total=False):
     """The keyword options of an import, as in `likelens import`."""
 
     labels: FilePath | None
+    path_column: str | None
+    list_columns: Sequence[str] | None
+    encoding: str | None
     exclude: Sequence[str] | None
     prune: bool
     retry: bool

@@ -51,11 +51,17 @@ class VectorMethods(CollectionHandle):
         return Written(added=done - replaced, replaced=replaced)
 
     def load_vectors(
-        self, file: FilePath, items: FilePath | None = None, *, progress: Progress = False
+        self,
+        file: FilePath,
+        items: FilePath | None = None,
+        *,
+        encoding: str | None = None,
+        progress: Progress = False,
     ) -> dict[str, Any]:
         """Load a .npy file of vectors, as `likelens load` does. The collection is created if need be.
 
-        `items` has each row's id and metadata, as .jsonl, .csv, .txt or .npy; by default the ids are the row numbers.
+        `items` has each row's id and metadata, as .jsonl, .csv, .xlsx, .txt or .npy; by default the ids are the row
+        numbers. `encoding` is that of a text file which is not in Unicode.
         Both files are checked before anything is stored, and are read a batch at a time.
 
         >>> np.save("vectors.npy", np.eye(3))
@@ -65,12 +71,12 @@ class VectorMethods(CollectionHandle):
         paths = Path(file).expanduser(), Path(items).expanduser() if items else None
         with reporting(progress, "Loading") as report:
             if self._backend.is_local:
-                return self._backend.load_vectors(self.name, *paths, report)
+                return self._backend.load_vectors(self.name, *paths, encoding, report)
             with as_service_errors():
-                return self._send_vector_file(*paths, report)
+                return self._send_vector_file(*paths, encoding, report)
 
     def _send_vector_file(
-        self, file: Path, items: Path | None, report: Callable[[int, int], Any]
+        self, file: Path, items: Path | None, encoding: str | None, report: Callable[[int, int], Any]
     ) -> dict[str, Any]:
         from likelens.app.services.imports.vector_files import Loaded, check_vector_file, read_batches
 
@@ -78,11 +84,11 @@ class VectorMethods(CollectionHandle):
             is_new = not self._backend.collection(self.name)  # creating it would take an admin key
         except NotFound:
             is_new = True
-        rows, dimensions = check_vector_file(file, items, normalise=is_new)
+        rows, dimensions = check_vector_file(file, items, encoding, normalise=is_new)
         if is_new:
             self._create("vectors", dimensions)
         total = Loaded()
-        for start, ids, vectors, metadata in read_batches(file, items, total.notes):
+        for start, ids, vectors, metadata in read_batches(file, items, encoding, total.notes):
             written = self.put_vectors(ids, vectors, metadata)
             total.added += written.added
             total.replaced += written.replaced

@@ -41,7 +41,22 @@ class Started(BaseModel):
     job_id: Annotated[str, doc("Poll `GET /v1/jobs/{id}` with it.", "5f0c2e9a7b3d4c61e08a92b7")]
 
 
-class ImportRequest(Input):
+class LabelOptions(Input):
+    """How a file of labels is read."""
+
+    path_column: Annotated[
+        Label | None, doc("The labels' column of paths, unless it is `path`, `file` or `image`.", "Datei")
+    ] = None
+    list_columns: Annotated[
+        list[Label] | None,
+        doc("Columns whose cells hold lists, besides `keywords` and `tags`.", ["colours"], max_length=100),
+    ] = None
+    encoding: Annotated[Label | None, doc("That of a CSV file that is not in Unicode.", "windows-1252")] = (
+        None
+    )
+
+
+class ImportRequest(LabelOptions):
     """A request to import a folder on the server."""
 
     folder: Annotated[
@@ -49,7 +64,10 @@ class ImportRequest(Input):
     ]
     labels: Annotated[
         Label | None,
-        doc("A CSV file there, with a column `path`. Its other columns become metadata.", "2024/labels.csv"),
+        doc(
+            "A CSV or .xlsx file there, with a column of paths. Its other columns become metadata.",
+            "2024/labels.csv",
+        ),
     ] = None
     exclude: Annotated[
         list[Label] | None,

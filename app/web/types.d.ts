@@ -241,7 +241,7 @@ type SearchOptions = {
   text_weight?: number;
 };
 type LensSources = { marks: number; searches: number; pairs: number; field: string | null; images: number };
-type ImportCount = "added" | "updated" | "moved" | "removed" | "missing" | "unchanged" | "skipped_count";
+type ImportCount = "added" | "updated" | "moved" | "described" | "removed" | "missing" | "unchanged" | "skipped_count";
 type JobResult = Partial<Record<ImportCount, number>> & {
   error?: string;
   went_live?: boolean;
@@ -251,6 +251,8 @@ type JobResult = Partial<Record<ImportCount, number>> & {
   features?: string;
   details?: boolean;
   images?: number;
+  unread_sidecars?: { path: string; reason: string }[];
+  labels?: { matched: number; notes: string[]; unmatched: { line: number; path: string; reason: string }[] } | null;
   skipped?: { path: string; reason: string }[];
   ignored_kinds?: Record<string, number>;
   ignored_files?: { path: string; kind: string }[];

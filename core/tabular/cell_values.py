@@ -1,14 +1,15 @@
-"""A table's cells as metadata: numbers, dates and booleans where a whole column holds them, and else text."""
+"""A table's cells as metadata: numbers, dates, booleans and lists where a whole column holds them, and else text."""
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import product
 from typing import Any
 
 from likelens.core.errors import BadInput
+from likelens.core.tabular.lists import lists_in
 from likelens.core.tabular.numerals import decimal_marks, is_missing, is_numeral
 from likelens.core.tabular.tables import Table
 
@@ -18,30 +19,41 @@ _PAIR = re.compile(r"\d+,(0|[1-9]\d*)")
 """A number with a decimal comma, or a list of two."""
 _DATE_FORMS = ("%d/%m/%Y", "%m/%d/%Y", "%d-%m-%Y", "%m-%d-%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%d-%b-%Y")
 _CLOCK_FORMS = ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(T|$)")
+_LIST_TITLES = ("keywords", "tags")
 _BOOLEANS = {"true": True, "false": False}
 
 
-def fields_of(table: Table, skip: int | None, notes: list[str]) -> Iterator[dict[str, Any]]:
+def fields_of(
+    table: Table, skip: int | None, notes: list[str], list_columns: Sequence[str] = ()
+) -> Iterator[dict[str, Any]]:
     """Convert each row to metadata, without the column `skip`. An empty cell gives None.
 
-    A column that looks typed but has to stay text adds a message to `notes`.
+    A column that looks typed but has to stay text adds a message to `notes`. The `list_columns` hold lists,
+    as do those called keywords or tags.
     """
+    lists = {*map(table.position, list_columns), *map(table.find, _LIST_TITLES)}
     columns = {
-        title: _values(table, at, notes) for at, title in enumerate(table.header) if at != skip and title
+        title: _values(table, at, notes, at in lists)
+        for at, title in enumerate(table.header)
+        if at != skip and title
     }
     return ({title: values[row] for title, values in columns.items()} for row in range(len(table.rows)))
 
 
-def _values(table: Table, column: int, notes: list[str]) -> list[Any]:
+def _values(table: Table, column: int, notes: list[str], is_list_column: bool) -> list[Any]:
     texts = table.texts(column)
     distinct = {text for text in texts if not is_missing(text)}
+    if lists := lists_in(distinct, is_list_column=is_list_column):
+        return [lists.get(text) or None for text in texts]
     try:
         if distinct and all(text.lower() in _BOOLEANS for text in distinct):
             return [_BOOLEANS.get(text.lower()) for text in texts]
         if 2 * sum(map(is_numeral, distinct)) > len(distinct) and not any(map(_CODE.match, distinct)):
             return _numbers(table, column)
-        if dates := _dates(table, column, distinct):
-            return [dates.get(text) for text in texts]
+        in_order = {text: text for text in distinct if _ISO_DATE.match(text)}  # a workbook's real dates
+        if dates := _dates(table, column, distinct - in_order.keys()):
+            return list(map((dates | in_order).get, texts))
     except BadInput as error:
         notes.append(f"{error} The column is kept as text, so filters on its ranges would mislead.")
     return [text or None for text in texts]

@@ -12,6 +12,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
+from likelens.core.errors import BadInput
 from likelens.core.tabular.tables import Table, read_table
 
 _PATH_TITLES = ("path", "file", "filename", "file name", "filepath", "file path", "image", "image path")
@@ -40,12 +41,16 @@ def is_within(path: bytes, folder: bytes) -> bool:
     return path == folder or path.startswith(join_path(folder, b""))
 
 
-def read_file_table(data: bytes, name: str) -> tuple[Table, int]:
-    """Read a table with a row for each file, and find the position of the column of paths."""
-    table = read_table(data, name)
-    if table.find(*_PATH_TITLES) is None:
-        table = read_table(data, name, columns=["path"])
-    return table, table.find(*_PATH_TITLES) or 0
+def read_file_table(
+    data: bytes, name: str, column: str | None = None, encoding: str | None = None
+) -> tuple[Table, int]:
+    """Read a table with a row for each file, and find the position of its `column` of paths, or of a usual one."""
+    table = read_table(data, name, any_of=[column] if column else _PATH_TITLES, encoding=encoding)
+    found = table.find(*[column] if column else _PATH_TITLES)
+    try:
+        return table, table.position(column or "path") if found is None else found
+    except BadInput as error:
+        raise BadInput(f"{error} Name the column of paths with --path-column.") from None
 
 
 def match_files(

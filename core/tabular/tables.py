@@ -1,39 +1,31 @@
-"""Reading users' CSV files, as spreadsheets and people save them."""
+"""Reading users' CSV and .xlsx files, as spreadsheets and people save them."""
 
-import csv
-import io
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
-from json import detect_encoding
 from statistics import median_high
 
 from likelens.core.errors import BadInput
+from likelens.core.tabular.csv_files import SAMPLED_ROWS, Record, read_csv
 from likelens.core.tabular.numerals import decimal_marks, is_missing, is_numeral, to_number, unit_of
-
-_DELIMITERS = "\t;,|"
-_FENCE = re.compile(r"```\w*")
-"""The lines around a table that was copied from Markdown."""
-_SAMPLED_ROWS = 200
-_Record = tuple[int, list[str]]
+from likelens.core.tabular.workbooks import is_workbook, read_sheets
 
 
 @dataclass(frozen=True)
 class Table:
-    """A parsed CSV file. Cells are stripped of outer spaces, and every row is as wide as the header."""
+    """A parsed file. Cells are stripped of outer spaces, and every row is as wide as the header."""
 
     header: tuple[str, ...]
     rows: tuple[tuple[str, ...], ...]
     lines: tuple[int, ...]
-    """The line of the file, from 1, on which each row starts."""
+    """The line of the file, or the sheet's row, from 1, on which each row starts."""
     name: str = "The table"
     """What messages call the file."""
     delimiter: str = ","
+    """Empty for a workbook."""
 
     def find(self, *names: str) -> int | None:
         """Find the position of the first of these columns that is there, whatever its case and spacing."""
@@ -84,6 +76,9 @@ class Table:
 
     def _decimal_mark(self, cells: set[str]) -> str | None:
         """Infer a column's decimal mark from its own cells, or else from the rest of the file."""
+        if not self.delimiter:  # a workbook's numbers have a point, and its texts cannot vouch for them
+            is_plain = not any(is_numeral(cell) and ("," in cell or unit_of(cell)) for cell in cells)
+            return "." if is_plain or decimal_marks(cells) == {"."} else None
         if marks := decimal_marks(cells):
             return marks.pop() if len(marks) == 1 else None
         numerals = "".join(cell for cell in cells if ("," in cell or "." in cell) and is_numeral(cell))
@@ -107,14 +102,36 @@ def column_key(title: str) -> str:
     return re.sub(r"[\s_]+", "_", title.strip().casefold())
 
 
-def read_table(data: bytes, name: str = "The table", *, columns: Sequence[str] = ()) -> Table:
-    """Read a CSV file that has a header. `columns` are those it must have; they also mark the header row."""
-    text = _decode(data, name)
-    delimiter = max(_DELIMITERS, key=lambda mark: _regularity(text, mark))
-    records = list(_records(text, delimiter, name))
+def read_table(
+    data: bytes,
+    name: str = "The table",
+    *,
+    columns: Sequence[str] = (),
+    any_of: Sequence[str] = (),
+    encoding: str | None = None,
+) -> Table:
+    """Read a CSV or .xlsx file that has a header. A CSV file is in Unicode, unless its `encoding` is given.
+
+    It must have the `columns`. They, or else `any_of` those, also mark the header row and a workbook's sheet.
+    """
+
+    def is_header(cells: list[str]) -> bool:
+        keys = set(map(column_key, cells))
+        if columns:
+            return keys.issuperset(map(column_key, columns))
+        return not keys.isdisjoint(map(column_key, any_of))
+
+    if is_workbook(data):
+        delimiter, records = "", _sheet(data, name, is_header if columns or any_of else any)
+    else:
+        delimiter, records = read_csv(data, name, encoding)
     if not records:
         raise BadInput(f"{name} is empty. It needs a header row, and rows under it.")
-    (header_line, header), *body = records[_header_position(records, columns) :]
+    (header_line, header), *body = records[_header_position(records, is_header) :]
+    if not delimiter:  # a sheet's rows end where they like, and what lies beside the header is no part of it
+        header = header[: _used_width(header)]
+        fitted = ((line, (cells + [""] * len(header))[: len(header)]) for line, cells in body)
+        body = [(line, cells) for line, cells in fitted if any(cells)]
     body = [(line, cells) for line, cells in body if cells != header and not _is_comment(cells, header)]
     for line, cells in body:
         if len(cells) < _used_width(header) or _used_width(cells) > len(header):
@@ -138,69 +155,19 @@ def read_table(data: bytes, name: str = "The table", *, columns: Sequence[str] =
     return table
 
 
-def _decode(data: bytes, name: str) -> str:
-    """Decode Unicode only: nothing in a file says which older code page it is in, and a wrong guess garbles it."""
-    try:
-        text, cause = data.decode(detect_encoding(data)), ""
-    except UnicodeDecodeError as error:
-        text = error.object[: error.start].decode(error.encoding)
-        cause = (
-            f"the byte {error.object[error.start]:#x} is not {error.encoding.upper()}. "
-            "The file is in an older encoding such as Windows-1252, or damaged, or not a text file"
-        )
-    if "\0" in text:
-        text, cause = text.partition("\0")[0], "there is a NUL byte. The file is damaged, or not a text file"
-    if cause:
-        lines = re.split(r"\r\n?|\n", text)
-        raise BadInput(
-            f"{name}, line {len(lines)}, after {lines[-1][-30:]!r}: {cause}. "
-            'Save it as CSV in UTF-8; Excel calls that "CSV UTF-8".'
-        )
-    return text
+def _sheet(data: bytes, name: str, is_header: Callable[[list[str]], bool]) -> list[Record]:
+    """Read the first sheet that has the header, or else the first that holds anything."""
+    first: list[Record] = []
+    for records in read_sheets(data, name):
+        if any(is_header(cells) for _, cells in records[:SAMPLED_ROWS]):
+            return records
+        first = first or records
+    return first
 
 
-def _records(text: str, delimiter: str, name: str) -> Iterator[_Record]:
-    """Give the rows that hold anything, each with its first line."""
-    ended = False
-
-    def lines() -> Iterator[str]:
-        nonlocal ended
-        yield from io.StringIO(text, newline=None)
-        ended = True
-
-    reader, line = csv.reader(lines(), delimiter=delimiter, skipinitialspace=True), 1
-    try:
-        for cells in reader:
-            if ended:
-                raise csv.Error("a quotation mark is opened and never closed")
-            stripped = [cell.strip() for cell in cells]
-            is_hint = line == 1 and "".join(stripped).lower().startswith("sep=")
-            if any(stripped) and not is_hint and not _FENCE.fullmatch("".join(stripped)):
-                yield line, stripped
-            line = reader.line_num + 1
-    except csv.Error as error:
-        raise BadInput(f"{name}, line {line}: {error}. Check the quotation marks there.") from None
-
-
-def _regularity(text: str, delimiter: str) -> float:
-    """Score a delimiter by the share of the first rows that it cuts into the same number of cells, above 1.
-
-    A count would favour a wrong delimiter, which takes each line of a quoted cell for a row.
-    """
-    widths: Counter[int] = Counter()
-    with suppress(BadInput):  # The rows so far decide; reading with the chosen delimiter reports the fault.
-        for _, cells in islice(_records(text, delimiter, ""), _SAMPLED_ROWS):
-            widths[len(cells)] += 1
-    return max((count / widths.total() for width, count in widths.items() if width > 1), default=0)
-
-
-def _header_position(records: list[_Record], columns: Sequence[str]) -> int:
+def _header_position(records: list[Record], is_header: Callable[[list[str]], bool]) -> int:
     """Find the first row that names the wanted columns, or else the first that spans the table."""
-    sample = [cells for _, cells in records[:_SAMPLED_ROWS]]
-    wanted = {column_key(column) for column in columns}
-    for position, cells in enumerate(sample):
-        if wanted and wanted <= {column_key(cell) for cell in cells}:
-            return position
+    sample = [cells for _, cells in records[:SAMPLED_ROWS]]
     width = median_high(_used_width(cells) for cells in sample)
     filled = median_high(sum(map(bool, cells)) for cells in sample)
     spanning = (
@@ -210,7 +177,9 @@ def _header_position(records: list[_Record], columns: Sequence[str]) -> int:
         and 2 * sum(map(bool, cells)) > filled
         and not cells[0].startswith("# ")
     )
-    return next(spanning, 0)
+    first = next(spanning, 0)
+    named = [position for position, cells in enumerate(sample) if is_header(cells)]
+    return first if first in named or not named else named[0]
 
 
 def _is_comment(cells: list[str], header: list[str]) -> bool:

@@ -36,7 +36,7 @@ from likelens.app.schemas.images import (
     Stored,
 )
 from likelens.app.schemas.inputs import Id, Label, Name
-from likelens.app.schemas.jobs import ImportRequest, ImportRoot, Job
+from likelens.app.schemas.jobs import ImportRequest, ImportRoot, Job, LabelOptions
 from likelens.app.schemas.keys import IssuedKey, Key, NewKey, Revocation, Revoked
 from likelens.app.schemas.lenses import LensInfo, Retraining, Rollback
 from likelens.app.schemas.marks import MarkList, MarkSelection
@@ -264,17 +264,25 @@ class Local:
         return vectors.list_vectors(self._runtime, name, filter, _PAGE_SIZE, cursor or 0)
 
     @_call
-    def load_vectors(self, name: Name, file: Path, items: Path | None, report: Report) -> dict[str, Any]:
-        loaded = vector_files.load_vectors(self._runtime, name, file, items, report)
+    def load_vectors(
+        self, name: Name, file: Path, items: Path | None, encoding: str | None, report: Report
+    ) -> dict[str, Any]:
+        loaded = vector_files.load_vectors(self._runtime, name, file, items, report, encoding)
         self._service.index_after(name, loaded.added + loaded.replaced)
         return asdict(loaded)
 
     @_call
     def sync_folder(
-        self, body: NewCollection, folder: Any, labels: Any, options: ImportOptions, report: Report
+        self,
+        body: NewCollection,
+        folder: Any,
+        labels: Any,
+        how: LabelOptions,
+        options: ImportOptions,
+        report: Report,
     ) -> dict[str, Any]:
         place, file = import_jobs.place_of(folder), Path(labels).expanduser() if labels else None
-        summary = import_jobs.import_now(self._runtime, body, place, file, options, report)
+        summary = import_jobs.import_now(self._runtime, body, place, file, how, options, report)
         self._service.index_after(body.name, summary["added"] + summary["updated"] + summary["moved"])
         return summary
 

@@ -8,7 +8,7 @@ from typing import Any
 from likelens.app.errors import Forbidden, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.collections import NewCollection
-from likelens.app.schemas.jobs import ImportRequest, ImportRoot
+from likelens.app.schemas.jobs import ImportRequest, ImportRoot, LabelOptions
 from likelens.app.services.collections.management import ensure_collection
 from likelens.app.services.imports.importing import ImportOptions, Report, import_folder, require_folder
 from likelens.app.services.imports.labels import Labels, apply_labels, read_labels
@@ -16,6 +16,7 @@ from likelens.app.services.imports.scan import folders_in
 from likelens.app.services.jobs import Lease, enqueue
 from likelens.app.storage.files.roots import Place
 from likelens.app.storage.queries.collections import find_collection
+from likelens.core.errors import BadInput
 from likelens.core.tabular.paths import shown_path
 
 _MAX_OFFERED = 200
@@ -45,11 +46,12 @@ def import_now(
     new: NewCollection,
     folder: Place,
     labels: Path | None,
+    label_options: LabelOptions,
     options: ImportOptions,
     report: Report,
 ) -> dict[str, Any]:
     """Import in this thread, and return the summary. A missing collection is created once the input is checked."""
-    table = _read_labels(labels)
+    table = _read_labels(labels, label_options)
     if not runtime.has_collection(new.name):
         require_folder(folder)
     ensure_collection(runtime, new)
@@ -61,7 +63,7 @@ def start_import(runtime: Runtime, name: str, request: ImportRequest, *, confine
     job = _ImportJob(**request.model_dump(), confined=confined)
     job.roots = tuple(map(str, job.roots_in(runtime)))
     folder, labels = _locate(runtime, job)
-    _read_labels(labels)
+    _read_labels(labels, job)
     if not confined:  # whoever runs the job may have another working directory
         job.folder = str(folder.absolute() if isinstance(folder, Path) else folder)
         job.labels = str(labels.absolute()) if labels else None
@@ -87,7 +89,7 @@ def run_import(lease: Lease) -> None:
     if job.confined:
         options = replace(options, confined_to=job.roots_in(runtime))
     folder, labels = _locate(runtime, job)
-    table = _read_labels(labels)
+    table = _read_labels(labels, job)
     summary = _import(runtime, lease.collection, folder, table, options, lambda n, of: lease.report(n / of))
     del summary["skipped"][_MAX_LISTED:], summary["unread_sidecars"][_MAX_LISTED:]
     summary["ignored_files"].sort(key=lambda entry: entry["kind"] == "other")
@@ -105,11 +107,13 @@ def _import(
     return asdict(summary) | {"skipped_count": len(summary.skipped), "labels": labelled}
 
 
-def _read_labels(file: Path | None) -> Labels | None:
+def _read_labels(file: Path | None, options: LabelOptions) -> Labels | None:
     if file is None:
+        if given := [name for name in LabelOptions.model_fields if getattr(options, name)]:
+            raise BadInput(f"`{given[0]}` says how to read a file of labels, but none is given.")
         return None
     try:
-        return read_labels(file.read_bytes(), file.name)
+        return read_labels(file.read_bytes(), file.name, options)
     except (FileNotFoundError, IsADirectoryError, NotADirectoryError) as error:
         raise NotFound(f"There is no file of labels {file.name!r}.") from error
 

@@ -1,9 +1,10 @@
-"""Setting imported images' metadata from the columns of a CSV file."""
+"""Setting imported images' metadata from the columns of a CSV or .xlsx file."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any, TypedDict
 
 from likelens.app.runtime import Runtime
+from likelens.app.schemas.jobs import LabelOptions
 from likelens.app.services.images.descriptions import own_fields, store_described
 from likelens.app.services.images.management import edited
 from likelens.app.services.images.path_matching import match_paths
@@ -16,7 +17,7 @@ from likelens.core.tabular.cell_values import fields_of
 from likelens.core.tabular.paths import read_file_table
 from likelens.core.tabular.tables import Table
 
-_BUILT_IN_FIELDS = ("path", "folder", "width", "height", "format", "file_size", "taken", "camera")
+_BUILT_IN_FIELDS = ("path", "folder", "width", "height", "format", "file_size", "camera")
 
 
 @dataclass(frozen=True)
@@ -46,9 +47,10 @@ class LabelSummary:
     notes: list[str] = field(default_factory=list)
 
 
-def read_labels(data: bytes, name: str) -> Labels:
-    """Parse a CSV file with a column of paths. `name` is what messages call it."""
-    table, column = read_file_table(data, name)
+def read_labels(data: bytes, name: str, options: LabelOptions | None = None) -> Labels:
+    """Parse a table with a column of paths. `name` is what messages call it."""
+    options = options or LabelOptions()
+    table, column = read_file_table(data, name, options.path_column, options.encoding)
     notes: list[str] = []
     titles = list(table.header)
     for at, title in enumerate(table.header):
@@ -56,7 +58,10 @@ def read_labels(data: bytes, name: str) -> Labels:
             while titles[at] in table.header:
                 titles[at] = f"label_{titles[at]}"
             notes.append(f"{name}: {title!r} is a built-in field, so the column is stored as {titles[at]!r}.")
-    fields = fields_of(replace(table, header=tuple(titles)), column, notes)
+    if "taken" in titles:
+        notes.append(f"{name}: the column 'taken' sets that field. The camera's own time stays under `file`.")
+    lists = [titles[table.position(title)] for title in options.list_columns or ()]
+    fields = fields_of(replace(table, header=tuple(titles)), column, notes, lists)
     return Labels(table, table.texts(column), list(fields), notes)
 
 

@@ -42,7 +42,9 @@ class Loaded:
     notes: list[str] = field(default_factory=list)
 
 
-def load_vectors(runtime: Runtime, name: str, file: Path, items: Path | None, report: Report) -> Loaded:
+def load_vectors(
+    runtime: Runtime, name: str, file: Path, items: Path | None, report: Report, encoding: str | None = None
+) -> Loaded:
     """Load a file's vectors into a collection, which is created if need be.
 
     Everything is checked before anything is stored. Loading again replaces by id.
@@ -51,11 +53,11 @@ def load_vectors(runtime: Runtime, name: str, file: Path, items: Path | None, re
     rows, dimensions = _open(file).shape
     wanted = NewCollection(name=name, features="vectors", dimensions=dimensions)
     normalise = not runtime.has_collection(name) or runtime.collection(name).layout.groups[0].normalise
-    check_vector_file(file, items, normalise=normalise)
+    check_vector_file(file, items, encoding, normalise=normalise)
     collection = ensure_collection(runtime, wanted)
     check_dimensions(dimensions, collection.layout.width, file.name)
     total = Loaded()
-    for start, ids, vectors, metadata in read_batches(file, items, total.notes):
+    for start, ids, vectors, metadata in read_batches(file, items, encoding, total.notes):
         # The next search must read each write into its index first, so during searches the load is throttled.
         is_throttled = is_being_searched(runtime, collection)
         step = 1 + _NUMBERS_PER_THROTTLED_WRITE // dimensions if is_throttled else len(ids)
@@ -69,11 +71,13 @@ def load_vectors(runtime: Runtime, name: str, file: Path, items: Path | None, re
     return total
 
 
-def check_vector_file(file: Path, items: Path | None, *, normalise: bool) -> tuple[int, int]:
+def check_vector_file(
+    file: Path, items: Path | None, encoding: str | None, *, normalise: bool
+) -> tuple[int, int]:
     """Return the matrix's shape, or raise `BadInput` for the first id, vector or metadata that could not be stored."""
     rows, dimensions = _open(file).shape
     hashes = np.empty(rows, np.int64)
-    for start, ids, vectors, metadata in read_batches(file, items, []):
+    for start, ids, vectors, metadata in read_batches(file, items, encoding, []):
         try:
             _IDS.validate_python(ids)
         except ValidationError as error:
@@ -85,7 +89,7 @@ def check_vector_file(file: Path, items: Path | None, *, normalise: bool) -> tup
         hashes[start : start + len(ids)] = list(map(hash, ids))
     hashes.sort()
     if len(repeated := hashes[1:][hashes[1:] == hashes[:-1]]):
-        twice = next(id for id, _ in _items(items, []) if hash(id) == repeated[0])
+        twice = next(id for id, _ in _items(items, encoding, []) if hash(id) == repeated[0])
         raise BadInput(f"The id {twice!r} is given more than once. Give each row its own.")
     return rows, dimensions
 
@@ -107,11 +111,11 @@ def _open(file: Path) -> Matrix:
 
 
 def read_batches(
-    file: Path, items: Path | None, notes: list[str]
+    file: Path, items: Path | None, encoding: str | None, notes: list[str]
 ) -> Iterator[tuple[int, list[str], Matrix, list[dict[str, Any]]]]:
     """Give each batch's first row number, ids, vectors and metadata. Remarks on columns go into `notes`."""
     rows, dimensions = _open(file).shape
-    size, remaining = min(10_000, _NUMBERS_PER_BATCH // max(dimensions, 1)), _items(items, notes)
+    size, remaining = min(10_000, _NUMBERS_PER_BATCH // max(dimensions, 1)), _items(items, encoding, notes)
     for start in range(0, rows, size):
         vectors = _open(file)[start : start + size]  # mapped anew, so that pages already read are released
         batch = list(islice(remaining, len(vectors)))
@@ -124,7 +128,7 @@ def read_batches(
         raise BadInput(f"{file.name} has {rows:,} vectors, but {items.name} has more ids than that.")
 
 
-def _items(file: Path | None, notes: list[str]) -> Iterator[_Item]:
+def _items(file: Path | None, encoding: str | None, notes: list[str]) -> Iterator[_Item]:
     if file is None:
         yield from ((str(row), {}) for row in count())
     elif file.suffix.lower() == ".npy":
@@ -132,19 +136,22 @@ def _items(file: Path | None, notes: list[str]) -> Iterator[_Item]:
         if ids.ndim != 1 or ids.dtype.kind not in "iuU":
             raise BadInput(f"{file.name} holds {ids.dtype} in the shape {ids.shape}. It needs a list of ids.")
         yield from ((str(id), {}) for id in ids)
-    elif file.suffix.lower() in (".csv", ".tsv"):
-        table = read_table(file.read_bytes(), file.name, columns=["id"])
+    elif file.suffix.lower() in (".csv", ".tsv", ".xlsx"):
+        table = read_table(file.read_bytes(), file.name, columns=["id"], encoding=encoding)
         for id, fields in zip(table.texts("id"), fields_of(table, table.find("id"), notes), strict=True):
             yield id, {name: value for name, value in fields.items() if value is not None}
     else:
         try:
-            with file.open(encoding="utf-8-sig") as lines:
+            with file.open(encoding=encoding or "utf-8-sig") as lines:
                 is_json = file.suffix.lower() in (".jsonl", ".ndjson")
                 for number, line in enumerate(lines, 1):
                     if text := line.strip():
                         yield _from_json(text, file, number) if is_json else (text, {})
-        except UnicodeDecodeError as error:
-            raise BadInput(f"{file.name} is not text in UTF-8. Give a .jsonl, .csv or .txt file.") from error
+        except (LookupError, UnicodeError) as error:
+            raise BadInput(
+                f"{file.name} is not text in {encoding or 'UTF-8'}. "
+                "Name its encoding with --encoding, or give a .jsonl, .csv, .xlsx or .txt file."
+            ) from error
 
 
 def _from_json(line: str, file: Path, number: int) -> _Item:

@@ -17,13 +17,13 @@ _LABELS: dict[str | float, bool] = {
 
 
 def read_pairs(runtime: Runtime, collection: Collection, data: bytes) -> list[tuple[int, int, bool]]:
-    """Parse a CSV file into (first key, second key, similar).
+    """Parse a table into (first key, second key, similar).
 
     A cell names an image by its id, or by its path if it was imported.
     """
-    if max(data.count(b"\n"), data.count(b"\r")) > limits.PAIR_LINES:
-        raise TooLarge(f"A file of pairs may have up to {limits.PAIR_LINES:,} lines.")
+    _check_length(max(data.count(b"\n"), data.count(b"\r")))
     table = read_table(data, "The file of pairs", columns=["first", "second", "similar"])
+    _check_length(len(table.rows))  # a workbook's
     if not table.rows:
         raise BadInput("The file of pairs has a header but no rows.")
     named = {*table.texts("first"), *table.texts("second")}
@@ -47,3 +47,8 @@ def read_pairs(runtime: Runtime, collection: Collection, data: bytes) -> list[tu
             raise table.fault(row, "similar", f"{label!r} is none of 1, 0, yes, no, true and false")
         labelled.append((key(row, first), key(row, second), _LABELS[parsed]))
     return labelled
+
+
+def _check_length(lines: int) -> None:
+    if lines > limits.PAIR_LINES:
+        raise TooLarge(f"A file of pairs may have up to {limits.PAIR_LINES:,} lines.")

@@ -2,7 +2,7 @@
 
 import { go, link } from "../base/browser/address.js";
 import { h } from "../base/browser/dom.js";
-import { count, figure, when } from "../base/browser/format.js";
+import { count, figure, splitList, when } from "../base/browser/format.js";
 import { collectionPath, get } from "../base/service/api.js";
 import { Problem } from "../base/service/problems.js";
 import { hasPictures, may, nounOf } from "../base/service/session.js";
@@ -118,6 +118,8 @@ async function askToImport(collection) {
   );
   /** @param {string} name @param {string} label */
   const option = (name, label) => h("label.option", {}, h("input", { type: "checkbox", name }), label);
+  /** @param {string} name @param {string} label @param {string} hint */
+  const text = (name, label, hint) => field(label, h("input", { name, autocomplete: "off" }), hint);
   ask({
     title,
     text: "The files are read where they are, and never changed.",
@@ -127,6 +129,15 @@ async function askToImport(collection) {
         folder,
         h(".field", {}, h("p.hint", {}, "These are allowed, and any folder below them:"), allowed),
       ),
+      h(
+        "details.more",
+        {},
+        h("summary", {}, "Add labels from a table"),
+        text("labels", "File on the server", "CSV or .xlsx, with a row for each picture. Its columns become fields."),
+        text("path_column", "Column of paths", "Unless it is called path, file or image."),
+        text("list_columns", "Columns that hold lists", "With commas between them. Keywords and tags always do."),
+        text("encoding", "Encoding", "For Excel’s plain CSV, such as windows-1252."),
+      ),
       option("prune", "Prune: delete the images of missing files, with their marks"),
       option("retry", "Retry: open files again that were skipped or deleted before"),
     ],
@@ -135,6 +146,10 @@ async function askToImport(collection) {
     submit: (form) =>
       startJob(collection, "import", {
         folder: form.get("folder"),
+        ...Object.fromEntries(
+          ["labels", "path_column", "encoding"].map((name) => [name, textOf(form, name).trim() || null]),
+        ),
+        list_columns: splitList(textOf(form, "list_columns")),
         prune: form.has("prune"),
         retry: form.has("retry"),
       }),

@@ -19,7 +19,7 @@ const KINDS = {
 };
 const TONES = { queued: "neutral", running: "busy", done: "good", failed: "bad" };
 /** @type {ImportCount[]} */
-const COUNTS = ["added", "updated", "moved", "removed", "missing", "unchanged"];
+const COUNTS = ["added", "updated", "moved", "described", "removed", "missing", "unchanged"];
 
 /** Tell whether a job's state is unknown, as it was under way when the service went quiet. @param {Job} job */
 export const isInDoubt = (job) => state.outage !== null && !isOver(job);
@@ -69,8 +69,17 @@ export function outcome(job) {
   const kinds = Object.entries(result.ignored_kinds ?? {}).map(([kind, files]) => `${figure(files)} ${kind}`);
   const ignored = (result.ignored_files ?? []).map(({ path, kind }) => [path, kind]);
   const listIgnored = () => tell("Files that are not read", table(["File", "Kind"], ignored));
+  const { labels, unread_sidecars: sidecars = [] } = result;
+  const remarks = [
+    ...sidecars.map(({ path, reason }) => [path, reason]),
+    ...(labels?.notes ?? []).map((note) => ["Labels", note]),
+    ...(labels?.unmatched ?? []).map(({ line, path, reason }) => [`Labels, line ${line}: ${path}`, reason]),
+  ];
+  const remark = () => tell("Labels and sidecars", table(["Where", "What"], remarks));
   return [
     `${counts.join(", ")}. `,
+    labels && `${count(labels.matched, "row")} of labels matched. `,
+    remarks.length > 0 && [button(count(remarks.length, "remark"), remark, { kind: "link" }), " "],
     skipped.length > 0 && button(`${count(result.skipped_count ?? 0, "file")} skipped`, list, { kind: "link" }),
     kinds.length > 0 && [" ", button(`Not read: ${kinds.join(", ")}`, listIgnored, { kind: "link" })],
     (result.notices ?? []).map((text) => h("p", {}, h("strong", {}, prose(text)))),

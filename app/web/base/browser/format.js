@@ -12,6 +12,11 @@ export const percent = (share) => `${Math.round(100 * share)}%`;
 /** @param {unknown} value */
 export const asText = (value) => (typeof value === "string" ? value : JSON.stringify(value));
 
+/** Split typed text into items: at line breaks if it has any, else at commas. @param {string} text */
+export const splitList = (text) => [
+  ...new Set(text.split(text.includes("\n") ? "\n" : ",").flatMap((item) => item.trim() || [])),
+];
+
 /** Show a value so that an empty one, and spaces at its ends, can be seen. @param {unknown} value */
 export const visibly = (value) => (/^$|^\s|\s$/.test(asText(value)) ? `“${asText(value)}”` : asText(value));
 

@@ -1,7 +1,7 @@
 // The dialogs that edit the metadata of images, and delete images.
 
 import { h } from "../../base/browser/dom.js";
-import { asText, count, nameOf } from "../../base/browser/format.js";
+import { asText, count, nameOf, splitList } from "../../base/browser/format.js";
 import { changeImages, readFacets } from "../../base/service/images.js";
 import { Problem } from "../../base/service/problems.js";
 import { nounOf } from "../../base/service/session.js";
@@ -9,10 +9,22 @@ import { say } from "../../base/service/store.js";
 import { button, iconButton, select } from "../common/controls.js";
 import { ask } from "../common/dialogs.js";
 
-const KINDS = { text: "Text", number: "Number", json: "JSON", remove: "Remove" };
+const KINDS = { text: "Text", number: "Number", list: "List", json: "JSON", remove: "Remove" };
+
+/** The fields that files can give, which are offered in every collection. */
+const DESCRIBED = new Map(
+  Object.entries({ title: "text", caption: "text", keywords: "list", rating: "number", creator: "text" }),
+);
+
+/** Spell a list of texts so that `splitList` gives it back. @param {unknown[]} items */
+const listText = (items) =>
+  items.some((item) => String(item).includes(",")) ? `${items.join("\n")}\n` : items.join(", ");
 
 /** @param {unknown} value */
-const kindOf = (value) => ({ string: "text", number: "number" })[String(typeof value)] ?? "json";
+function kindOf(value) {
+  if (Array.isArray(value) && asText(splitList(listText(value))) === asText(value)) return "list";
+  return { string: "text", number: "number" }[String(typeof value)] ?? "json";
+}
 
 /** One field in the form. */
 class Row {
@@ -29,14 +41,20 @@ class Row {
       "aria-label": `Name${of}`,
       autocomplete: "off",
     });
-    this.value = h("textarea", { rows: 1, placeholder: "Value", "aria-label": `Value${of}` }, asText(value));
+    const text = Array.isArray(value) && kindOf(value) === "list" ? listText(value) : asText(value);
+    this.value = h("textarea", { rows: 1, placeholder: "Value", "aria-label": `Value${of}` }, text);
     this.kind = select({ "aria-label": `Kind${of}` }, kinds, kindOf(value));
     this.kind.onchange = () => {
       this.value.disabled = this.kind.value === "remove";
+      this.value.placeholder = this.kind.value === "list" ? "With commas between, or one a line" : "Value";
     };
     this.name.oninput = () => {
-      const usual = known.find((facet) => facet.name === this.name.value.trim())?.values[0];
-      if (usual && !stored && !this.value.disabled) this.kind.value = kindOf(usual.value);
+      const typed = this.name.value.trim();
+      const usual = known.find((facet) => facet.name === typed)?.values[0];
+      const kind = typed === "keywords" || !usual ? DESCRIBED.get(typed) : kindOf(usual.value);
+      if (!kind || stored || this.value.disabled) return;
+      this.kind.value = kind;
+      this.kind.dispatchEvent(new Event("change"));
     };
     this.value.onkeydown = (event) => {
       if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
@@ -58,6 +76,7 @@ class Row {
     const [kind, text] = [this.kind.value, this.value.value];
     if (!name) throw new Problem("Give each field a name.");
     if (kind === "text" || kind === "remove") return [name, kind === "text" ? text : null];
+    if (kind === "list") return [name, splitList(text)];
     const value = parseJson(text);
     if (kind === "number" && !(typeof value === "number" && Math.abs(value) <= Number.MAX_SAFE_INTEGER)) {
       throw new Problem(`\`${name}\` takes a number such as 12.5, of up to 15 digits. Or choose Text.`);
@@ -112,7 +131,7 @@ async function edit(collection, ids, { title, text, metadata }) {
   const names = h(
     "datalist",
     { id: "known-fields" },
-    known.map(({ name }) => h("option", { value: name })),
+    [...new Set([...DESCRIBED.keys(), ...known.map(({ name }) => name)])].map((value) => h("option", { value })),
   );
   async function submit() {
     const changes = changesOf(rows);

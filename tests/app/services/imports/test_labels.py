@@ -194,3 +194,13 @@ def test_the_row_of_a_file_that_has_left_does_not_go_to_its_namesake(label, sqli
     (tmp_path / "photos/1.jpg").unlink()
     imported(sqlite_service, tmp_path / "photos")
     assert label("path,n\n1.jpg,1\n") == ({2: "No image has this path."}, {})
+
+
+def test_a_job_takes_the_options_of_the_labels(sqlite_service, tmp_path):
+    table = "Größe;Datei;Farben\r\n3;1.jpg;rot, grün\r\n".encode("cp1252")
+    write_files(tmp_path / "photos", {"1.jpg": 1, "l.csv": table})
+    sqlite_service.create()
+    how = {"path_column": "Datei", "list_columns": ["Farben"], "encoding": "windows-1252"}
+    assert sqlite_service.job("import", folder=".", labels="l.csv", **how)["result"]["labels"]["matched"] == 1
+    assert listed(sqlite_service)[0]["metadata"].items() >= {("Größe", 3)}
+    assert listed(sqlite_service)[0]["metadata"]["Farben"] == ["rot", "grün"]
