@@ -25,7 +25,7 @@ class Probe:
     def of(cls, direction: Vector) -> "Probe":
         """Quantise a direction."""
         rotated = direction @ rotation(len(direction))
-        step = 2.7 * float(np.sqrt(np.mean(np.square(rotated)))) / 2**BITS or 1.0
+        step = 2.7 * float(np.sqrt(np.mean(np.square(rotated)))) / 2**BITS + 1e-12
         levels = np.floor(rotated / (2 * step) + 2 ** (BITS - 1)).clip(0, 2**BITS - 1).astype(np.uint8)
         return cls(pack_signs(levels >> np.arange(BITS)[:, None] & 1), step)
 
