@@ -34,13 +34,14 @@ ADMIN = Key.model_construct(id="benchmark", role="admin")
 
 
 def scrambled(details: Details, width: int, rng: np.random.Generator) -> Details:
-    """Keep the picture's first planes of signs, which most pictures share, and its keypoints' words."""
+    """Keep the picture's first plane of signs, which pictures largely share, and its keypoints' words."""
     record, keypoints = (
         parse(details.vectors, width).copy(),
         np.frombuffer(details.keypoints, KEYPOINT).copy(),
     )
     record["signs"][0, 1:] = rng.integers(0, 2**64, record["signs"][0, 1:].shape, np.uint64)
     keypoints["entry"] ^= rng.integers(0, 2**36, len(keypoints), np.uint64)
+    rng.shuffle(keypoints["entry"])  # or thousands of copies would agree with a query on their pose
     return Details(record.tobytes(), keypoints.tobytes())
 
 

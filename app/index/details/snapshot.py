@@ -91,4 +91,6 @@ class DetailSnapshot:
 
     def screen(self, probe: Probe) -> Vector:
         """Score the best region of the image at each place."""
-        return np.concatenate([probe.best(part.block.records, part.rows) for part in self.parts])
+        return np.concatenate(
+            list(on_all_cores(lambda part: probe.best(part.block.records, part.rows), self.parts))
+        )
