@@ -22,6 +22,7 @@ from likelens.app.storage.queries.collections import (
     find_again,
     find_collection,
     installation_id,
+    storage_id,
 )
 from likelens.app.storage.recent_searches import open_recent_searches
 from likelens.core.arrays import Indices
@@ -84,9 +85,13 @@ class Runtime:
 
     @cached_property
     def installation(self) -> str:
-        """The random id that tells this database from others."""
+        """What tells this database from others, and from its own copies: a random id, `@`, and where it is stored.
+
+        A data folder that holds both the database and the files is copied whole, so its place does not matter.
+        """
         with self.database.read() as connection:
-            return installation_id(connection)
+            is_whole = not (self.settings.database_url or self.settings.storage_url)
+            return f"{installation_id(connection)}@{'folder' if is_whole else storage_id(connection)}"
 
     @cached_property
     def recent_database(self) -> Database:

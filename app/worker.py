@@ -17,7 +17,7 @@ from likelens.app.services.collections.deleting import purge_deleted
 from likelens.app.services.collections.management import list_collections
 from likelens.app.services.collections.reembedding import change_features
 from likelens.app.services.explore.mapping import update_map
-from likelens.app.services.garbage import collect_garbage
+from likelens.app.services.garbage import collect_garbage, pin_ownership
 from likelens.app.services.images.descriptions import describe_uploads
 from likelens.app.services.imports.import_jobs import run_import
 from likelens.app.services.imports.importing import ImportOptions, Report, import_folder
@@ -178,6 +178,7 @@ def run_maintenance(runtime: Runtime, *, cleans_storage: bool = True) -> None:
         tasks.callback(return_freed_memory)
         tasks.callback(lambda: runtime.indexes.prune())
         if cleans_storage:
+            tasks.callback(pin_ownership, runtime)
             tasks.enter_context(runtime.room_to_delete())
             for task in (collect_garbage, purge_deleted, prune_changes, prune_jobs, expire_searches):
                 tasks.callback(task, runtime)

@@ -31,14 +31,25 @@ class NotOwner(Unavailable):
 
 def owns_files(runtime: Runtime) -> bool:
     """Tell whether this database may remove stored files."""
-    return runtime.blobs.owner() in (None, runtime.installation)
+    return runtime.blobs.owner() in (None, runtime.installation, _id_alone(runtime))
+
+
+def pin_ownership(runtime: Runtime) -> None:
+    """Add the database's place to a claim of release 0.2.0, which its copies would otherwise share."""
+    if runtime.blobs.owner() == _id_alone(runtime):
+        runtime.blobs.claim(runtime.installation)
+
+
+def _id_alone(runtime: Runtime) -> str:
+    return runtime.installation.partition("@")[0]
 
 
 def require_owner(runtime: Runtime) -> None:
     """Raise `NotOwner` if the stored files belong to another database."""
     if not owns_files(runtime):
         raise NotOwner(
-            "The stored files belong to another database, so this one removes none. "
+            "The stored files belong to another database, or to the one that this is a copy of, "
+            "so this one removes none. "
             "If no other uses them any more, run `likelens check --take-over-files`."
         )
 
@@ -59,6 +70,7 @@ def take_ownership(runtime: Runtime) -> None:
 
     Its due candidates are dropped, since the other database may use those files. `check` finds what is left over.
     """
+    pin_ownership(runtime)
     if runtime.blobs.owner() != runtime.installation:
         with runtime.database.write() as connection:
             garbage.delete_due_candidates(connection)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from psycopg.conninfo import conninfo_to_dict
 
 from tests.support.service import eventually
 
@@ -18,7 +19,7 @@ from tests.support.service import eventually
 def find_programs():
     """Debian keeps them off the PATH."""
     initdb = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    return initdb and Path(initdb).parent
+    return initdb and Path(initdb).resolve().parent
 
 
 class Postgres:
@@ -42,11 +43,20 @@ class Postgres:
     def stop(self):
         self.run("pg_ctl", "stop", "-m", "immediate")
 
-    def new_database(self):
-        name = f"test_{secrets.token_hex(6)}"
+    def new_database(self, template=None):
+        name, source = (
+            f"test_{secrets.token_hex(6)}",
+            conninfo_to_dict(template or "dbname=template1")["dbname"],
+        )
         with psycopg.connect(host=str(self.folder), user="test", dbname="postgres", autocommit=True) as admin:
-            admin.execute(f"CREATE DATABASE {name}")
+            admin.execute(f"CREATE DATABASE {name} TEMPLATE {source}")
         return f"postgresql://test@/{name}?host={self.folder}"
+
+    def dumped(self, url):
+        """Copy a database through `pg_dump`."""
+        dump, copy = subprocess.check_output([self.programs / "pg_dump", url]), self.new_database()
+        subprocess.run([self.programs / "psql", "-q", copy], input=dump, check=True, capture_output=True)
+        return copy
 
     def remove(self):
         self.stop()

@@ -4,6 +4,7 @@ import secrets
 import time
 from dataclasses import dataclass
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 import orjson
@@ -177,3 +178,14 @@ def _collection(row: Row) -> Collection:
 @lru_cache(256)
 def _parse_layout(stored: str) -> Layout:
     return Layout.from_dict(orjson.loads(stored))
+
+
+def storage_id(connection: Connection) -> str:
+    """Read what a copy of this database does not share: its file's inode, or its object ids in Postgres.
+
+    A physical replica and `pg_upgrade` (from version 15) keep those; `pg_dump` and a template do not.
+    """
+    if connection.dialect.name == "sqlite":
+        return str(Path(str(connection.engine.url.database)).stat().st_ino)
+    ids = "SELECT oid || '.' || 'installation'::regclass::oid FROM pg_database WHERE datname = current_database()"
+    return str(connection.scalar(sa.text(ids)))

@@ -16,6 +16,7 @@ from likelens.app.services.backup.archive_reading import parse, read_manifest
 from likelens.app.services.backup.exporting import export
 from likelens.app.services.backup.restoring import RestoreOptions, restore
 from likelens.app.services.check.checking import check
+from likelens.app.worker import run_maintenance
 from likelens.core.errors import BadInput
 from tests.support.library import fill, imported, listed, rankings, scored, sql, trained
 from tests.support.pictures import jpeg, write_files
@@ -417,6 +418,31 @@ def test_a_trial_restore_beside_live_files_never_removes_them(sqlite_service, tm
     assert [fault.kind for fault in check(scratch.runtime, True).faults] == ["owner"]
     scratch.stop()
     assert [live.http.get(f"{C}/images/{n}/original").content for n in range(3)] == [*map(jpeg, range(3))]
+
+
+@pytest.mark.parametrize("copier", ["sqlite", "pg_dump", "template"])
+def test_a_copy_of_the_database_never_removes_the_live_files(copier, request, tmp_path):
+    data, postgres = tmp_path / "data", copier != "sqlite" and request.getfixturevalue("postgres")
+    url = postgres.new_database() if postgres else None
+    live = Service(data_dir=data, database_url=url)
+    fill(live, 2)
+    (data / "files.owner").write_text(live.runtime.installation.partition("@")[0])  # as 0.2.0 left it
+    run_maintenance(live.runtime)
+    live.stop()
+    if postgres:
+        copied = postgres.dumped(url) if copier == "pg_dump" else postgres.new_database(template=url)
+    else:
+        copied = f"sqlite:///{shutil.copy(data / 'likelens.db', tmp_path)}"
+
+    copy = Service(data_dir=data, database_url=copied)
+    ok(copy.http.delete(f"{C}/images/0"), 204)
+    assert [fault.kind for fault in check(copy.runtime, True).faults] == ["owner"]
+    copy.stop()
+    live.start()
+    assert live.http.get(f"{C}/images/0/original").content == jpeg(0)
+    ok(live.http.delete(f"{C}/images/0"), 204)
+    assert len(list(live.runtime.blobs.hashes("originals"))) == 1
+    live.stop()
 
 
 def test_becoming_the_owner_removes_nothing_that_was_garbage_before(sqlite_service, postgres, tmp_path):
