@@ -15,7 +15,7 @@ COMMON, THING, LOOK_ALIKE = unit_rows(np.random.default_rng(0).normal(size=(3, W
 
 
 def regions(rng, things=(), frame=(1, 1)):
-    """A scene whose windows mostly show one of a few subjects each. `things` are pairs of a window and what it shows."""
+    """A scene whose windows mostly show one of a few subjects each. `things` pair a window with what it shows."""
     subjects = unit_rows(rng.normal(size=(4, WIDTH)))
     vectors = COMMON + rng.dirichlet(np.full(4, 0.3), len(WINDOWS)) @ subjects * 0.7
     for window, thing in things:
