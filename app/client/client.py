@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Self, Unpack
 
 from likelens.app.client.backends import Backend
 from likelens.app.client.collection import Collection
@@ -12,7 +12,7 @@ from likelens.app.client.jobs import Job
 from likelens.app.schemas.collections import CollectionInfo
 from likelens.app.schemas.jobs import ImportRoot
 from likelens.app.schemas.jobs import Job as JobInfo
-from likelens.app.schemas.keys import IssuedKey, Key, Revoked, Role
+from likelens.app.schemas.keys import IssuedKey, Key, PublicKeywords, Revoked, Role
 
 if TYPE_CHECKING:
     from likelens.app.settings import Settings
@@ -188,18 +188,32 @@ class Client:
         collections: Sequence[str] | None = None,
         *,
         originals: bool = False,
+        **public: Unpack[PublicKeywords],
     ) -> IssuedKey:
-        """Create an API key with the role search, write or admin. The answer's `key` is the only copy of the secret.
+        """Create an API key with the role public, search, write or admin. The answer's `key` is the secret's only copy.
 
         A key for some `collections` reaches no later ones of their names. A search key gets previews of images, and
         their files only with `originals`.
 
+        A public key may stand in the web pages of its `origins`. It sees only its `fields`, of the images that pass
+        its `filter`. It also takes `lenses`, `teaches`, `rate_limit` and `visitor_rate_limit`.
+
+        >>> client.create_key("widget", "public", origins=["https://shop.example"], fields=["colour"]).teaches
+        False
         >>> client.create_key("shop", "search", collections=["default"]).key[:3]
         'lk_'
         """
         return self._backend.create_key(
-            {"name": name, "role": role, "collections": collections, "originals": originals}
+            {"name": name, "role": role, "collections": collections, "originals": originals, **public}
         )
+
+    def change_key(self, id: str, *, teaches: bool) -> Key:
+        """Let a public key's marks and clicks teach, or stop that. Lenses follow when they are next retrained.
+
+        >>> client.change_key(client.create_key("widget", "public").id, teaches=True).teaches
+        True
+        """
+        return self._backend.change_key(id, {"teaches": teaches})
 
     def revoke_key(self, id: str, *, delete_marks: bool = False) -> Revoked:
         """Stop an API key from working, at once and for good. The answer tells how many `marks` it gave.

@@ -1,35 +1,160 @@
 """Request and response models of API keys."""
 
-from typing import Annotated, Literal, Self, TypeAlias, get_args
+import re
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypedDict, get_args
 
-from pydantic import BaseModel, model_validator
+from pydantic import AfterValidator, BaseModel, model_validator
 
 from likelens.app.errors import Forbidden
-from likelens.app.schemas.fields import doc
+from likelens.app.schemas.fields import doc, example
 from likelens.app.schemas.inputs import Input, Label, Name
+from likelens.core.errors import BadInput
 
-Role: TypeAlias = Literal["search", "write", "admin"]
+Role: TypeAlias = Literal["public", "search", "write", "admin"]
 """Each may do all that the one before it may. `search` includes giving feedback."""
 _ROLES = get_args(Role)
+PUBLIC_PREFIX = "public-"
+"""The start of a public key's id. It tells whose a mark is even after a restore without the keys."""
+
+_ORIGIN = re.compile(r"(https?)://([a-z0-9_.-]+|\[[0-9a-f:]+\])(?::([0-9]{1,5}))?/?")
 
 
-class NewKey(Input):
+def _as_browsers_send_it(origin: str) -> str:
+    if origin == "*":
+        return origin
+    if not (parts := _ORIGIN.fullmatch(origin.lower())):
+        raise ValueError(
+            "an origin is like https://shop.example or http://localhost:3000, in ASCII and with no path"
+        )
+    scheme, host, port = parts.groups()
+    return f"{scheme}://{host}" + ("" if port in (None, "443" if scheme == "https" else "80") else f":{port}")
+
+
+class PublicKeywords(TypedDict, total=False):
+    """The options of a public key, as keyword arguments."""
+
+    origins: list[str] | None
+    fields: list[str] | None
+    filter: dict[str, Any] | None
+    lenses: list[str] | None
+    rate_limit: int | None
+    visitor_rate_limit: int | None
+    teaches: bool | None
+
+
+class Confinement(BaseModel):
+    """What confines a public key. All of it is null for any other."""
+
+    origins: Annotated[
+        list[Annotated[Label, AfterValidator(_as_browsers_send_it)]] | None,
+        doc(
+            "The web sites whose pages may use a public key, or `*` for all. None by default.",
+            ["https://shop.example"],
+            max_length=100,
+        ),
+    ] = None
+    fields: Annotated[
+        list[Label] | None,
+        doc(
+            "The metadata fields that a public key may see, filter, group and search on, with those nested in them. "
+            "None by default. `$added` and `$tag` allow those filters.",
+            ["product", "price"],
+            max_length=1000,
+        ),
+    ] = None
+    filter: Annotated[
+        dict[str, Any] | None,
+        doc(
+            "A filter that no call can lift. To a public key, other images do not exist.", {"published": True}
+        ),
+    ] = None
+    lenses: Annotated[
+        list[Name] | None,
+        doc(
+            "The lenses that a public key may use; `default` by default.",
+            ["default"],
+            min_length=1,
+            max_length=100,
+        ),
+    ] = None
+    rate_limit: Annotated[
+        int | None,
+        doc(
+            "A public key's calls a minute, by all visitors together; 6,000 by default.", 6000, ge=1, le=10**9
+        ),
+    ] = None
+    visitor_rate_limit: Annotated[
+        int | None,
+        doc("A public key's calls a minute from one address; 600 by default.", 600, ge=1, le=10**9),
+    ] = None
+
+
+class NewKey(Input, Confinement):
     """A request to create an API key."""
+
+    model_config = example(
+        {
+            "name": "shop",
+            "role": "public",
+            "collections": ["photos"],
+            "origins": ["https://shop.example"],
+            "fields": ["product", "price"],
+            "filter": {"published": True},
+        }
+    )
 
     name: Annotated[Label, doc("A label that says who uses it.", "shop")] = "unnamed"
     role: Annotated[
-        Role, doc("Each role may do all that the one before it may. `search` includes feedback.")
+        Role,
+        doc(
+            "Each role may do all that the one before it may. A `public` key may stand in a web page: it can search, "
+            "give feedback on its own searches and send events. `search` adds browsing."
+        ),
     ] = "search"
     collections: Annotated[
         list[Name] | None,
-        doc("The collections that it is for. Null for all.", ["photos"], min_length=1, max_length=1000),
+        doc(
+            "The collections that it is for. Null for all; for a public key, all that there are now.",
+            ["photos"],
+            min_length=1,
+            max_length=1000,
+        ),
     ] = None
     originals: Annotated[
         bool, doc("Let a `search` key download original files, with their EXIF and GPS position.", False)
     ] = False
+    teaches: Annotated[
+        bool | None,
+        doc("Let a public key's marks and clicks teach lenses and tags. Any other key's always do.", False),
+    ] = None
+
+    @model_validator(mode="after")
+    def _fit_role(self) -> Self:
+        """Fill in a public key's defaults, and refuse what the role would ignore."""
+        is_public = self.role == "public"
+        self.teaches = not is_public if self.teaches is None else self.teaches
+        if not is_public:
+            given = [name for name in Confinement.model_fields if getattr(self, name) is not None]
+            if given := given + ["teaches"] * (not self.teaches):
+                raise BadInput(f"`{given[0]}` confines only a key with the role 'public', not {self.role!r}.")
+            return self
+        if self.originals:
+            raise BadInput("A public key cannot be granted `originals`.")
+        self.origins, self.fields, self.filter = self.origins or [], self.fields or [], self.filter or {}
+        self.lenses = self.lenses or ["default"]
+        self.rate_limit, self.visitor_rate_limit = self.rate_limit or 6_000, self.visitor_rate_limit or 600
+        return self
 
 
-class Key(BaseModel):
+class KeyChange(Input):
+    """A request to change a public key."""
+
+    teaches: Annotated[
+        bool, doc("Whether its marks and clicks, the earlier ones too, teach lenses and tags.")
+    ]
+
+
+class Key(Confinement):
     """An API key, without its secret."""
 
     id: Annotated[str, doc("The key's public id.", "3f9a1c07be52")]
@@ -44,8 +169,11 @@ class Key(BaseModel):
         doc("The collections that it is for, without those that were deleted. Null for all.", ["photos"]),
     ] = None
     originals: Annotated[
-        bool, doc("Whether it may download original files. Only a `search` key may not.", False)
+        bool, doc("Whether it may download original files. A `write` or `admin` key always may.", False)
     ] = False
+    teaches: Annotated[
+        bool, doc("Whether its marks and clicks teach lenses and tags. Only a public key's may not.")
+    ] = True
     created: Annotated[
         float | None, doc("In seconds since 1970. Null for LIKELENS_ADMIN_KEY.", 1767225600.0)
     ] = None
@@ -55,8 +183,17 @@ class Key(BaseModel):
 
     @model_validator(mode="after")
     def _grant_originals(self) -> Self:
-        self.originals |= self.role != "search"
+        self.originals |= self.role not in ("public", "search")
         return self
+
+    @property
+    def is_public(self) -> bool:
+        """Whether it may stand in a web page, and so is confined."""
+        return self.role == "public"
+
+    def allows_origin(self, origin: str) -> bool:
+        """Return whether pages of this origin may use the key."""
+        return not {origin, "*"}.isdisjoint(self.origins or ())
 
     def reaches(self, collection: str) -> bool:
         """Return whether the key is valid for a collection."""

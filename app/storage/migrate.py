@@ -9,7 +9,7 @@ from likelens.app.errors import DatabaseDamaged, DatabaseDown
 from likelens.app.storage.database import DAMAGED, Connection, Database
 from likelens.core.errors import BadInput, Unavailable
 
-REVISION = "0012"
+REVISION = "0013"
 """The newest migration. Knowing it spares most starts the import of Alembic."""
 
 

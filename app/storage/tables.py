@@ -337,6 +337,14 @@ keys = Table(  # API keys
     _required("created", Double),
     Column("revoked", Double),
     Column("prefix", Text),  # the secret's first characters, by which its holder can find it
+    Column("teaches", Boolean, nullable=False, server_default=sa.true()),
+    Column("origins", Json),  # this and the rest: null unless it is a public key
+    Column("fields", Json),
+    Column("filter", Json),
+    Column("lenses", Json),
+    Column("rate_limit", Integer),
+    Column("visitor_rate_limit", Integer),
+    Column("signing_secret", Text),  # for its thumbnails' URLs. Anyone can compute a public key's `sha256`
 )
 
 sign_ins = Table(  # the tokens of sign-in links and of the web page's cookies

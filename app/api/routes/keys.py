@@ -6,7 +6,7 @@ from fastapi import Path, Request
 
 from likelens.app.api.guard import key_of, router, runtime_of
 from likelens.app.schemas.inputs import Label
-from likelens.app.schemas.keys import IssuedKey, Key, KeyList, NewKey, Revocation, Revoked
+from likelens.app.schemas.keys import IssuedKey, Key, KeyChange, KeyList, NewKey, Revocation, Revoked
 from likelens.app.services.auth import keys
 
 own = router("search", "keys")
@@ -32,6 +32,12 @@ def list_keys(request: Request) -> KeyList:
 def create_key(request: Request, new: NewKey) -> IssuedKey:
     """Create an API key. Its secret is shown only in this response."""
     return keys.create_key(runtime_of(request), new)
+
+
+@managing.patch("/v1/admin/keys/{id}")
+def change_key(request: Request, id: KeyId, change: KeyChange) -> Key:
+    """Let a public key's marks and clicks teach, or stop that. Lenses follow when they are next retrained."""
+    return keys.change_key(runtime_of(request), id, change)
 
 
 @managing.post("/v1/admin/keys/{id}/revoke")

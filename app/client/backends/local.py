@@ -37,7 +37,7 @@ from likelens.app.schemas.images import (
 )
 from likelens.app.schemas.inputs import Id, Label, Name
 from likelens.app.schemas.jobs import ImportRequest, ImportRoot, Job, LabelOptions
-from likelens.app.schemas.keys import IssuedKey, Key, NewKey, Revocation, Revoked
+from likelens.app.schemas.keys import IssuedKey, Key, KeyChange, NewKey, Revocation, Revoked
 from likelens.app.schemas.lenses import LensInfo, Retraining, Rollback
 from likelens.app.schemas.marks import MarkList, MarkSelection
 from likelens.app.schemas.search import Feedback, MarkChanges, Page, Query, SavedSearchList, SearchInfo
@@ -399,6 +399,10 @@ class Local:
     @_call
     def create_key(self, body: NewKey) -> IssuedKey:
         return keys.create_key(self._runtime, body)
+
+    @_call
+    def change_key(self, id: Label, body: KeyChange) -> Key:
+        return keys.change_key(self._runtime, id, body)
 
     @_call
     def revoke_key(self, id: Label, body: Revocation) -> Revoked:

@@ -254,6 +254,9 @@ class Remote:
     def create_key(self, body: Body) -> IssuedKey:
         return self._call(IssuedKey, "POST", "/v1/admin/keys", body)
 
+    def change_key(self, id: str, body: Body) -> Key:
+        return self._call(Key, "PATCH", f"/v1/admin/keys/{segment(id)}", body, idempotent=True)
+
     def revoke_key(self, id: str, body: Body) -> Revoked:
         return self._call(Revoked, "POST", f"/v1/admin/keys/{segment(id)}/revoke", body, idempotent=True)
 

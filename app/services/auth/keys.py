@@ -8,10 +8,12 @@ import time
 from pathlib import Path
 
 from likelens.app.errors import Conflict, NotFound, Unauthenticated
+from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
-from likelens.app.schemas.keys import IssuedKey, Key, NewKey, Revoked
+from likelens.app.schemas.keys import PUBLIC_PREFIX, IssuedKey, Key, KeyChange, NewKey, Revoked
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries import api_keys, marks, searches
+from likelens.app.storage.queries.collections import DELETED, names_starting
 
 _PREFIX_LENGTH = 7
 """`lk_` and 24 bits of the secret."""
@@ -32,8 +34,25 @@ def authenticate(runtime: Runtime, secret: str) -> Key:
 
 def create_key(runtime: Runtime, new: NewKey) -> IssuedKey:
     """Create an API key. Its secret is returned this once."""
+    parse_filter(new.filter)
     with runtime.database.write() as connection:
+        if new.role == "public" and new.collections is None:  # so that no later one is published by accident
+            names = [name for name in names_starting(connection, "") if not name.startswith(DELETED)]
+            new = new.model_copy(update={"collections": names})
+            if not new.collections:
+                raise Conflict(
+                    "There is no collection yet. Create one first, or name the key's `collections`."
+                )
         return _insert(connection, new)
+
+
+def change_key(runtime: Runtime, id: str, change: KeyChange) -> Key:
+    """Say whether a public key's marks and clicks teach. Lenses follow when they are next retrained."""
+    with runtime.database.write() as connection:
+        if not ((api_key := api_keys.find(connection, id)) and api_key.is_public):
+            raise NotFound(f"There is no public key with the id {id!r}.")
+        api_keys.set_teaches(connection, id, change.teaches)
+    return api_key.model_copy(update=vars(change))
 
 
 def list_keys(runtime: Runtime) -> list[Key]:
@@ -78,8 +97,9 @@ def admin_key(runtime: Runtime) -> str:
 
 def _insert(connection: Connection, new: NewKey) -> IssuedKey:
     secret = "lk_" + secrets.token_urlsafe(32)
-    api_key = Key(id=secrets.token_hex(6), prefix=secret[:_PREFIX_LENGTH], created=time.time(), **vars(new))
-    api_keys.insert(connection, api_key, _hash(secret))
+    id = PUBLIC_PREFIX * (new.role == "public") + secrets.token_hex(6)
+    api_key = Key(id=id, prefix=secret[:_PREFIX_LENGTH], created=time.time(), **vars(new))
+    api_keys.insert(connection, api_key, _hash(secret), secrets.token_hex(32) if api_key.is_public else None)
     return IssuedKey(key=secret, **vars(api_key))
 
 

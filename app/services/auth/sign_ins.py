@@ -24,6 +24,7 @@ _REFUSALS: dict[Purpose, str] = {
 
 def issue_token(runtime: Runtime, purpose: Purpose, api_key: Key) -> str:
     """Make a token for an API key. It works on a full disk too, where an admin signs in to make room."""
+    api_key.require("search")
     with runtime.room_to_delete(), runtime.database.write() as connection:
         return _issue(runtime, connection, purpose, api_key)
 

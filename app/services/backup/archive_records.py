@@ -132,6 +132,7 @@ class ApiKeyRecord(Record, NewKey):
     created: float
     revoked: float | None
     prefix: Label | None = None
+    signing_secret: Sha256 | None = None
     collections: Annotated[list[Name] | None, Field(max_length=1000)] = None
     former_collections: dict[Name, float | None] = Field(default_factory=dict)
 

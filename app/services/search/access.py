@@ -17,6 +17,8 @@ def check_access(connection: Connection, search: Search, caller: Key) -> bool:
     if caller.role == "admin":
         return True
     tags = names_on_searches(connection, [search.id]).get(search.id)
+    if tags and caller.is_public and not caller.teaches:
+        raise Forbidden("This search is closed. Search again.")
     if tags and caller.role != "write" and caller.id != search.key_id:
         raise Forbidden(
             f"This search defines the tag {tags[0]!r}. Reading or changing it needs the role 'write'."

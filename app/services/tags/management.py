@@ -17,6 +17,7 @@ from likelens.app.services.tags.knowledge import labelled_keys
 from likelens.app.services.tags.models import TagModel, load_model
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries import searches, tags
+from likelens.app.storage.queries.api_keys import may_teach
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
 from likelens.app.storage.queries.marks import marks_of
 from likelens.app.storage.queries.searches import Search, new_search_id
@@ -118,6 +119,8 @@ def _search_for(runtime: Runtime, name: str, wanted: TagDefinition, caller: Key)
             )
         with runtime.database.read() as connection:
             is_liked = any(marks_of(connection, search.id).values())
+            if not may_teach(connection, search.key_id):
+                raise Conflict("This search is a visitor's, and an admin has not let that public key teach.")
         if not (is_liked or search.like_keys or search.vector or search.direction):
             raise Conflict(
                 "A tag learns from pictures, and this search has none yet. Mark some as relevant first."

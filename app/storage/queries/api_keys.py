@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 import sqlalchemy as sa
 
-from likelens.app.schemas.keys import Key
+from likelens.app.schemas.keys import PUBLIC_PREFIX, Key
 from likelens.app.storage.database import Connection
 from likelens.app.storage.tables import keys
 
@@ -17,6 +17,21 @@ _ROWS = sa.select(*keys.c[tuple(Key.model_fields)])
 _ACTIVE = _ROWS.where(keys.c.sha256 == sa.bindparam("sha256"), keys.c.revoked.is_(None))
 _BY_ID = _ROWS.where(keys.c.id == sa.bindparam("id"))
 _SCOPES = sa.select(*keys.c["id", "collections", "former_collections"]).where(keys.c.collections.is_not(None))
+
+
+def teaches(key_id: sa.ColumnElement[str]) -> sa.ColumnElement[bool]:
+    """Make the condition that what the key of this id gave may teach. That of an unknown public key may not."""
+    return ~key_id.startswith(PUBLIC_PREFIX) | key_id.in_(sa.select(keys.c.id).where(keys.c.teaches))
+
+
+def may_teach(connection: Connection, id: str | None) -> bool:
+    """Tell whether what an API key gave may teach."""
+    return bool(connection.scalar(sa.select(teaches(sa.literal(id or "", sa.Text)))))
+
+
+def set_teaches(connection: Connection, id: str, allowed: bool) -> None:
+    """Say whether what a public key gives may teach."""
+    connection.execute(keys.update().filter_by(id=id).values(teaches=allowed))
 
 
 def find_active(connection: Connection, sha256: str) -> Key | None:
@@ -36,9 +51,20 @@ def list_all(connection: Connection) -> list[Key]:
     return [Key(**row._asdict()) for row in connection.execute(_ROWS.order_by(keys.c.created))]
 
 
-def insert(connection: Connection, api_key: Key, sha256: str) -> None:
+def list_public(connection: Connection) -> list[Key]:
+    """List the public keys that are not revoked."""
+    return [Key(**row._asdict()) for row in connection.execute(_ROWS.filter_by(role="public", revoked=None))]
+
+
+def signing_secret(connection: Connection, id: str) -> str | None:
+    """Read the secret that signs a public key's URLs. None for any other key, and for a revoked one."""
+    secret: str | None = connection.scalar(sa.select(keys.c.signing_secret).filter_by(id=id, revoked=None))
+    return secret
+
+
+def insert(connection: Connection, api_key: Key, sha256: str, signing_secret: str | None) -> None:
     """Store a new API key."""
-    connection.execute(keys.insert().values(sha256=sha256, **vars(api_key)))
+    connection.execute(keys.insert().values(sha256=sha256, signing_secret=signing_secret, **vars(api_key)))
 
 
 def revoke(connection: Connection, id: str) -> bool:

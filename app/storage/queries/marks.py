@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from likelens.app.schemas.marks import Mark, MarkSelection
 from likelens.app.storage.database import Connection, Select
+from likelens.app.storage.queries.api_keys import teaches
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.images import PRESENT
 from likelens.app.storage.statements import Insert, as_json, in_list
@@ -27,8 +28,12 @@ _OF_SEARCH = (
     .where(marks.c.search_id == sa.bindparam("search"))
     .order_by(*_OLDEST_FIRST)
 )
-_TEACHES = marks.c.box.is_(None) & ~sa.exists().where(tags.c.search_id == searches.c.id, tags.c.album)
-"""The condition that a mark says how pictures compare, as one about a part or in an album does not."""
+_TEACHES = (
+    marks.c.box.is_(None)
+    & ~sa.exists().where(tags.c.search_id == searches.c.id, tags.c.album)
+    & teaches(marks.c.key_id)
+)
+"""The condition that a mark teaches a lens. One about a part or in an album does not, nor a visitor's without leave."""
 _PUT = Insert(marks, ("search_id", "image_key"))
 
 
@@ -60,7 +65,7 @@ def delete_given(connection: Connection, key_id: str) -> int:
 
 
 def marks_by_search(connection: Connection, lens_id: int) -> dict[str, dict[int, bool]]:
-    """Read `marks_of` for each search of a lens, leaving out soft-deleted images, albums and marks about parts."""
+    """Read `marks_of` for each search of a lens, leaving out soft-deleted images and marks that do not teach."""
     select = _ROWS.with_only_columns(*_PRIMARY_KEY, marks.c.relevant).where(
         lenses.c.id == lens_id, PRESENT, _TEACHES
     )

@@ -28,9 +28,9 @@ NEEDS = {
         dismiss_duplicates settle_duplicates undo_dismissal edit_images put_tag rename_tag delete_tag""",
     "admin": """create_collection delete_collection retrain retrain_from_pairs roll_back delete_lens
         import_folder change_features change_details list_jobs get_job
-        list_keys create_key revoke_key delete_key list_import_roots""",
+        list_keys create_key change_key revoke_key delete_key list_import_roots""",
 }
-SERVICE_WIDE = {"get_metrics", "list_keys", "create_key", "revoke_key", "delete_key"}
+SERVICE_WIDE = {"get_metrics", "list_keys", "create_key", "change_key", "revoke_key", "delete_key"}
 
 
 def guarded_routes(service):
