@@ -4,13 +4,15 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_THREAD = threading.local()
 
 
 def usable_cores() -> int:
@@ -53,7 +55,9 @@ _BLAS = _SingleThreadedBlas()
 def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item], ahead: int = 16) -> Iterator[Result]:
     """Map `work` over `items` on threads, in order, and at most `ahead` items per core ahead of the reader."""
     cores = usable_cores()
-    pool = ThreadPoolExecutor(cores + 1)  # one more, for the time spent waiting on a drive
+    abandoned = threading.Event()
+    # One more thread than cores, for the time spent waiting on a drive.
+    pool = ThreadPoolExecutor(cores + 1, initializer=setattr, initargs=(_THREAD, "abandoned", abandoned))
     _BLAS.acquire()
     try:
         waiting = deque[Callable[[], Result]]()
@@ -69,5 +73,12 @@ def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item], ahead: i
         while waiting:
             yield waiting.popleft()()
     finally:
+        abandoned.set()
         pool.shutdown(cancel_futures=True)
         _BLAS.release()
+
+
+def stop_if_abandoned() -> None:
+    """Raise in long work for `on_all_cores` once its results are no longer read, as after Ctrl-C."""
+    if hasattr(_THREAD, "abandoned") and _THREAD.abandoned.is_set():
+        raise CancelledError

@@ -19,7 +19,7 @@ from likelens.app.cli.terminal import (
 
 if TYPE_CHECKING:
     from likelens.app.client import Results
-    from likelens.app.schemas.images import Dismissal
+    from likelens.app.schemas.images import Dismissal, ImageInfo
 
 Filter = Annotated[str | None, typer.Option(metavar="JSON", help='Such as \'{"folder": "2019"}\'.')]
 
@@ -160,6 +160,7 @@ def _print_results(results: "Results", collection: str, as_json: bool) -> None:
         "path": [each.metadata.get("path", "") for each in results],
     }
     optional = {
+        "page": [each.metadata.get("page", "") for each in results],
         "box": [",".join(f"{value:.2f}" for _, value in each.box or ()) for each in results],
         "verified": ["yes" if each.verified else "" for each in results],
         "matched": [
@@ -209,7 +210,7 @@ def duplicates(
     if as_json:
         return print_json({"groups": groups})
     rows = [
-        (number, "exact" if group.exact else "near", image.id, image.metadata.get("path", ""))
+        (number, "exact" if group.exact else "near", image.id, _place_of(image))
         for number, group in enumerate(groups, 1)
         for image in group.images
     ]
@@ -217,11 +218,14 @@ def duplicates(
     return say(f"{len(groups):,} groups.")
 
 
+def _place_of(image: "ImageInfo") -> str:
+    page = (image.file or {}).get("page")
+    return f"{image.metadata.get('path', '')}{f' (page {page})' if page else ''}"
+
+
 def _print_dismissals(dismissals: "list[Dismissal]", as_json: bool) -> None:
     if as_json:
         return print_json({"dismissals": dismissals})
-    rows = [
-        (each.id, image.id, image.metadata.get("path", "")) for each in dismissals for image in each.images
-    ]
+    rows = [(each.id, image.id, _place_of(image)) for each in dismissals for image in each.images]
     print_table(("dismissal", "id", "path"), rows)
     return say(f"{len(dismissals):,} dismissed groups.")

@@ -28,6 +28,7 @@ from likelens.core.errors import BadInput, TooLarge
 from likelens.core.features.catalogue import Extractor
 from likelens.core.images.decode import Crop, Picture, PictureFile, decode, open_picture, thumbnail
 from likelens.core.images.fingerprint import fingerprint
+from likelens.core.threads import stop_if_abandoned
 
 _THUMBNAIL_SOURCE_SIDE = 256
 _PREVIEW_SHORTER, _PREVIEW_LONGER = 1_440, 2_560
@@ -114,6 +115,7 @@ def read_pages(extractor: Extractor, source: BinaryIO) -> Iterator[Extracted | U
     with open_picture(source) as file:
         whole = None
         for page in file.pages:
+            stop_if_abandoned()
             try:
                 picture = file.decode(extractor.side, page=page)
                 yield _extract(extractor, file, picture, whole := whole or _WholeFile.of(source))

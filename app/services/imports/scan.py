@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from fnmatch import translate
 from functools import cache, partial
 from itertools import accumulate
+from operator import attrgetter
 
 from obstore.store import S3Store
 
@@ -69,7 +70,7 @@ def scan_folder(
     queue = [(root, b"")]
 
     def visit(entry: os.DirEntry[bytes], path: bytes) -> None:
-        place = with_slashes(entry.path)
+        place = entry.path
         if entry.is_symlink():
             place = real_path(place)
             if confined_to is not None and not is_within_any(place, confined_to):
@@ -80,16 +81,19 @@ def scan_folder(
         status = entry.stat()
         if stat.S_ISREG(status.st_mode):
             listing.files[path] = FileStat.of(status)
-        elif stat.S_ISDIR(status.st_mode) and place not in reached and not is_within_any(place, own_data):
-            reached.add(place)
-            queue.append((place, path + b"/"))
+        elif stat.S_ISDIR(status.st_mode):
+            if _is_previews(root, path):
+                listing.previews.add(path)
+            elif (place := with_slashes(place)) not in reached and not is_within_any(place, own_data):
+                reached.add(place)
+                queue.append((place, path + b"/"))
 
     while queue:
         folder, prefix = queue.pop()
         try:
             with os.scandir(folder) as found:
                 entries = sorted(
-                    (entry for entry in found if _is_visible(entry.name)), key=lambda entry: entry.name
+                    (entry for entry in found if _is_visible(entry.name)), key=attrgetter("name")
                 )
         except OSError as error:
             listing.unreadable[prefix.rstrip(b"/")] = f"The folder cannot be read: {error.strerror}."
@@ -99,9 +103,9 @@ def scan_folder(
         is_library = _is_previews(root, prefix + b"any")
         for entry in entries:
             path = prefix + entry.name
-            if listing.is_excluded(path):
+            if exclude and listing.is_excluded(path):
                 continue
-            if (is_library or entry.is_dir(follow_symlinks=False)) and _is_previews(root, path):
+            if is_library and _is_previews(root, path):
                 listing.previews.add(path)
                 continue
             try:

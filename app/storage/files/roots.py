@@ -28,7 +28,8 @@ class FileStat(NamedTuple):
     @classmethod
     def of(cls, status: os.stat_result) -> Self:
         """Take them from `os.stat`. Some drives give the year 1601, which does not fit the database's 64 bits."""
-        return cls(status.st_size, max(-(2**63), min(status.st_mtime_ns, 2**63 - 1)))
+        time = status.st_mtime_ns
+        return cls(status.st_size, time if abs(time) < 2**63 else max(-(2**63), min(time, 2**63 - 1)))
 
 
 class SourceFile(NamedTuple):

@@ -14,13 +14,14 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import IO, Any, BinaryIO, cast
 
-from likelens.core.errors import TooLarge, Unavailable
+from likelens.core.errors import TooLarge, Unavailable, UnreadableImage
 from likelens.core.images import budget
 
 Call = Callable[..., Any]
 """Takes a function's name as `module:function`, and the arguments that follow the file, and gives its result."""
 
 _IDLE_SECONDS = 30
+_DEATHS_A_FILE = 3
 _IDLE: dict["_Helper", threading.Timer] = {}
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
@@ -35,11 +36,23 @@ def send(pipe: IO[bytes], *message: Any) -> None:
 def in_helper(source: BinaryIO, seconds: int) -> Iterator[Call]:
     """Give a function that calls others on a file in one helper, each for at most so many CPU seconds.
 
-    A helper that has died is not replaced within the block: later calls fail as that one did.
+    A helper that dies is replaced, so that one bad page spoils no other; but only a few times for one file.
     """
-    helper = _idle_helper() or _Helper()
+    file, helper = (os.urandom(8), source.seek(0, os.SEEK_END)), _idle_helper() or _Helper()
+    deaths = 0
+
+    def call(function: str, *arguments: Any) -> Any:
+        nonlocal helper, deaths
+        if helper.process.poll() is not None:
+            if (deaths := deaths + 1) >= _DEATHS_A_FILE:
+                raise UnreadableImage(
+                    f"It was not tried, as the decoder has failed on {_DEATHS_A_FILE} pages."
+                )
+            helper = _idle_helper() or _Helper()
+        return helper.run(source, file, seconds, function, arguments)
+
     try:
-        yield helper.opened(source, seconds)
+        yield call
     finally:
         if helper.process.poll() is None:
             _IDLE[helper] = timer = threading.Timer(_IDLE_SECONDS, _retire, [helper])
@@ -85,31 +98,28 @@ class _Helper:
         except (OSError, EOFError, pickle.UnpicklingError) as error:
             raise Unavailable(f"A process for decoding pictures cannot be started ({error!r}).") from error
 
-    def opened(self, source: BinaryIO, seconds: int) -> Call:
-        """Make the function that `in_helper` gives."""
-        file = os.urandom(8), source.seek(0, os.SEEK_END)
-        failures: list[Exception] = []
-
-        def call(function: str, *arguments: Any) -> Any:
-            if failures:
-                raise failures[0]
-            try:
-                kind, outcome = self._serve(source, (file, seconds, function, arguments))
-            except BaseException as error:
-                is_dead = isinstance(error, EOFError | BrokenPipeError | pickle.UnpicklingError)
-                if is_dead:
-                    with suppress(subprocess.TimeoutExpired):
-                        self.process.wait(5)
-                self.close()
-                if isinstance(error, Exception):
-                    failures.append(self._cause_of_death(seconds) if is_dead else error)
-                    raise failures[0] from None
-                raise
-            if kind == "error":
-                raise outcome
-            return outcome
-
-        return call
+    def run(
+        self,
+        source: BinaryIO,
+        file: tuple[bytes, int],
+        seconds: int,
+        function: str,
+        arguments: tuple[Any, ...],
+    ) -> Any:
+        """Call a function on a file, which has a random id and a size. If that is cut short, the process ends."""
+        try:
+            kind, outcome = self._serve(source, (file, seconds, function, arguments))
+        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(5)
+            self.close()
+            raise self._cause_of_death(seconds) from None
+        except BaseException:
+            self.close()
+            raise
+        if kind == "error":
+            raise outcome
+        return outcome
 
     def close(self) -> None:
         """End the process."""

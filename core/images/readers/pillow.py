@@ -1,4 +1,4 @@
-"""Reading what Pillow decodes whole: PNG, GIF, BMP, WebP, AVIF and HEIC, and the last step of other readers."""
+"""Reading what Pillow decodes whole: PNG, GIF, BMP, AVIF and HEIC, most WebP, and a few kinds of TIFF."""
 
 import io
 import struct

@@ -20,7 +20,7 @@ def opening_bytes(source: BinaryIO) -> int:
     source.seek(0)
     head = source.read(30)
     if head[:4] == b"RIFF" and head[8:12] == b"WEBP":  # whose canvases are also allocated on opening
-        return 2 * size + _WEBP_BYTES_PER_PIXEL * _webp_pixels(head)
+        return 2 * size + _WEBP_BYTES_PER_PIXEL * webp_pixels(head)
     is_picture = head[8:12] == b"avif" or head[8:10] == b"he" or head[8:12] in (b"avis", b"mif1", b"msf1")
     return 2 * size if head[4:8] == b"ftyp" and is_picture else 0
 
@@ -54,7 +54,7 @@ def loading_bytes(image: Image.Image, source: BinaryIO) -> int:
     return stored + _BYTES_PER_LINE * (image.width + image.height)
 
 
-def _webp_pixels(head: bytes) -> int:
+def webp_pixels(head: bytes) -> int:
     """Read the size from the first chunk of a lossy, a lossless or an extended WebP."""
     start, bits, stride, least = {b"VP8 ": (26, 14, 16, 0), b"VP8L": (21, 14, 14, 1)}.get(
         head[12:16], (24, 24, 24, 1)

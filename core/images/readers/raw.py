@@ -22,8 +22,11 @@ _LEAST_PREVIEW_SIDE = 640
 _HEAD_BYTES = 2**18
 
 
-def read(source: BinaryIO, view: View) -> Picture:
-    """Decode a RAW file. Its size is the sensor's, wherever the pixels come from."""
+def read(source: BinaryIO, view: View, *, seems_cut: bool = False) -> Picture:
+    """Decode a RAW file. Its size is the sensor's, wherever the pixels come from.
+
+    A file that `seems_cut` is developed, which tells: some cameras overstate the length of their data.
+    """
     file_bytes = source.seek(0, io.SEEK_END)
     try:
         with memory_for(file_bytes), _opened(source) as file:
@@ -33,10 +36,12 @@ def read(source: BinaryIO, view: View) -> Picture:
         exif = replace(_exif_of(source, preview), orientation=_ORIENTATIONS[sizes.flip % 8])
         scale, share = view.scale(view.box(exif, size)), _share_of(preview, size)
         picture = None
-        if share < min(0.9, scale / 1.5):
-            # Of a camera that LibRaw cannot develop, the preview will do.
-            with suppress(*[rawpy.LibRawFileUnsupportedError] if share else []):
-                picture = _developed(source, view, exif, size, half=scale <= 0.5)
+        if share >= min(0.9, scale / 1.5) and not seems_cut:
+            with suppress(OSError):  # only the preview is damaged
+                picture = jpeg.read(io.BytesIO(preview), view, exif)
+        # Of a camera that LibRaw cannot develop, any preview that is not tiny will do.
+        with suppress(*[rawpy.LibRawFileUnsupportedError] if share else []):
+            picture = picture or _developed(source, view, exif, size, half=scale <= 0.5)
         picture = picture or jpeg.read(io.BytesIO(preview), view, exif)
     except rawpy.LibRawFileUnsupportedError as error:
         raise UnreadableImage(

@@ -38,7 +38,7 @@ READERS = (
     Reader("PNG", rb"\x89PNG\r\n\x1a\n", "png apng", "pillow", seconds=None),
     Reader("GIF", rb"GIF8[79]a", "gif", "pillow", seconds=None),
     Reader("BMP", rb"BM.{12}[\x0c(48@l|]\0\0\0", "bmp", "pillow", seconds=None),
-    Reader("WEBP", rb"RIFF....WEBP", "webp", "pillow", seconds=None),
+    Reader("WEBP", rb"RIFF....WEBP", "webp", "webp", seconds=None),
     Reader("AVIF", rb"....ftyp(....){0,8}avi[fs]", "avif", "pillow"),
     Reader("HEIC", rb"....ftyp(hei[cxms]|hev[cxms]|m[is]f1)", "heic heif hif", "pillow"),
     Reader("JPEG 2000", rb"\0\0\0\x0cjP  \r\n\x87\n|\xffO\xffQ", "jp2 j2k j2c jpc jpf jpx jph", "jpeg2000"),

@@ -22,7 +22,8 @@ _MAX_DIRECTORIES = 16 * MAX_PAGES
 _MAX_LEVELS = 32
 _RAW_PHOTOMETRICS = (32803, 34892)
 _RAW_COMPRESSIONS = (262, 32767, 32769, 32770, 32772, 32867, 34713, 65000, 65535)
-_RAW_TAGS = ("DNGVersion", "CFAPattern", "SonyRawFileType")
+_RAW_TAGS = (28672, 33422)
+"""SonyRawFileType and CFAPattern."""
 _MAX_PREVIEW_PIXELS = 2_000_000
 _MAX_COMPARED_PIXELS = 50_000_000
 
@@ -35,7 +36,7 @@ class _Contents:
     """Each page's levels, the full one first."""
     is_raw: bool = False
     is_cut: bool = False
-    """Whether the file ends before a further page that it announces."""
+    """Whether the file ends before a further page that it announces, or before a RAW file's data does."""
 
 
 def count_pages(source: BinaryIO) -> int | None:
@@ -51,9 +52,9 @@ def read(source: BinaryIO, view: View) -> Picture:
     if contents.is_raw:
         from likelens.core.images.readers import raw
 
-        return raw.read(source, view)
+        return raw.read(source, view, seems_cut=contents.is_cut)
     if view.page > len(contents.pages):
-        raise ValueError("the file ends before this page")
+        raise ValueError("the file ends before this page and any that followed")
     full, *_ = levels = contents.pages[view.page - 1]
     size = full.imagewidth, full.imagelength
     check_pixels(*size, MAX_MASTER_PIXELS)
@@ -96,7 +97,9 @@ def _contents_of(source: BinaryIO) -> _Contents:
             return contents
         if at == _MAX_DIRECTORIES:
             raise ValueError(f"it has more than {_MAX_DIRECTORIES:,} images")
-        family = [directory, *islice(directory.pages or (), _MAX_LEVELS)]
+        family = [directory]
+        with suppress(ValueError):  # editors copy the tag of sub-directories without them
+            family += islice(directory.pages or (), _MAX_LEVELS)
         contents.is_raw |= any(map(_is_sensor_data, family))
         for each in (each for each in family if each.size and not each.subfiletype & FILETYPE.MASK):
             if contents.pages and not contents.is_raw and _is_level(each, contents.pages[-1]):
@@ -105,8 +108,8 @@ def _contents_of(source: BinaryIO) -> _Contents:
                 contents.pages.append([each])
             else:
                 spare.append(each)
-    if contents.is_raw and any(_ends_after(each, file) for each in (*spare, *chain(*contents.pages))):
-        raise ValueError("the file ends within its pixels")
+    if contents.is_raw:
+        contents.is_cut = any(_ends_after(each, file) for each in chain(spare, *contents.pages))
     contents.pages = contents.pages or [[each] for each in sorted(spare, key=_pixels)[-1:]]
     contents.is_raw = contents.is_raw or _is_preview_of_raw(source, file, contents.pages)
     return contents
@@ -138,7 +141,7 @@ def _is_sensor_data(directory: Any) -> bool:
     return (
         directory.photometric in _RAW_PHOTOMETRICS
         or directory.compression in _RAW_COMPRESSIONS
-        or any(name in directory.tags for name in _RAW_TAGS)
+        or (directory.samplesperpixel == 1 and any(code in directory.tags for code in _RAW_TAGS))
     )
 
 
@@ -173,8 +176,12 @@ def _look_alike(*directories: Any) -> bool:
     if any(map(is_for_libtiff, directories)):
         return False
     side = max(1, min(128, *directories[1].shaped[2:4]) // 2)
-    first, second = (
-        np.asarray(shrink_directory(each, View(side, Crop(0, 0, 1, 1)), Exif()).resize((side, side)), float)
-        for each in directories
-    )
+    view = View(side, Crop(0, 0, 1, 1))
+    try:
+        first, second = (
+            np.asarray(shrink_directory(each, view, Exif()).resize((side, side)), float)
+            for each in directories
+        )
+    except Exception:  # reading them as pages will say why
+        return False
     return first.shape == second.shape and bool(np.abs(first - second).mean() <= 0.25 * first.std())

@@ -278,7 +278,7 @@ def enlarged(kind, side, **options):
     "data",
     [
         blank_webp(10_900),
-        enlarged("WEBP", 6_000),
+        enlarged("WEBP", 12_000),
         enlarged("JPEG", 14_000, progressive=True),
         enlarged("JPEG", 14_000).replace(
             b"\xff\xda\0\x0c\x03\x01\0\x02\x11\x03\x11", b"\xff\xda\0\x08\x01\x01\0"

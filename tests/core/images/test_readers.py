@@ -14,6 +14,7 @@ from PIL import Image, ImageCms, ImageOps
 from likelens.core.errors import BadInput, TooLarge, UnreadableImage
 from likelens.core.images.decode import Crop, decode, open_picture
 from likelens.core.images.limits import MAX_PAGES
+from likelens.core.images.readers import webp
 from likelens.core.images.readers.helpers import in_helper
 from tests.support.drawings import scene
 from tests.support.formats import dng, pages, psd, tiff
@@ -183,8 +184,9 @@ def test_a_large_preview_stands_for_the_sensor_until_a_crop_needs_more():
     whole, part = read(data), read(data, 256, Crop(0, 0, 0.2, 0.2))
     assert (whole.width, whole.height) == (1280, 960)
     assert gap(whole.pixels, Image.new("RGB", (1, 1), "blue")) < 2 and part.pixels.size == (256, 192)
+    assert gap(read(data[:-1_000]).pixels, whole.pixels) > 50  # only the preview is cut short
     with pytest.raises(UnreadableImage, match="damaged"):
-        read(data[:-1_000])
+        read(data[: len(data) // 2])
 
 
 @pytest.mark.parametrize("kind", ["TIFF", "PDF"])
@@ -215,6 +217,14 @@ def test_levels_thumbnails_and_masks_are_not_pages():
         160,
         320,
     ]
+
+
+def test_a_webp_that_is_too_large_for_pillow_is_read_with_its_tags(monkeypatch):
+    monkeypatch.setattr(webp, "MAX_DECODING_BYTES", 0)
+    (exif := Image.Exif())[274] = 6
+    stored = Image.fromarray(np.dstack([RGB[..., ::-1], SOLID])).rotate(90, expand=True)
+    picture = read(saved(stored, "WEBP", lossless=True, method=0, exif=exif, icc_profile=BGR_PROFILE))
+    assert picture.width == 320 and gap(picture.pixels, CUT_OUT) < 2.5
 
 
 def test_pages_that_were_cut_off_are_not_passed_over():
@@ -254,11 +264,12 @@ def test_a_decoder_cannot_take_more_memory_than_the_header_made_likely():
         read(data.replace(struct.pack(">BHH", 8, 240, 320), struct.pack(">BHH", 8, 60_000, 60_000)))
 
 
-@pytest.mark.parametrize(("function", "cause"), [("spin", "more than 0.1 seconds"), ("crash", "crashed")])
+@pytest.mark.parametrize(("function", "cause"), [("spin", "more than 0.5 seconds"), ("crash", "crashed")])
 def test_a_decoder_that_hangs_or_crashes_ends_only_its_helper(function, cause):
-    with in_helper(io.BytesIO(), 0.1) as call, pytest.raises(Exception, match=cause):
-        call(f"tests.support.misbehaving:{function}")
-    assert read(tiff(RGB)).width == 320
+    with in_helper(io.BytesIO(tiff(RGB, RGB)), 0.5) as call:
+        with pytest.raises(Exception, match=cause):
+            call(f"tests.support.misbehaving:{function}")
+        assert call("likelens.core.images.readers.tiff:count_pages") == 2
 
 
 def test_field_files(real_data):
