@@ -17,9 +17,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 import httpx2
+import numpy as np
+from imagecodecs import jpegxl_encode
 
 from likelens import Client
-from tests.support.pictures import COLOURS, PATTERNS, jpeg, write_files
+from tests.support.formats import dng, pages
+from tests.support.pictures import COLOURS, PATTERNS, draw, jpeg, write_files
 
 IMAGES = 96
 TIMEOUT_SECONDS = 300
@@ -51,6 +54,14 @@ def learn_colours(photos) -> None:
     print(f"The main job runs: {before} of 80 results right before retraining, {after} after.")
 
 
+def read_formats(client: Client) -> None:
+    """Use each decoding library once. They run in helper processes, and bring their own native code."""
+    scans, drawn = client.create_collection("scans", "classic"), draw(0)
+    files = [pages([drawn] * 2, "PDF"), pages([drawn] * 2), dng(drawn), jpegxl_encode(np.asarray(drawn))]
+    assert [scans.add(file).file["format"] for file in files] == ["PDF", "TIFF", "RAW", "JXL"]
+    assert scans.info().count == 6
+
+
 def use(server: subprocess.Popen, log: Path, health_check: list[str] | None) -> None:
     """Wait for the server and its import, then work with it as a user would."""
 
@@ -73,6 +84,7 @@ def use(server: subprocess.Popen, log: Path, health_check: list[str] | None) -> 
         assert photos.info().features == os.environ.get("LIKELENS_FEATURES", "siglip2")
         wait_for("the import", lambda: photos.info().count == IMAGES)
         learn_colours(photos)
+        read_formats(client)
 
 
 def main(scratch: Path, image_config: str | None = None) -> None:

@@ -43,7 +43,7 @@ def heic_notice(unread: int) -> list[str]:
     return [
         f"{unread:,} HEIC {'picture was' if unread == 1 else 'pictures were'} not imported. iPhones save this "
         "format, whose decoder is an extra because of its licence. Get it with `make run EXTRAS=heic`, "
-        "`pip install 'likelens[heic]'` or the image's `--build-arg EXTRAS=postgres,heic`, and import again."
+        "with `pip install 'likelens[heic]'`, or by adding `heic` to the Dockerfile's EXTRAS, and import again."
     ]
 
 

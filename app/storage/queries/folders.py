@@ -1,7 +1,6 @@
 """Imported folders, with their images and the files that imports skip."""
 
 from collections.abc import Iterable, Iterator, Sequence, Set
-from itertools import chain
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
@@ -93,7 +92,7 @@ def delete_folder_if_unused(connection: Connection, folder: Folder) -> None:
 def imported_images(connection: Connection, folder: Folder, limit: int | None = None) -> list[ImportedImage]:
     """List a folder's images that are not soft-deleted."""
     select = _IMPORTED.where(images.c.folder_id == folder.id, PRESENT).limit(limit)
-    return list(map(ImportedImage._make, chain.from_iterable(connection.execute(select).partitions(10_000))))
+    return list(map(ImportedImage._make, connection.execute(select)))
 
 
 def soft_deleted_images(connection: Connection, folder: Folder) -> list[ImportedImage]:

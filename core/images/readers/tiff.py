@@ -15,7 +15,7 @@ from tifffile import FILETYPE
 from likelens.core.images.exif import Exif, read_exif
 from likelens.core.images.limits import MAX_MASTER_PIXELS, MAX_PAGES, check_pixels
 from likelens.core.images.picture import Crop, Picture, View, upright
-from likelens.core.images.readers import pillow
+from likelens.core.images.readers import pillow, raw
 from likelens.core.images.readers.tiff_samples import is_for_libtiff, is_misread_by_pillow, shrink_directory
 
 _MAX_DIRECTORIES = 16 * MAX_PAGES
@@ -50,8 +50,6 @@ def read(source: BinaryIO, view: View) -> Picture:
     """Decode a page from the smallest of its levels that is fine enough."""
     contents = _contents_of(source)
     if contents.is_raw:
-        from likelens.core.images.readers import raw
-
         return raw.read(source, view, seems_cut=contents.is_cut)
     if view.page > len(contents.pages):
         raise ValueError("the file ends before this page and any that followed")
@@ -150,11 +148,7 @@ def _is_preview_of_raw(source: BinaryIO, file: Any, pages: list[list[Any]]) -> b
     pixels = sum(_pixels(levels[0]) for levels in pages)
     if len(pages) > 1 or pixels > _MAX_PREVIEW_PIXELS or "Make" not in file.pages.first.tags:
         return False
-    with suppress(ImportError):  # LibRaw has no wheel for Intel Macs
-        from likelens.core.images.readers.raw import sensor_pixels
-
-        return sensor_pixels(source) > 2 * pixels
-    return False
+    return raw.sensor_pixels(source) > 2 * pixels
 
 
 def _is_level(directory: Any, levels: list[Any]) -> bool:
