@@ -2,7 +2,7 @@
 
     python main_job.py [IMAGE_CONFIG.json]
 
-It needs only the package's own dependencies and tests/support/pictures.py. Given the configuration of the image
+It needs only the package's own dependencies and two files of tests/support. Given the configuration of the image
 that it runs in, it uses that image's start command and health check.
 """
 
