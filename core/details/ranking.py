@@ -24,8 +24,6 @@ _QUERY_REACH = 0.9
 """To the learner, a query is a region that lies so many spreads from the average one, in the query's direction."""
 _AVERSION = 0.3
 """How far the screening direction turns away from what is disliked."""
-_TEXT_GAIN = 4.0
-"""Regions differ so many times less along a text's direction than along a picture's."""
 _EXPANDED_BY = 8
 """So many best matches are added to a lone query picture."""
 _GOOD_MATCH, _EXPANSION_POWER = 0.5, 5
@@ -146,7 +144,7 @@ def learn_detail(
 
     asked = unit_rows(queries.sum(axis=0))
     if text is not None:
-        asked = (1 - text_weight) * asked + text_weight * _TEXT_GAIN * text if len(queries) else text
+        asked = (1 - text_weight) * asked + text_weight * text if len(queries) else text
     pulls = np.array([asked, (liked - mean).sum(axis=0), (disliked - mean).sum(axis=0)])
     direction = np.array([1, min(len(liked), 2), -_AVERSION]) @ unit_rows(pulls)
     direction = unit_rows(direction) if phrase and not len(liked) else background.damped(direction)

@@ -16,6 +16,7 @@ from likelens.app.tracing import Stage
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.details.boxes import WHOLE
 from likelens.core.details.codes import Records
+from likelens.core.details.phrases import for_regions
 from likelens.core.details.ranking import learn_detail, parts_in, summaries_of
 from likelens.core.learning.feedback.learner import Evidence
 
@@ -37,7 +38,8 @@ def learn_details(
     if search.vector:
         summaries = np.vstack([summaries, np.frombuffer(search.vector, "<f4")])
         keys["query"].append(None)
-    phrase = phrase_of(runtime, collection, search)
+    if phrase := phrase_of(runtime, collection, search):
+        phrase = for_regions(phrase, runtime.text_encoder(collection))
     weight = search.options.get("text_weight", Evidence.text_weight)
     has_query = bool(keys["query"] or search.direction)
     if not len(details.keys) or not (has_query or keys["relevant"]):

@@ -8,6 +8,7 @@ from likelens.app.index.details import blocks, follower
 from likelens.app.services.backup.exporting import export
 from likelens.app.services.backup.restoring import RestoreOptions, restore
 from likelens.app.services.check.checking import check
+from likelens.app.settings import Settings
 from likelens.app.storage.queries.image_writes import put_details
 from likelens.app.storage.queries.marks import marks_by_search
 from likelens.app.storage.queries.regions import Details
@@ -137,3 +138,18 @@ def test_a_job_adds_details_and_the_index_follows_every_change(sqlite_service, m
     assert service.job("features", features="classic")["result"]["details"] is False
     refused(service.http.post(f"{C}/feedback", json={"search_id": page["search_id"]}), 409, "siglip2")
     refused(service.http.post("/v1/admin/collections/c/details"), 422, "not classic")
+
+
+def test_the_default_features_have_details_that_words_find(tmp_path):
+    service = Service(data_dir=tmp_path, features=Settings.model_fields["features"].default)
+    assert ok(service.http.post("/v1/collections", json={"name": "c"}), 201)["details"]
+    assert service.search(text="a smiley face", match="detail")["results"] == []
+    add_scenes(service, plain=2)
+    for page in (
+        service.search(text="a smiley face", match="detail"),
+        ok(search_emblem(service, text="a face")),
+    ):
+        assert set(ids(page)[:4]) == set(PLACES)
+        assert all(holds_emblem(id, boxes(page)[id]) for id in PLACES)
+    assert not service.feedback(page, relevant=["a"], filter={"side": "none"})["results"]
+    service.stop()
