@@ -48,7 +48,7 @@ class _ClassNames:
     def __getitem__(self, label: str) -> str:
         if label not in self._names:
             name = _safe(label)
-            if name != label or _folded(name) in self._taken:
+            if _folded(name) in self._taken:
                 name = f"{name}-{_digest(label)[:6]}"
             self._names[label] = name
             self._taken.add(_folded(name))

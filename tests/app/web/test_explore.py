@@ -28,6 +28,8 @@ def test_groups_open_and_a_lasso_on_the_map_selects(page, client):
     assert {int(id) % 3 for id in shown(page)} == {0}
     back(page)
     click(page.get_by_role("link", name="Map"))
+    expect(page.get_by_label("Colour by").locator("option")).to_have_count(2)
+    expect(page.get_by_label("Colour by").locator(":checked")).to_have_text("Colour by group")
     page.get_by_label("Colour by").select_option(label="Colour by kind")
     expect(page.locator(".legend li")).to_have_count(3)
     click(page.locator(".legend button", has_text="bee"))

@@ -79,7 +79,10 @@ export class ColourPicker {
       choices.map(({ by, name }) => [JSON.stringify(by), `Colour by ${name}`]),
       JSON.stringify(this.chosen),
     ];
-    fill(this.element, [...select({}, pairs, chosen).children]);
+    fill(this.element, [...select({}, pairs).children]).selectedIndex = Math.max(
+      0,
+      pairs.findIndex(([by]) => by === chosen),
+    );
     return this.element.value === chosen;
   }
 }
