@@ -16,7 +16,7 @@ export FOLDER := $(value PHOTOS)
 # zsh and sh pass the `~` of PHOTOS=~/Pictures on unexpanded.
 run:
 	@$(INSTALL) "$(EXTRAS)" $(PYTHON)
-	$(BIN)/likelens download
+	$(BIN)/likelens download --collection default
 	@case "$$FOLDER" in "~" | "~/"*) FOLDER="$$HOME$${FOLDER#?}" ;; esac; \
 	exec $(BIN)/likelens serve --host $(HOST) --port $(PORT) $${FOLDER:+-- "$$FOLDER"}
 

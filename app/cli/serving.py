@@ -73,6 +73,9 @@ def worker() -> None:
 
 def download(
     features: Annotated[str | None, typer.Argument(help="Default: those of a new collection.")] = None,
+    collection: Annotated[
+        str | None, typer.Option(help="If this collection exists and holds pictures, take its features.")
+    ] = None,
 ) -> None:
     """Fetch and build a model now, instead of at its first use."""
     from likelens.app.settings import Settings
@@ -80,6 +83,13 @@ def download(
 
     settings = Settings()
     name = features or settings.features
+    if collection:
+        with open_runtime() as runtime:
+            if (
+                runtime.has_collection(collection)
+                and (found := runtime.collection(collection)).holds_pictures
+            ):
+                name = found.features
     open_extractor(name, settings.model_options())
     if reads_text(name):
         open_text_encoder(name, settings.model_options())

@@ -3,6 +3,7 @@
 import hashlib
 import os
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,7 @@ def locate(wanted: HubFile, options: ModelOptions) -> Path:
     """
     local = options.folder and options.folder / wanted.model / wanted.file
     if local and local.is_file():
-        if sha256_of(local) != wanted.sha256:
+        if _checksum(local) != wanted.sha256:
             raise Unavailable(
                 f"{wanted.model}/{wanted.file} in the model folder is damaged or is not the one from "
                 f"{wanted.repository} (revision {wanted.revision}). Copy it again, or, for a model of your "
@@ -43,7 +44,7 @@ def locate(wanted: HubFile, options: ModelOptions) -> Path:
         return local
     for again in (False, True):
         path = _download(wanted, options, again=again)
-        if sha256_of(path) == wanted.sha256:
+        if _checksum(path) == wanted.sha256:
             return path
     raise Unavailable(_failed(wanted, "it arrived with the wrong checksum"))
 
@@ -59,6 +60,17 @@ def sha256_of(path: Path) -> str:
     """Hash a file, in hexadecimal."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _checksum(path: Path) -> str:
+    """Hash a published file, once for as long as it is unchanged: each part of a model is built from it in turn."""
+    found = path.stat()
+    return _remembered_checksum(path, found.st_ino, found.st_size, found.st_mtime_ns)
+
+
+@lru_cache(16)
+def _remembered_checksum(path: Path, *_version: int) -> str:
+    return sha256_of(path)
 
 
 def _download(wanted: HubFile, options: ModelOptions, *, again: bool) -> Path:

@@ -203,3 +203,9 @@ def test_the_fields_of_a_collection_and_the_prefix_of_a_key_are_listed(cli):
     assert re.search(r"1\.jpg +1\n", cli("collections fields default path")[1])
     secret = cli("keys create shop")[1].strip()
     assert f" {secret[:7]} " in cli("keys")[1]
+
+
+def test_download_takes_the_features_of_a_collection_that_exists(cli, tmp_path):
+    assert "The classic features" in str(cli("download --collection default"))
+    cli(f"import {write_files(tmp_path / 'photos', {'a.jpg': 1})} --features shape")
+    assert "The shape features" in str(cli("download --collection default"))

@@ -1,10 +1,12 @@
 from playwright.sync_api import expect
 
+from likelens.app.cli.serving import download
 from tests.support.browser import back, check_access, open_search, reload, settle, shown, stored_search
 from tests.support.pictures import jpeg
 
 
 def test_words_are_weighed_and_steered_away_from(page, client):
+    download("siglip2")  # or the first upload might wait for it past the client's patience
     photos = client.create_collection("default", "siglip2")
     for id in ("red-discs", "blue-discs", "green-discs", "red-bars"):
         photos.add(jpeg(1, *id.split("-")), id)
