@@ -9,6 +9,7 @@ from likelens.app.services.backup.exporting import export
 from likelens.app.services.backup.restoring import RestoreOptions, restore
 from likelens.app.services.check.checking import check
 from likelens.app.services.imports import reading
+from likelens.app.services.imports.labels import apply_labels, read_labels
 from tests.support.formats import pages, tiff
 from tests.support.library import imported, listed, mark, spy
 from tests.support.pictures import draw, jpeg, write_files
@@ -140,3 +141,16 @@ def test_a_query_takes_the_page_that_it_names_and_tells_of_the_others(sqlite_ser
     assert "no page 4" in search('{"page": 4}').json()["detail"]
     whole = {"x": 0, "y": 0, "width": 1, "height": 1}
     assert ids(service.search(like=["doc~p3"], crop=whole))[0] == "photo"
+
+
+def test_labels_go_to_all_of_a_files_pages_or_to_the_one_named(sqlite_service, tmp_path):
+    photos = write_files(tmp_path / "photos", {"book.tif": book(1, 2, 3), "a.jpg": 4})
+    imported(sqlite_service, photos)
+    table = b"path,page,title,by\nbook.tif,2,Map,\nbook.tif,,Atlas,Ada\nbook.tif,9,None,\na.jpg,7,Plate,\n"
+    summary = apply_labels(sqlite_service.runtime, "c", read_labels(table, "labels.csv"), photos)
+    assert (summary.matched, [row["line"] for row in summary.unmatched]) == (3, [4])
+    found = {
+        i["metadata"]["page"]: (i["metadata"]["title"], i["metadata"].get("by"))
+        for i in listed(sqlite_service)
+    }
+    assert found == {1: ("Atlas", "Ada"), 2: ("Map", "Ada"), 3: ("Atlas", "Ada"), 7: ("Plate", None)}
