@@ -7,10 +7,10 @@ from likelens.core.learning.feedback.learner import Ranker
 from likelens.core.retrieval.scan import scan
 from likelens.core.threads import on_all_cores
 
-EXACT_ROWS = 65_536
+EXACT_ROWS = 16_384
 """Up to this many rows are all scored exactly."""
-_BLOCK_ROWS = 16_384
-_LOW = 0.25
+_SAMPLED_ROWS = 1_024
+_LOW = 0.2
 """A score is low below this share of the way from the typical row to the best ones."""
 
 
@@ -22,24 +22,23 @@ def sweep(rows: Matrix, ranker: Ranker) -> Vector:
     """
     if len(rows) <= EXACT_ROWS:
         return scan(rows, ranker, None)[1].astype(np.float32)
-    sampled, known = scan(rows, ranker, np.linspace(0, len(rows) - 1, 2_048).astype(np.int64))
-    slope = _gradient(ranker, rows[sampled])
-    starts = range(0, len(rows), _BLOCK_ROWS)
-    along = np.concatenate(
-        list(on_all_cores(lambda start: rows[start : start + _BLOCK_ROWS] @ slope, starts))
-    )
-    order, typical, best = np.argsort(-along), np.quantile(known, 0.25), -np.inf
-    scores = np.empty(len(rows), np.float32)
+    sample = rows[:: len(rows) // _SAMPLED_ROWS]
+    slope, typical = _gradient(ranker, sample), np.quantile(ranker.score(sample), 0.25)
+    size = max(4_096, len(rows) // 64)
+    starts = range(0, len(rows), size)
+    along = np.concatenate(list(on_all_cores(lambda start: rows[start : start + size] @ slope, starts)))
+    order, best, scores = np.argsort(-along), -np.inf, np.empty(len(rows), np.float32)
     for start in starts:
-        blocks = map(np.sort, np.array_split(order[start : start + _BLOCK_ROWS], 4))
-        for block, exact in on_all_cores(lambda block: scan(rows, ranker, block), blocks):
-            scores[block] = exact
-        done = scores[order[start : start + _BLOCK_ROWS]]
-        best = max(best, np.sort(done)[-10:].mean())
-        if np.mean(done[len(done) // 2 :] > typical + _LOW * (best - typical)) < 0.002:
+        block = order[start : start + size]
+        for part, exact in on_all_cores(
+            lambda part: scan(rows, ranker, np.sort(part)), np.array_split(block, 4)
+        ):
+            scores[part] = exact
+        best = max(best, np.sort(scores[block])[-10:].mean())
+        if np.mean(scores[block[len(block) // 2 :]] > typical + _LOW * (best - typical)) < 0.005:
             break
-    if len(rest := order[start + _BLOCK_ROWS :]):
-        sampled, known = scan(rows, ranker, np.sort(rest[:: 1 + len(rest) // 2_048]))
+    if len(rest := order[start + size :]):
+        sampled, known = scan(rows, ranker, np.sort(rest[:: 1 + len(rest) // _SAMPLED_ROWS]))
         line = np.linalg.lstsq(np.vander(along[sampled], 2), known)[0]
         scores[rest] = line[0] * along[rest] + line[1]
     return scores

@@ -9,9 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
-from likelens.core.learning.tags.curve import PRIOR, Bins, Prior, draw_curves
+from likelens.core.learning.tags.curve import Bins, draw_curves
 
-_THRESHOLDS = 0.15, 0.5
+_THRESHOLDS = 0.05, 0.5
 """The range of the threshold. For a tag that is nearly done, the best F1 would take images that are seldom right."""
 _MISFIT = 0.1
 """The deviation of a count's logarithm that is due to the curve's form being wrong."""
@@ -70,13 +70,13 @@ class Calibration:
         return _rising_mean(self.curves)
 
 
-def calibrate(unmarked: Vector, examples: Vector, marks: Verdicts, prior: Prior = PRIOR) -> Calibration:
+def calibrate(unmarked: Vector, examples: Vector, marks: Verdicts) -> Calibration:
     """Calibrate a ranker, given its scores of all unmarked images and held-out scores of the others.
 
     `examples` were chosen for being members, so unlike marks they say nothing about the share of members at a score.
     """
     edges, centres, bins = bin_scores(np.concatenate([unmarked, examples, marks.scores]), marks)
-    curves = draw_curves(bins, prior)[:, ::-1].astype(np.float32)
+    curves = draw_curves(bins)[:, ::-1].astype(np.float32)
     return Calibration(edges, centres, curves, _best_threshold(curves, _histogram(edges, unmarked)))
 
 

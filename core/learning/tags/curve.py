@@ -28,8 +28,19 @@ class Prior:
 
 
 PRIOR = Prior(
-    np.array([-0.5, 1.1, -3.9, -0.2, 0.1, -5.5]), np.diag(np.square([1.0, 0.6, 1.2, 0.7, 0.55, 1.5]))
+    np.array([-0.65, 1.01, -4.01, 0.19, 0, -5.5]),
+    np.array(
+        [
+            [1.01, -0.03, -0.09, 0.4, 0, 0],
+            [-0.03, 0.4, -0.43, -0.27, 0.01, 0],
+            [-0.09, -0.43, 1.59, 0.14, -0.13, 0],
+            [0.4, -0.27, 0.14, 0.8, 0.02, 0],
+            [0, 0.01, -0.13, 0.02, 0.25, 0],
+            [0, 0, 0, 0, 0, 2.25],
+        ]
+    ),
 )
+"""That of a tag with some pages of marks, and likes among them."""
 
 
 @dataclass(frozen=True)
@@ -98,8 +109,19 @@ def fit_mode(bins: Bins, prior: Prior) -> Prior:
     return Prior(point, np.linalg.inv(information))
 
 
-def draw_curves(bins: Bins, prior: Prior = PRIOR) -> Matrix:
+def prior_for(bins: Bins) -> Prior:
+    """Widen the prior for a tag that has few marks. If many found next to nothing, its members lie in the tail."""
+    young = 20 / (20 + bins.marks.sum())
+    barren = (1 - young) / (1 + bins.members.sum())
+    mean = PRIOR.mean + np.array([-1.5 * young**2 - 4 * barren, 0, 2.5 * barren, 0, 0, 0])
+    return Prior(
+        mean, PRIOR.covariance * (1 + 4 * young**2) + np.diag([4 * barren, 0, 2 * barren, 0, 0.2, 0])
+    )
+
+
+def draw_curves(bins: Bins) -> Matrix:
     """Draw curves from the posterior, as probabilities (DRAWS, bins), by importance sampling around its mode."""
+    prior = prior_for(bins)
     mode = fit_mode(bins, prior)
     noise = np.random.default_rng(0).standard_normal((2 * DRAWS, len(mode.mean)))
     drawn = mode.mean + 1.2 * noise @ np.linalg.cholesky(mode.covariance).T
