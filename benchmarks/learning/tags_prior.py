@@ -1,8 +1,8 @@
 """Fit the prior of a tag's calibration, on the half of the classes that is for choosing settings.
 
-    python -m benchmarks.learning.tags_prior LARGE --photos PHOTOS
+    python -m benchmarks.learning.tags_prior LARGE
 
-It prints the constants of core/learning/tags/curve.py.
+It prints a `PRIOR` for core/learning/tags/curve.py. Other queries and samples give a slightly different one.
 """
 
 import argparse
@@ -11,7 +11,6 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.learning.feedback import LABELS
 from benchmarks.learning.tags_protocol import halves, simulate, trial_of
 from likelens.app.cli.evaluation.feedback import load_tasks
 from likelens.core.learning.tags.calibration import bin_scores
@@ -32,7 +31,7 @@ def fully_known(stage):
     return replace(bins, marks=marks, members=members)
 
 
-def fit_prior(known, rounds=6):
+def fit_prior(known, rounds=8):
     """Fit a normal prior to fully known tags by expectation maximisation. No simulated mark is picked by eye."""
     prior = PRIOR
     for _ in range(rounds):
@@ -48,19 +47,10 @@ def fit_prior(known, rounds=6):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("large", type=Path)
-    parser.add_argument("--photos", type=Path, required=True, help="holds pacs and fashion")
-    given = parser.parse_args()
-    [large] = load_tasks(given.large, "dinov2")
-    small = [
-        task
-        for name, features in (("pacs", "dinov2"), ("fashion", "dinov2"), ("fashion", "siglip"))
-        for task in load_tasks(given.photos, features, LABELS)
-        if task.name.startswith(name)
-    ]
+    [task] = load_tasks(parser.parse_args().large, "dinov2")
     rng, known = np.random.default_rng(0), []
-    studies = [(large, {"classes": halves(large)[0], "rare": rare}) for rare in (False, True)]
-    for task, options in studies + [(task, {"most": 12}) for task in small]:
-        trial = trial_of(task, **options)
+    for rare in (False, True):
+        trial = trial_of(task, halves(task)[0], rare=rare)
         for query in trial.queries:
             *_, last = simulate(trial, query, rng)
             if last.marks.relevant.sum() >= FEWEST_LIKES:

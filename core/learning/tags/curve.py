@@ -15,7 +15,9 @@ from likelens.core.arrays import Indices, Matrix, Vector
 DRAWS = 600
 """The number of curves that stand for the posterior."""
 _UNSEEN = 10
-"""The tail holds members as if the head had this many more, so that a search that found nothing is not called done."""
+"""The tail holds members as if the head had this many more."""
+_ANYWHERE = 5
+"""Scales the members that are spread over all ranks if marks find none, so that a failed search is not called done."""
 _STEP = 1e-3
 
 
@@ -28,19 +30,19 @@ class Prior:
 
 
 PRIOR = Prior(
-    np.array([-0.65, 1.01, -4.01, 0.19, 0, -5.5]),
+    np.array([-0.64, 0.85, -3.81, 0.4, 0, -5.5]),
     np.array(
         [
-            [1.01, -0.03, -0.09, 0.4, 0, 0],
-            [-0.03, 0.4, -0.43, -0.27, 0.01, 0],
-            [-0.09, -0.43, 1.59, 0.14, -0.13, 0],
-            [0.4, -0.27, 0.14, 0.8, 0.02, 0],
-            [0, 0.01, -0.13, 0.02, 0.25, 0],
+            [0.76, -0.01, -0.01, 0.31, 0.03, 0],
+            [-0.01, 0.37, -0.18, -0.35, -0.01, 0],
+            [-0.01, -0.18, 0.69, 0.12, -0.05, 0],
+            [0.31, -0.35, 0.12, 0.63, 0.03, 0],
+            [0.03, -0.01, -0.05, 0.03, 0.2, 0],
             [0, 0, 0, 0, 0, 2.25],
         ]
     ),
 )
-"""That of a tag with some pages of marks, and likes among them."""
+"""That of a tag in a large collection, with some pages of marks and likes among them."""
 
 
 @dataclass(frozen=True)
@@ -66,10 +68,21 @@ class Bins:
         ranks, log_heights, log_ranks = self._positions
         head = sigmoid(level + np.exp(by_height) * log_heights - np.exp(by_rank) * log_ranks)
         found = (head @ self.sizes)[:, None] + _UNSEEN
-        odds = np.exp(tail) * found / (ranks + found) * (1 - ranks / self.sizes.sum() / 2)
+        anywhere = _ANYWHERE * self.barren / np.sqrt(self.sizes.sum())
+        odds = np.exp(tail) * (found / (ranks + found) * (1 - ranks / self.sizes.sum() / 2) + anywhere)
         odds = (head + odds) / (1 + 1e-6 - head)
         of_any_mark = odds * np.exp(shift * self._doubt) + np.exp(picked)
         return np.asarray(np.log(np.stack([of_any_mark, odds], axis=1)))
+
+    @cached_property
+    def young(self) -> float:
+        """From 1 without marks to 0 with many."""
+        return float(20 / (20 + self.marks.sum()))
+
+    @cached_property
+    def barren(self) -> float:
+        """Near 1 if many marks found no member, and near 0 once they have found some."""
+        return float((1 - self.young) / (1 + self.members.sum()))
 
     @cached_property
     def _positions(self) -> tuple[Vector, Vector, Vector]:
@@ -110,12 +123,12 @@ def fit_mode(bins: Bins, prior: Prior) -> Prior:
 
 
 def prior_for(bins: Bins) -> Prior:
-    """Widen the prior for a tag that has few marks. If many found next to nothing, its members lie in the tail."""
-    young = 20 / (20 + bins.marks.sum())
-    barren = (1 - young) / (1 + bins.members.sum())
-    mean = PRIOR.mean + np.array([-1.5 * young**2 - 4 * barren, 0, 2.5 * barren, 0, 0, 0])
+    """Widen the prior for few marks or a small collection. If many marks found next to nothing, the head is low."""
+    young, barren, small = bins.young, bins.barren, 1 / (1 + (bins.sizes.sum() / 5_000) ** 2)
+    mean = PRIOR.mean + np.array([-1.5 * young**2 - 4 * barren, 0, 0, 0, 0, 0])
     return Prior(
-        mean, PRIOR.covariance * (1 + 4 * young**2) + np.diag([4 * barren, 0, 2 * barren, 0, 0.2, 0])
+        mean,
+        PRIOR.covariance * (1 + 4 * young**2 + 2 * small) + np.diag([4 * barren, 0, 2 * barren, 0, 0.2, 0]),
     )
 
 
