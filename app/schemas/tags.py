@@ -81,8 +81,8 @@ class Remaining(BaseModel):
     high: Annotated[int, doc("Its upper end.", 70)]
 
 
-class TagDescription(BaseModel):
-    """A tag's name, and what it stands on."""
+class TagInfo(BaseModel):
+    """A tag, with what it has found and how many are left."""
 
     name: _Name
     search_id: Annotated[
@@ -92,11 +92,6 @@ class TagDescription(BaseModel):
     field: Annotated[str | None, doc("The metadata field that it learns from, or null.", "product")] = None
     value: Annotated[Any, doc("The members' value of that field, or null.", "boot")] = None
     created: Created
-
-
-class TagInfo(TagDescription):
-    """A tag, with what it has found and how many are left."""
-
     count: Annotated[int, doc("How many images it applies to, marked or not.", 112)]
     relevant: Annotated[int, doc("How many are known members: examples, labelled or marked relevant.", 80)]
     irrelevant: Annotated[int, doc("How many are known not to be members.", 81)]

@@ -14,15 +14,13 @@ def resolve_filter(runtime: Runtime, name: str, given: Mapping[str, Any] | None)
     """Parse a filter, with each `$tag` as the images that it applies to now. Call it outside any transaction."""
 
     def members(tag_name: str) -> Indices:
-        from likelens.app.services.tags.models import (
-            model_named,  # tags stand on searches, which take filters
-        )
+        # Tags stand on searches, which take filters.
+        from likelens.app.services.tags.models import model_named
 
         runtime.collection(name)
         try:
-            decisions = model_named(runtime, name, tag_name).decide()
+            return model_named(runtime, name, tag_name).members[0]
         except NotFound as error:  # the filter is at fault, not the address
             raise BadInput(str(error)) from error
-        return decisions.keys[decisions.applies]
 
     return parse_filter(given, members)

@@ -147,18 +147,17 @@ def _search_for(runtime: Runtime, name: str, wanted: TagDefinition, caller: Key)
 
 
 def _describe(model: TagModel) -> TagInfo:
-    tag, decisions, (_, verdicts) = model.knowledge.tag, model.decide(), model.knowledge.known
-    found = decisions.predicted[decisions.applies & ~decisions.marked]
+    tag, (members, precision), (_, verdicts) = model.knowledge.tag, model.members, model.knowledge.known
     return TagInfo(
         name=tag.name,
         search_id=tag.search_id,
         album=tag.album,
         created=tag.created,
         **(tag.labels or {}),
-        count=int(decisions.applies.sum()),
+        count=len(members),
         relevant=int(verdicts.sum()),
         irrelevant=int((~verdicts).sum()),
-        remaining=Remaining(**model.remaining()._asdict()),
-        precision=float(found.mean()) if len(found) else None,
+        remaining=Remaining(**model.remaining._asdict()),
+        precision=precision,
         threshold=model.threshold,
     )

@@ -39,6 +39,8 @@ class _Held:
     fitted: Fitted | None = None
     change: int = 0
     """The change up to which `fitted` has been extended."""
+    model: "TagModel | None" = None
+    """The last that was handed out, which has cached its sums."""
 
 
 @dataclass(frozen=True)
@@ -87,8 +89,16 @@ class TagModel:
         marked[places], applies[places] = True, verdicts[is_there]
         return Decisions(keys, predicted, marked, applies)
 
+    @cached_property
+    def members(self) -> tuple[Indices, float | None]:
+        """The keys of the images that it applies to, and the expected precision of the unmarked among them."""
+        decisions = self.decide()
+        found = decisions.predicted[decisions.applies & ~decisions.marked]
+        return decisions.keys[decisions.applies], float(found.mean()) if len(found) else None
+
+    @cached_property
     def remaining(self) -> Remaining:
-        """Estimate how many of the unmarked images are members."""
+        """How many of the unmarked images are members."""
         if not self.fitted:
             return Remaining(0, 0, 0)
         places, _ = _find(self.fitted.keys, self.knowledge.known[0])
@@ -116,7 +126,9 @@ def load_model(runtime: Runtime, name: str, tag: TagRow, *, catch_up: bool = Tru
             return TagModel(knowledge, None, None)
         if not (_restore(runtime, knowledge, held) and (not catch_up or _extend(runtime, knowledge, held))):
             _refit(runtime, knowledge, held, ranking or learn_tag(runtime, knowledge))
-        return TagModel(knowledge, held.ranker, held.fitted)
+        if not (held.model and held.model.fitted is held.fitted and held.model.knowledge.tag == tag):
+            held.model = TagModel(knowledge, held.ranker, held.fitted)
+        return held.model
 
 
 def model_named(runtime: Runtime, name: str, tag_name: str) -> TagModel:

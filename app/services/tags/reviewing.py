@@ -42,7 +42,7 @@ def review(runtime: Runtime, name: str, wanted: Review, *, with_source: bool = F
     """List the most doubtful unmarked images, or the marks that look wrong, of tags that exclude each other."""
     models = _learning_models(runtime, name, list(dict.fromkeys(wanted.tags)))
     judge = _doubt if wanted.order == "doubtful" else _suspicion
-    keys = max((model.decide().keys for model in models), key=len)
+    keys = max((model.fitted.keys if model.fitted else model.knowledge.known[0] for model in models), key=len)
     blocks = np.array_split(keys, 1 + len(keys) * len(models) // _SCORES_AT_ONCE)
     scores = np.concatenate([judge(models, block) for block in blocks])
     best = np.sort(top_indices(scores, wanted.k))

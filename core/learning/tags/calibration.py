@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
-from likelens.core.learning.tags.curve import Bins, draw_curves
+from likelens.core.learning.tags.curve import Bins, draw_curves, smallness
 
 _THRESHOLDS = 0.05, 0.5
 """The range of the threshold. For a tag that is nearly done, the best F1 would take images that are seldom right."""
-_MISFIT = 0.1
+_MISFIT = 0.125
 """The deviation of a count's logarithm that is due to the curve's form being wrong."""
 
 
@@ -54,7 +54,7 @@ class Calibration:
     def remaining(self, scores: Vector) -> Remaining:
         """Estimate the number of members among the images with these scores."""
         sizes, rng = _histogram(self.edges, scores), np.random.default_rng(0)
-        log_factors = _MISFIT * rng.standard_normal((len(self.curves), 1))
+        log_factors = _MISFIT * (1 + 2 * smallness(len(scores))) * rng.standard_normal((len(self.curves), 1))
         counts = rng.binomial(sizes, np.minimum(self.curves * np.exp(log_factors), 1)).sum(axis=1)
         return Remaining(*map(int, np.quantile(counts, [0.5, 0.05, 0.95], method="nearest")))
 

@@ -8,13 +8,14 @@ from likelens.core.arrays import Indices, Matrix, Vector
 def draw_sample(probabilities: Vector, count: int, rng: np.random.Generator) -> Indices:
     """Draw up to `count` different images, most probable first, by systematic sampling along their probabilities.
 
-    An image's chance follows its probability, as in DISCount, but is less for those that are nearly certain.
+    An image's chance roughly follows its probability, as in DISCount, up to a peak near 0.4. The nearly certain ones
+    would use up the sample of a large class, and say nothing of where it ends.
     """
     order = np.argsort(-probabilities, kind="stable")
     if count >= len(order):
         return order
     ordered = probabilities[order].astype(np.float64)
-    weights = ordered * np.sqrt(1 - ordered) + 1e-12
+    weights = ordered**1.1 * (1 - ordered) ** 1.5 + 1e-12
     chances = weights * count / weights.sum()
     while chances.max() > 1:
         is_sure = chances >= 1

@@ -122,13 +122,18 @@ def fit_mode(bins: Bins, prior: Prior) -> Prior:
     return Prior(point, np.linalg.inv(information))
 
 
+def smallness(images: float) -> float:
+    """From 1 for a tiny collection to 0 for a large one. The curves of small ones vary more, and fit less well."""
+    return 1 / (1 + (images / 5_000) ** 2)
+
+
 def prior_for(bins: Bins) -> Prior:
     """Widen the prior for few marks or a small collection. If many marks found next to nothing, the head is low."""
-    young, barren, small = bins.young, bins.barren, 1 / (1 + (bins.sizes.sum() / 5_000) ** 2)
+    young, barren, small = bins.young, bins.barren, smallness(bins.sizes.sum())
     mean = PRIOR.mean + np.array([-1.5 * young**2 - 4 * barren, 0, 0, 0, 0, 0])
     return Prior(
         mean,
-        PRIOR.covariance * (1 + 4 * young**2 + 2 * small) + np.diag([4 * barren, 0, 2 * barren, 0, 0.2, 0]),
+        PRIOR.covariance * (1 + 4 * young**2 + small) + np.diag([4 * barren, 0, 2 * barren, 0, 0.2, 0]),
     )
 
 

@@ -3,7 +3,6 @@
 import json
 
 import numpy as np
-import pytest
 
 from likelens.app.services.backup.exporting import export
 from likelens.app.services.backup.restoring import RestoreOptions, restore
@@ -88,8 +87,8 @@ def test_a_tag_decides_counts_and_follows_marks_and_images(service):
     assert ok(service.http.get(f"{C}/images/3-3"))["metadata"] == {}
 
 
-def test_a_field_teaches_a_tag_which_points_out_wrong_labels(sqlite_service):
-    service, wrong = sqlite_service, {"0-8": 1, "1-9": 0}
+def test_a_field_teaches_a_tag_which_points_out_wrong_labels(shortlisting):
+    service, wrong = shortlisting, {"0-8": 1, "1-9": 0}
     fill(service, lambda id: {"kind": wrong.get(id, int(id[0]))} if int(id[2:]) < 240 else {})
     for kind in (0, 1):
         tag = put(service, f"kind {kind}", field="kind", value=kind)
@@ -121,19 +120,16 @@ def test_an_album_holds_its_picks_and_teaches_no_lens(sqlite_service):
     assert sql(service, "SELECT * FROM searches") == []
 
 
-@pytest.mark.parametrize(
-    ("name", "body"),
-    [
+def test_a_bad_definition_is_refused(sqlite_service):
+    for name, body in [
         ("a", {}),
         ("a", {"like": ["0"], "album": []}),
         ("a", {"field": "kind"}),
         ("a", {"search_id": "x", "lens": "default"}),
         ("a%2Fb", {"album": []}),
         ("a" * 101, {"album": []}),
-    ],
-)
-def test_a_bad_definition_is_refused(sqlite_service, name, body):
-    refused(sqlite_service.http.put(f"{C}/tags/{name}", json=body), 422)
+    ]:
+        refused(sqlite_service.http.put(f"{C}/tags/{name}", json=body), 422)
 
 
 def test_a_tag_outlives_expiry_a_change_of_features_a_damaged_model_and_a_restore(tmp_path):
