@@ -1,7 +1,7 @@
 """Finding an experiment's pictures: one set in a folder, or a folder of sets."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,8 +11,10 @@ from PIL import Image
 
 from likelens.core.arrays import Indices
 from likelens.core.errors import BadInput
-from likelens.core.images.decode import decode
+from likelens.core.images.decode import Crop, decode
 from likelens.core.images.readers.table import SUFFIXES
+from likelens.core.tabular.paths import match_files
+from likelens.core.tabular.tables import Table
 
 FULL_SIZE = 1 << 16
 """A side to which no picture is shrunk."""
@@ -39,9 +41,12 @@ def children(folder: Path) -> list[Path]:
 
 def pictures_in(folder: Path) -> list[Path]:
     """List the image files directly in a folder."""
-    return [
-        path for path in children(folder) if path.suffix.lower() in SUFFIXES - {".pdf"} and path.is_file()
-    ]
+    return list(filter(is_picture, children(folder)))
+
+
+def is_picture(path: Path) -> bool:
+    """Tell by its name whether a path is an image file."""
+    return path.suffix.lower() in SUFFIXES - {".pdf"} and path.is_file()
 
 
 def find_sets(folder: Path, is_set: Callable[[Path], bool], wanted: str) -> list[Path]:
@@ -69,11 +74,11 @@ def find_classes(folder: Path) -> list[LabelledImages]:
     return sets
 
 
-def read_picture(path: Path, side: int = FULL_SIZE) -> Image.Image:
+def read_picture(path: Path, side: int = FULL_SIZE, crop: Crop | None = None) -> Image.Image:
     """Decode an image file, naming it in any error."""
     try:
         with path.open("rb") as source:
-            return decode(source, side).pixels
+            return decode(source, side, crop).pixels
     except (BadInput, OSError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise BadInput(f"{path.parent.name}/{path.name}: {cause}") from error
@@ -87,3 +92,32 @@ def read_pixels(path: Path, colour: bool) -> NDArray[np.uint8]:
 def named(folder: Path, stem: str) -> Path | None:
     """Find the file with this stem, whatever its suffix and letter case."""
     return next((path for path in children(folder) if path.stem.lower() == stem and path.is_file()), None)
+
+
+def files_named(place: Path, table: Table, column: int) -> list[Path]:
+    """Find each row's file. A path that leads to one as it stands may also lie outside `place`."""
+    written = table.texts(column)
+    files = [place / path.replace("\\", "/") for path in written]
+    if lost := [row for row, file in enumerate(files) if not file.is_file()]:
+        inside = list(files_within(place))
+        root = bytes(place.resolve())
+        known = ((key, root, bytes(file.relative_to(place))) for key, file in enumerate(inside))
+        matches = match_files(known, written)
+        for row in lost:
+            if not (keys := matches[written[row]]):
+                raise table.fault(row, column, f"there is no file {written[row]!r}")
+            if len(keys) > 1:
+                raise table.fault(
+                    row, column, f"{len(keys)} files fit {written[row]!r}; give more of the path"
+                )
+            files[row] = inside[keys[0]]
+    return files
+
+
+def files_within(place: Path) -> Iterator[Path]:
+    """List the files in a folder and below it that are not hidden."""
+    for path in children(place):
+        if path.is_file():
+            yield path
+        elif not place.resolve().is_relative_to(path.resolve()):  # a link upwards would never end
+            yield from files_within(path)

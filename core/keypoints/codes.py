@@ -17,7 +17,8 @@ from likelens.core.arrays import Indices, Matrix, Vector, unpack
 
 KEYPOINT_SIDE, QUERY_SIDE = 420, 560
 """The shorter sides to which stored pictures and queries are decoded."""
-MAX_KEYPOINTS = 360
+MAX_KEYPOINTS = 315
+"""With the regions, three pictures' records then fill a page of SQLite."""
 BITS = 36
 """Of a signature."""
 CENTRES = 256

@@ -15,14 +15,13 @@ from likelens.core.keypoints.codes import GRID
 from likelens.core.keypoints.consensus import best_poses
 from likelens.core.keypoints.extraction import Query
 from likelens.core.keypoints.inverted_file import InvertedFile
-from likelens.core.keypoints.poses import Pose, fit_pose
+from likelens.core.keypoints.poses import bounds, fit_pose, scaling
 from likelens.core.keypoints.proofs import MIN_VOTES, Proof
 
 _MATCHES = 4
 """For each of the query's keypoints: the picture may show the thing several times."""
-_CORRELATIONS = (0, 75), (0.68, 0.25)
+_CORRELATIONS = (30, 80, 140), (0.66, 0.53, 0.45)
 """The least correlation of the pixels, at this much evidence from keypoints."""
-_PART_EVIDENCE, _PART_MARGIN = 25, 0.1
 
 
 def verify(query: Query, record: bytes, thumbnail: Callable[[], bytes]) -> Proof | None:
@@ -33,16 +32,12 @@ def verify(query: Query, record: bytes, thumbnail: Callable[[], bytes]) -> Proof
         return None
     on_grid = fit_pose(matches.sources, matches.source_axes, matches.targets, matches.axes, inliers)
     picture = decode(io.BytesIO(thumbnail()), THUMBNAIL_SIDE).pixels.convert("L")
-    pose, least = Pose(max(picture.size) / GRID, 0, 0) @ on_grid, float(np.interp(evidence, *_CORRELATIONS))
-    if (whole := align(query.grey, picture, pose)).reaches(least):
-        pose, correlation = whole.pose, whole.correlation
-    elif evidence > _PART_EVIDENCE:  # perspective, or something in front, spoils the whole but not every part
-        sources = matches.sources[inliers]
-        part = align(query.grey, picture, pose, complex(np.median(sources.real), np.median(sources.imag)))
-        if not part.reaches(least + _PART_MARGIN):
-            return None
-        correlation = part.correlation / 2
-    else:
+    zoom = max(picture.size) / GRID
+    found = align(query.grey, picture, scaling(zoom, zoom) @ on_grid, matches.sources[inliers].mean())
+    if not found.reaches(float(np.interp(evidence, *_CORRELATIONS))):
         return None
-    start, stop = (np.reshape(pose.bounds(query.grey.size, picture.size), (2, 2)) / picture.size).round(4)
-    return Proof(Crop(*start.tolist(), *(stop - start).round(4).tolist()), correlation)
+    overlap = bounds(np.linalg.inv(found.pose), (0, 0, *picture.size), query.grey.size)
+    start, stop = (np.reshape(bounds(found.pose, overlap, picture.size), (2, 2)) / picture.size).round(4)
+    if not all(stop > start):
+        return None
+    return Proof(Crop(*start.tolist(), *(stop - start).round(4).tolist()), found.correlation)

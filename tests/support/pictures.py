@@ -43,3 +43,14 @@ def write_files(folder, files):
         (folder / path).parent.mkdir(parents=True, exist_ok=True)
         (folder / path).write_bytes(jpeg(content) if isinstance(content, int) else content)
     return folder
+
+
+def textured(seed, size=(480, 360)):
+    """Hundreds of small shapes, which give a picture keypoints everywhere, as a photo has."""
+    rng = np.random.default_rng(seed)
+    picture = Image.new("RGB", size, "grey")
+    pen = ImageDraw.Draw(picture)
+    for centre in rng.random((400, 2)) * size:
+        corners = centre + rng.normal(0, min(size) / 20, (4, 2))
+        pen.polygon(corners.ravel().tolist(), tuple(rng.integers(0, 256, 3).tolist()))
+    return picture

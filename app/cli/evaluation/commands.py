@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from likelens.app.cli.evaluation.details import details
 from likelens.app.cli.evaluation.feedback import feedback
 from likelens.app.cli.evaluation.output import PLOTS, Folder, Plots, Seed, run_experiment
 from likelens.app.cli.terminal import AsJson
@@ -140,6 +141,7 @@ def shapes(folder: Folder, seed: Seed = 0, plots: Plots = PLOTS, as_json: AsJson
 
 
 app.command()(feedback)
+app.command()(details)
 
 
 def _read_tables(

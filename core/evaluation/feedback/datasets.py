@@ -1,22 +1,27 @@
 """Labelled folders as tasks: which pictures, which meanings of "similar", and their features."""
 
-import hashlib
-import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from likelens.core.arrays import Indices, Matrix, Progress, Vector, pack, unpack
+from likelens.core.arrays import Indices, Matrix, Progress, Vector
 from likelens.core.errors import BadInput
+from likelens.core.evaluation.cache import cached_arrays
 from likelens.core.evaluation.feedback.protocol import Task
-from likelens.core.evaluation.folders import children, find_classes, find_sets, pictures_in, read_picture
+from likelens.core.evaluation.folders import (
+    children,
+    files_named,
+    find_classes,
+    find_sets,
+    pictures_in,
+    read_picture,
+)
 from likelens.core.features.catalogue import Extractor
 from likelens.core.layout import Layout
-from likelens.core.tabular.paths import match_files, read_file_table
+from likelens.core.tabular.paths import read_file_table
 from likelens.core.tabular.tables import Table
-from likelens.core.threads import on_all_cores
 
 _UNLABELLED = -1
 
@@ -79,65 +84,22 @@ def features_of(
     progress: Progress,
 ) -> Matrix:
     """Extract the files' raw rows. They are cached under `cache_dir`, and reused while a file is unchanged."""
-    store = cache_dir / "evaluation" / f"{_digest(layout.space, found.folder)}.safetensors"
-    known = unpack(store.read_bytes()) if store.exists() else {}
-    keys = [_digest(file, file.stat().st_size, file.stat().st_mtime_ns) for file in found.files]
-    missing = {key: file for key, file in zip(keys, found.files, strict=True) if key not in known}
-    if missing:
+
+    def open_reader() -> Callable[[Path], Vector]:
         extractor = open_extractor()
+        return lambda file: extractor.extract(read_picture(file, extractor.side))
 
-        def extract(file: Path) -> Vector:
-            return extractor.extract(read_picture(file, extractor.side))
-
-        try:
-            rows = on_all_cores(extract, missing.values())
-            for done, (key, row) in enumerate(zip(missing, rows, strict=True)):
-                known[key] = row
-                progress(done / len(missing))
-        finally:
-            store.parent.mkdir(parents=True, exist_ok=True)
-            draft = store.with_suffix(f".{os.getpid()}")
-            draft.write_bytes(pack(known))
-            draft.replace(store)
-    return np.array([known[key] for key in keys])
+    return np.array(cached_arrays(layout.space, found.folder, found.files, open_reader, cache_dir, progress))
 
 
 def _table_in(place: Path) -> Path | None:
     return next((path for path in children(place) if path.name.lower() == "labels.csv"), None)
 
 
-def _files_named(place: Path, table: Table, column: int) -> list[Path]:
-    """Find each row's file. A path that leads to one as it stands may also lie outside `place`."""
-    written = table.texts(column)
-    files = [place / path.replace("\\", "/") for path in written]
-    if lost := [row for row, file in enumerate(files) if not file.is_file()]:
-        inside = list(_files_within(place))
-        root = bytes(place.resolve())
-        known = ((key, root, bytes(file.relative_to(place))) for key, file in enumerate(inside))
-        matches = match_files(known, written)
-        for row in lost:
-            if not (keys := matches[written[row]]):
-                raise table.fault(row, column, f"there is no file {written[row]!r}")
-            if len(keys) > 1:
-                raise table.fault(
-                    row, column, f"{len(keys)} files fit {written[row]!r}; give more of the path"
-                )
-            files[row] = inside[keys[0]]
-    return files
-
-
-def _files_within(place: Path) -> Iterator[Path]:
-    for path in children(place):
-        if path.is_file():
-            yield path
-        elif not place.resolve().is_relative_to(path.resolve()):  # a link upwards would never end
-            yield from _files_within(path)
-
-
 def _from_table(place: Path, table: Table, column: int, wanted: Sequence[str]) -> Labelled:
     rows: dict[Path, int] = {}
     values = [cells[:column] + cells[column + 1 :] for cells in table.rows]
-    for row, file in enumerate(_files_named(place, table, column)):
+    for row, file in enumerate(files_named(place, table, column)):
         if values[rows.setdefault(file, row)] != values[row]:
             raise table.fault(row, column, f"line {table.lines[rows[file]]} gives this file other labels")
     files, kept = tuple(rows), rows.values()
@@ -173,7 +135,3 @@ def _classes(table: Table, titles: Sequence[str]) -> Indices:
     numbers: dict[tuple[str, ...], int] = {}
     rows = zip(*([cell.casefold() for cell in table.texts(title)] for title in titles), strict=True)
     return np.array([numbers.setdefault(row, len(numbers)) if all(row) else _UNLABELLED for row in rows], int)
-
-
-def _digest(*parts: object) -> str:
-    return hashlib.blake2b(repr([str(part) for part in parts]).encode(), digest_size=16).hexdigest()

@@ -1,0 +1,1 @@
+"""Measuring detail search on pictures with boxes."""
