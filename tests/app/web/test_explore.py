@@ -3,7 +3,18 @@
 import numpy as np
 from playwright.sync_api import expect
 
-from tests.support.browser import back, check_access, click, follow, go, press, reload, settle, shown
+from tests.support.browser import (
+    back,
+    check_access,
+    click,
+    follow,
+    go,
+    open_search,
+    press,
+    reload,
+    settle,
+    shown,
+)
 
 
 def test_browse_sorts_and_keeps_its_order_over_a_reload(page, photos):
@@ -55,3 +66,8 @@ def test_groups_open_and_a_lasso_on_the_map_selects(page, client):
     settle(page)
     reload(page)
     expect(page.locator("aside .tile")).to_have_count(60)
+
+    open_search(page, points, like="0")
+    press(page, "Map")
+    expect(page.locator(".ramp")).to_be_visible()
+    expect(page.get_by_label("Colour by").locator(":checked")).to_have_text("Colour by the search's scores")
