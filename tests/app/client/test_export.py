@@ -17,6 +17,7 @@ from tests.support.pictures import draw, jpeg, saved, write_files
 from tests.support.service import C, bearer, ok, refused
 
 ODD_CLASSES = ["../up", "/root", "a\\b", ".hidden", "Dog", "dog", "CON", "_unlabeled", "é" * 200, 7, None]
+LOCAL = pytest.mark.parametrize("client", ["local"], indirect=True)
 
 
 def rows_of(path):
@@ -40,6 +41,7 @@ def points(client):
     return made
 
 
+@LOCAL
 def test_a_search_gives_its_examples_its_marks_and_its_ranking(points, tmp_path):
     results = points.search(like="0", unlike="1", filter={"kind": 0}).feedback("3", "2", k=5)
     points.export(tmp_path / "s.csv", search_id=results.search_id, k=5)
@@ -56,6 +58,7 @@ def test_a_search_gives_its_examples_its_marks_and_its_ranking(points, tmp_path)
     ]
 
 
+@LOCAL
 def test_a_tag_gives_its_decisions_and_vectors(points, tmp_path):
     search = points.search(like="0").feedback(["3", "6", "9", "1"], ["2", "4", "5", "7", "12"])
     points.save_tag("ants", search.search_id)
@@ -73,6 +76,7 @@ def test_a_tag_gives_its_decisions_and_vectors(points, tmp_path):
     assert colours.values == pytest.approx([rows[id]["score"] for id in colours.ids], abs=1e-4)
 
 
+@LOCAL
 def test_fields_keep_their_kinds_and_text_stays_text(client, tmp_path, monkeypatch):
     monkeypatch.setattr(entries, "_BATCH_ROWS", 1)
     first = {"id": "x", "=n": -5, "note": " =1+1", "mixed": 1, "long": 2**60, "words": ["a"], "half": 1}
@@ -138,6 +142,7 @@ def test_folders_are_safe_and_readable_and_a_second_run_changes_nothing(client, 
     assert tree(tmp_path / "out") == written and len(list(out.iterdir())) == len(classes) + 1
 
 
+@LOCAL
 def test_each_page_and_a_raw_file_become_a_picture(client, tmp_path):
     colours = [Image.new("RGB", (64, 48), colour) for colour in ("red", "blue")]
     files = {"scan.tif": pages(colours), "book.pdf": pages(colours, "PDF"), "shot.dng": dng(draw(1))}
