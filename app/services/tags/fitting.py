@@ -88,8 +88,10 @@ def fit(knowledge: Knowledge, ranking: Ranking) -> Fitted:
     marks = Verdicts(
         scores[keys.searchsorted(judged)], verdicts[is_usable & ~is_example], np.isin(judged, knowledge.drawn)
     )
+    by_words = ranking.evidence.scale is not None and not len(taught)
+    unmarked = scores[~np.isin(keys, known)]
     return Fitted(
-        calibrate(scores[~np.isin(keys, known)], scores[keys.searchsorted(examples)], marks), keys, scores
+        calibrate(unmarked, scores[keys.searchsorted(examples)], marks, by_words=by_words), keys, scores
     )
 
 

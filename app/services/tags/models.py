@@ -99,8 +99,11 @@ class TagModel:
     @cached_property
     def remaining(self) -> Remaining:
         """How many of the unmarked images are members."""
-        if not self.fitted:
-            return Remaining(0, 0, 0)
+        if not self.fitted:  # a tag that has lost all its likes cannot tell
+            knowledge = self.knowledge
+            return Remaining(
+                0, 0, 0 if knowledge.tag.album else knowledge.collection.size - len(knowledge.known[0])
+            )
         places, _ = _find(self.fitted.keys, self.knowledge.known[0])
         return self.fitted.calibration.remaining(np.delete(self.fitted.scores, places))
 

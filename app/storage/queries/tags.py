@@ -25,7 +25,7 @@ class TagRow(NamedTuple):
     search_id: str
     album: bool
     labels: dict[str, Any] | None
-    """The `field` and the `value` that label images as members, if the tag started from them."""
+    """The `field` and the `value` that say which images are members, if the tag started from them."""
     created: float
 
 

@@ -1,7 +1,7 @@
 """A tag's calibration: each score's probability, the decision, and how many members are left."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -13,6 +13,10 @@ from likelens.core.learning.tags.curve import Bins, draw_curves, smallness
 
 _THRESHOLDS = 0.05, 0.5
 """The range of the threshold. For a tag that is nearly done, the best F1 would take images that are seldom right."""
+_FIRST_THRESHOLD = 0.35
+"""The least threshold without marks, as there may be no member at all."""
+_WORDS = 0.3, 0.9
+"""The scores of words that stand for the heights 0 and 1."""
 _MISFIT = 0.125
 """The deviation of a count's logarithm that is due to the curve's form being wrong."""
 
@@ -70,14 +74,18 @@ class Calibration:
         return _rising_mean(self.curves)
 
 
-def calibrate(unmarked: Vector, examples: Vector, marks: Verdicts) -> Calibration:
+def calibrate(unmarked: Vector, examples: Vector, marks: Verdicts, *, by_words: bool = False) -> Calibration:
     """Calibrate a ranker, given its scores of all unmarked images and held-out scores of the others.
 
     `examples` were chosen for being members, so unlike marks they say nothing about the share of members at a score.
+    The scores of a ranker `by_words` alone have a scale of their own, on which even the best image may be no match.
     """
     edges, centres, bins = bin_scores(np.concatenate([unmarked, examples, marks.scores]), marks)
+    if by_words:
+        bins = replace(bins, heights=(centres[::-1] - _WORDS[0]) / (_WORDS[1] - _WORDS[0]))
     curves = draw_curves(bins)[:, ::-1].astype(np.float32)
-    return Calibration(edges, centres, curves, _best_threshold(curves, _histogram(edges, unmarked)))
+    least = _FIRST_THRESHOLD * bins.young**2
+    return Calibration(edges, centres, curves, max(_best_threshold(curves, _histogram(edges, unmarked)), least))
 
 
 def bin_scores(scores: Vector, marks: Verdicts) -> tuple[Vector, Vector, Bins]:

@@ -92,3 +92,9 @@ def test_a_wrong_mark_does_not_vouch_for_itself_and_a_sweep_scores_the_best_exac
     best = np.argsort(-exact)[:500]
     assert swept[best] == pytest.approx(exact[best], abs=1e-4)
     assert 0 < np.abs(swept - exact).max() < 0.3
+
+
+def test_words_that_match_nothing_tag_next_to_nothing():
+    scores = np.random.default_rng(0).normal(0.2, 0.08, 5_000)
+    calibration = calibrate(scores, NONE, Verdicts(NONE, NONE > 0, NONE > 0), by_words=True)
+    assert (calibration.probabilities(scores) >= calibration.threshold).sum() < 10
