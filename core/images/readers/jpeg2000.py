@@ -3,12 +3,14 @@
 import io
 import math
 import struct
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, BinaryIO, cast
 
 import numpy as np
 from PIL import Image, Jpeg2KImagePlugin
 
+from likelens.core.errors import TooLarge
 from likelens.core.images.budget import memory_for
 from likelens.core.images.exif import Exif, exif_in
 from likelens.core.images.limits import MAX_MASTER_PIXELS, check_pixels
@@ -55,7 +57,7 @@ def read(source: BinaryIO, view: View) -> Picture:
     if is_deep_colour and is_dark(small):
         import imagecodecs
 
-        with memory_for(6 * channels * width * height):
+        with suppress(TooLarge), memory_for(6 * channels * width * height):
             source.seek(0)
             small = shrink_array(imagecodecs.jpeg2k_decode(source.read()), view, exif, bits)
     return upright(small, header.profile, exif, size, "JPEG2000")

@@ -53,7 +53,8 @@ def loaded(image: Image.Image, view: View, decoder_bytes: int) -> Iterator[None]
 
 def is_dark(small: Image.Image) -> bool:
     """Tell whether colours may be 14 bits or fewer out of 16, of which Pillow keeps the upper 8."""
-    return small.mode in ("RGB", "RGBa", "La") and np.asarray(small)[..., :-1].max() < 64
+    colours = {"RGB": 3, "RGBa": 3, "La": 1}.get(small.mode)
+    return colours is not None and bool(np.asarray(small)[..., :colours].max() < 64)
 
 
 @cache

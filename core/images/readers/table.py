@@ -51,7 +51,7 @@ READERS = (
         "raw",
     ),
     Reader("TIFF", rb"II[*+]\0|MM\0[*+]", "tif tiff btf ptif svs", "tiff", has_pages=True),
-    Reader("PDF", rb".*%PDF-\d", "pdf", "pdf", seconds=MAX_PDF_PAGE_SECONDS, has_pages=True),
+    Reader("PDF", rb"[^\0]*%PDF-\d", "pdf", "pdf", seconds=MAX_PDF_PAGE_SECONDS, has_pages=True),
 )
 SUFFIXES = frozenset(f".{suffix}" for reader in READERS for suffix in reader.suffixes.split())
 

@@ -19,7 +19,13 @@ from tests.support.service import C, ok
 
 def test_what_is_not_read_is_counted_by_kind_and_listed(sqlite_service, tmp_path):
     library = "Photos Library.photoslibrary"
-    files = {"a.MOV": b"film", "b.mp4": b"film", "c.svg": b"<svg/>", "BMW.txt": b"BMW", "cut": jpeg(1)[:900]}
+    files = {
+        "a.MOV": b"film",
+        "b.mp4": b"film",
+        "c.svg": b"<svg/>",
+        "BMW.zip": b"BMW\0%PDF-1.4",
+        "cut": jpeg(1)[:900],
+    }
     files |= {f"{library}/originals/0/0A.jpeg": 1, f"{library}/resources/derivatives/0/0A_1_105_c.jpeg": 1}
     files |= {"Catalog Previews.lrdata/0/a.jpg": 2, "resources/derivatives/mine.jpg": 3}
     photos = write_files(tmp_path / "photos", files)
