@@ -23,6 +23,14 @@ class Forbidden(LikelensError):
     """The API key is valid, but does not allow this."""
 
 
+class RateLimited(LikelensError):
+    """A public key has made too many calls, and may make the next after `seconds`."""
+
+    def __init__(self, message: str, seconds: int) -> None:
+        super().__init__(message)
+        self.seconds = seconds
+
+
 class DiskFull(Unavailable):
     """A write found no disk space, and was rolled back."""
 

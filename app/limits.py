@@ -34,6 +34,10 @@ EXAMPLES = 1_000
 """Ids in a search's `like`, and in its `unlike`."""
 MARKS_A_SEARCH = 10_000
 """Marks in a search."""
+PUBLIC_MARKS_A_SEARCH = 500
+"""Marks in a search by a public key."""
+PUBLIC_FILE_BYTES = 32 * MEBIBYTE
+"""The body of a public key's call with a picture."""
 TAGS = 1_000
 """Tags and albums in a collection."""
 TAGS_A_REVIEW = 50

@@ -63,6 +63,8 @@ class Runtime:
         """The dates taken, of the collections that were last sorted by them."""
         self.keyword_matches: LruCache[list[Any]] = LruCache(8)
         """The matches of the latest keywords, which their further pages and feedback need again."""
+        self.public_terms: LruCache[Any] = LruCache(16)
+        """For each public key and collection, the full-text index of what the key may see."""
         self.provers: LruCache[Prover] = LruCache(8)
         """What recent detail searches have verified, for their later pages and their feedback."""
         self.maps: LruCache[Atlas] = LruCache(4)

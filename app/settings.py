@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from platformdirs import user_cache_path, user_data_path
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+from pydantic import AfterValidator, AnyHttpUrl, BeforeValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 if TYPE_CHECKING:
@@ -90,6 +90,11 @@ class Settings(BaseSettings):
         gt=0,
         description="Roughly what one API key's recent searches may take: past it, its oldest expire early. "
         "Also what its marks and their searches may take: past it, only an admin's new marks are accepted.",
+    )
+    public_url: AnyHttpUrl | None = Field(
+        default=None,
+        description="The service's address as visitors reach it, with any proxy's path prefix, for `thumbnail_url`. "
+        "Default: from each request's `Host` and `X-Forwarded-Host`, `-Proto` and `-Prefix`.",
     )
     lease_seconds: float = Field(
         default=10,

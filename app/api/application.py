@@ -7,6 +7,7 @@ from fastapi import FastAPI
 
 from likelens.app.api.admission import Load
 from likelens.app.api.batching import RequestBatcher
+from likelens.app.api.cors import CorsMiddleware
 from likelens.app.api.credentials import Authenticator
 from likelens.app.api.metrics import Metrics
 from likelens.app.api.middleware import RequestMiddleware
@@ -24,6 +25,7 @@ from likelens.app.api.routes import (
     search,
     sessions,
     tags,
+    thumbnails,
     uploads,
     vectors,
 )
@@ -53,8 +55,9 @@ def create_app(runtime: Runtime) -> FastAPI:
     app.state.readiness = Readiness(runtime)
     add_error_handlers(app)
     app.add_middleware(RequestMiddleware, app.state.metrics)
-    for module in (
+    modules = (
         search,
+        thumbnails,
         tags,
         uploads,
         vectors,
@@ -67,7 +70,9 @@ def create_app(runtime: Runtime) -> FastAPI:
         sessions,
         health,
         page,
-    ):
-        for router in module.ROUTERS:
-            app.include_router(router)
+    )
+    routers = [router for module in modules for router in module.ROUTERS]
+    for router in routers:
+        app.include_router(router)
+    app.add_middleware(CorsMiddleware, runtime, routers)  # outermost, so that a crash's 500 has its headers
     return app

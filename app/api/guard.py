@@ -15,6 +15,7 @@ from likelens.app.api.bodies import BoundedRequest
 from likelens.app.api.openapi import requires
 from likelens.app.api.parameters import declared_names, unknown_or_repeated
 from likelens.app.api.problems import ERROR_RESPONSES
+from likelens.app.api.visitors import admit_visitor
 from likelens.app.errors import Forbidden
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import Key, Role
@@ -48,13 +49,17 @@ class GuardedRoute(APIRoute):
                 slot.acquire()
             try:
                 await self._authorise(request)
+                body_bytes = self.body_bytes
+                if key_of(request).is_public:
+                    await admit_visitor(request)
+                    body_bytes = min(body_bytes, limits.PUBLIC_FILE_BYTES)
                 recheck = partial(self._authorise_again, request, time.monotonic())
                 if request.scope["query_string"]:
                     _check_query(request, known)
                 if request.method in ("GET", "DELETE"):  # otherwise it queues once its body has arrived
                     await slot.wait_in_queue()
                 return await handle(
-                    BoundedRequest(request, slot, self.body_bytes, runtime.settings.stall_seconds, recheck)
+                    BoundedRequest(request, slot, body_bytes, runtime.settings.stall_seconds, recheck)
                 )
             finally:
                 slot.release()

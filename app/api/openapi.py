@@ -15,7 +15,7 @@ Node = dict[str, Any]
 DESCRIPTION = """Image search that learns what you mean by similar.
 
 Send an API key as `Authorization: Bearer KEY`; `likelens keys admin` prints the admin key. Each of the roles
-`search`, `write` and `admin` may do all that the one before it may. Errors are `application/problem+json`.
+`public`, `search`, `write` and `admin` may do all that the one before it may. Errors are `application/problem+json`.
 In the examples, `$URL` is the service's address and `$KEY` an API key."""
 
 

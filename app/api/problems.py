@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 
 from likelens.app.api.responses import Json
-from likelens.app.errors import as_user_error
+from likelens.app.errors import RateLimited, as_user_error
 from likelens.app.logs import describe
 from likelens.app.schemas.inputs import describe_faults
 from likelens.app.schemas.problems import Problem, status_of
@@ -45,7 +45,11 @@ def add_error_handlers(app: FastAPI) -> None:
         if known := as_user_error(cause):
             if isinstance(known, Unavailable):
                 request.state.cause = describe(error.__cause__ or error)
-            return problem(status_of(known), str(known))
+            api_key = getattr(request.state, "api_key", None)
+            if api_key and api_key.is_public and isinstance(known, Unavailable):  # it may name a path
+                return problem(status_of(known), "The service cannot do that just now.")
+            wait = {"Retry-After": str(known.seconds)} if isinstance(known, RateLimited) else None
+            return problem(status_of(known), str(known), wait)
         if isinstance(error, HTTPException):
             return problem(error.status_code, str(error.detail), dict(error.headers or {}))
         if isinstance(error, RequestValidationError | ValidationError):

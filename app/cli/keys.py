@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, cast
 
 import typer
 
+from likelens.app.cli.searching import Filter, parse_filter
 from likelens.app.cli.terminal import (
     AsJson,
     has_subcommand,
@@ -15,7 +16,7 @@ from likelens.app.cli.terminal import (
 )
 
 if TYPE_CHECKING:
-    from likelens.app.schemas.keys import Role
+    from likelens.app.schemas.keys import PublicKeywords, Role
 
 app = typer.Typer(help="List, create and revoke API keys, or print a sign-in link.", rich_markup_mode=None)
 
@@ -37,6 +38,7 @@ def list_keys(as_json: AsJson = False) -> None:
     for key in found:
         scope = "all" if key.collections is None else ", ".join(key.collections) or "none"
         role = key.role + (" +originals" if key.originals and key.role == "search" else "")
+        role += " +teaches" * (key.is_public and key.teaches)
         rows.append((key.id, key.name, key.prefix or "", role, scope, "revoked" if key.revoked else "active"))
     return print_table(("id", "name", "prefix", "role", "collections", "state"), rows)
 
@@ -44,7 +46,7 @@ def list_keys(as_json: AsJson = False) -> None:
 @app.command()
 def create(
     name: Annotated[str, typer.Argument(help="Whose it is, or what it is for.")] = "unnamed",
-    role: Annotated[str, typer.Option(help="search (and give feedback), write or admin.")] = "search",
+    role: Annotated[str, typer.Option(help="public (for a web page), search, write or admin.")] = "search",
     collection: Annotated[
         list[str] | None, typer.Option("--collection", "-c", help="Limit it to this collection. Repeatable.")
     ] = None,
@@ -54,15 +56,57 @@ def create(
             "--originals", help="Let a search key download original files, with their GPS position."
         ),
     ] = False,
+    origin: Annotated[
+        list[str] | None, typer.Option(help="A site whose pages may use a public key. Repeatable.")
+    ] = None,
+    field: Annotated[
+        list[str] | None, typer.Option(help="A field that a public key may see. Repeatable.")
+    ] = None,
+    filter: Filter = None,
+    lens: Annotated[
+        list[str] | None, typer.Option(help="A lens that a public key may use. Repeatable.")
+    ] = None,
+    teaches: Annotated[
+        bool, typer.Option("--teaches", help="Let a public key's marks and clicks teach.")
+    ] = False,
+    rate_limit: Annotated[
+        int | None, typer.Option(help="A public key's calls a minute. Default: 6,000.")
+    ] = None,
+    visitor_rate_limit: Annotated[
+        int | None, typer.Option(help="Those from one address. Default: 600.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Create an API key, and print its secret this one time."""
+    """Create an API key, and print its secret this one time. A public key sees only what passes its --filter."""
+    public: PublicKeywords = {
+        "origins": origin,
+        "fields": field,
+        "filter": parse_filter(filter),
+        "lenses": lens,
+    }
+    public |= {"teaches": teaches or None, "rate_limit": rate_limit, "visitor_rate_limit": visitor_rate_limit}
     with open_client() as client:
-        issued = client.create_key(name, cast("Role", role), collection, originals=originals)
+        issued = client.create_key(name, cast("Role", role), collection, originals=originals, **public)
     if as_json:
         return print_json(issued)
+    if issued.is_public:
+        say(f"Whoever has it can search {', '.join(issued.collections or ())}.")
+        say(f"It works in pages of {', '.join(issued.origins or ()) or 'no site: that needs --origin'}.")
     say(f"The key {issued.id} has the role {issued.role}. It cannot be shown again:")
     return print(issued.key)
+
+
+@app.command()
+def teach(
+    id: Annotated[str, typer.Argument(help="A public key's id, as `likelens keys` lists it.")],
+    stop: Annotated[bool, typer.Option("--stop", help="No longer let them teach.")] = False,
+) -> None:
+    """Let a public key's marks and clicks teach, the earlier ones too."""
+    with open_client() as client:
+        client.change_key(id, teaches=not stop)
+    say(
+        f"The marks and clicks of {id} {'no longer' if stop else 'now'} teach. Lenses follow when they are retrained."
+    )
 
 
 @app.command()

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import BaseModel
 
-from likelens.app.errors import Conflict, DiskFull, Forbidden, NotFound, Unauthenticated
+from likelens.app.errors import Conflict, DiskFull, Forbidden, NotFound, RateLimited, Unauthenticated
 from likelens.app.schemas.fields import doc
 from likelens.core.errors import BadInput, LikelensError, TooLarge, Unavailable
 
@@ -15,6 +15,7 @@ _STATUSES: dict[type, int] = {
     Conflict: 409,
     TooLarge: 413,
     BadInput: 422,
+    RateLimited: 429,
     DiskFull: 507,
     Unavailable: 503,
     LikelensError: 500,

@@ -50,7 +50,11 @@ class PageOptions(Input):
         Label | None, doc("Rank by a fixed measure instead of a learner. Not with `method`.", "l1")
     ] = None
     group_by: Annotated[
-        Label | None, doc("Show only the best image for each value of this metadata field.", "product")
+        Label | None,
+        doc(
+            "Show only the best image for each value of this metadata field, and none with that of an image in `like`.",
+            "product",
+        ),
     ] = None
     collapse_copies: Annotated[bool | None, doc("Show only the best of a picture's near copies.")] = None
     min_score: Annotated[
@@ -173,6 +177,13 @@ class Result(BaseModel):
     score: Annotated[float, doc("Higher is closer. Before any marks, an identical picture scores 1.", 0.93)]
     metadata: Annotated[dict[str, Any], doc("The image's metadata.", {"product": "boot", "price": 90})]
     source: Source = None
+    thumbnail_url: Annotated[
+        str | None,
+        doc(
+            "For a public key: the signed address of the image's thumbnail, for a plain `<img>`.",
+            "https://photos.example/v1/collections/photos/thumbnails/public-3f9a1c07be52.9b1d0c6e?id=boot-top",
+        ),
+    ] = None
     box: Annotated[Region | None, doc("With `match: detail`: the part that matched.")] = None
     verified: Annotated[
         bool | None,

@@ -41,6 +41,13 @@ pages = Table(  # what each cursor has already shown
     sqlite_with_rowid=False,
 )
 
+rate_limits = Table(  # see queries/rate_limits.py
+    "rate_limits",
+    recent_schema,
+    Column("bucket", Text, primary_key=True),
+    Column("until", sa.Double, nullable=False),
+)
+
 
 def open_recent_searches(database: Database) -> Database:
     """Open the database of recent searches, and create its tables if need be. On Postgres it is the main one."""
@@ -64,7 +71,9 @@ def open_recent_searches(database: Database) -> Database:
 
 def _is_current(connection: sa.Connection) -> bool:
     found = sa.inspect(connection)
-    columns = found.get_columns(recent_searches.name) if found.has_table(pages.name) else []
+    columns = (
+        found.get_columns(recent_searches.name) if all(map(found.has_table, recent_schema.tables)) else []
+    )
     return any(column["name"] == "key_id" for column in columns)
 
 

@@ -2,7 +2,7 @@
 
 // What the REST API answers, as far as the page uses it. A test compares these with the OpenAPI document.
 
-type Role = "search" | "write" | "admin";
+type Role = "public" | "search" | "write" | "admin";
 type Mark = "relevant" | "irrelevant";
 type Fields = Record<string, unknown>;
 type Filter = Record<string, unknown>;
@@ -16,6 +16,10 @@ interface Key {
   prefix: string | null;
   collections: string[] | null;
   originals: boolean;
+  teaches: boolean;
+  origins: string[] | null;
+  fields: string[] | null;
+  filter: Filter | null;
   created: number;
   revoked: number | null;
 }

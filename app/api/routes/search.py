@@ -7,9 +7,10 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from likelens.app import limits
-from likelens.app.api.guard import is_admin, key_of, router, runtime_of
+from likelens.app.api.guard import key_of, router, runtime_of
 from likelens.app.api.parameters import COLLECTION, CollectionName, Limit, SearchId, json_field
 from likelens.app.api.responses import Json
+from likelens.app.api.visitors import add_thumbnail_urls
 from likelens.app.errors import Forbidden, NotFound
 from likelens.app.schemas.fields import SEARCH_ID
 from likelens.app.schemas.inputs import Label
@@ -22,19 +23,21 @@ from likelens.app.services.search.store import find_search
 
 searches = router("search", "search", only_reads=True)
 marking = router("search", "search")
-with_files = router("search", "search", body_bytes=limits.FILE_BYTES)
-ROUTERS = (searches, marking, with_files)
+querying = router("public", "search", only_reads=True)
+answering = router("public", "search")
+with_files = router("public", "search", body_bytes=limits.FILE_BYTES)
+ROUTERS = (querying, with_files, answering, searches, marking)
 
 
-@searches.post(COLLECTION + "/search", response_model=Page)
+@querying.post(COLLECTION + "/search", response_model=Page)
 async def search(request: Request, name: CollectionName, query: SearchQuery) -> Response:
     """Search by stored images, words or a vector, or get the next page of any search by its cursor."""
-    batcher, runtime, admin = request.app.state.search_batcher, runtime_of(request), is_admin(request)
-    key_id = key_of(request).id
-    if searching.is_batchable(query) and (page := await batcher((name, query.lens, key_id, admin), query)):
+    batcher, caller = request.app.state.search_batcher, key_of(request)
+    is_simple = searching.is_batchable(query) and not caller.is_public
+    if is_simple and (page := await batcher((name, query.lens, caller.id), (query, caller))):
         return Json(page)
     return await run_in_threadpool(
-        lambda: Json(searching.search(runtime, name, query, key_id=key_id, with_source=admin))
+        lambda: _answer(request, name, searching.search(runtime_of(request), name, query, caller=caller))
     )
 
 
@@ -49,26 +52,17 @@ def search_by_upload(
 ) -> Response:
     """Search by an uploaded picture, which is not added to the collection."""
     query = SearchQuery.model_validate(json_field(options, "options"))
-    return Json(
-        searching.search(
-            runtime_of(request),
-            name,
-            query,
-            file.file,
-            key_id=key_of(request).id,
-            with_source=is_admin(request),
-        )
+    return _answer(
+        request, name, searching.search(runtime_of(request), name, query, file.file, caller=key_of(request))
     )
 
 
-@marking.post(COLLECTION + "/feedback", response_model=Page)
+@answering.post(COLLECTION + "/feedback", response_model=Page)
 def give_feedback(request: Request, name: CollectionName, feedback: Feedback) -> Response:
     """Store marks, learn from all of the search's marks, and rank again. Only an admin changes another key's."""
-    page = searching.give_feedback(
-        runtime_of(request), name, feedback, key_of(request), with_source=is_admin(request)
-    )
+    page = searching.give_feedback(runtime_of(request), name, feedback, key_of(request))
     request.app.state.metrics.count_marks(relevant=feedback.relevant, irrelevant=feedback.irrelevant)
-    return Json(page)
+    return _answer(request, name, page)
 
 
 @marking.post(COLLECTION + "/searches/{search_id}/marks")
@@ -154,6 +148,11 @@ def delete_marks(
     """Delete the marks that meet one or more conditions. An admin can delete any; other API keys, their own."""
     selection.require_some()
     return MarksDeleted(deleted=marks.delete_marks(runtime_of(request), name, _permitted(request, selection)))
+
+
+def _answer(request: Request, name: str, page: Page) -> Response:
+    add_thumbnail_urls(request, name, [page])
+    return Json(page)
 
 
 def _permitted(request: Request, selection: MarkSelection) -> MarkSelection:

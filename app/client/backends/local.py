@@ -125,13 +125,13 @@ class Local:
         from likelens.app.services.search import searching  # it loads FAISS, which most commands do not need
 
         upload = io.BytesIO(file.data) if file else None
-        return searching.search(self._runtime, name, body, upload, key_id=_LOCAL_KEY.id, with_source=True)
+        return searching.search(self._runtime, name, body, upload, caller=_LOCAL_KEY)
 
     @_call
     def feedback(self, name: Name, body: Feedback) -> Page:
         from likelens.app.services.search import searching
 
-        return searching.give_feedback(self._runtime, name, body, _LOCAL_KEY, with_source=True)
+        return searching.give_feedback(self._runtime, name, body, _LOCAL_KEY)
 
     @_call
     def search_info(self, name: Name, search_id: Label) -> SearchInfo:

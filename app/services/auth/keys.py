@@ -55,6 +55,15 @@ def change_key(runtime: Runtime, id: str, change: KeyChange) -> Key:
     return api_key.model_copy(update=vars(change))
 
 
+def admits_origin(runtime: Runtime, collection: str, origin: str) -> bool:
+    """Tell whether any public key for a collection allows pages of this origin."""
+    with runtime.database.read() as connection:
+        return any(
+            each.reaches(collection) and each.allows_origin(origin)
+            for each in api_keys.list_public(connection)
+        )
+
+
 def list_keys(runtime: Runtime) -> list[Key]:
     """List all API keys, revoked ones too, oldest first."""
     with runtime.database.read() as connection:

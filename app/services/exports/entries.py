@@ -119,7 +119,9 @@ def _of_search(runtime: Runtime, name: str, search_id: str, wanted: Export, call
     count = _BEST_OF_THE_REST if wanted.k is None else wanted.k
     conditions = resolve_filter(runtime, name, options.get("filter"))
     hits = (
-        next_hits(runtime, ranking, options, conditions, keys, keys[:0], count) if ranking and count else []
+        next_hits(runtime, ranking, options, conditions, keys, keys[:0], count, search.like_keys)
+        if ranking and count
+        else []
     )
 
     def entries() -> Iterator[Entry]:

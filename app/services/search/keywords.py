@@ -12,6 +12,9 @@ import numpy as np
 from likelens.app.index.fused import Fused
 from likelens.app.index.searchable import Hit, records_of
 from likelens.app.runtime import Runtime
+from likelens.app.schemas.keys import Key
+from likelens.app.services.search.confinement import visible_metadata
+from likelens.app.services.search.public_keywords import match_visible
 from likelens.app.services.search.ranking import NothingLiked, Ranking, add_part, check_method, learn_ranking
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.images import known_keys
@@ -31,6 +34,7 @@ class KeywordRanking(Ranking):
 
     snapshot: Fused
     keywords: str
+    caller: Key
 
     def explain(self, hits: Sequence[Hit]) -> list[dict[str, Any]]:
         """Say what made each score, with the bonus as one more part."""
@@ -45,7 +49,9 @@ class KeywordRanking(Ranking):
     def matched(self, hits: Sequence[Hit]) -> list[dict[str, str] | None]:
         """Say where each hit has the keywords. None for one that is no match."""
         return [
-            None if bonus is None else excerpts(self.keywords, record.id, record.metadata)
+            None
+            if bonus is None
+            else excerpts(self.keywords, record.id, visible_metadata(self.caller, record.metadata))
             for record, bonus in zip(
                 records_of(hits), self.snapshot.bonus_of([hit.key for hit in hits]), strict=True
             )
@@ -58,19 +64,25 @@ def rank_with_keywords(
     search: Search,
     marks: Mapping[int, bool],
     options: SearchOptions,
+    caller: Key,
 ) -> KeywordRanking:
     """Learn a ranking for a search with keywords. While nothing is liked, it holds only their matches."""
     check_method(search, options)
     keywords = search.options["keywords"]
     with Stage("keywords"):
-        levels = runtime.keyword_matches.get(
-            (collection.uid, collection.change, keywords), partial(_match, runtime, collection, keywords)
-        )
+        if caller.is_public:
+            levels = match_visible(runtime, collection, caller, keywords)
+        else:
+            levels = runtime.keyword_matches.get(
+                (collection.uid, collection.change, keywords), partial(_match, runtime, collection, keywords)
+            )
     try:
         visual = learn_ranking(runtime, collection, search, marks, options)
     except NothingLiked:
         visual = _from_dislikes(runtime, collection, search, marks)
-        return KeywordRanking(Fused(visual.snapshot, levels, True), visual.scorer, visual.keys, keywords)
+        return KeywordRanking(
+            Fused(visual.snapshot, levels, True), visual.scorer, visual.keys, keywords, caller
+        )
 
     weight = _weight(search, marks, levels)
     background = visual.snapshot.background
@@ -83,7 +95,12 @@ def rank_with_keywords(
         for bonus, alike in groupby(added, itemgetter(0))
     ]
     return KeywordRanking(
-        Fused(visual.snapshot, merged, False), visual.scorer, visual.keys, keywords, parts=visual.parts
+        Fused(visual.snapshot, merged, False),
+        visual.scorer,
+        visual.keys,
+        keywords,
+        caller,
+        parts=visual.parts,
     )
 
 

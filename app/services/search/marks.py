@@ -69,8 +69,9 @@ def store_marks(
                 raise BadInput(f"The image {id!r} is in more than one of relevant, irrelevant and unmark.")
     by_key = dict(zip(keys_of(connection, collection, list(verdicts)), verdicts.values(), strict=True))
     before = marks.marks_of(connection, search.id)
-    if sum(verdict is not None for verdict in (before | by_key).values()) > limits.MARKS_A_SEARCH:
-        raise TooLarge(f"A search may have up to {limits.MARKS_A_SEARCH:,} marks. Start another one.")
+    most = limits.PUBLIC_MARKS_A_SEARCH if giver.is_public else limits.MARKS_A_SEARCH
+    if sum(verdict is not None for verdict in (before | by_key).values()) > most:
+        raise TooLarge(f"A search may have up to {most:,} marks. Start another one.")
     # Marks that stay the same keep their time and their API key, so that a call can safely be repeated.
     changed = {key: verdict for key, verdict in by_key.items() if verdict is not before.get(key)}
     givers = {} if check_access(connection, search, giver) else marks.givers_of(connection, search.id)

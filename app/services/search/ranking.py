@@ -177,13 +177,18 @@ def next_hits(
     hidden: Indices,
     shown: Indices,
     count: int,
+    own: Sequence[int],
 ) -> list[Hit]:
-    """Return the best `count` images that are neither `hidden` nor `shown`, or all that there are."""
+    """Return the best `count` images that are neither `hidden` nor `shown`, or all that there are.
+
+    With `group_by`, the groups of the search's `own` images count as shown.
+    """
     left_out = np.concatenate([hidden, shown])
     wanted = count
     while True:
         if options.get("group_by"):
-            found = _best_of_groups(ranking, conditions, left_out, shown, options, wanted)
+            seen = np.concatenate([np.array(own, np.int64), shown])
+            found = _best_of_groups(ranking, conditions, left_out, seen, options, wanted)
         else:
             found = ranking.snapshot.best(ranking.scorer, conditions, left_out, wanted)
         hits = [hit for hit in found if "min_score" not in options or hit.score >= options["min_score"]]

@@ -22,12 +22,19 @@ from likelens.app.schemas.search import Feedback, Page, PageOptions, Query, Regi
 from likelens.app.services.filtering import resolve_filter
 from likelens.app.services.images.management import sources_of
 from likelens.app.services.search.access import check_access, visible_marks
+from likelens.app.services.search.confinement import (
+    check_permitted,
+    find_own_search,
+    fixed_filter,
+    look_up_visible,
+    redact,
+    require_visible,
+)
 from likelens.app.services.search.keywords import KeywordRanking, rank_with_keywords
 from likelens.app.services.search.marks import matched_boxes, store_marks
 from likelens.app.services.search.queries import (
     check_options,
     in_current_space,
-    look_up,
     merge_options,
     new_search,
 )
@@ -57,6 +64,7 @@ from likelens.core.arrays import Indices
 from likelens.core.errors import BadInput
 
 DEFAULT_K = 20
+_NOBODY = Key(id="", name="no key", role="search")
 _BATCHABLE_FIELDS = {"like", "vector", "k", "lens", "min_score"}
 
 
@@ -67,20 +75,19 @@ def search(
     query: Query,
     upload: BinaryIO | None = None,
     *,
-    key_id: str | None = None,
-    with_source: bool = False,
+    caller: Key = _NOBODY,
 ) -> Page:
     """Start a search and return its first page, or continue one from `query.cursor`.
 
-    A result's `source` is a path on the server, so it is filled in only `with_source`. A new search belongs to
-    the API key `key_id`.
+    A new search belongs to the `caller`. A result's `source` is a path on the server, which only an admin gets.
     """
     check_options(query)
+    check_permitted(caller, query)
     if query.cursor is not None:
-        return _continue(runtime, name, query.cursor, query, with_source)
-    collection, known = look_up(runtime, name, query.lens, [query])
-    new = new_search(runtime, collection, query, known, upload, key_id)
-    return _recorded(runtime, *_rank(runtime, collection, new, {}, new.options, with_source))
+        return _continue(runtime, name, query.cursor, query, caller)
+    collection, known = look_up_visible(runtime, name, query.lens, [query], caller)
+    new = new_search(runtime, collection, query, known, upload, caller.id or None)
+    return _recorded(runtime, *_rank(runtime, collection, new, {}, new.options, caller))
 
 
 def is_batchable(query: Query) -> bool:
@@ -90,15 +97,15 @@ def is_batchable(query: Query) -> bool:
 
 
 def search_batched(
-    runtime: Runtime, shared: tuple[str, str | None, str, bool], queries: Sequence[Query]
+    runtime: Runtime, shared: tuple[str, str | None, str], requests: Sequence[tuple[Query, Key]]
 ) -> Sequence[Page | Exception | None]:
     """Run batchable searches of one collection, lens and API key in sequence, with one look-up and one transaction.
 
     That is faster than threads that contend for the GIL, unless the index is slow or must catch up. Then nothing
     is built, and each query gets None, which means: call `search`.
     """
-    name, lens, key_id, with_source = shared
-    collection, known = look_up(runtime, name, lens, queries)
+    (name, lens, key_id), queries, caller = shared, [query for query, _ in requests], requests[0][1]
+    collection, known = look_up_visible(runtime, name, lens, queries, caller)
     if not runtime.indexes.is_fast(collection):
         return [None] * len(queries)
     answers: list[Page | Exception | None] = []
@@ -106,7 +113,7 @@ def search_batched(
     for query in queries:
         try:
             new = new_search(runtime, collection, query, known, None, key_id)
-            page, use = _rank(runtime, collection, new, {}, new.options, with_source)
+            page, use = _rank(runtime, collection, new, {}, new.options, caller)
         except ChangedMeanwhile:
             answers.append(None)
         except Exception as error:
@@ -120,18 +127,18 @@ def search_batched(
 
 
 @repeat_if_changed
-def give_feedback(
-    runtime: Runtime, name: str, feedback: Feedback, giver: Key, *, with_source: bool = False
-) -> Page:
+def give_feedback(runtime: Runtime, name: str, feedback: Feedback, giver: Key) -> Page:
     """Store the marks, and rank again with all of the search's marks."""
     check_options(feedback)
-    collection, stored = find_search(runtime, name, feedback.search_id)
+    check_permitted(giver, feedback)
+    collection, stored = find_own_search(runtime, name, feedback.search_id, giver)
     # Marks put the scores on another scale, so a cut-off does not carry over.
     earlier = stored.options.copy()
     earlier.pop("min_score", None)
     options = merge_options(earlier, feedback)
     check_method(stored, options)
     changes = feedback.relevant, feedback.irrelevant, feedback.unmark
+    require_visible(runtime, collection, giver, [id for ids in changes for id in ids])
     boxes = matched_boxes(runtime, collection, stored, feedback)
     with runtime.database.write() if any(changes) else runtime.database.read() as connection:
         if any(changes):
@@ -141,9 +148,7 @@ def give_feedback(
             store_marks(runtime, connection, collection, stored, *changes, giver, boxes)
         check_access(connection, stored, giver)
         marks = marks_of(connection, stored.id)
-    return _recorded(
-        runtime, *_rank(runtime, collection, stored, marks, options, with_source, with_summary=True)
-    )
+    return _recorded(runtime, *_rank(runtime, collection, stored, marks, options, giver, with_summary=True))
 
 
 def resume_ranking(
@@ -154,7 +159,7 @@ def resume_ranking(
     with runtime.database.snapshot() as connection:
         marks, visible = marks_of(connection, search_id), visible_marks(connection, stored, caller)
     current = in_current_space(runtime, collection, stored)
-    return collection, stored, visible, _ranking(runtime, collection, current, marks, stored.options)
+    return collection, stored, visible, _ranking(runtime, collection, current, marks, stored.options, caller)
 
 
 def score_images(ranking: Ranking | None, keys: Indices) -> dict[int, float]:
@@ -165,16 +170,16 @@ def score_images(ranking: Ranking | None, keys: Indices) -> dict[int, float]:
     return {hit.key: hit.score for hit in hits}
 
 
-def _continue(runtime: Runtime, name: str, cursor: str, options: PageOptions, with_source: bool) -> Page:
+def _continue(runtime: Runtime, name: str, cursor: str, options: PageOptions, caller: Key) -> Page:
     search_id, _, page_id = cursor.partition(".")
     if not page_id:
         raise BadInput(NO_SUCH_CURSOR)
-    collection, stored = find_search(runtime, name, search_id)
+    collection, stored = find_own_search(runtime, name, search_id, caller)
     start = find_cursor(runtime, stored, page_id)
     with runtime.database.read() as connection:
         marks = marks_of(connection, search_id)
     merged = merge_options(start.options, options)
-    return _recorded(runtime, *_rank(runtime, collection, stored, marks, merged, with_source, start))
+    return _recorded(runtime, *_rank(runtime, collection, stored, marks, merged, caller, start))
 
 
 def _recorded(runtime: Runtime, page: Page, use: SearchUse) -> Page:
@@ -188,7 +193,7 @@ def _rank(
     stored: Search,
     marks: dict[int, bool],
     options: SearchOptions,
-    with_source: bool,
+    caller: Key,
     start: Cursor | None = None,
     *,
     with_summary: bool = False,
@@ -196,19 +201,18 @@ def _rank(
     """Compute one page, and what must be stored of it."""
     previous, earlier, shown = start or (None, stored.options, b"")
     current = in_current_space(runtime, collection, stored)
-    if (ranking := _ranking(runtime, collection, current, marks, options)) is None:
+    if (ranking := _ranking(runtime, collection, current, marks, options, caller)) is None:
         empty = Page(search_id=stored.id, results=[], next_cursor=None)
         return empty, SearchUse(collection, current, None)
     hidden = np.array([*stored.like_keys, *stored.unlike_keys, *marks], np.int64)
-    k, conditions = (
-        options.get("k", DEFAULT_K),
-        resolve_filter(runtime, collection.name, options.get("filter")),
-    )
+    k, seen = options.get("k", DEFAULT_K), np.frombuffer(shown, "<i8")
+    conditions = resolve_filter(runtime, collection.name, options.get("filter"))
+    conditions += fixed_filter(runtime, collection.name, caller)
     with Stage("rank"):
-        hits = next_hits(runtime, ranking, options, conditions, hidden, np.frombuffer(shown, "<i8"), k + 1)
+        hits = next_hits(runtime, ranking, options, conditions, hidden, seen, k + 1, stored.like_keys)
     page_id, hits = f"{time.time_ns():x}{random.getrandbits(24):06x}" if len(hits) > k else None, hits[:k]
 
-    with_source = with_source and collection.holds_pictures
+    with_source = caller.role == "admin" and collection.holds_pictures
     results = _results(runtime, ranking, hits, with_source)
     page = Page(search_id=stored.id, results=results, next_cursor=page_id and f"{stored.id}.{page_id}")
     if (query_pages := stored.options.get("pages", 1)) > 1:
@@ -225,6 +229,7 @@ def _rank(
         )
     if with_summary or options.get("explain"):
         page["learned"] = ranking.scorer.summary()
+    redact(runtime, collection, caller, page)
 
     keys = np.array([hit.key for hit in hits], "<i8").tobytes()
     is_same = options is earlier or as_json(options) == as_json(earlier)  # to Python, true is 1
@@ -233,11 +238,16 @@ def _rank(
 
 
 def _ranking(
-    runtime: Runtime, collection: Collection, stored: Search, marks: dict[int, bool], options: SearchOptions
+    runtime: Runtime,
+    collection: Collection,
+    stored: Search,
+    marks: dict[int, bool],
+    options: SearchOptions,
+    caller: Key,
 ) -> Ranking | None:
     """Learn a ranking. If no liked image is left, the best one shown so far replaces it; None without one."""
     if "keywords" in stored.options:
-        return rank_with_keywords(runtime, collection, stored, marks, options)
+        return rank_with_keywords(runtime, collection, stored, marks, options, caller)
     with suppress(NothingLiked):
         return learn_ranking(runtime, collection, stored, marks, options)
     with runtime.recent_database.read() as recent:

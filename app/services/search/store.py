@@ -8,7 +8,7 @@ from likelens.app import limits
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.storage.database import Connection
-from likelens.app.storage.queries import api_keys, marks, searches
+from likelens.app.storage.queries import api_keys, marks, rate_limits, searches
 from likelens.app.storage.queries.collections import Collection, find_collection
 from likelens.app.storage.queries.searches import Cursor, Search, SearchUse
 from likelens.app.storage.statements import Rows
@@ -48,7 +48,8 @@ def record_uses(runtime: Runtime, uses: Sequence[SearchUse]) -> None:
 def require_room(runtime: Runtime, connection: Connection, key_id: str, added: int) -> None:
     """Count bytes that were just kept for an API key, and raise `TooLarge` if it has too many. Admins are exempt.
 
-    The running total ignores deletions, so it is measured anew before anything is refused.
+    The running total ignores deletions, so it is measured anew before anything is refused. Marks that teach
+    nothing are of use only during their visit, so the oldest of those make room.
     """
     budget = runtime.settings.key_store_mib * limits.MEBIBYTE
     api_key = api_keys.find(connection, key_id) if added else None
@@ -57,6 +58,9 @@ def require_room(runtime: Runtime, connection: Connection, key_id: str, added: i
     total = api_keys.add_stored_bytes(connection, key_id, added)
     if total is None or total > budget:
         total = searches.kept_bytes(connection, key_id) + MARK_BYTES * marks.count_given(connection, key_id)
+        if total > budget and not api_key.teaches:
+            unused_since = time.time() - _IN_USE_SECONDS
+            total -= searches.evict_kept(connection, key_id, unused_since, total - 0.95 * budget, MARK_BYTES)
         api_keys.set_stored_bytes(connection, key_id, total)
     if total > budget:
         raise TooLarge(
@@ -85,7 +89,12 @@ def find_search(runtime: Runtime, name: str, id: str) -> tuple[Collection, Searc
             lens, search = kept
             return find_collection(connection, name, lens), search
         find_collection(connection, name)
-    raise NotFound(f"The collection {name!r} has no search {id!r}. One without marks expires: search again.")
+    raise no_such_search(name, id)
+
+
+def no_such_search(name: str, id: str) -> NotFound:
+    """Make the error for a search that does not exist, or not for this caller."""
+    return NotFound(f"The collection {name!r} has no search {id!r}. One without marks expires: search again.")
 
 
 def find_cursor(runtime: Runtime, search: Search, page_id: str) -> Cursor:
@@ -98,9 +107,10 @@ def find_cursor(runtime: Runtime, search: Search, page_id: str) -> Cursor:
 
 
 def expire_searches(runtime: Runtime) -> None:
-    """Delete unused searches that have no marks, with their pictures, and the cursors of the others."""
+    """Delete unused searches without marks and their pictures, the cursors of the others, and idle rate limits."""
     cutoff = time.time() - 3600 * runtime.settings.search_expiry_hours
     _delete_recent(runtime, searches.recent_unused_since(cutoff))
+    _delete_recent(runtime, rate_limits.emptied())
     with runtime.recent_database.read() as recent:
         last = searches.newest_beyond(recent, runtime.settings.search_store_mib * limits.MEBIBYTE)
     if last:

@@ -3,6 +3,8 @@
 A term starts with its collection's id, so one index serves all collections. Terms hold only the characters of words.
 """
 
+import sqlite3
+import weakref
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -44,6 +46,20 @@ _PLAN = sa.text(
 _SYNTAX = {"sqlite": ('"{}"', '"{}"*', " OR ", " AND "), "postgresql": ("'{}'", "'{}':*", " | ", " & ")}
 """A term, a prefix, and the two operators."""
 _ROWS = sa.select(*images.c["key", "id", "metadata"])
+
+
+def open_scratch_index() -> sa.Engine:
+    """Open an empty index for one thread at a time, in a file that SQLite makes and deletes."""
+    engine = sa.create_engine(
+        "sqlite://", creator=lambda: sqlite3.connect("", check_same_thread=False), poolclass=sa.StaticPool
+    )
+    with engine.begin() as connection:
+        connection.exec_driver_sql(
+            "CREATE VIRTUAL TABLE image_terms "
+            """USING fts5(terms, tokenize="ascii tokenchars '_'", detail=none, columnsize=0)"""
+        )
+    weakref.finalize(engine, engine.pool.dispose)
+    return engine
 
 
 def put_terms(

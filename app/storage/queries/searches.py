@@ -15,7 +15,7 @@ from likelens.app.schemas.search import PageKeywords
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.recent_searches import pages, recent_searches, stored_bytes
-from likelens.app.storage.statements import Insert, Rows, as_json
+from likelens.app.storage.statements import Insert, Rows, as_json, in_list
 from likelens.app.storage.tables import Json, collections, lenses, marks, searches, tags
 
 
@@ -145,6 +145,28 @@ def kept_bytes(connection: Connection, key_id: str) -> int:
     return int(
         connection.scalar(sa.select(sa.func.sum(_size(searches))).where(searches.c.key_id == key_id)) or 0
     )
+
+
+def evict_kept(connection: Connection, key_id: str, before: float, wanted: float, mark_bytes: int) -> int:
+    """Delete an API key's kept searches that were last used before a time, oldest first, to free `wanted` bytes.
+
+    Those with a tag or with another key's marks stay. It returns roughly the bytes that it freed.
+    """
+    of_search = marks.c.search_id == searches.c.id
+    size = _size(searches) + mark_bytes * sa.select(sa.func.count()).where(of_search).scalar_subquery()
+    select = sa.select(searches.c.id, size).where(
+        searches.c.key_id == key_id,
+        searches.c.used < before,
+        ~sa.exists().where(of_search, marks.c.key_id != key_id),
+        ~sa.exists().where(tags.c.search_id == searches.c.id),
+    )
+    ids, freed = [], 0
+    for id, taken in connection.execute(select.order_by(searches.c.used)).all():
+        if freed < wanted:
+            ids.append(id)
+            freed += taken
+    connection.execute(searches.delete().where(in_list(searches.c.id, ids)))
+    return freed
 
 
 def delete_kept(connection: Connection, id: str) -> None:

@@ -3,6 +3,7 @@
 import { fill, h } from "../base/browser/dom.js";
 import { count, when } from "../base/browser/format.js";
 import { get, post } from "../base/service/api.js";
+import { Problem } from "../base/service/problems.js";
 import { announce, follow, refresh, say, state, write } from "../base/service/store.js";
 import { badge, button, field, heading, liveTable, select } from "../components/common/controls.js";
 import { ask, tell } from "../components/common/dialogs.js";
@@ -13,6 +14,7 @@ const ROLES = [
   ["search", "search: browse, search and mark"],
   ["write", "write: also add and delete images"],
   ["admin", "admin: everything"],
+  ["public", "public: only search, from your web site"],
 ];
 
 /** @param {AbortSignal} signal @returns {Promise<View>} */
@@ -33,12 +35,13 @@ export async function keysView(signal) {
     cells: (key) => [
       [key.name, " ", key.id === state.key?.id && badge("you")],
       key.prefix && h("code", {}, `${key.prefix}…`),
-      key.role === "search" && key.originals ? "search, with originals" : key.role,
+      roleOf(key),
       key.collections ? key.collections.join(", ") || "none any more" : "all",
       when(key.created),
       h(
         ".actions",
         {},
+        key.role === "public" && !key.revoked && teachingButton(key),
         key.revoked
           ? badge("revoked", "bad")
           : button("Revoke", () => askToRevoke(key), { "aria-label": `Revoke ${key.name}` }),
@@ -54,7 +57,73 @@ export async function keysView(signal) {
   return { element: h(".page", {}, heading("Keys", "A key signs in to this page, and opens the API.", add), content) };
 }
 
+/** @param {Key} key */
+function roleOf(key) {
+  if (key.role !== "public") return key.role === "search" && key.originals ? "search, with originals" : key.role;
+  const hasFilter = Object.keys(key.filter ?? {}).length > 0;
+  return [
+    key.teaches ? "public, teaches" : "public",
+    h("p.hint", {}, `Sites: ${key.origins?.join(", ") || "none"}`),
+    h("p.hint", {}, `Fields: ${key.fields?.join(", ") || "none"}`),
+    h("p.hint", {}, `Images: ${hasFilter ? JSON.stringify(key.filter) : "all"}`),
+  ];
+}
+
+/** @param {Key} key */
+function teachingButton(key) {
+  const action = key.teaches ? "Stop teaching" : "Let it teach";
+  const question = {
+    title: key.teaches ? `Stop ${key.name} from teaching?` : `Let ${key.name} teach?`,
+    text: `From their next retraining on, lenses ${key.teaches ? "ignore" : "learn from"} its visitors' marks and clicks, the earlier ones too.`,
+    action,
+    submit: () => write("PATCH", `${KEYS}/${key.id}`, { teaches: !key.teaches }),
+  };
+  return button(action, () => ask(question), { "aria-label": `${action}: ${key.name}` });
+}
+
+/** Make the part of the form that confines a public key. */
+function publicFields() {
+  /** @param {string} name @param {string} placeholder */
+  const input = (name, placeholder) => h("input", { name, placeholder, autocomplete: "off", spellcheck: false });
+  return h(
+    ".stack",
+    { hidden: true },
+    field("Sites", input("origins", "https://shop.example"), "Whose pages may use it, with commas between."),
+    field("Fields", input("fields", "name, price"), "The only metadata that visitors see, filter and search on."),
+    field("Filter", input("filter", '{"published": true}'), "As JSON. With none, anyone can find every image."),
+    h("label", {}, h("input", { type: "checkbox", name: "teaches" }), "Let visitors' marks and clicks teach lenses"),
+  );
+}
+
+/** @param {FormData} form */
+function publicOptions(form) {
+  /** @param {string} name */
+  const listed = (name) =>
+    `${form.get(name)}`
+      .split(",")
+      .map((each) => each.trim())
+      .filter(Boolean);
+  const options = { origins: listed("origins"), fields: listed("fields"), teaches: form.has("teaches") };
+  try {
+    return { ...options, filter: JSON.parse(`${form.get("filter")}`.trim() || "{}") };
+  } catch {
+    throw new Problem('The filter is not JSON. Write it like `{"published": true}`.');
+  }
+}
+
 function askForKey() {
+  const role = select({ name: "role" }, ROLES);
+  const confinement = publicFields();
+  const originals = h(
+    "label",
+    {},
+    h("input", { type: "checkbox", name: "originals" }),
+    "Let a search key download originals, with their GPS position",
+  );
+  role.onchange = () => {
+    originals.hidden = role.value === "public";
+    confinement.hidden = !originals.hidden;
+  };
   const boxes = state.collections.map(({ name }) =>
     h("label", {}, h("input", { type: "checkbox", name: "collection", value: name }), name),
   );
@@ -67,19 +136,15 @@ function askForKey() {
         h("input", { name: "name", required: true, autocomplete: "off" }),
         "Whose it is, or what it is for.",
       ),
-      field("Role", select({ name: "role" }, ROLES)),
-      h(
-        "label",
-        {},
-        h("input", { type: "checkbox", name: "originals" }),
-        "Let a search key download originals, with their GPS position",
-      ),
+      field("Role", role),
+      originals,
+      confinement,
       h(
         "fieldset",
         {},
         h("legend", {}, "Only these collections"),
         boxes,
-        h("p.hint", {}, "With none ticked, it is for all."),
+        h("p.hint", {}, "With none ticked, it is for all; a public key, for all that there are now."),
       ),
     ],
     async submit(form) {
@@ -89,7 +154,7 @@ function askForKey() {
         name: form.get("name"),
         role: form.get("role"),
         collections,
-        originals: form.has("originals"),
+        ...(role.value === "public" ? publicOptions(form) : { originals: form.has("originals") }),
       });
       setTimeout(() => showKey(key)); // once this dialog is gone
       refresh();

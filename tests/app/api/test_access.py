@@ -14,12 +14,13 @@ from tests.support.pictures import jpeg
 from tests.support.service import C, Server, bearer, ids, ok, refused
 from tests.support.wire import Wire
 
-ROLES = ["search", "write", "admin"]
-OPEN = {"health", "readiness", "openapi", "get_page", "get_docs", "get_file"}
+ROLES = ["public", "search", "write", "admin"]
+OPEN = {"health", "readiness", "openapi", "get_page", "get_docs", "get_file", "get_signed_thumbnail"}
 NEEDS = {
+    "public": "search search_by_upload give_feedback",
     "search": """sign_in sign_out get_own_key get_metrics list_collections get_collection list_images get_image
         get_thumbnail get_preview get_original delete_search list_duplicates list_dismissals
-        search search_by_upload give_feedback get_search
+        get_search
         list_vectors get_search_picture list_marks export_marks delete_marks list_lenses get_images get_facets
         list_groups get_map list_area list_area_ids export_images download_export
         list_searches list_tags get_tag sample_tag review_tags get_image_tags classify
@@ -44,7 +45,8 @@ def guarded_routes(service):
 def new_key(service, role, *collections):
     return ok(
         service.http.post(
-            "/v1/admin/keys", json={"role": role, "collections": collections or None, "originals": True}
+            "/v1/admin/keys",
+            json={"role": role, "collections": collections or None, "originals": role != "public"},
         ),
         201,
     )
@@ -72,7 +74,7 @@ def test_no_route_answers_without_a_valid_key(service):
 
 @pytest.mark.parametrize("role", ROLES)
 def test_a_role_reaches_its_routes_and_no_others(sqlite_service, role):
-    headers = bearer(new_key(sqlite_service, role)["key"])
+    headers = bearer(new_key(sqlite_service, role, *["c"] * (role == "public"))["key"])
     allowed = " ".join(NEEDS[each] for each in ROLES[: ROLES.index(role) + 1]).split()
     for name, method, path in guarded_routes(sqlite_service):
         status = sqlite_service.http.request(method, path, headers=headers).status_code

@@ -110,7 +110,8 @@ def test_a_few_large_groups_each_give_their_best(filled):
     best = {}
     for id in nearest(filled, 7):
         best.setdefault(int(id) % 4, id)
-    first = filled.search(like=["7"], group_by="kind", k=3)
+    del best[7 % 4]  # the query's own
+    first = filled.search(like=["7"], group_by="kind", k=2)
     second = filled.search(cursor=first["next_cursor"])
     assert (ids(first) + ids(second), second["next_cursor"]) == (list(best.values()), None)
 

@@ -134,6 +134,7 @@ def test_grouping_gives_each_value_once_over_all_pages(service, vectors):
     best = {}
     for id in by_cosine(vectors, vectors["0"])[1:]:
         best.setdefault(int(id) // 4, id)
+    del best[0]  # the query's own
     first = service.search(like=["0"], k=8, group_by="product")
     second = service.search(cursor=first["next_cursor"])
     assert (ids(first) + ids(second), second["next_cursor"]) == (list(best.values()), None)
@@ -153,6 +154,7 @@ def test_large_groups_of_any_values_are_found_without_reading_their_members(
     best = {}
     for id in by_cosine(vectors, vectors["0"])[1:]:
         best.setdefault(id if kinds[id] == 9 else same_as[kinds[id]], id)
+    assert kinds["0"] == 9  # so the query is a group of its own, and no other is left out
     read = spy(monkeypatch, ranking, "records_of")
     pages = [service.search(like=["0"], group_by="group", k=2)]
     while pages[-1]["next_cursor"]:
