@@ -1,7 +1,7 @@
 """Words as a query: a direction among the embeddings, and the scale that makes its cosines into scores.
 
 A text's cosine with a picture that shows it is only about 0.1, so cosines are stretched to the scale of picture
-scores: about 0.8 for a match, and below 0.6 for the best picture when nothing matches. The scale depends on the
+scores: about 0.75 for a match, 0.6 for a look-alike, and 0.25 for an unrelated picture. The scale depends on the
 model and the text, never on the collection. docs/measurements/words.md says how it was chosen.
 """
 

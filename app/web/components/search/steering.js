@@ -32,8 +32,11 @@ export function steeringForm(collection, search, hasPicture, query) {
   });
   slider.onchange = apply;
   const focused = [away, slider].find(({ name }) => name === used);
-  used = "";
-  if (focused) setTimeout(() => document.activeElement?.matches("input") || focused.focus({ preventScroll: true }));
+  setTimeout(() => {
+    if (!focused?.isConnected) return; // a view describes its query several times, and shows it once
+    used = "";
+    if (!document.activeElement?.matches("input")) focused.focus({ preventScroll: true });
+  });
   const ends = h("p.hint.ends", { "aria-hidden": "true" }, h("span", {}, "Picture"), h("span", {}, "Words"));
   return h(
     "form.stack",
