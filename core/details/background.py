@@ -1,7 +1,7 @@
 """What a collection's regions are like on average. It is measured on a sample as the collection is now."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -79,15 +79,14 @@ class Background:
         none = np.empty((0, width), np.float32)
         return self._space(Axes(self.mean, np.array([self.spread]), none, none, np.full(width, 1 / width)))
 
-    @cached_property
-    def space(self) -> SearchSpace:
-        """The space in which marks are learned from."""
-        return self._space(fit_axes(self._regions, self._group, alone=False))
+    def around(self, centre: Vector) -> tuple[SearchSpace, Matrix]:
+        """Make the space in which marks are learned from, centred on some region, and random rows of it."""
+        space = self._space(replace(self._axes, mean=self._axes.mean + centre - self.mean))
+        return space, space.prepare(self._regions[:: -(-len(self._regions) // BACKGROUND_ROWS)])
 
     @cached_property
-    def rows(self) -> Matrix:
-        """Random regions, prepared by `space`."""
-        return self.space.prepare(self._regions[:: -(-len(self._regions) // BACKGROUND_ROWS)])
+    def _axes(self) -> Axes:
+        return fit_axes(self._regions, self._group, alone=False)
 
     @cached_property
     def _regions(self) -> Matrix:

@@ -1,10 +1,9 @@
 """Ranking pictures by their best part.
 
-A direction screens every region, and places the boxes. A ranker then scores the shortlisted pictures' best regions:
-that same direction for one query picture, and otherwise what the learner of all searches makes of the evidence.
+A direction screens every region, and places the boxes. A ranker then scores the shortlisted pictures' best regions.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,17 +16,8 @@ from likelens.core.details.codes import Records, decode
 from likelens.core.details.probe import Probe
 from likelens.core.features.windows import Regions
 from likelens.core.images.decode import Crop
-from likelens.core.learning.feedback.learner import Evidence, Ranker, learn
-from likelens.core.words import Phrase
+from likelens.core.learning.feedback.learner import Ranker
 
-_QUERY_REACH = 0.9
-"""To the learner, a query is a region that lies so many spreads from the average one, in the query's direction."""
-_AVERSION = 0.3
-"""How far the screening direction turns away from what is disliked."""
-_EXPANDED_BY = 8
-"""So many best matches are added to a lone query picture."""
-_GOOD_MATCH, _EXPANSION_POWER = 0.5, 5
-"""Each counts by its score relative to the first, to the power of the second."""
 _SCORED_WINDOWS = 5
 """Of each shortlisted picture, by a learned ranker."""
 _SCORED_AT_ONCE = 512
@@ -58,8 +48,6 @@ def parts_in(background: Background, records: Records, boxes: Sequence[Crop]) ->
 @dataclass(frozen=True)
 class DirectionRanker(Ranker):
     """Ranks by how far a row lies in the direction of its one example: about 0 if unrelated, and 1 if the same."""
-
-    undamped: Vector
 
     def score(self, rows: Matrix) -> Vector:
         return rows @ self.examples[0]  # type: ignore[no-any-return]
@@ -102,58 +90,14 @@ class DetailRanker:
             best[some] = rows.reshape(regions.shape)[np.arange(len(each)), each.argmax(axis=1)]
         return scores, best
 
-    def expanded(self, best: Callable[[Probe, int], Records]) -> "DetailRanker":
-        """Add to a lone query picture the parts that match it best, which show the thing in other ways.
-
-        `best` finds so many pictures for a probe. Weak matches count for little, so a rare thing is not led astray.
-        """
-        if not isinstance(self.ranker, DirectionRanker):
-            return self
-        records, background = best(self.probe, _EXPANDED_BY), self.background
-        weights = (self.match(records)[0].clip(0) / _GOOD_MATCH) ** _EXPANSION_POWER
-        parts = unit_rows(parts_in(background, records, self.boxes(records)) - background.mean)
-        return _along(
-            background, self.ranker.undamped + weights @ parts / max(weights.sum(), _EXPANDED_BY / 4)
-        )
-
     def boxes(self, records: Records) -> list[Crop]:
         """Box the part of each picture that matches best."""
         scores = self.probe.windows(records) - self.direction @ self.background.mean
         return boxes_of(records, scores)
 
 
-def learn_detail(
-    background: Background,
-    summaries: Matrix,
-    relevant: Matrix | None = None,
-    irrelevant: Matrix | None = None,
-    phrase: Phrase | None = None,
-    text_weight: float = Evidence.text_weight,
-) -> DetailRanker:
-    """Learn a ranker from the summaries of query pictures, the marked parts, and words."""
-    liked, disliked = (summaries[:0] if parts is None else parts for parts in (relevant, irrelevant))
-    queries = unit_rows(background.centred(summaries))
-    if len(queries) == 1 and phrase is None and not len(liked) + len(disliked):
-        return _along(background, queries[0])
-
-    mean, space = background.mean, background.space
-    as_regions = mean + _QUERY_REACH * background.spread * queries
-    rows = [space.prepare(each) for each in (as_regions, liked, disliked)]
-    text, scale = phrase or (None, None)
-    evidence = Evidence(rows[0], rows[1], rows[2], background.rows, text, scale, text_weight)
-
-    asked = unit_rows(queries.sum(axis=0))
-    if text is not None:
-        asked = (1 - text_weight) * asked + text_weight * text if len(queries) else text
-    pulls = np.array([asked, (liked - mean).sum(axis=0), (disliked - mean).sum(axis=0)])
-    direction = np.array([1, min(len(liked), 2), -_AVERSION]) @ unit_rows(pulls)
-    direction = unit_rows(direction) if phrase and not len(liked) else background.damped(direction)
-    return DetailRanker(background, direction, learn(space, evidence))
-
-
-def _along(background: Background, asked: Vector) -> DetailRanker:
-    direction = background.damped(asked)
-    ranker = DirectionRanker(
-        background.plain_space, direction[None], np.ones(1), np.ones(len(direction)), (("query", 0),), asked
-    )
+def along(background: Background, direction: Vector) -> DetailRanker:
+    """Make the ranker that goes by one direction alone, for a query with no marks."""
+    weights, sources = np.ones(len(direction)), (("query", 0),)
+    ranker = DirectionRanker(background.plain_space, direction[None], np.ones(1), weights, sources)
     return DetailRanker(background, direction, ranker)

@@ -16,8 +16,9 @@ from likelens.app.tracing import Stage
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.details.boxes import WHOLE
 from likelens.core.details.codes import Records
+from likelens.core.details.learning import learn_detail
 from likelens.core.details.phrases import for_regions
-from likelens.core.details.ranking import learn_detail, parts_in, summaries_of
+from likelens.core.details.ranking import parts_in, summaries_of
 from likelens.core.learning.feedback.learner import Evidence
 
 
@@ -48,18 +49,20 @@ def learn_details(
     with runtime.database.read() as connection:
         boxes = boxes_of(connection, search.id) if keys["relevant"] or keys["irrelevant"] else {}
 
+    neighbours = partial(details.best, left_out=search.like_keys + wanted["irrelevant"])
+    learn = partial(learn_detail, details.background, neighbours)
+
     def marked_parts(listed: Indices, records: Records) -> Matrix:
         # An image in `unlike` has no box. It stands for what in it is most like the query.
         unboxed = np.isin(listed, list(boxes), invert=True)
         if unboxed.any() and has_query:
-            unmarked = learn_detail(details.background, summaries, phrase=phrase, text_weight=weight)
+            unmarked = learn(summaries, phrase=phrase, text_weight=weight)
             boxes.update(zip(listed[unboxed].tolist(), unmarked.boxes(records[unboxed]), strict=True))
         return parts_in(details.background, records, [boxes.get(key, WHOLE) for key in listed.tolist()])
 
     with Stage("learn"):
         relevant, irrelevant = marked_parts(*found["relevant"]), marked_parts(*found["irrelevant"])
-        ranker = learn_detail(details.background, summaries, relevant, irrelevant, phrase, weight)
-        ranker = ranker.expanded(partial(details.best, left_out=search.like_keys))
+        ranker = learn(summaries, relevant, irrelevant, phrase, weight)
     from likelens.app.services.search.keypoints import prover_of  # it loads Numba
 
     prover = prover_of(runtime, collection, details, search, found["query"][0].tolist())

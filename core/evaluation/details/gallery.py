@@ -12,8 +12,9 @@ from PIL import Image
 from likelens.core.arrays import Matrix, Progress, Vector, unit_rows
 from likelens.core.details.background import Background, sample_hashes, sampled
 from likelens.core.details.codes import Records, encode, parse, record_type
+from likelens.core.details.learning import learn_detail
 from likelens.core.details.probe import Probe
-from likelens.core.details.ranking import learn_detail, parts_in, summary_of
+from likelens.core.details.ranking import parts_in, summary_of
 from likelens.core.evaluation.cache import cached_arrays
 from likelens.core.evaluation.folders import read_picture
 from likelens.core.features.extractor import Extractor
@@ -111,11 +112,11 @@ class DetailSearch:
         left_out = np.array([*self._left_out, *liked, *disliked], np.int64)
 
         def best(probe: Probe, count: int) -> Records:
-            others = np.delete(np.arange(len(records)), self._left_out)
+            others = np.delete(np.arange(len(records)), [*self._left_out, *disliked])
             return records[others[top_indices(probe.best(records, others), count)]]
 
         parts = [parts_in(background, records[list(each)], list(each.values())) for each in (liked, disliked)]
-        ranker = learn_detail(background, self._summary[None], parts[0], parts[1]).expanded(best)
+        ranker = learn_detail(background, best, self._summary[None], parts[0], parts[1])
         proofs = self.prover.best(None, left_out, DEPTH) if verifying else {}
         screened = ranker.probe.best(records, np.arange(len(records)))
         listed = np.union1d(

@@ -85,7 +85,9 @@ def calibrate(unmarked: Vector, examples: Vector, marks: Verdicts, *, by_words: 
         bins = replace(bins, heights=(centres[::-1] - _WORDS[0]) / (_WORDS[1] - _WORDS[0]))
     curves = draw_curves(bins)[:, ::-1].astype(np.float32)
     least = _FIRST_THRESHOLD * bins.young**2
-    return Calibration(edges, centres, curves, max(_best_threshold(curves, _histogram(edges, unmarked)), least))
+    return Calibration(
+        edges, centres, curves, max(_best_threshold(curves, _histogram(edges, unmarked)), least)
+    )
 
 
 def bin_scores(scores: Vector, marks: Verdicts) -> tuple[Vector, Vector, Bins]:

@@ -4,8 +4,9 @@ import pytest
 from likelens.core.arrays import unit_rows
 from likelens.core.details import codes
 from likelens.core.details.background import EACH_WINDOW, Background
+from likelens.core.details.learning import learn_detail
 from likelens.core.details.probe import Probe
-from likelens.core.details.ranking import learn_detail, parts_in
+from likelens.core.details.ranking import parts_in
 from likelens.core.features.windows import ACROSS, WINDOWS, Regions
 from likelens.core.images.decode import Crop
 
@@ -25,6 +26,23 @@ def regions(rng, things=(), frame=(1, 1)):
 
 def stored(all_regions):
     return codes.parse(b"".join(map(codes.encode, all_regions)), WIDTH)
+
+
+def learn(background, *evidence):
+    """Learn among the background's own pictures."""
+    records = background.sample
+
+    def neighbours(probe, count):
+        return records[np.argsort(-probe.windows(records).max(axis=1))[:count]]
+
+    return learn_detail(background, neighbours, *evidence)
+
+
+def test_a_thing_that_most_neighbours_show_is_not_taken_for_a_look_alike():
+    rng = np.random.default_rng(4)
+    records = stored([regions(rng, [(7, THING)] * (at < 200)) for at in range(400)])
+    scores, _ = learn(Background(records), unit_rows(COMMON + 2 * THING)[None]).match(records)
+    assert scores[:200].min() > scores[200:].max()
 
 
 def test_records_keep_the_vectors_and_a_probe_scores_them_as_decoded():
@@ -48,7 +66,7 @@ def test_a_thing_is_boxed_where_it_is_and_the_box_gives_it_back(frame):
     rng = np.random.default_rng(2)
     records = stored([regions(rng, [(1 + at, THING)] if at < ACROSS**2 else [], frame) for at in range(80)])
     background = Background(records)
-    ranker = learn_detail(background, unit_rows(COMMON + 2 * THING)[None])
+    ranker = learn(background, unit_rows(COMMON + 2 * THING)[None])
     assert set(np.argsort(-ranker.match(records)[0])[: ACROSS**2]) == set(range(ACROSS**2))
 
     boxes = ranker.boxes(records[: ACROSS**2])
@@ -63,10 +81,10 @@ def test_marks_on_parts_tell_a_thing_from_its_look_alike():
     rng = np.random.default_rng(3)
     shown = [THING, LOOK_ALIKE] * 15 + [0] * 50
     records = stored([regions(rng, [(rng.integers(1, len(WINDOWS)), thing)]) for thing in shown])
-    background, query = Background(records), unit_rows(COMMON + THING + LOOK_ALIKE)[None]
-    first = learn_detail(background, query)
+    background, query = Background(records), unit_rows(COMMON + THING + 1.3 * LOOK_ALIKE)[None]
+    first = learn(background, query)
     parts = parts_in(background, records[:6], first.boxes(records[:6]))
-    second = learn_detail(background, query, parts[0::2], parts[1::2])
+    second = learn(background, query, parts[0::2], parts[1::2])
     before, after = (np.argsort(-ranker.match(records[6:])[0])[:12] for ranker in (first, second))
     assert set(before) != set(after) == set(range(0, 24, 2))
 
@@ -75,5 +93,5 @@ def test_a_collection_of_one_blank_picture_gets_finite_scores():
     records = stored([Regions(np.ones((len(WINDOWS), WIDTH)), OWNERS)])
     background, summary = Background(records), unit_rows(np.ones((1, WIDTH)))
     for marked in (summary[:0], summary):
-        ranker = learn_detail(background, summary, marked, marked).expanded(lambda *_: records[:0])
+        ranker = learn(background, summary, marked, marked)
         assert np.isfinite(ranker.match(records)[0]).all() and ranker.boxes(records)

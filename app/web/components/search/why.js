@@ -18,6 +18,7 @@ const EXAMPLES = {
   relevant: "Marked relevant",
   irrelevant: "Marked irrelevant",
   direction: "Your words",
+  neighbours: "The best matches",
   keywords: "Your keywords",
   verified: "The very same thing",
   background: "Typical images",
