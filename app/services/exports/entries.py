@@ -1,7 +1,7 @@
 """Choosing the images of an export, and reading them in batches."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -20,6 +20,7 @@ from likelens.app.services.tags.models import model_named
 from likelens.app.storage.database import chunks
 from likelens.app.storage.queries.collections import Collection, find_again
 from likelens.app.storage.queries.images import ImageFile, ImageRow, image_files, image_rows, known_keys
+from likelens.app.storage.queries.marks import boxes_of
 from likelens.core.arrays import Indices
 
 _BEST_OF_THE_REST = 1_000
@@ -124,11 +125,22 @@ def _of_search(runtime: Runtime, name: str, search_id: str, wanted: Export, call
         else []
     )
 
+    columns: dict[str, type] = {"rank": int, "score": float, "mark": str, "example": bool}
+    found: dict[int, tuple[Any, ...]] = {}
+    if ranking and (parts := ranking.parts):
+        columns |= dict.fromkeys(("box_x", "box_y", "box_width", "box_height"), float) | {"verified": bool}
+        with runtime.database.read() as connection:
+            boxes = parts.boxes([*known, *(hit.key for hit in hits)]) | boxes_of(connection, search_id)
+        found = {key: (*astuple(box), key in parts.verified) for key, box in boxes.items()}
+    no_part = (None,) * (len(columns) - 4)
+
     def entries() -> Iterator[Entry]:
         for key, relevant in known.items():
             mark = _MARKS[relevant]
-            yield Entry(key, (mark,), (None, scores.get(key), mark, key in examples))
+            yield Entry(
+                key, (mark,), (None, scores.get(key), mark, key in examples, *found.get(key, no_part))
+            )
         for rank, hit in enumerate(hits, 1):
-            yield Entry(hit.key, ("",), (rank, hit.score, None, False))
+            yield Entry(hit.key, ("",), (rank, hit.score, None, False, *found.get(hit.key, no_part)))
 
-    return Chosen(collection, {"rank": int, "score": float, "mark": str, "example": bool}, entries())
+    return Chosen(collection, columns, entries())

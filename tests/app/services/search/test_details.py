@@ -1,5 +1,6 @@
 """Detail searches through the API, with the quickest model that has regions."""
 
+import csv
 import io
 
 import pytest
@@ -76,6 +77,14 @@ def test_a_mark_is_about_the_part_that_matched_and_teaches_no_lens(scenes):
     marks = ok(scenes.http.get(f"{C}/marks", params={"search_id": first["search_id"]}))
     expected = {id: boxes(first)[id] for id in ("a", "b", "plain0")} | {"c": boxes(second)["c"]}
     assert {mark["image_id"]: mark["box"] for mark in marks["items"]} == expected
+    table = scenes.http.post(f"{C}/export", json={"search_id": first["search_id"]}).content.decode(
+        "utf-8-sig"
+    )
+    exported = {
+        row["id"]: {name: float(row[f"box_{name}"]) for name in expected["a"]}
+        for row in csv.DictReader(table.splitlines())
+    }
+    assert exported.items() > expected.items()
     with scenes.runtime.database.read() as connection:
         assert not marks_by_search(connection, scenes.runtime.collection("c").lens_id)
     assert scenes.job("retrain")["state"] == "done"
