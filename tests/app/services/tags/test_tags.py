@@ -192,3 +192,23 @@ def test_roles_decide_who_reads_and_changes_searches_and_tags(service):
     refused(admin("DELETE", f"/searches/{id}"), 409, "'zero'")
     ok(editor("DELETE", "/tags/zero"), 204)
     ok(admin("DELETE", f"/searches/{id}"), 204)
+
+
+def test_a_tag_keeps_its_lens_and_answers_when_its_images_are_gone(sqlite_service):
+    service = sqlite_service
+    service.create("vectors", dimensions=24)
+    put(service, "empty", search_id=service.search(vector=CENTRES[0].tolist())["search_id"])
+    assert review(service, "empty") == ids(ok(service.http.post(f"{C}/tags/empty/sample"))) == []
+    service.put(points(range(40)))
+    assert tagged(service, "empty") >= {"0-0", "0-8"}
+    service.job("retrain", lens="own")
+    first = put(service, "one", like=["1-1"], lens="own")
+    assert put(service, "one", 200, like=["1-1"], lens="own") == first
+    refused(service.http.delete("/v1/admin/collections/c/lenses/own"), 409, "'one'")
+
+    ok(service.http.delete(f"{C}/images/1-1"), 204)
+    tag = get(service, "one")
+    assert (tag["count"], tag["remaining"]["high"], tagged(service, "one")) == (0, 39, set())
+    assert len(review(service, "one", "empty", k=3)) == 3
+    service.feedback(tag, relevant=["1-9", "1-17"])
+    assert "1-25" in tagged(service, "one")
