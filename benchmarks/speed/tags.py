@@ -7,6 +7,7 @@ PICTURES is a folder of some hundreds. The million rows are their prepared rows,
 
 import argparse
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +17,6 @@ from benchmarks.timing import timed
 from likelens.app.index.segment import Segment
 from likelens.app.index.snapshot import Part, Snapshot
 from likelens.app.runtime import Runtime
-from likelens.app.services.search.ranking import Ranking
 from likelens.app.services.tags.fitting import fit, learn_tag
 from likelens.app.services.tags.models import TagModel, model_named
 from likelens.app.settings import Settings
@@ -31,16 +31,30 @@ def mark_pages(photos, example):
     return found.feedback(found[:80], found[80:], k=1)
 
 
-def million(rows, count, rng):
-    """Make a matrix that starts with `rows`, and goes on with mixtures of them."""
+def mixtures(rows, chances, count, rng):
+    """Make a matrix that starts with `rows`, and goes on with noisy mixtures of two, drawn with these chances."""
     made = np.empty((count, rows.shape[1]), np.float32)
     noise = rows.std(axis=0) * rng.standard_normal((10_000, rows.shape[1]), np.float32) / 3
     for start in range(0, count, len(noise)):
         block = made[start : start + len(noise)]
-        first, second = rng.integers(len(rows), size=(2, len(block)))
+        first, second = rng.choice(len(rows), (2, len(block)), p=chances / chances.sum())
         block[:] = 0.6 * (rows[first] + rows[second]) + noise[: len(block)]
     made[: len(rows)] = rows
     return made
+
+
+def time_applying(knowledge, ranking, rows):
+    """Time all that reading a tag does after a mark, but for storing the fit."""
+    keys, nothing = np.arange(1, len(rows) + 1), np.empty(0, np.int64)
+    segment = Segment(0, 1, keys, keys, nothing, keys, rows, nothing, nothing)
+    large = replace(ranking, snapshot=Snapshot(rows.shape[1], (Part(segment),)))
+
+    def apply():
+        model = TagModel(knowledge, ranking.scorer, fit(knowledge, large))
+        return len(model.members[0]), model.remaining, model.fitted.to_bytes()
+
+    seconds, [(members, *_), *_] = zip(*(timed(apply) for _ in range(3)), strict=True)
+    print(f"A tag that applies to {members:,} of {len(rows):,} rows: {np.median(seconds):.2f} s", flush=True)
 
 
 def main():
@@ -57,10 +71,12 @@ def main():
         photos.add_many(old)
         for at, image in zip(range(TAGS), photos.images(), strict=False):
             photos.save_tag(str(at), mark_pages(photos, image))
+        any_tag = {"$tag": {"in": list(map(str, range(TAGS)))}}
+        list(photos.images(any_tag))
         importing, _ = timed(photos.add_many, new)
         photos.search(like=image, k=1)  # the index catches up, as it would without tags
-        first, _ = timed(lambda: photos.images({"$tag": {"in": list(map(str, range(TAGS)))}}).to_pandas())
-        again, _ = timed(lambda: photos.images({"$tag": {"in": list(map(str, range(TAGS)))}}).to_pandas())
+        first, _ = timed(lambda: list(photos.images(any_tag)))
+        again, _ = timed(lambda: list(photos.images(any_tag)))
         each = 1e3 / len(new)
         print(
             f"A new image: {each * importing:.1f} ms to add, {each * (first - again):.2f} ms for {TAGS} tags"
@@ -71,25 +87,9 @@ def main():
             knowledge = model_named(runtime, "c", "0").knowledge
             ranking = learn_tag(runtime, knowledge)
             _, rows = ranking.snapshot.rows(ranking.snapshot.listing((), 0, len(files))[0])
-            keys, nothing = np.arange(1, given.rows + 1), np.empty(0, np.int64)
-            segment = Segment(
-                0, 1, keys, keys, nothing, keys, million(rows, given.rows, rng), nothing, nothing
-            )
-            large = Ranking(
-                Snapshot(rows.shape[1], (Part(segment),)),
-                ranking.scorer,
-                ranking.keys,
-                evidence=ranking.evidence,
-            )
-
-            def apply():
-                model = TagModel(knowledge, ranking.scorer, fit(knowledge, large))
-                return len(model.members[0]), model.remaining, len(model.fitted.to_bytes())
-
-            seconds, results = zip(*(timed(apply) for _ in range(3)), strict=True)
-            print(
-                f"Applying a tag to {given.rows:,} rows: {np.median(seconds):.2f} s. Members, left, bytes: {results[0]}"
-            )
+            scores = ranking.scorer.score(rows)
+            for chances in (np.where(scores < np.median(scores), 1, 0.01), np.ones(len(rows))):
+                time_applying(knowledge, ranking, mixtures(rows, chances, given.rows, rng))
 
 
 if __name__ == "__main__":

@@ -15,6 +15,8 @@ _THRESHOLDS = 0.05, 0.5
 """The range of the threshold. For a tag that is nearly done, the best F1 would take images that are seldom right."""
 _FIRST_THRESHOLD = 0.35
 """The least threshold without marks, as there may be no member at all."""
+_FEWEST_FOUND = 0.6
+"""In a small collection a tag is often done. So it takes unlikely images only if it expects this many members there."""
 _WORDS = 0.3, 0.9
 """The scores of words that stand for the heights 0 and 1."""
 _MISFIT = 0.125
@@ -133,4 +135,6 @@ def _best_threshold(curves: Matrix, sizes: Indices) -> float:
     members = np.cumsum((curves * sizes)[:, ::-1], axis=1)
     expected = (2 * members / (np.cumsum(sizes[::-1]) + members[:, -1:] + 1e-9)).mean(axis=0)
     falling, last = np.append(_rising_mean(curves)[::-1], 0), int(expected.argmax())
+    if members[:, last].mean() < _FEWEST_FOUND * smallness(sizes.sum()):
+        return _THRESHOLDS[1]
     return float(np.clip(falling[last : last + 2].mean(), *_THRESHOLDS))
