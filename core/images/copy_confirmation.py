@@ -1,7 +1,8 @@
 """Whether two pictures with matching fingerprints are the same everywhere, pixel by pixel.
 
 Resizing and recompression spread a little noise over a whole picture. Another bill of the same layout, or the next
-shot of a burst, differs much in a few places. So the pictures are aligned, and the worst small patch decides.
+shot of a burst, differs much in a few places. So the pictures are aligned, and the worst small patch decides,
+by how much it differs and by how far it has moved.
 """
 
 import numpy as np
@@ -11,6 +12,7 @@ from scipy import ndimage
 
 from likelens.core.arrays import Mask
 from likelens.core.images.fingerprint import Planes
+from likelens.core.images.placement import local_motion
 
 PAGE_SIDE = 900
 """The shorter side at which to compare pages, so that fine print shows."""
@@ -23,6 +25,9 @@ _NOISE_FLOOR, _NOISE_FACTOR, _MAX_TYPICAL_ERROR = 2.8, 2.8, 4
 _CONTRAST_SHARE = 0.28
 _ALIASING_SHARE = 0.5
 """Of a patch's finest detail, which comes out differently once a picture has been tilted or trimmed."""
+_MOTION_SIGMA, _MOTION_PATCH, _MOTION_DAMPING = 1.2, 21, 8
+_MAX_MOTION, _MISALIGNMENT, _MOTION_SIDE = 0.55, 0.6, 384
+"""Pixels by which a part may seem to have moved; more after a tilt or trim, and in a picture beyond that side."""
 _ALIGNMENT_SIDES = (32, 64, 160)
 _MARGIN = 6
 _BACKGROUND_SHARE = 0.6
@@ -105,10 +110,7 @@ def _patches_agree(target: Planes, source: Planes, shown: Mask, aliasing: float)
     def mean(values: Planes) -> Planes:
         return np.asarray(ndimage.uniform_filter(values, _PATCH)[shown].clip(0))
 
-    first, second = (ndimage.gaussian_filter(each, _SIGMA, truncate=2.5) for each in (target, source))
-    middle, difference = (first + second) / 2, first - second
-    blur = ndimage.laplace(middle)  # one picture may be softer throughout
-    difference -= blur * np.clip((blur * difference)[shown].sum() / (np.square(blur)[shown].sum() + 1), -1, 1)
+    middle, difference = _mean_and_difference(target, source, shown, _SIGMA)
     error = np.sqrt(mean(np.square(difference)))
     contrast = np.sqrt((mean(np.square(middle)) - np.square(mean(middle))).clip(0))
     typical = np.median(error[contrast > 5] if contrast.max() > 5 else error)
@@ -117,4 +119,22 @@ def _patches_agree(target: Planes, source: Planes, shown: Mask, aliasing: float)
     )
     if aliasing:
         allowed += aliasing * np.sqrt(mean(np.square((target + source) / 2 - middle)))
-    return bool((error < allowed).all())
+    most_motion = (_MAX_MOTION + _MISALIGNMENT * aliasing) * max(1, max(target.shape) / _MOTION_SIDE)
+    return bool((error < allowed).all()) and _largest_motion(target, source, shown) < most_motion
+
+
+def _largest_motion(target: Planes, source: Planes, shown: Mask) -> float:
+    """Estimate by how many pixels any part has moved, as a head does between two frames."""
+    if min(target.shape) < 2:
+        return 0
+    middle, difference = _mean_and_difference(target, source, shown, _MOTION_SIGMA)
+    return float(local_motion(middle, difference, shown, _MOTION_PATCH, _MOTION_DAMPING).max())
+
+
+def _mean_and_difference(target: Planes, source: Planes, shown: Mask, sigma: float) -> tuple[Planes, Planes]:
+    """Smooth two pictures, and subtract them. One of them may be softer throughout, which does not count."""
+    first, second = (ndimage.gaussian_filter(each, sigma, truncate=2.5) for each in (target, source))
+    middle, difference = (first + second) / 2, first - second
+    blur = ndimage.laplace(middle)
+    softness = np.clip((blur * difference)[shown].sum() / (np.square(blur)[shown].sum() + 1), -1, 1)
+    return middle, difference - blur * softness

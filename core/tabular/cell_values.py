@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -42,7 +43,7 @@ def fields_of(
 
 
 def _values(table: Table, column: int, notes: list[str], is_list_column: bool) -> list[Any]:
-    texts = table.texts(column)
+    texts = [unicodedata.normalize("NFC", text) for text in table.texts(column)]  # as filters are typed
     distinct = {text for text in texts if not is_missing(text)}
     if lists := lists_in(distinct, is_list_column=is_list_column):
         return [lists.get(text) or None for text in texts]

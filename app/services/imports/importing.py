@@ -116,6 +116,7 @@ def _import(
         retry=options.retry,
     )
     unread = listing.unreadable | {path: file.reason for path, file in plan.skipped_files.items()}
+    plan.outdated_skips.update(skip for skip in skipped if skip[0] in sidecars.stats)  # ignored until now
     _apply_moves(runtime, collection, folder, listing, plan, skipped)
     _remove_gone(runtime, collection, plan)
     own_keys = {image.key for image in known} if plan.matched or plan.to_read else set()

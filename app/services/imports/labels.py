@@ -62,7 +62,9 @@ def read_labels(data: bytes, name: str, options: LabelOptions | None = None) -> 
     if "taken" in titles:
         notes.append(f"{name}: the column 'taken' sets that field. The camera's own time stays under `file`.")
     lists = [titles[table.position(title)] for title in options.list_columns or ()]
-    fields = fields_of(replace(table, header=tuple(titles)), column, notes, lists)
+    # A row without a path, such as one of units, has no say in what its columns hold.
+    rows = tuple(row if row[column] else ("",) * len(row) for row in table.rows)
+    fields = fields_of(replace(table, header=tuple(titles), rows=rows), column, notes, lists)
     return Labels(table, table.texts(column), list(fields), notes)
 
 

@@ -1,6 +1,8 @@
 """Deciding whether a file with new bytes is an edit of an image that had its path, or another picture."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 
 from likelens.app.runtime import Runtime
 from likelens.app.services.images.pictures import Extracted
@@ -26,16 +28,16 @@ def find_originals(
 
     def is_version(picture: Extracted, image: ImportedImage) -> bool:
         fingerprint, before = known[image.key]
-        if picture.sha256 == image.sha256 or edit_detection.is_saved_again(fingerprint, picture.fingerprint):
+        if picture.sha256 == image.sha256:
             return True
-        taken, taken_before = picture.file_info.get("taken"), before.get("taken")
-        if taken and taken_before and not (taken == taken_before and taken.endswith(_UNSET_CLOCK)):
-            return bool(taken == taken_before and picture.file_info.get("camera") == before.get("camera"))
         try:
-            with runtime.blobs.open("thumbnails", thumbnail_name(image.sha256, image.page)) as thumbnail:
-                return edit_detection.is_edit(thumbnail.read(), picture.thumbnail)
+            with runtime.blobs.open("thumbnails", thumbnail_name(image.sha256, image.page)) as file:
+                thumbnail = file.read()
         except OSError:  # a soft-deleted image has none
-            return edit_detection.is_edit_by_fingerprint(fingerprint, picture.fingerprint)
+            thumbnail = None
+        with suppress(OSError):  # the thumbnail is damaged
+            return _looks_edited(picture, fingerprint, before, thumbnail)
+        return _looks_edited(picture, fingerprint, before, None)
 
     originals = {}
     for path, picture in pictures.items():
@@ -43,3 +45,17 @@ def find_originals(
         if original := next(versions, None):
             originals[path] = original
     return originals
+
+
+def _looks_edited(
+    picture: Extracted, fingerprint: bytes, before: Mapping[str, Any], thumbnail: bytes | None
+) -> bool:
+    """Compare a picture with the fingerprint, file info and thumbnail of an earlier one."""
+    if edit_detection.is_saved_again(fingerprint, picture.fingerprint, thumbnail, picture.thumbnail):
+        return True
+    taken, taken_before = picture.file_info.get("taken"), before.get("taken")
+    if taken and taken_before and not (taken == taken_before and taken.endswith(_UNSET_CLOCK)):
+        return bool(taken == taken_before and picture.file_info.get("camera") == before.get("camera"))
+    if thumbnail is None:
+        return edit_detection.is_edit_by_fingerprint(fingerprint, picture.fingerprint)
+    return edit_detection.is_edit(thumbnail, picture.thumbnail)

@@ -45,6 +45,16 @@ def test_an_edit_sends_only_what_changed_and_keeps_the_kinds_of_values(page, pho
         "tags": ["a", "b"],
     }
     assert photos.image("red-0").metadata == expected
+    press(page, "Edit")
+    expect(page.get_by_label("Value of tags")).to_have_value("a, b")
+    press(page, "Add a field")
+    page.get_by_label("Name", exact=True).fill("keywords")
+    page.get_by_label("Value", exact=True).fill("market, <b>fruit</b>,")
+    press(page, "Save")
+    expect(page.locator(".viewer .values").first.get_by_role("button")).to_have_text(
+        ["market", "<b>fruit</b>"]
+    )
+    assert photos.image("red-0").metadata["keywords"] == ["market", "<b>fruit</b>"]
 
 
 def test_many_pictures_are_selected_edited_exported_and_deleted(page, points):

@@ -9,9 +9,9 @@ from likelens.app.services.imports.importing import ImportOptions, import_folder
 from likelens.app.services.imports.labels import apply_labels, read_labels
 from likelens.core.descriptions.fields import NAMES
 from tests.support.descriptions import exif, takeout, xmp
-from tests.support.library import by_path, imported, spy, sql
+from tests.support.library import by_path, imported, listed, spy, sql
 from tests.support.pictures import draw, saved, write_files
-from tests.support.service import C, ok
+from tests.support.service import C, Service, ok
 
 
 def inside(seed=1, **fields):
@@ -117,3 +117,23 @@ def test_images_of_an_earlier_release_gain_the_fields_without_being_decoded(serv
     assert said(service) == {"caption": "Inside", "keywords": ["x"], "rating": 5}
     assert (said(service, "sent"), decoded) == ({"caption": "Sent"}, [])
     assert not sql(service, "SELECT id FROM images WHERE description IS NULL")
+
+
+def test_a_bucket_has_sidecars_too(s3, tmp_path):
+    store, service = s3.store("described"), Service(data_dir=tmp_path, **s3.settings)
+    store.put("a.jpg", inside(rating=2))
+    for caption in ("First", "The second"):
+        store.put("a.jpg.xmp", xmp(caption))
+        imported(service, "s3://test/described")
+        assert said(service) == {"caption": caption, "rating": 2}
+    store.delete("a.jpg.xmp")
+    imported(service, "s3://test/described")
+    assert said(service) == {"rating": 2}
+    service.stop()
+
+
+def test_each_page_gets_its_files_fields(sqlite_service, tmp_path):
+    pages = saved(draw(1), "TIFF", save_all=True, append_images=[draw(2)], tiffinfo={315: "Ada"})
+    imported(sqlite_service, write_files(tmp_path / "photos", {"a.tif": pages, "a.xmp": xmp("Letter")}))
+    found = [(each["metadata"]["creator"], each["metadata"]["caption"]) for each in listed(sqlite_service)]
+    assert found == [("Ada", "Letter")] * 2

@@ -204,3 +204,8 @@ def test_a_job_takes_the_options_of_the_labels(sqlite_service, tmp_path):
     assert sqlite_service.job("import", folder=".", labels="l.csv", **how)["result"]["labels"]["matched"] == 1
     assert listed(sqlite_service)[0]["metadata"].items() >= {("Größe", 3)}
     assert listed(sqlite_service)[0]["metadata"]["Farben"] == ["rot", "grün"]
+
+
+def test_a_row_of_units_leaves_numbers_numbers_and_accents_are_composed(label):
+    unmatched, fields = label("path,weight,name\n,kg,\n1.jpg,2,Cafe\u0301\n")
+    assert (list(unmatched), fields) == ([2], {"1.jpg": {"weight": 2, "name": "Café"}})
