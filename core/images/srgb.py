@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 from PIL import Image, ImageCms
 
 _SIXTEEN_BIT = 65535
+_NEARLY_14_BITS = 2**14 * 7 // 8
+_HIGHLIGHT_SHARE = 0.1
 _NEARLY_WHITE = 240
 
 
@@ -21,11 +23,11 @@ def grey_range(mode: str, tiles: Iterable[Image.Image]) -> tuple[float, float] |
 def sample_range(parts: Iterable[NDArray[Any]]) -> tuple[float, float]:
     """Find the values of black and white among a picture's samples of over 8 bits.
 
-    16-bit samples span the least of 8, 10, 12, 14 and 16 bits that holds them, since cameras and scanners store
-    fewer bits unscaled; but all 16 if they were widened from 8. Other numbers span 0 to 1 if they fit, or else
-    their own range.
+    16-bit samples span the least of 8, 10 and 12 bits that holds them, since cameras and scanners store fewer bits
+    unscaled; but all 16 if they were widened from 8. A dark picture fits 14 bits too, so those must be nearly filled.
+    Other numbers span 0 to 1 if all but a few highlights fit, or else their own range.
     """
-    low, high, is_16_bit, is_widened = np.inf, -np.inf, False, True
+    low, high, is_16_bit, is_widened, lit, outside = np.inf, -np.inf, False, True, 0, 0
     for values in parts:
         if is_16_bit := values.dtype.str[1:] == "u2":
             if (high := max(high, int(values.max()))) >= 2**14:
@@ -35,10 +37,18 @@ def sample_range(parts: Iterable[NDArray[Any]]) -> tuple[float, float]:
             values = values.astype(np.float32, copy=False)
             finite = np.isfinite(values)
             low, high = values.min(where=finite, initial=low), values.max(where=finite, initial=high)
-    if is_16_bit:
-        return 0, _SIXTEEN_BIT if is_widened else min(2**n - 1 for n in range(8, 17, 2) if high < 2**n)
-    # Resampling leaves display values a little outside 0 to 1.
-    return (0, 1) if high <= low or (low >= -0.1 and high <= 1.1) else (low, high)
+            lit += int(np.count_nonzero(finite & (values != 0)))
+            outside += count_beyond_0_to_1(values)
+    if not is_16_bit:
+        return (0, 1) if high <= low or outside <= _HIGHLIGHT_SHARE * lit else (low, high)
+    if is_widened or 2**12 <= high < _NEARLY_14_BITS:
+        return 0, _SIXTEEN_BIT
+    return 0, min(2**n - 1 for n in range(8, 17, 2) if high < 2**n)
+
+
+def count_beyond_0_to_1(values: NDArray[Any]) -> int:
+    """Count the finite values that are further outside 0 to 1 than resampling leaves them."""
+    return int(np.count_nonzero(((values < -0.1) | (values > 1.1)) & np.isfinite(values)))
 
 
 def to_8_bits(samples: NDArray[Any], low: float, high: float) -> NDArray[np.uint8]:

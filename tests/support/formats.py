@@ -17,6 +17,17 @@ def tiff(*images, bigtiff=False, byteorder=None, **shared):
     return data.getvalue()
 
 
+def float24(samples):
+    """An RGB TIFF of 24-bit floats with their predictor, as Photoshop writes it."""
+    height, width, _ = samples.shape
+    packed = np.frombuffer(imagecodecs.float24_encode(samples.astype("f4").ravel(), byteorder=">"), "u1")
+    planes = packed.reshape(height, -1, 3).transpose(0, 2, 1).reshape(height, -1, 3)
+    strip = imagecodecs.zlib_encode(np.diff(planes, axis=1, prepend=np.uint8(0)).tobytes())
+    options = {"compression": "zlib", "predictor": 3, "photometric": "rgb", "rowsperstrip": height}
+    tifffile.imwrite(data := io.BytesIO(), iter([strip]), shape=(height, width, 3), dtype="f4", **options)
+    return data.getvalue().replace(struct.pack("=3H", 32, 32, 32), struct.pack("=3H", 24, 24, 24), 1)
+
+
 def pages(pictures, kind="TIFF", **options):
     pictures[0].save(data := io.BytesIO(), kind, save_all=True, append_images=pictures[1:], **options)
     return data.getvalue()

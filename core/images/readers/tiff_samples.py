@@ -8,7 +8,7 @@ from typing import Any
 import imagecodecs
 import numpy as np
 from PIL import Image
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TIFF
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PREDICTOR, TIFF
 
 from likelens.core.errors import UnreadableImage
 from likelens.core.images.budget import memory_for
@@ -24,6 +24,7 @@ from likelens.core.images.readers.samples import (
     shrink_raster,
     white_of,
 )
+from likelens.core.images.srgb import count_beyond_0_to_1
 
 _JPEG = (COMPRESSION.JPEG, COMPRESSION.JPEG_LOSSY, COMPRESSION.ALT_JPEG)
 _FAX = (COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4)
@@ -38,6 +39,7 @@ _MODES = {
     PHOTOMETRIC.YCBCR: "YCbCr",
     PHOTOMETRIC.CIELAB: "LAB",
     PHOTOMETRIC.ICCLAB: "LAB",
+    PHOTOMETRIC.ITULAB: "LAB",
 }
 
 
@@ -74,10 +76,11 @@ def is_misread_by_pillow(directory: Any) -> bool:
         or kind not in (("u", 16), ("i", 16), ("i", 32), ("f", 32))
     ):
         return True
-    if kind != ("u", 16) or raster.white:
-        return False
     _split_strips(directory)
-    return levels_of(raster)[1] < 2**16 - 1
+    if kind == ("u", 16):
+        return levels_of(raster)[1] < 2**16 - 1
+    has_highlights = any(map(count_beyond_0_to_1, raster.bands(0, raster.size[1])))
+    return has_highlights and levels_of(raster) == (0, 1)
 
 
 def _shrink_logarithmic(directory: Any, view: View, exif: Exif) -> Image.Image:
@@ -109,9 +112,10 @@ def _raster_of(directory: Any) -> Raster:
     if mode == "P":
         colours = np.asarray(directory.colormap).reshape(3, -1).T
         raster = replace(raster, palette=(colours >> 8 if colours.max() > 255 else colours).astype(np.uint8))
-    if photometric == PHOTOMETRIC.CIELAB:
+    if photometric in (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ITULAB):
         top = 255 if directory.dtype.kind == "f" else 2**bits - 1
-        raster = replace(raster, white=top, bands=lambda *rows: map(_unsigned_lab, bands(*rows)))
+        unsigned = partial(_unsigned_lab, directory)
+        raster = replace(raster, white=top, bands=lambda *rows: map(unsigned, bands(*rows)))
     if channels > Image.getmodebands(mode):
         if extra[:1] == (EXTRASAMPLE.ASSOCALPHA,):
             return replace(raster, alpha="premultiplied")
@@ -120,9 +124,16 @@ def _raster_of(directory: Any) -> Raster:
     return raster
 
 
-def _unsigned_lab(band: Samples) -> Samples:
-    """Shift a and b, which are signed. Floats, which are the true values, are scaled to 8 bits."""
-    if band.dtype.kind == "f":
+def _unsigned_lab(directory: Any, band: Samples) -> Samples:
+    """Shift a and b so that grey is in the middle of their range. Floats are scaled to 8 bits."""
+    if directory.photometric == PHOTOMETRIC.ITULAB:  # a spans -85 to 85, and b -75 to 125
+        step = (2**directory.bitspersample - 1) / 255
+        band[..., 1:3] = (band[..., 1:3] * [170 / 255, 200 / 255] + [43 * step, 53 * step]).round()
+        return band
+    if band.dtype.kind == "f" and np.max(directory.tags.valueof("SMaxSampleValue", 100)) == 1:
+        band[..., 1:3] = (band[..., 1:3] + 0.5) % 1  # ImageMagick's fractions of the integers' range
+        return band * 255
+    if band.dtype.kind == "f":  # the true values
         band[..., 0] *= 2.55
         band[..., 1:3] += 128
         band[..., 3:] *= 255
@@ -163,24 +174,33 @@ def _bands(directory: Any, first: int, last: int) -> Iterator[Samples]:
         band = np.zeros((bottom - top, width, planes, channels), directory.dtype)
         for plane in range(planes):
             for index in range(top // rows * across, -(-bottom // rows) * across):
-                segment, (*_, y, x, _), _ = _decoded(directory, plane * per_plane + index)
-                if segment is not None:  # a sparse file leaves out empty tiles
+                y, x = index // across * rows, index % across * columns
+                if (segment := _decoded(directory, plane * per_plane + index)) is not None:
                     part = segment[0, : bottom - y, : width - x]
                     band[y - top : y - top + rows, x : x + columns, plane] = part
         yield band.reshape(bottom - top, width, -1)[max(0, first - top) :]
 
 
 def _decoded(directory: Any, index: int) -> Any:
-    file, offset, length = (
-        directory.parent.filehandle,
-        directory.dataoffsets[index],
-        directory.databytecounts[index],
-    )
-    data = None
-    if offset and length:
-        file.seek(offset)
-        data = file.read(min(length, max(0, file.size - offset)))
-        # Other decoders notice what is missing, and some writers overstate the last length.
-        if not data or (len(data) < length and directory.compression in (*TIFF.IMAGE_COMPRESSIONS, *_FAX)):
-            raise ValueError("the file ends within its pixels")
-    return directory.decode(data, index, jpegtables=directory.jpegtables, jpegheader=directory.jpegheader)
+    """Decode a strip or a tile. None for an empty one, which a sparse file leaves out."""
+    file = directory.parent.filehandle
+    offset, length = directory.dataoffsets[index], directory.databytecounts[index]
+    if not (offset and length):
+        return None
+    file.seek(offset)
+    data = file.read(min(length, max(0, file.size - offset)))
+    # Other decoders notice what is missing, and some writers overstate the last length.
+    if not data or (len(data) < length and directory.compression in (*TIFF.IMAGE_COMPRESSIONS, *_FAX)):
+        raise ValueError("the file ends within its pixels")
+    if directory.bitspersample == 24 and directory.predictor == PREDICTOR.FLOATINGPOINT:
+        return _predicted_float24(directory, data)
+    return directory.decode(data, index, jpegtables=directory.jpegtables, jpegheader=directory.jpegheader)[0]
+
+
+def _predicted_float24(directory: Any, data: bytes) -> Samples:
+    """Decode what tifffile cannot. A row holds differences of bytes, all the highest ones first."""
+    columns, channels = _segment_shape(directory)[1], directory.shaped[-1]
+    differences = np.frombuffer(TIFF.DECOMPRESSORS[directory.compression](data), np.uint8)
+    planes = differences.reshape(-1, 3 * columns, channels).cumsum(1, np.uint8)
+    packed = planes.reshape(-1, 3, columns * channels).transpose(0, 2, 1).tobytes()
+    return imagecodecs.float24_decode(packed, byteorder=">").reshape(1, -1, columns, channels)

@@ -17,7 +17,7 @@ from likelens.core.images.limits import MAX_PAGES
 from likelens.core.images.readers import webp
 from likelens.core.images.readers.helpers import in_helper
 from tests.support.drawings import scene
-from tests.support.formats import dng, pages, psd, tiff
+from tests.support.formats import dng, float24, pages, psd, tiff
 from tests.support.pictures import saved
 
 PHOTO = scene(0)
@@ -25,6 +25,8 @@ GREY = PHOTO.convert("L")
 RGB, LUMA = np.asarray(PHOTO), np.asarray(GREY)
 CMYK = np.asarray(PHOTO.convert("CMYK"))
 LAB = np.asarray(PHOTO.convert("LAB"))
+ITU_LAB = np.rint(np.dstack([LAB[..., 0], (LAB[..., 1:].view("i1") - [-85, -75]) / [170, 200] * 255]))
+ITU_LAB = ITU_LAB.clip(0, 255).astype("u1")
 SOLID = np.zeros_like(LUMA)
 SOLID[40:200, 60:260] = 255
 CUT_OUT = Image.composite(PHOTO, Image.new("RGB", PHOTO.size, "white"), Image.fromarray(SOLID))
@@ -76,6 +78,14 @@ KINDS = {
     "TIFF colour 12 in 16": (lambda: tiff(deep(RGB, 12)), PHOTO),
     "TIFF 14 in 16": (lambda: tiff(deep(RGB, 14)), PHOTO),
     "TIFF dark": (lambda: tiff(deep(LUMA // 20)), Image.fromarray(LUMA // 20)),
+    "TIFF dark 16": (lambda: tiff(deep(RGB / 5.5)), Image.fromarray((RGB / 5.5).astype("u1"))),
+    "TIFF highlights": (lambda: tiff(np.where(RGB.max() > RGB, RGB / 255, 40), photometric="rgb"), PHOTO),
+    "TIFF 24-bit floats": (lambda: float24(RGB / 255), PHOTO),
+    "TIFF ITU Lab": (lambda: tiff(ITU_LAB, photometric="itulab"), PHOTO),
+    "TIFF Lab fractions": (
+        lambda: tiff(LAB / 256, photometric="cielab", extratags=[(341, "d", 1, 1.0)]),
+        PHOTO,
+    ),
     "TIFF packed 12": (lambda: tiff(deep(LUMA, 12), bitspersample=12), GREY),
     "TIFF 32": (lambda: tiff(deep(RGB, 32), photometric="rgb"), PHOTO),
     "TIFF half floats": (lambda: tiff((RGB / 255).astype("f2"), photometric="rgb"), PHOTO),
