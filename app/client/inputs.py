@@ -80,15 +80,21 @@ class PictureFile(NamedTuple):
     data: bytes
 
 
+def _name_of(path: object) -> str:
+    return (
+        Path(path).name.encode(errors="replace").decode() if isinstance(path, str | PathLike) else "picture"
+    )
+
+
 def read_picture(picture: Picture) -> PictureFile:
     """Read a path or an open file, or encode a Pillow image losslessly."""
     if isinstance(picture, str | PathLike):
         path = Path(picture).expanduser()
-        return PictureFile(path.name.encode(errors="replace").decode(), path.read_bytes())
+        return PictureFile(_name_of(path), path.read_bytes())
     if isinstance(picture, bytes):
         return PictureFile("picture", picture)
     if hasattr(picture, "read"):
-        return PictureFile("picture", picture.read())
+        return PictureFile(_name_of(getattr(picture, "name", None)), picture.read())
     if not hasattr(picture, "getexif"):
         raise TypeError(
             f"A picture is a path, bytes, a binary file or a Pillow image, not {type(picture).__name__}. "

@@ -22,6 +22,8 @@ PAIR = "p"
 """Two words that follow each other."""
 MOST_WORDS = 32
 """A query's further words are ignored, so a longer value has no term as a whole."""
+FILE_NAME = "file_name"
+"""The field of an upload's file info that holds its name."""
 
 _MEASUREMENTS = frozenset({"width", "height", "file_size"})
 _WORD_CHARACTERS = 40
@@ -65,6 +67,11 @@ def texts_in(value: Any) -> Iterator[str]:
             yield from texts_in(item)
     elif value is not None and not isinstance(value, bool):
         yield str(value).removesuffix(".0")
+
+
+def with_file_name(metadata: dict[str, Any], file_info: Mapping[str, Any] | None) -> dict[str, Any]:
+    """Add the name that a file was uploaded under to its metadata, for keywords to search."""
+    return {FILE_NAME: file_info[FILE_NAME]} | metadata if file_info and FILE_NAME in file_info else metadata
 
 
 def searched_fields(metadata: Mapping[str, Any]) -> Iterator[tuple[str, Any]]:

@@ -39,7 +39,7 @@ def upload_image(
 
     Each page of a PDF or a multi-page TIFF becomes an image, with `metadata.page`: all or none.
     """
-    upload = Upload(file.file, id, json_field(metadata, "metadata"))
+    upload = Upload(file.file, id, json_field(metadata, "metadata"), file.filename)
     [stored] = upload_pictures(runtime_of(request), name, [upload])
     if isinstance(stored, BadInput):
         raise stored
@@ -82,7 +82,7 @@ def upload_images(
             f"There are {len(files)} files but {len(described)} items. Give one item for each file."
         )
     named = [
-        (file.filename, Upload(file.file, item.id, item.metadata or {}))
+        Upload(file.file, item.id, item.metadata or {}, file.filename)
         for file, item in zip(files, described, strict=True)
     ]
     return BatchResult(

@@ -164,7 +164,7 @@ class Local:
     def add_many(
         self, name: Name, files: Sequence[PictureFile], items: list[FileItem], skip_stored: bool
     ) -> list[FileResult]:
-        named = [(file.name, _upload(file, item)) for file, item in zip(files, items, strict=True)]
+        named = [_upload(file, item) for file, item in zip(files, items, strict=True)]
         return batches.upload_batch(self._runtime, name, named, skip_stored=skip_stored)
 
     @_call
@@ -429,4 +429,4 @@ def _with_service_errors(pieces: Iterator[bytes]) -> Generator[bytes, None, None
 
 
 def _upload(file: PictureFile, item: FileItem) -> uploads.Upload:
-    return uploads.Upload(io.BytesIO(file.data), item.id, item.metadata or {})
+    return uploads.Upload(io.BytesIO(file.data), item.id, item.metadata or {}, file.name)

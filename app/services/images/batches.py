@@ -16,16 +16,16 @@ from likelens.app.storage.queries.images import images_with_hashes
 def upload_batch(
     runtime: Runtime,
     name: str,
-    files: Sequence[tuple[str | None, Upload]],
+    uploads: Sequence[Upload],
     *,
     skip_stored: bool = False,
     uid: str | None = None,
 ) -> list[FileResult]:
-    """Store files, each given with its name. With `uid`, only in the collection that has it.
+    """Store files. With `uid`, only in the collection that has it.
 
     With `skip_stored`, a file without an id is left out if an image has the same bytes and the same `path`.
     """
-    collection, uploads = runtime.collection(name), [upload for _, upload in files]
+    collection = runtime.collection(name)
     if uid not in (None, collection.uid):
         raise NotFound(f"That collection {name!r} has been deleted. Another has its name now.")
     ids, stored = _identify(runtime, collection, uploads) if skip_stored else ({}, set())
@@ -37,17 +37,17 @@ def upload_batch(
     }
     outcomes = dict(zip(new, upload_pictures(runtime, name, list(new.values()), collection), strict=True))
     results = []
-    for at, (filename, upload) in enumerate(files):
+    for at, upload in enumerate(uploads):
         outcome = outcomes.get(at if at in new else first.get(ids[at], at))
         if outcome is None or (at not in new and isinstance(outcome, Stored)):
-            results.append(FileResult(filename=filename, status=200, id=ids[at]))
+            results.append(FileResult(filename=upload.file_name, status=200, id=ids[at]))
         else:
-            results.append(FileResult.of(filename, FileItem(id=upload.id), outcome))
+            results.append(FileResult.of(upload.file_name, FileItem(id=upload.id), outcome))
     return results
 
 
 def _identify(
-    runtime: Runtime, collection: Collection, uploads: list[Upload]
+    runtime: Runtime, collection: Collection, uploads: Sequence[Upload]
 ) -> tuple[dict[int, str], set[str]]:
     """Choose an id for each upload that has none, by position, and return them with those that are stored.
 

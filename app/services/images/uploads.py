@@ -4,7 +4,7 @@ import io
 import secrets
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -27,7 +27,10 @@ from likelens.app.storage.queries.images import ImageRow, image_rows, known_keys
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput, TooLarge
 from likelens.core.features.catalogue import Extractor
+from likelens.core.keywords.terms import FILE_NAME
 from likelens.core.threads import on_all_cores
+
+_NAME_CHARACTERS = 255
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Upload:
     source: BinaryIO
     id: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
+    file_name: str | None = None
     only_over: ImageRow | None = None
     """The image that it must replace. It is a `Conflict` if that has changed or gone."""
 
@@ -101,6 +105,7 @@ def _read(extractor: Extractor, id: str, upload: Upload) -> _File:
     for picture in read_pages(extractor, upload.source):
         if isinstance(picture, UnreadablePage):
             raise type(picture.error)(f"Page {picture.page}: {picture.error}")
+        picture = replace(picture, file_info=picture.file_info | _named(upload))
         own_id = page_id(id, picture.page)
         if len(own_id) > limits.ID_CHARACTERS:
             raise TooLarge(f"With a page's number, the id has more than {limits.ID_CHARACTERS} characters.")
@@ -110,6 +115,14 @@ def _read(extractor: Extractor, id: str, upload: Upload) -> _File:
         file.pictures.append(picture)
         file.rows.append(ImageColumns(id=own_id) | picture.columns | described_upload(picture, metadata))
     return file
+
+
+def _named(upload: Upload) -> dict[str, str]:
+    """Give the file's name as a field, unless `path` has it. Clients make up ones without a dot, such as `blob`."""
+    name = "".join(filter(str.isprintable, " ".join((upload.file_name or "").split())))
+    name = name.replace("\\", "/").rpartition("/")[2][-_NAME_CHARACTERS:]
+    is_known = f"/{upload.metadata.get('path')}".endswith(f"/{name}")
+    return {FILE_NAME: name} if "." in name and not is_known else {}
 
 
 def _described(file: _File, replaced: set[str]) -> Stored:

@@ -20,6 +20,7 @@ from likelens.app.storage.queries.images import ImageFile, image_rows, outdated_
 from likelens.app.storage.queries.pages import forget_skipped_pages, skipped_pages_of
 from likelens.core.descriptions.fields import NAMES
 from likelens.core.images.changes import decodes_differently, is_newly_read
+from likelens.core.keywords.terms import FILE_NAME
 from likelens.core.threads import on_all_cores
 
 
@@ -124,7 +125,7 @@ def _store_again(runtime: Runtime, collection: Collection, image: ImageFile) -> 
     with suppress(NotFound, Conflict), open_original(runtime, image) as file:
         own = {name: row.metadata.get(name) for name in own_fields(row)}
         others = {name: value for name, value in row.metadata.items() if name not in NAMES}
-        upload = Upload(file, row.id, others | own, only_over=row)
+        upload = Upload(file, row.id, others | own, (row.file_info or {}).get(FILE_NAME), only_over=row)
         if not isinstance(upload_pictures(runtime, collection.name, [upload])[0], Exception):
             return True
         with runtime.database.write() as connection:  # it stays as it was first read

@@ -12,6 +12,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.storage.queries.duplicates import fingerprints_of
 from likelens.core.arrays import Indices
 from likelens.core.images.fingerprint import likeness
+from likelens.core.keywords.terms import FILE_NAME
 
 _ALIKE = 0.6
 """Developed in two ways, with another tone, lens correction or crop."""
@@ -29,7 +30,8 @@ class _Shot(NamedTuple):
     @classmethod
     def of(cls, record: Record) -> "_Shot":
         info = record.file_info or {}
-        name = str(info.get("path") or record.metadata.get("path") or "").rpartition("/")[2].partition(".")[0]
+        path = info.get("path") or info.get(FILE_NAME) or record.metadata.get("path") or ""
+        name = str(path).rpartition("/")[2].partition(".")[0]
         return cls(name.lower(), info.get("taken", ""), info.get("camera", ""))
 
 

@@ -24,6 +24,7 @@ from likelens.app.tracing import Stage
 from likelens.core.keywords import fusion
 from likelens.core.keywords.excerpts import excerpts
 from likelens.core.keywords.matching import Level, match
+from likelens.core.keywords.terms import with_file_name
 from likelens.core.learning.feedback.learner import Evidence, learn
 from likelens.core.learning.feedback.rankers import FlatRanker
 
@@ -51,7 +52,11 @@ class KeywordRanking(Ranking):
         return [
             None
             if bonus is None
-            else excerpts(self.keywords, record.id, visible_metadata(self.caller, record.metadata))
+            else excerpts(
+                self.keywords,
+                record.id,
+                visible_metadata(self.caller, with_file_name(record.metadata, record.file_info)),
+            )
             for record, bonus in zip(
                 records_of(hits), self.snapshot.bonus_of([hit.key for hit in hits]), strict=True
             )

@@ -15,7 +15,7 @@ from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.changes import log_change
 from likelens.app.storage.queries.collections import Collection, find_again
 from likelens.app.storage.queries.images import IDS_AND_KEYS, ids_of, known_keys, to_matrix
-from likelens.app.storage.queries.keywords import delete_terms, put_terms, refresh_terms
+from likelens.app.storage.queries.keywords import delete_terms, put_terms, refresh_terms, searched
 from likelens.app.storage.queries.regions import Details
 from likelens.app.storage.statements import Insert, as_json, in_list
 from likelens.app.storage.tables import (
@@ -90,7 +90,7 @@ def put_images(
     put_vectors(connection, collection.layout, [keys[id] for id in ids], vectors)
     if collection.region_space:
         put_details(connection, collection, dict(zip(map(keys.__getitem__, ids), details, strict=True)))
-    put_terms(connection, collection.id, {keys[row["id"]]: (row["id"], row["metadata"]) for row in rows})
+    put_terms(connection, collection.id, {keys[row["id"]]: searched(row) for row in rows})
     return set(before)
 
 
@@ -104,7 +104,7 @@ def restore_images(connection: Connection, collection: Collection, rows: Sequenc
     _INSERT_IMAGE.run_tuples(connection, (*names, "collection_id", "change"), values)
     layout = collection.layout
     put_vectors(connection, layout, list(vectors), to_matrix(vectors.values(), layout.width))
-    present = {row["key"]: (row["id"], row["metadata"]) for row in rows if row["key"] in vectors}
+    present = {row["key"]: searched(row) for row in rows if row["key"] in vectors}
     put_terms(connection, collection.id, present)
 
 

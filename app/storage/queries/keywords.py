@@ -16,7 +16,7 @@ from likelens.app.storage.statements import as_json, in_list
 from likelens.app.storage.tables import image_terms, images
 from likelens.core.arrays import Indices
 from likelens.core.keywords.matching import Lookup
-from likelens.core.keywords.terms import terms_of
+from likelens.core.keywords.terms import terms_of, with_file_name
 
 _PUT = {
     "sqlite": sa.text(
@@ -45,7 +45,7 @@ _PLAN = sa.text(
 """Postgres would compile each lookup, which takes longer than running it, and parse rows again if short of memory."""
 _SYNTAX = {"sqlite": ('"{}"', '"{}"*', " OR ", " AND "), "postgresql": ("'{}'", "'{}':*", " | ", " & ")}
 """A term, a prefix, and the two operators."""
-_ROWS = sa.select(*images.c["key", "id", "metadata"])
+_ROWS = sa.select(*images.c["key", "id", "metadata", "file_info"])
 
 
 def open_scratch_index() -> sa.Engine:
@@ -60,6 +60,11 @@ def open_scratch_index() -> sa.Engine:
         )
     weakref.finalize(engine, engine.pool.dispose)
     return engine
+
+
+def searched(row: Mapping[Any, Any]) -> tuple[str, dict[str, Any]]:
+    """Give the id and the fields that an image is indexed under."""
+    return row["id"], with_file_name(row["metadata"], row.get("file_info"))
 
 
 def put_terms(
@@ -78,7 +83,7 @@ def refresh_terms(connection: Connection, collection_id: int, keys: Iterable[int
     """Index images under the ids and metadata that they have now."""
     select = _ROWS.add_columns(images.c.collection_id).where(in_list(images.c.key, keys))
     rows = (row for row in connection.execute(select) if row.collection_id == collection_id)
-    put_terms(connection, collection_id, {key: (id, metadata) for key, id, metadata, _ in rows})
+    put_terms(connection, collection_id, {row.key: searched(row._mapping) for row in rows})
 
 
 def delete_terms(connection: Connection, keys: Iterable[int]) -> None:
@@ -108,5 +113,5 @@ def wrongly_indexed(connection: Connection, collection_id: int) -> Iterator[int]
     )
     select = select.where(images.c.collection_id == collection_id).execution_options(yield_per=1_024)
     for rows in connection.execute(select).partitions():
-        expected = terms_of(str(collection_id), ((row.id, row.metadata) for row in rows))
+        expected = terms_of(str(collection_id), (searched(row._mapping) for row in rows))
         yield from (row.key for row, terms in zip(rows, expected, strict=True) if row.terms != terms)

@@ -61,6 +61,10 @@ def test_the_options_of_a_page_apply(scenes):
     assert set(ids(ok(search_emblem(scenes, group_by="side")))) == {odd[0], even}
     assert set(ids(ok(search_emblem(scenes, min_score=whole["results"][3]["score"])))) == set(PLACES)
     assert boxes(ok(search_emblem(scenes, keywords="odd"))) == boxes(whole)
+    named = ok(search_emblem(scenes, keywords="plain0", suggest=1, explain=True))
+    assert ids(named) == ["plain0", *(id for id in ids(whole) if id != "plain0")]
+    after = scenes.feedback(named, relevant=["a"], irrelevant=["plain0"])
+    assert set(ids(after)[:3]) == set("bcd") and all(holds_emblem(id, boxes(after)[id]) for id in "bcd")
 
     refused(search_emblem(scenes, measure="l1"), 422, "boosted")
     refused(scenes.http.post(f"{C}/search", json={"vector": [1] * 384, "match": "detail"}), 422, "vector")

@@ -8,8 +8,9 @@ import pytest
 from likelens.app.services.backup.exporting import export
 from likelens.app.services.backup.restoring import RestoreOptions, restore
 from likelens.app.services.check.checking import check
+from tests.support.drawings import scene
 from tests.support.library import imported, sql
-from tests.support.pictures import write_files
+from tests.support.pictures import saved, write_files
 from tests.support.postgres import place_in
 from tests.support.service import C, Service, ids, ok, refused
 
@@ -107,6 +108,18 @@ def test_every_write_keeps_the_index_right(service, tmp_path):
     ok(service.http.delete(C), 204)
     with service.runtime.database.read() as connection:
         assert connection.exec_driver_sql("SELECT count(*) FROM image_terms").scalar() == 0
+
+
+def test_an_upload_is_found_by_the_name_of_its_file(service):
+    service.create("classic")
+    names = {"a": "C:\\scans\\Fjörd 0042.png", "b": "blob", "c": "x" * 300 + ".png"}
+    for id, name in names.items():
+        ok(service.http.post(f"{C}/images", files={"file": (name, saved(scene(0)))}, data={"id": id}), 201)
+    [result] = service.search(keywords="fjord 0042.PNG")["results"]
+    assert (result["id"], result["metadata"], result["matched"]) == ("a", {}, {"file_name": "Fjörd 0042.png"})
+    assert found(service, "blob") == []
+    ok(service.http.patch(f"{C}/images/a", json={"metadata": {"title": "Boat"}}))
+    assert found(service, "fjord boat") == ["a"] and not check(service.runtime, repair=False).faults
 
 
 def test_a_marked_search_and_the_index_survive_an_archive(sqlite_service, tmp_path):
