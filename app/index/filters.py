@@ -29,6 +29,7 @@ OPERATORS = ("in", "not_in", *RANGES, "prefix", "contains")
 ID, ADDED, TAG = "$id", "$added", "$tag"
 _NAMES = (ID, ADDED, TAG, "$or", "$and")
 DATE = re.compile(r"\d{4}-\d\d(-\d\d)?")
+_YEAR = re.compile(r"\d{4}")
 _TIME = re.compile(r"\d{4}-\d\d-\d\d([Tt ]\d|$)")
 
 
@@ -177,6 +178,8 @@ class _Parser:
             if self.values > limits.FILTER_VALUES:
                 raise TooLarge(f"A filter may list up to {limits.FILTER_VALUES:,} values.")
             if not (value is None and test in RANGES):  # which leaves that end open
+                if test in ("lte", "gt") and isinstance(value, str) and _YEAR.fullmatch(value):
+                    value += "-12"  # so that it stands for the whole year
                 yield Condition(name, test, _operand(name, test, value))
 
     def _on_tag(self, condition: Condition) -> KeySet:
@@ -227,6 +230,8 @@ def _operand(name: str, test: str, value: Any) -> Any:
 
 def _added_bound(test: str, bound: Any) -> Condition:
     """Make a range on `$added`. A day or a month, in UTC, stands for all of it."""
+    if test in ("gte", "lt") and isinstance(bound, str) and _YEAR.fullmatch(bound):
+        bound += "-01"
     date = DATE.fullmatch(bound) if isinstance(bound, str) else None
     seconds = bound if _is_number(bound) else instant_of(f"{bound}-01" if date and not date[1] else bound)
     if seconds is None:

@@ -15,6 +15,7 @@ from likelens.core.keywords.matching import (
     OF_WORDS,
     Level,
 )
+from likelens.core.keywords.terms import is_code
 
 BESIDE_PICTURES = 0.1
 """The weight of keywords: the bonus in standard deviations of the visual score, for each nat of a match's rarity."""
@@ -53,6 +54,8 @@ def bonuses(levels: Sequence[Level], keywords: str, size: int, spread: float, we
     identifying = [(OF_WORDS, few), (OF_PHRASE, few), (OF_NAME, _MOST_PINNED), (OF_ID, 1)]
     if has_digit:
         identifying.append((OF_VALUE, _MOST_PINNED))
+    if is_code(keywords):  # which all pages of a document share
+        identifying.append((OF_VALUE, size))
     pinned = max(
         np.count_nonzero(strengths >= least) * (as_strong[strengths >= least].max(initial=0) <= most)
         for least, most in identifying

@@ -50,6 +50,12 @@ def words_of(text: str) -> list[str]:
     )
 
 
+def is_code(text: str) -> bool:
+    """Tell whether text is spelt like a file name, or like an inventory number of several parts."""
+    is_number = " " not in text and any(map(str.isdigit, text)) and len(words_of(text)) > 2
+    return is_number or bool(_EXTENSION.fullmatch(text, max(text.rfind("."), 1)))
+
+
 def joined(words: Sequence[str]) -> str:
     """Join words into the text of one term. Many long ones are hashed."""
     text = "_".join(words)

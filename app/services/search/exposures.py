@@ -1,5 +1,6 @@
 """Showing the RAW file and the JPEG of one exposure as one result."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
@@ -12,18 +13,21 @@ from likelens.app.runtime import Runtime
 from likelens.app.storage.queries.duplicates import fingerprints_of
 from likelens.core.arrays import Indices
 from likelens.core.images.fingerprint import likeness
+from likelens.core.images.readers.table import SUFFIXES
 from likelens.core.keywords.terms import FILE_NAME
 
 _ALIKE = 0.6
 """Developed in two ways, with another tone, lens correction or crop."""
 _SAME = 0.95
+_ENDINGS = re.compile(rf"\.(raw-\d\d|{'|'.join(suffix[1:] for suffix in SUFFIXES)})(\..*)?$")
+"""As in `1.cr2.jpg`, or a phone's `1.RAW-02.ORIGINAL.dng`. Other dots belong to the name, as in `2019.0042`."""
 
 
 class _Shot(NamedTuple):
     """What an image tells of its exposure. Each is empty if unknown."""
 
     name: str
-    """Of its file, up to the first dot."""
+    """Of its file, without its extensions."""
     taken: str
     camera: str
 
@@ -31,8 +35,8 @@ class _Shot(NamedTuple):
     def of(cls, record: Record) -> "_Shot":
         info = record.file_info or {}
         path = info.get("path") or info.get(FILE_NAME) or record.metadata.get("path") or ""
-        name = str(path).rpartition("/")[2].partition(".")[0]
-        return cls(name.lower(), info.get("taken", ""), info.get("camera", ""))
+        name = _ENDINGS.sub("", str(path).rpartition("/")[2].lower())
+        return cls(name, info.get("taken", ""), info.get("camera", ""))
 
 
 def one_per_exposure(runtime: Runtime, snapshot: Searchable, left_out: Indices, hits: list[Hit]) -> list[Hit]:

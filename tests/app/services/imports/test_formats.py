@@ -115,6 +115,7 @@ def test_the_raw_file_and_the_jpeg_of_an_exposure_are_one_result(sqlite_service,
     files = {"raw/1.dng": dng(draw(1), taken=noon), "jpeg/1.JPG": shot(1, noon), "next/1.jpg": shot(1, later)}
     files |= {"2.dng": dng(draw(2), taken=noon), "2.jpg": jpeg(2), "burst.jpg": shot(5, noon)}
     files |= {"3.dng": dng(draw(3)), "3.jpg": jpeg(4), "query.jpg": jpeg(9)}
+    files |= {"inv.1.dng": dng(draw(6), taken=later), "inv.2.jpg": shot(7, later)}
     id_of = imported(sqlite_service, write_files(tmp_path / "photos", files))[1]
 
     def found(path, k):
@@ -124,6 +125,13 @@ def test_the_raw_file_and_the_jpeg_of_an_exposure_are_one_result(sqlite_service,
         return {result["metadata"]["path"] for page in pages for result in page["results"]}
 
     for paths in (found("query.jpg", 20), found("query.jpg", 1)):
-        assert len(paths) == 6 and paths > {"next/1.jpg", "burst.jpg", "3.dng", "3.jpg"}
+        assert len(paths) == 8 and paths > {
+            "next/1.jpg",
+            "burst.jpg",
+            "3.dng",
+            "3.jpg",
+            "inv.1.dng",
+            "inv.2.jpg",
+        }
         assert len(paths & {"raw/1.dng", "jpeg/1.JPG"}) == len(paths & {"2.dng", "2.jpg"}) == 1
     assert "2.dng" not in found("2.jpg", 20)

@@ -147,6 +147,8 @@ def clusters(shortlisting):
             "number": f"A.{n // 10}.{n % 10}",
             "note": "common" if n % 8 < 4 else "plain",
         }
+        if n > 240 and n % 2:
+            fields |= {"path": "scans/ledger.pdf", "shelf": "MS-12.b", "made": f"{1700 + n}-06-01"}
         return fields | ({"title": "Zebulon's bird" if n == 13 else "A bird"} if n < 20 else {})
 
     shortlisting.create("vectors", dimensions=8)
@@ -157,6 +159,10 @@ def clusters(shortlisting):
 def test_beside_a_picture_what_identifies_comes_first_and_a_common_word_only_nudges(clusters):
     for keywords, wanted in {"zebulon": "13", "a.2.1": "21", "2": "2"}.items():
         assert found(clusters, keywords, like=["0"])[0] == wanted
+    for keywords in ("ledger.pdf", "ms-12.B"):
+        assert set(found(clusters, keywords, like=["0"], k=30)) == set(map(str, range(241, 300, 2)))
+    years = {"made": {"gt": "1941", "lte": "1943"}, "$added": {"gte": "2020", "lte": "2999"}}
+    assert found(clusters, "ledger", filter=years) == ["243"]
     assert found(clusters, "unicorn", like=["0"]) == ids(clusters.search(like=["0"]))
     assert found(clusters, "zebulon", like=["0"], filter={"kind": 0})[0] != "13"
     page = clusters.search(like=["0"], keywords="plain", k=20, explain=True)
