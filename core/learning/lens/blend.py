@@ -9,11 +9,11 @@ from likelens.core.arrays import Matrix, Vector
 
 _NO_CONCEPT = 0.15
 """The weight with which belonging to no concept competes for an image's membership."""
-_STRENGTH = 0.94
+_STRENGTH = 0.88
 """The part of the distance that the concept takes for a query that surely belongs to it."""
 _RAMP = 0.15
 """How far above the threshold a query's total membership must be for that."""
-_DECISIVENESS = 3
+_DECISIVENESS = 2
 """A query's memberships are raised to this power, so that its likeliest concept leads."""
 _NEAR_COPY = 0.08
 """Below this distance from the query, the concept counts less and less."""

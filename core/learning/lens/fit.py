@@ -30,6 +30,9 @@ _UNMARKED = 0.1
 """The weight, as a zero for every concept, of an image without a mark."""
 _DIRECTIONS_IN_FIT = 0.7
 _GRAPH_IN_FIT = 1.2
+_SIMILARITY_POWERS = (1, 8)
+"""The concepts' similarities are raised to these at a `diversity` of 0 and of 1. Among many subjects, two concepts
+that look alike are seldom one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,10 +97,11 @@ def fit_concepts(table: Table, concepts: Sequence[Concept], shown: Indices, rng:
         np.vstack([by_direction, by_anchor]),
     )
     scores = members  # its memory is used again
+    power = float(np.interp(table.diversity, [0, 1], _SIMILARITY_POWERS))
     similarity = (
         np.eye(len(concepts), dtype=np.float32)
         if table.labelled
-        else concept_similarity(concepts, principal, directions, table.smoothed)
+        else concept_similarity(concepts, principal, directions, table.smoothed) ** power
     )
     for start in range(0, len(table.rows), CHUNK):
         chunk = slice(start, start + CHUNK)

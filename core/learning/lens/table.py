@@ -50,6 +50,8 @@ class Table:
     """For each group, the axes (size, columns) that narrow it, or None if it is kept whole."""
     labelled: bool
     """Whether all the searches were made from labels."""
+    diversity: float
+    """Of the collection; see `FeatureTransform.diversity`."""
 
     def locate(self, search: LabelledSearch) -> LabelledSearch:
         """Return the search with rows in place of keys. Copies of a picture, such as repeated uploads, become one."""
@@ -119,6 +121,7 @@ def gather_table(
         scaling,
         bases,
         labelled,
+        space.transform.diversity,
     )
 
 
