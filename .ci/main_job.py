@@ -19,10 +19,11 @@ from pathlib import Path
 import httpx2
 import numpy as np
 from imagecodecs import jpegxl_encode
+from pyarrow import parquet
 
 from likelens import Client
 from tests.support.formats import dng, pages
-from tests.support.pictures import COLOURS, PATTERNS, draw, jpeg, write_files
+from tests.support.pictures import COLOURS, PATTERNS, draw, jpeg, saved, textured, write_files
 
 IMAGES = 96
 TIMEOUT_SECONDS = 300
@@ -52,6 +53,20 @@ def learn_colours(photos) -> None:
     after = hits()
     assert after > before, (before, after)
     print(f"The main job runs: {before} of 80 results right before retraining, {after} after.")
+
+
+def finish_work(photos, scratch: Path) -> None:
+    """Find a detail, tag, group and export, which each bring in libraries of their own."""
+    photos.change_details().wait(timeout=TIMEOUT_SECONDS)
+    photos.add(saved(textured(0)), "scene")
+    found = photos.search(saved(textured(0).crop((100, 80, 320, 260))), match="detail")[0]
+    assert (found.id, found.verified) == ("scene", True), found
+    if photos.info().features != "dinov2":
+        assert photos.search(text="red")[0].metadata["folder"] == "red"
+    assert sum(group.size for group in photos.groups()) == IMAGES + 1
+    photos.save_tag("red", field="folder", value="red")
+    photos.export(scratch / "red.parquet", tags="red")
+    assert parquet.read_metadata(scratch / "red.parquet").num_rows >= IMAGES // len(COLOURS)
 
 
 def read_formats(client: Client) -> None:
@@ -84,6 +99,7 @@ def use(server: subprocess.Popen, log: Path, health_check: list[str] | None) -> 
         assert photos.info().features == os.environ.get("LIKELENS_FEATURES", "siglip2")
         wait_for("the import", lambda: photos.info().count == IMAGES)
         learn_colours(photos)
+        finish_work(photos, log.parent)
         read_formats(client)
 
 
