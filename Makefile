@@ -4,7 +4,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 HOST ?= 127.0.0.1
 PORT ?= 8000
-EXTRAS ?= postgres,parquet
+# Extras besides postgres and parquet.
+EXTRAS ?=
 INSTALL := sh install.sh "$(VENV)"
 
 # Make must not expand a `$` in the folder's name, nor the shell anything in it.
@@ -15,7 +16,7 @@ export FOLDER := $(value PHOTOS)
 
 # zsh and sh pass the `~` of PHOTOS=~/Pictures on unexpanded.
 run:
-	@$(INSTALL) "$(EXTRAS)" $(PYTHON)
+	@$(INSTALL) "postgres,parquet$(EXTRAS:%=,%)" $(PYTHON)
 	$(BIN)/likelens download --collection default
 	@case "$$FOLDER" in "~" | "~/"*) FOLDER="$$HOME$${FOLDER#?}" ;; esac; \
 	exec $(BIN)/likelens serve --host $(HOST) --port $(PORT) $${FOLDER:+-- "$$FOLDER"}

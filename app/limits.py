@@ -24,6 +24,8 @@ RESULTS = 2_000
 """A search's `k`, and the `limit` of a list."""
 EXPORTED = 2_000_000
 """An export's `k`, and the ids that it lists. One of a tag or a filter has no limit."""
+WORKBOOK_ROWS = 100_000
+"""Rows of an export to .xlsx."""
 GROUPS = 300
 """The `count` of groups."""
 MAP_POINTS = 50_000

@@ -12,7 +12,7 @@ from likelens.app.cli.terminal import AsJson, CollectionName, open_client, print
 
 def dataset(
     target: Annotated[
-        Path, typer.Argument(help="A file that ends in .csv, .parquet or .tar, or else a folder.")
+        Path, typer.Argument(help="A file that ends in .csv, .parquet, .xlsx or .tar, or else a folder.")
     ],
     collection: CollectionName = "default",
     tag: Annotated[
@@ -33,7 +33,9 @@ def dataset(
     links: Annotated[
         bool, typer.Option("--links", help="Link to imported files in place of copying them.")
     ] = False,
-    force: Annotated[bool, typer.Option("--force", help="Overwrite the file if it is there.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace the file, or an earlier export's files.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Export a tag, a search or a filter as a table, or as a folder for each class. For a backup, use `export`."""
@@ -49,4 +51,6 @@ def dataset(
     print_table(("class", "pictures"), written["classes"].items(), figures=True)
     for image in written["skipped"]:
         say(f"Left out {image['id']}: {image['reason']}")
+    if written["removed"]:
+        say(f"Files of an earlier export that were removed or replaced: {written['removed']:,}.")
     return say(f"Wrote {target}." if written["classes"] else "There is no picture to export.")

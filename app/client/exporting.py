@@ -9,8 +9,8 @@ from likelens.app.client.errors import BadRequest
 from likelens.app.client.handle import CollectionHandle
 from likelens.app.client.inputs import FilePath, ImageRefs, Metadata, ids_of
 
-_FORMATS = (".csv", ".parquet", ".tar")
-_NO_FOLDERS = (".tsv", ".txt", ".xls", ".xlsx", ".json", ".jsonl", ".pq", ".npy", ".zip", ".gz", ".tgz")
+_FORMATS = (".csv", ".parquet", ".xlsx", ".tar")
+_NO_FOLDERS = (".tsv", ".txt", ".xls", ".ods", ".json", ".jsonl", ".pq", ".npy", ".zip", ".gz", ".tgz")
 
 
 class ExportMethods(CollectionHandle):
@@ -33,12 +33,13 @@ class ExportMethods(CollectionHandle):
     ) -> dict[str, Any]:
         """Write tags, a search, some images or all that pass a filter to a table, or to a folder for each class.
 
-        `target` is a file that ends in .csv, .parquet or .tar, or else a folder. `rest` adds the images that the tags
+        `target` is a .csv, .parquet, .xlsx or .tar file, or else a folder. `rest` adds the images that the tags
         do not apply to. A search gives its examples, its marked images and the best `k` of the others, 1,000 by
         default. `class_by` names a field to take the classes from, and `links` links to imported files in place of
-        copying them. `overwrite` replaces a file; nothing in a folder is ever replaced.
+        copying them. `overwrite` replaces a file, or what an earlier export wrote into the folder.
 
-        It returns the `path`, and for a folder the number of pictures in its `classes` and the `skipped` images.
+        It returns the `path`; for a folder also how many pictures its `classes` have, how many were `removed`, and the
+        `skipped` images.
 
         >>> _ = photos.export("red.csv", {"colour": "red"})
         >>> len(Path("red.csv").read_text().splitlines())
@@ -65,6 +66,6 @@ class ExportMethods(CollectionHandle):
         body |= {"vectors": vectors, "class_by": class_by, "links": links}
         with closing(self._backend.export(self.name, body)) as pieces:
             if suffix not in _FORMATS:
-                return {"path": str(path)} | save_folders(pieces, path, links)
+                return {"path": str(path)} | save_folders(pieces, path, links, overwrite)
             save_file(pieces, path, overwrite)
         return {"path": str(path)}

@@ -8,7 +8,8 @@ import secrets
 import shutil
 import tarfile
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
@@ -16,6 +17,9 @@ from likelens.app.client.errors import BadRequest, ClientError, Conflict
 from likelens.app.schemas.exports import SKIPPED
 
 _STAGING = ".likelens-unfinished"
+_LISTING = ".likelens-export"
+"""Lists the files that the last export wrote into a folder, which are the only ones that the next may remove."""
+_OVERWRITE = "`--force` or `overwrite=True`"
 
 
 def save_file(pieces: Iterator[bytes], path: Path, overwrite: bool) -> None:
@@ -26,27 +30,26 @@ def save_file(pieces: Iterator[bytes], path: Path, overwrite: bool) -> None:
         with unfinished.open("xb") as file:
             file.writelines(pieces)
         if os.path.lexists(path) and not overwrite and not _is_same(unfinished, path):
-            raise Conflict(f"{path} is there already. Choose another name, or ask to overwrite it.", 409)
+            raise Conflict(
+                f"{path} is there already. Choose another name, or replace it with {_OVERWRITE}.", 409
+            )
         unfinished.replace(path)
     finally:
         unfinished.unlink(missing_ok=True)
 
 
-def save_folders(pieces: Iterator[bytes], folder: Path, links: bool) -> dict[str, Any]:
+def save_folders(pieces: Iterator[bytes], folder: Path, links: bool, overwrite: bool) -> dict[str, Any]:
     """Unpack a tar stream of class folders, and return the number of pictures in each and the skipped images.
 
-    The folder may hold some of the same export already. Anything else in a class would spoil the data set, and is
-    not ours to delete, so then nothing is written.
+    The folder may hold some of the same export already. Anything else in a class would spoil the data set, so then
+    nothing is written, unless an earlier export wrote it and `overwrite` allows removing it.
     """
     if folder.exists() and not folder.is_dir():
         raise Conflict(f"{folder} is a file. Choose another name for the folder.", 409)
     staging, was_there = folder / _STAGING, folder.exists()
     shutil.rmtree(staging, ignore_errors=True)  # what a killed export left
-    others = {
-        path.relative_to(folder).as_posix() for path in folder.glob("*/*") if not path.name.startswith(".")
-    }
-    classes: Counter[str] = Counter()
-    skipped = []
+    outdated = {path.relative_to(folder).as_posix() for path in folder.glob("[!.]*/[!.]*")}
+    names, skipped = [], []
     try:
         staging.mkdir(parents=True)
         for member, content in _members(pieces):
@@ -54,17 +57,19 @@ def save_folders(pieces: Iterator[bytes], folder: Path, links: bool) -> dict[str
                 skipped = json.load(content)
                 continue
             _unpack(member, content, staging, links)
-            classes[member.name.partition("/")[0]] += 1
-            if member.name in others and _is_same(staging / member.name, folder / member.name):
-                others.remove(member.name)
+            names.append(member.name)
+            if member.name in outdated and _is_same(staging / member.name, folder / member.name):
+                outdated.remove(member.name)
                 (staging / member.name).unlink()
-        blocked = [name for name in classes if (folder / name).is_symlink() or (folder / name).is_file()]
-        if spoiling := [*others, *blocked]:
-            raise Conflict(
-                f"{folder} holds {min(spoiling)!r}, which is no part of this export. Nothing was changed. "
-                "Choose a new folder.",
-                409,
-            )
+        classes = Counter(name.partition("/")[0] for name in names)
+        _check_removable(folder, outdated, classes, overwrite)
+        if names:  # with the outdated ones, in case this is cut short
+            (staging / _LISTING).write_text("\n".join([*names, *outdated]), "utf-8")
+            (staging / _LISTING).replace(folder / _LISTING)
+        for name in outdated:
+            (folder / name).unlink()
+            with suppress(OSError):  # torchvision refuses an empty class
+                (folder / name).parent.rmdir()
         for name in classes:
             (folder / name).mkdir(exist_ok=True)
             for path in (staging / name).iterdir():
@@ -73,7 +78,26 @@ def save_folders(pieces: Iterator[bytes], folder: Path, links: bool) -> dict[str
         shutil.rmtree(staging, ignore_errors=True)
         if not was_there and folder.is_dir() and not any(folder.iterdir()):
             folder.rmdir()
-    return {"classes": dict(sorted(classes.items())), "skipped": skipped}
+    return {"classes": dict(sorted(classes.items())), "removed": len(outdated), "skipped": skipped}
+
+
+def _check_removable(folder: Path, outdated: set[str], classes: Iterable[str], overwrite: bool) -> None:
+    """Raise `Conflict` if a user's file is in the way, or without `overwrite` one of an earlier export."""
+    listing = folder / _LISTING
+    earlier = listing.read_text("utf-8").split("\n") if listing.is_file() else []
+    touched = {*classes, *(name.partition("/")[0] for name in outdated)}
+    blocked = {name for name in touched if (folder / name).is_symlink() or (folder / name).is_file()}
+    if foreign := outdated.difference(earlier) | blocked:
+        raise Conflict(
+            f"{folder} holds {min(foreign)!r}, which no export wrote. Nothing was changed. Choose a new folder.",
+            409,
+        )
+    if outdated and not overwrite:
+        raise Conflict(
+            f"{folder} holds {min(outdated)!r} from an earlier export, which is no part of this one. Nothing was "
+            f"changed. Choose a new folder, or remove all such files with {_OVERWRITE}.",
+            409,
+        )
 
 
 def _unpack(member: tarfile.TarInfo, content: Any, staging: Path, links: bool) -> None:
@@ -119,4 +143,6 @@ class _Reader(io.RawIOBase):
 
 
 def _is_same(new: Path, present: Path) -> bool:
-    return present.is_file() and (new.samefile(present) or filecmp.cmp(new, present, shallow=False))
+    if not present.is_file() or new.is_symlink() != present.is_symlink():
+        return False
+    return new.samefile(present) or filecmp.cmp(new, present, shallow=False)

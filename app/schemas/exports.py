@@ -19,7 +19,8 @@ class Export(Input):
     model_config = example({"format": "csv", "filter": {"product": "boot"}})
 
     format: Annotated[
-        Literal["csv", "parquet", "tar"], doc("A table, or a tar file that holds a folder for each class.")
+        Literal["csv", "parquet", "xlsx", "tar"],
+        doc("A table, or a tar file that holds a folder for each class."),
     ] = "csv"
     tags: Annotated[
         list[Id] | None,
@@ -45,7 +46,7 @@ class Export(Input):
             {"product": "boot"},
         ),
     ] = None
-    vectors: Annotated[bool, doc("For a table: add each image's feature vector.")] = False
+    vectors: Annotated[bool, doc("For CSV and Parquet: add each image's feature vector.")] = False
     class_by: Annotated[
         Label | None, doc("For folders: the field whose values are the classes.", "product")
     ] = None
@@ -58,11 +59,11 @@ class Export(Input):
         if sum(each is not None for each in (self.tags, self.search_id, self.ids)) > 1:
             raise BadInput("Export one of: tags, a search, or listed images. A filter may go with each.")
         for needs, is_met, names in (
-            ("tags", self.tags, ["rest"]),
-            ("a search", self.search_id, ["k", "collapse_copies"]),
-            ("a table", self.format != "tar", ["vectors"]),
-            ("folders", self.format == "tar", ["class_by", "links"]),
+            ("of tags", self.tags, ["rest"]),
+            ("of a search", self.search_id, ["k", "collapse_copies"]),
+            ("to CSV or Parquet", self.format in ("csv", "parquet"), ["vectors"]),
+            ("to folders", self.format == "tar", ["class_by", "links"]),
         ):
             if not is_met and (given := [name for name in names if getattr(self, name)]):
-                raise BadInput(f"`{given[0]}` is only for an export of {needs}.")
+                raise BadInput(f"`{given[0]}` is only for an export {needs}.")
         return self

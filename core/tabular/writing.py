@@ -1,9 +1,11 @@
-"""Writing tables as CSV and as Parquet, a batch of rows at a time."""
+"""Writing tables as CSV, as Parquet and as a workbook, a batch of rows at a time."""
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from importlib.util import find_spec
+from itertools import chain
 from types import NoneType
 from typing import Any, TypeAlias
 
@@ -15,6 +17,7 @@ from likelens.core.errors import BadInput
 Batch: TypeAlias = Sequence[Sequence[Any]]
 Kind: TypeAlias = type
 """What a column holds: bool, int, float, str, `list` for lists of texts, or `np.ndarray` for vectors."""
+_NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
 class _LongInt:
@@ -56,11 +59,36 @@ def write_csv(columns: Iterable[str], batches: Iterable[Batch]) -> Iterator[byte
     yield from map(lines, batches)
 
 
+def write_xlsx(columns: Iterable[str], batches: Iterable[Batch]) -> Iterator[bytes]:
+    """Write a workbook. Its cells have types, so that a spreadsheet takes no text for a number, date or formula."""
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    sheet = (book := Workbook(write_only=True)).create_sheet("Images")
+    sheet.freeze_panes = "A2"
+
+    def cell(value: Any) -> Any:
+        # A spreadsheet keeps 15 digits.
+        if value is None or type(value) in (bool, float) or (type(value) is int and abs(value) < 10**15):
+            return value
+        text = WriteOnlyCell(sheet, _NOT_IN_XML.sub("\ufffd", _as_text(value) or ""))
+        text.data_type = "s"
+        return text
+
+    try:
+        for row in chain([columns], chain.from_iterable(batches)):
+            sheet.append([cell(value) for value in row])
+    finally:
+        book.save(file := io.BytesIO())  # which also removes the sheet's temporary file
+    yield file.getvalue()
+
+
 def require_parquet() -> None:
     """Fail with advice unless the extra `parquet` is installed."""
     if find_spec("pyarrow") is None:
         raise BadInput(
-            "Parquet needs an extra where the service runs: install likelens[parquet]. CSV needs none."
+            "Parquet needs an extra where the service runs. In the clone, run `pip install '.[parquet]'` "
+            "with the Python that likelens is installed in. CSV and .xlsx need none."
         )
 
 

@@ -57,8 +57,8 @@ def test_it_installs_once_and_again_when_the_extras_or_dependencies_change(clone
     assert clone.installs() == ["3.11 .[postgres,parquet]"]
     assert clone.lines("arguments.log") == ["serve", "--host", "127.0.0.1", "--port", "8000"]
     (clone.folder / ".venv/lib/my-package").touch()
-    clone.run("make run EXTRAS=heic && echo >>pyproject.toml && make run && make run EXTRAS=")
-    assert clone.installs()[1:] == ["3.11 .[heic]", "3.11 .[postgres,parquet]", "3.11 ."]
+    clone.run("make run EXTRAS=heic && echo >>pyproject.toml && make run")
+    assert clone.installs()[1:] == ["3.11 .[postgres,parquet,heic]", "3.11 .[postgres,parquet]"]
     assert (clone.folder / ".venv/lib/my-package").exists()
 
 

@@ -17,7 +17,12 @@ from likelens.core.errors import BadInput
 reading = router("search", "exports", body_bytes=limits.BATCH_BODY_BYTES, only_reads=True)
 ROUTERS = (reading,)
 
-_MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet", "tar": "application/x-tar"}
+_MEDIA_TYPES = {
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+    "xlsx": "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet",
+    "tar": "application/x-tar",
+}
 _FILE: dict[int | str, dict[str, Any]] = {200: {"content": {kind: {} for kind in _MEDIA_TYPES.values()}}}
 
 

@@ -13,7 +13,7 @@ from likelens.app.schemas.exports import Export
 from likelens.app.schemas.keys import Key
 from likelens.app.schemas.search import PageOptions
 from likelens.app.services.filtering import resolve_filter
-from likelens.app.services.search.queries import merge_options
+from likelens.app.services.search.queries import in_current_space, merge_options
 from likelens.app.services.search.ranking import next_hits
 from likelens.app.services.search.searching import resume_ranking, score_images
 from likelens.app.services.tags.models import model_named
@@ -21,8 +21,12 @@ from likelens.app.storage.database import chunks
 from likelens.app.storage.queries.collections import Collection, find_again
 from likelens.app.storage.queries.images import ImageFile, ImageRow, image_files, image_rows, known_keys
 from likelens.app.storage.queries.marks import boxes_of
-from likelens.core.arrays import Indices
+from likelens.app.storage.queries.searches import Search
+from likelens.core.arrays import Indices, Vector
+from likelens.core.images.decode import Crop
 
+UPLOAD = -1
+"""Stands in for the key of a search's uploaded picture."""
 _BEST_OF_THE_REST = 1_000
 _BATCH_ROWS = 2_000
 _MARKS = {True: "relevant", False: "irrelevant"}
@@ -38,6 +42,13 @@ class Entry(NamedTuple):
     """Its values of `Chosen.columns`."""
 
 
+class Upload(NamedTuple):
+    """What a search keeps of the picture that was uploaded as its query."""
+
+    picture: bytes
+    vector: Vector | None
+
+
 @dataclass(frozen=True)
 class Chosen:
     """The entries of an export, which can be read once."""
@@ -45,6 +56,7 @@ class Chosen:
     collection: Collection
     columns: dict[str, type]
     entries: Iterable[Entry]
+    upload: Upload | None = None
 
     def batches(self, runtime: Runtime) -> Iterator[list[tuple[Entry, ImageRow, ImageFile]]]:
         """Read the entries' images, leaving out those that have been deleted since."""
@@ -54,6 +66,8 @@ class Chosen:
             with runtime.database.snapshot() as connection:
                 find_again(connection, self.collection)
                 rows, files = image_rows(connection, keys), image_files(connection, keys)
+            rows[UPLOAD] = ImageRow(UPLOAD, "", 0, {}, None, None, 0, None)
+            files[UPLOAD] = ImageFile(UPLOAD, "", "", None, None, None, None)
             yield [(entry, rows[entry.key], files[entry.key]) for entry in batch if entry.key in rows]
 
 
@@ -129,12 +143,19 @@ def _of_search(runtime: Runtime, name: str, search_id: str, wanted: Export, call
     found: dict[int, tuple[Any, ...]] = {}
     if ranking and (parts := ranking.parts):
         columns |= dict.fromkeys(("box_x", "box_y", "box_width", "box_height"), float) | {"verified": bool}
+        boxes: dict[int, Crop] = {}
+        for some in chunks([*known, *(hit.key for hit in hits)], _BATCH_ROWS):
+            boxes |= parts.boxes(some)
+        if search.crops_stored_image:
+            boxes |= dict.fromkeys(search.like_keys, Crop(**search.options["crop"]))
         with runtime.database.read() as connection:
-            boxes = parts.boxes([*known, *(hit.key for hit in hits)]) | boxes_of(connection, search_id)
+            boxes |= boxes_of(connection, search_id)
         found = {key: (*astuple(box), key in parts.verified) for key, box in boxes.items()}
     no_part = (None,) * (len(columns) - 4)
 
     def entries() -> Iterator[Entry]:
+        if search.picture:
+            yield Entry(UPLOAD, ("relevant",), (None, None, "relevant", True, *no_part))
         for key, relevant in known.items():
             mark = _MARKS[relevant]
             yield Entry(
@@ -143,4 +164,12 @@ def _of_search(runtime: Runtime, name: str, search_id: str, wanted: Export, call
         for rank, hit in enumerate(hits, 1):
             yield Entry(hit.key, ("",), (rank, hit.score, None, False, *found.get(hit.key, no_part)))
 
-    return Chosen(collection, columns, entries())
+    return Chosen(collection, columns, entries(), _upload(runtime, collection, search))
+
+
+def _upload(runtime: Runtime, collection: Collection, search: Search) -> Upload | None:
+    if not search.picture:
+        return None
+    # A detail search's vector is not a row of features.
+    vector = None if search.finds_details else in_current_space(runtime, collection, search).vector
+    return Upload(search.picture, np.frombuffer(vector, "<f4") if vector else None)

@@ -1,7 +1,10 @@
 """Starting an export."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
 
+from likelens.app import limits
 from likelens.app.errors import Forbidden
 from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
@@ -10,7 +13,7 @@ from likelens.app.schemas.keys import Key
 from likelens.app.services.exports.entries import choose
 from likelens.app.services.exports.folders import folders_of
 from likelens.app.services.exports.tables import table_of
-from likelens.core.errors import BadInput
+from likelens.core.errors import BadInput, TooLarge
 from likelens.core.tabular.writing import require_parquet
 
 
@@ -22,10 +25,19 @@ def export_images(runtime: Runtime, name: str, wanted: Export, caller: Key) -> I
     if wanted.format == "parquet":
         require_parquet()
     chosen = choose(runtime, name, wanted, caller)
+    if wanted.format == "xlsx":
+        entries = list(islice(chosen.entries, limits.WORKBOOK_ROWS + 1))
+        if len(entries) > limits.WORKBOOK_ROWS:
+            raise TooLarge(
+                f"A workbook takes up to {limits.WORKBOOK_ROWS:,} rows. Add a filter, or export CSV."
+            )
+        chosen = replace(chosen, entries=entries)
     if wanted.format != "tar":
         return table_of(runtime, chosen, wanted, with_source=is_admin and chosen.collection.holds_pictures)
     chosen.collection.require_pictures()
     if wanted.class_by:
+        if wanted.class_by == "$tag":
+            raise BadInput("For a folder for each tag, name the tags to export.")
         _, snapshot = runtime.indexes.snapshot(chosen.collection)
         if not snapshot.listing(parse_filter({wanted.class_by: {"not_in": [None]}}), 0, 0)[1]:
             raise BadInput(f"No image of {name!r} has the field {wanted.class_by!r}. Letter case counts.")

@@ -22,7 +22,7 @@ from likelens.app.errors import NotFound
 from likelens.app.index.segment import Record
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.exports import SKIPPED, Export
-from likelens.app.services.exports.entries import Chosen
+from likelens.app.services.exports.entries import UPLOAD, Chosen
 from likelens.app.services.images.pictures import decode_stored, open_original, preview_of
 from likelens.app.storage.files.roots import FileStat, is_bucket
 from likelens.app.storage.queries.images import ImageFile, ImageRow
@@ -61,6 +61,10 @@ def folders_of(runtime: Runtime, chosen: Chosen, wanted: Export, *, with_origina
     for batch in chosen.batches(runtime):
         for entry, row, file in batch:
             classes = _values_of(row, wanted.class_by) if wanted.class_by else entry.classes
+            if entry.key == UPLOAD and chosen.upload:
+                name = f"{names[classes[0]]}/query.jpg"
+                yield from _member(name, io.BytesIO(chosen.upload.picture))
+                continue
             stem = _safe(PurePosixPath(str(row.metadata.get("path") or row.id)).stem)
             suffix = _SUFFIXES.get(file.media_type or "") if with_originals else None
             target = _link_target(file) if wanted.links and suffix else None

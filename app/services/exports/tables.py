@@ -12,13 +12,23 @@ from likelens.app.index.transforms import changed_meanwhile
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.exports import Export
 from likelens.app.schemas.fields import escape_undecodable
-from likelens.app.services.exports.entries import Chosen
+from likelens.app.services.exports.entries import UPLOAD, Chosen
 from likelens.app.storage.queries.collections import find_again
 from likelens.app.storage.queries.images import ids_of, vectors_of
-from likelens.core.tabular.writing import Batch, Kind, common_kind, kind_of, write_csv, write_parquet
+from likelens.core.arrays import Vector
+from likelens.core.tabular.writing import (
+    Batch,
+    Kind,
+    common_kind,
+    kind_of,
+    write_csv,
+    write_parquet,
+    write_xlsx,
+)
 
 _MOST_FIELDS = 500
 """The rarer fields beyond these share one column, as JSON."""
+_WRITERS = {"csv": write_csv, "parquet": write_parquet, "xlsx": write_xlsx}
 
 
 def table_of(runtime: Runtime, chosen: Chosen, wanted: Export, *, with_source: bool) -> Iterator[bytes]:
@@ -34,8 +44,9 @@ def table_of(runtime: Runtime, chosen: Chosen, wanted: Export, *, with_source: b
                 counts.update(fields.keys())
                 for field, value in fields.items():
                     kinds[field].add(kind_of(value))
-                rows.append((row.key, [row.id, *source, *entry.cells], fields))
+                rows.append((row.key, [row.id or None, *source, *entry.cells], fields))
             spool.write(orjson.dumps(rows) + b"\n")
+            yield b""  # so that it ends here if the caller has gone
         spool.seek(0)
 
         columns: dict[str, Kind] = {"id": str, **({"source": str} if with_source else {}), **chosen.columns}
@@ -48,8 +59,7 @@ def table_of(runtime: Runtime, chosen: Chosen, wanted: Export, *, with_source: b
             while title in columns or title in last or (title != field and title in common):
                 title = f"metadata.{title}"
             columns[title] = common_kind(kinds[field])
-        write = write_csv if wanted.format == "csv" else write_parquet
-        yield from write(columns | last, _batches(runtime, chosen, spool, listed, last))
+        yield from _WRITERS[wanted.format](columns | last, _batches(runtime, chosen, spool, listed, last))
 
 
 def _batches(
@@ -70,7 +80,8 @@ def _batches(
             if layout != chosen.collection.layout:
                 raise changed_meanwhile(chosen.collection)
             keys = ids_of(connection, [key for key, _, _ in rows])
-            vectors = dict(
+            vectors: dict[int, Vector | None] = dict(
                 zip(keys, vectors_of(connection, layout, np.fromiter(keys, np.int64)), strict=True)
             )
+        vectors[UPLOAD] = chosen.upload.vector if chosen.upload else None
         yield [[*cells, vectors[key]] for key, cells, _ in rows if key in vectors]

@@ -5,11 +5,13 @@ import io
 import tarfile
 
 import numpy as np
+import openpyxl
 import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
 import likelens
+from likelens.app import limits
 from likelens.app.client.saving import save_folders
 from likelens.app.services.exports import entries, tables
 from tests.support.formats import dng, pages
@@ -26,9 +28,8 @@ def rows_of(path):
 
 
 def tree(folder):
-    return {
-        path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()
-    }
+    files = (path for path in folder.rglob("[!.]*") if path.is_file())
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
 
 
 @pytest.fixture
@@ -103,6 +104,33 @@ def test_fields_keep_their_kinds_and_text_stays_text(client, tmp_path, monkeypat
     assert pq.read_table(tmp_path / "none.parquet").num_rows == 0
 
 
+@LOCAL
+def test_a_workbook_keeps_text_as_text(points, tmp_path, monkeypatch):
+    fields = {"=a": "007", "b": "=1+1", "c": "3-4", "d": "#N/A", "long": 10**15 + 1, "bell": "a\x07"}
+    points.edit("1", fields)
+    points.export(tmp_path / "a.xlsx", images=["1"])
+    titles, cells = openpyxl.load_workbook(tmp_path / "a.xlsx").active.rows
+    expected = fields | {"id": "1", "kind": 1, "long": "1000000000000001", "bell": "a\ufffd"}
+    assert {title.value: cell.value for title, cell in zip(titles, cells, strict=True)} == expected
+    assert [cell.value for cell in (*titles, *cells) if cell.data_type != "s"] == [1]
+    monkeypatch.setattr(limits, "WORKBOOK_ROWS", 59)
+    with pytest.raises(likelens.ClientError, match="59 rows"):
+        points.export(tmp_path / "b.xlsx")
+
+
+@LOCAL
+def test_an_uploaded_query_is_an_example(client, tmp_path):
+    photos = client.create_collection("photos")
+    photos.add(jpeg(1), "one")
+    search_id = photos.search(jpeg(1)).search_id
+    photos.export(tmp_path / "a.parquet", search_id=search_id, vectors=True)
+    query, found = pq.read_table(tmp_path / "a.parquet").to_pylist()
+    assert (query["id"], query["example"], query["mark"], found["id"]) == (None, True, "relevant", "one")
+    assert query["vector"] == pytest.approx(found["vector"], abs=1e-5)
+    photos.export(tmp_path / "set", search_id=search_id)
+    assert Image.open(tmp_path / "set/relevant/query.jpg").format == "JPEG"
+
+
 def test_a_file_is_replaced_only_when_asked(points, tmp_path):
     target = tmp_path / "out" / "a.csv"
     for _ in range(2):
@@ -114,7 +142,7 @@ def test_a_file_is_replaced_only_when_asked(points, tmp_path):
     assert len(rows_of(target)) == 20 and list(target.parent.iterdir()) == [target]
     points.export(target, overwrite=True)
     assert len(rows_of(target)) == 60
-    for name, options in (("a.xlsx", {}), ("b.csv", {"links": True}), ("b", {"vectors": True})):
+    for name, options in (("a.xls", {}), ("b.csv", {"links": True}), ("b", {"vectors": True})):
         with pytest.raises(likelens.BadRequest):
             points.export(tmp_path / name, **options)
 
@@ -127,7 +155,7 @@ def test_folders_are_safe_and_readable_and_a_second_run_changes_nothing(client, 
     classes = photos.export(out, class_by="kind")["classes"]
     written = tree(tmp_path / "out")
     assert len({name.casefold() for name in classes if name[0] != "."}) == len(written) == len(ODD_CLASSES)
-    assert {"Dog", "7", "_unlabeled"} < classes.keys() == {path.name for path in out.iterdir()}
+    assert {"Dog", "7", "_unlabeled"} < classes.keys() == {path.name for path in out.glob("[!.]*")}
     for name, content in written.items():
         assert name.count("/") == 2
         assert Image.open(io.BytesIO(content)).format == {"jpg": "JPEG", "png": "PNG"}[name[-3:]]
@@ -139,7 +167,16 @@ def test_folders_are_safe_and_readable_and_a_second_run_changes_nothing(client, 
     photos.edit("4", {"kind": "cat"})
     with pytest.raises(likelens.Conflict, match="Dog/same"):
         photos.export(out, class_by="kind")
-    assert tree(tmp_path / "out") == written and len(list(out.iterdir())) == len(classes) + 1
+    assert tree(tmp_path / "out") == written and len(list(out.iterdir())) == len(classes) + 2
+
+    (out / "Dog/mine-0123456789ab.jpg").write_text("mine")
+    with pytest.raises(likelens.Conflict, match="Dog/mine"):
+        photos.export(out, class_by="kind", overwrite=True)
+    (out / ".git").mkdir()
+    (out / "Dog/mine-0123456789ab.jpg").rename(out / ".git/config")
+    assert photos.export(out, class_by="kind", overwrite=True)["removed"] == 2
+    assert len(list(out.glob("[Dd]og*"))) == len(list(out.glob("cat/*"))) == 1
+    assert len(tree(tmp_path / "out")) == len(written) + 1
 
 
 @LOCAL
@@ -176,6 +213,9 @@ def test_imported_files_are_linked_and_a_missing_one_is_reported(client, tmp_pat
         folder / "a/1.jpg",
         folder / "b/1.jpg",
     ]
+    photos.export(tmp_path / "set", tags="best", overwrite=True)
+    assert [path.is_symlink() for path in tmp_path.glob("set/*/*")] == [False]
+    assert len(list(folder.glob("*/*"))) == 2
 
 
 def test_a_search_key_gets_no_paths_no_originals_and_no_marks_of_others(sqlite_service, monkeypatch):
@@ -202,5 +242,7 @@ def test_a_search_key_gets_no_paths_no_originals_and_no_marks_of_others(sqlite_s
 @pytest.mark.parametrize("name", ["../a.jpg", "/a.jpg", "a/../../b.jpg", "a\\..\\../b.jpg", "C:/a.jpg"])
 def test_a_member_that_would_leave_the_folder_is_refused(tmp_path, name):
     with pytest.raises(likelens.ClientError, match="would not write"):
-        save_folders(iter([tarfile.TarInfo(name).tobuf(), bytes(1024)]), tmp_path / "set", links=False)
+        save_folders(
+            iter([tarfile.TarInfo(name).tobuf(), bytes(1024)]), tmp_path / "set", links=False, overwrite=False
+        )
     assert not list(tmp_path.iterdir())

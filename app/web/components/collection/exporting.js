@@ -23,7 +23,8 @@ export async function askToExport(collection, subject) {
   const kind = tags ? "tag" : search ? "search" : ids ? "selection" : "images";
   const { fields } = hasPictures(collection) ? await readFacets(collection, {}, { limit: 1 }) : { fields: [] };
   const formats = [
-    ["csv", "CSV, for a spreadsheet"],
+    ["csv", "CSV"],
+    ["xlsx", "Excel, in which text such as 007 stays text"],
     ["parquet", "Parquet, for a data frame"],
     ...(hasPictures(collection) ? [["tar", "Pictures, in a folder for each class (.tar)"]] : []),
   ];
@@ -36,7 +37,7 @@ export async function askToExport(collection, subject) {
   const option = (name, label) => h("label.option", {}, h("input", { type: "checkbox", name }), label);
   const vectors = option("vectors", "With the feature vectors");
   const showOptions = () => {
-    [classes.hidden, vectors.hidden] = [format.value !== "tar", format.value === "tar"];
+    [classes.hidden, vectors.hidden] = [format.value !== "tar", !["csv", "parquet"].includes(format.value)];
   };
   format.onchange = showOptions;
   showOptions();
@@ -57,7 +58,8 @@ export async function askToExport(collection, subject) {
         format: format.value,
         ...(search && { k: Number(textOf(form, "k")) }),
         ...(form.has("rest") && { rest: true }),
-        ...(format.value === "tar" ? { class_by: textOf(form, "class_by") || null } : { vectors: form.has("vectors") }),
+        ...(!classes.hidden && { class_by: textOf(form, "class_by") || null }),
+        ...(!vectors.hidden && { vectors: form.has("vectors") }),
       };
       const path = `${collectionPath(collection)}/export`;
       const address = `${path}?${new URLSearchParams({ options: JSON.stringify(body) })}`;

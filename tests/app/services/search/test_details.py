@@ -42,6 +42,17 @@ def test_an_upload_or_a_crop_finds_and_boxes_the_scenes_that_hold_it(scenes):
     assert len(boxes(scenes.search(like=["a", "b"], unlike=["plain0"], match="detail"))) == 7
 
 
+def test_an_export_has_the_boxes(scenes):
+    first = scenes.search(**CROP_OF_A)
+    expected = boxes(first) | boxes(scenes.feedback(first, relevant=["b"]))
+    expected["a"] = dict(zip(expected["b"], CROP_OF_A["crop"], strict=True))
+    table = scenes.http.post(f"{C}/export", json={"search_id": first["search_id"]}).text
+    rows = csv.DictReader(table.removeprefix("\ufeff").splitlines())
+    assert {
+        row["id"]: {side: float(row[f"box_{side}"]) for side in expected["a"]} for row in rows
+    } == expected
+
+
 def test_the_options_of_a_page_apply(scenes):
     whole = ok(search_emblem(scenes, explain=True, suggest=2))
     for result in whole["results"]:
