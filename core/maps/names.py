@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from likelens.core.arrays import Matrix
+from likelens.core.arrays import Mask, Matrix, Vector
 
 _LONGEST_LABEL = 40
 _NO_LABELS = ("path", "folder", "format", "camera", "taken", "creator")
@@ -17,7 +17,9 @@ _LABEL_WEIGHT = 0.06
 """What a word's cosine gains if all of a group's images carry it as a label."""
 _RUNNERS_UP = 6
 _CLOSE = 0.65
-"""A second word stands at least this far above the usual word, as a share of the first's lead."""
+"""A word fits if it stands at least this far above the usual word, as a share of the best one's lead."""
+_SECOND_SUBJECT = 0.2
+"""The least share of a group that gets a word of its own."""
 
 
 def vocabulary() -> list[str]:
@@ -67,30 +69,44 @@ def names_by_labels(shares: Sequence[Mapping[str, float]]) -> list[str | None]:
 
 
 def names_by_words(
-    means: Matrix, shares: Sequence[Mapping[str, float]], words: Sequence[str], vectors: Matrix
+    samples: Sequence[Matrix], shares: Sequence[Mapping[str, float]], words: Sequence[str], vectors: Matrix
 ) -> list[str]:
-    """Name each group by the word nearest to its mean embedding. Groups that share it get a second, if one fits."""
-    scores = means @ vectors.T
-    # Half of a word's mean score is taken off, or vague words that fit everything a little would win.
-    scores -= 0.5 * scores.mean(axis=0) * (len(means) > 3)
+    """Name each group by the word nearest to a sample of its embeddings.
+
+    It gets a second word for the images that the first does not fit, or else to tell it from groups with the same.
+    """
+    cosines = [sample @ vectors.T for sample in samples]
+    means = np.array([own.mean(axis=0) for own in cosines])
     # Where a group's images have labels, one that few of them carry is too narrow a name.
     is_own = ~np.isin(words, vocabulary())
     carried = np.array([[own.get(word, 0) for word in words] for own in shares])
-    scores += _LABEL_WEIGHT * (carried - _SHARED * is_own * carried.sum(axis=1, keepdims=True).clip(max=1))
-    plain = [re.sub("^(a|an|the) ", "", word) for word in words]
-    ranked = np.argsort(-scores, axis=1)[:, :_RUNNERS_UP]
-    names = []
-    for own, (best, *others) in zip(scores, ranked.tolist(), strict=True):
-        namesakes, first, usual = scores[ranked[:, 0] == best], plain[best].casefold(), np.median(own)
-        fitting = [
-            at
-            for at in others
-            if own[at] - usual >= _CLOSE * (own[best] - usual)
-            and first not in plain[at].casefold()
-            and plain[at].casefold() not in first
-        ]
-        second = max(fitting, key=(own - namesakes.mean(axis=0)).__getitem__, default=None)
-        names.append(
-            plain[best] if len(namesakes) == 1 or second is None else f"{plain[best]}, {plain[second]}"
-        )
+    bonuses = _LABEL_WEIGHT * (carried - _SHARED * is_own * carried.sum(axis=1, keepdims=True).clip(max=1))
+    # Half of a word's mean score is taken off, or vague words that fit everything a little would win.
+    bonuses -= 0.5 * means.mean(axis=0) * (len(means) > 3)
+    scores, plain = means + bonuses, [re.sub("^(a|an|the) ", "", word) for word in words]
+    firsts, names = scores.argmax(axis=1), []
+    for own, bonus, best in zip(cosines, bonuses, firsts, strict=True):
+        first = plain[best].casefold()
+        is_other = np.array([first not in word and word not in first for word in map(str.casefold, plain)])
+        leads = own + bonus - np.median(own + bonus, axis=1, keepdims=True)
+        second = _for_the_rest(leads, best, is_other)
+        if second is None and len(namesakes := scores[firsts == best]) > 1:
+            second = _to_tell_apart(own.mean(axis=0) + bonus, namesakes, is_other)
+        names.append(plain[best] if second is None else f"{plain[best]}, {plain[second]}")
     return names
+
+
+def _for_the_rest(leads: Matrix, best: int, allowed: Mask) -> int | None:
+    """Choose the word that fits the images which `best` does not, if it fits enough. `leads` has a row an image."""
+    fits = leads >= _CLOSE * leads.max(axis=1, keepdims=True)
+    gained = fits & ~fits[:, [best]] & allowed
+    second = int((gained * leads).sum(axis=0).argmax())
+    return second if gained[:, second].mean() >= _SECOND_SUBJECT else None
+
+
+def _to_tell_apart(scores: Vector, namesakes: Matrix, allowed: Mask) -> int | None:
+    """Choose, among the words that fit a group nearly as well as its first, the one that fits its namesakes least."""
+    leads = scores - np.median(scores)
+    best, *others = np.argsort(-scores)[:_RUNNERS_UP].tolist()
+    fitting = [at for at in others if allowed[at] and leads[at] >= _CLOSE * leads[best]]
+    return max(fitting, key=(scores - namesakes.mean(axis=0)).__getitem__, default=None)

@@ -186,7 +186,7 @@ def _look(runtime: Runtime, name: str, scope: Scope) -> tuple[_Shown | None, Map
 def _names(runtime: Runtime, shown: _Shown, samples: list[Indices]) -> list[str] | list[str | None]:
     """Suggest a name for each group, from a sample of its images."""
     layout, atlas = shown.collection.layout, shown.atlas
-    shares, means = [], []
+    shares, embeddings = [], []
     with runtime.database.snapshot() as connection:
         if find_again(connection, shown.collection).layout != layout:
             raise changed_meanwhile(shown.collection)
@@ -194,11 +194,13 @@ def _names(runtime: Runtime, shown: _Shown, samples: list[Indices]) -> list[str]
             rows = image_rows(connection, keys.tolist())
             shares.append(shares_of([labels_of(row.metadata) for row in rows.values()]))
             if atlas.words:
+                if not rows:  # deleted since the sample was drawn
+                    raise changed_meanwhile(shown.collection)
                 vectors = vectors_of(connection, layout, np.fromiter(rows, np.int64))
-                means.append(unit_rows(vectors[:, layout.columns[EMBEDDING]]).sum(axis=0) / max(len(rows), 1))
-    if atlas.word_vectors is None or not means:
+                embeddings.append(unit_rows(vectors[:, layout.columns[EMBEDDING]]))
+    if atlas.word_vectors is None or not embeddings:
         return names_by_labels(shares)
-    return names_by_words(np.array(means), shares, atlas.words, atlas.word_vectors)
+    return names_by_words(embeddings, shares, atlas.words, atlas.word_vectors)
 
 
 def _values(runtime: Runtime, name: str, keys: Indices, wanted: MapRequest, caller: Key) -> dict[int, Any]:

@@ -43,8 +43,10 @@ def test_labels_are_short_words_and_name_the_groups_that_they_set_apart():
     assert names_by_labels(shares) == ["cat", None]
 
 
-def test_groups_with_the_same_best_word_get_a_second():
+def test_mixed_groups_and_those_with_the_same_best_word_get_a_second():
     means = np.array([[1, 0.9, 0, 0], [1, 0, 0.9, 0], [0, 0, 0, 1]])
-    names = names_by_words(means, [{}] * 3, ["a dog", "snow", "a beach", "a car"], np.eye(4))
+    names = names_by_words(list(means[:, None]), [{}] * 3, ["a dog", "snow", "a beach", "a car"], np.eye(4))
     assert names == ["dog, snow", "dog, beach", "car"]
+    mixed = np.eye(4)[[0, 0, 0, 3, 3]]
+    assert names_by_words([mixed], [{}], ["a dog", "snow", "a beach", "a car"], np.eye(4)) == ["dog, car"]
     assert len(set(vocabulary())) == len(vocabulary()) > 200
