@@ -1,6 +1,7 @@
 """Finding the blocks of EXIF, IPTC and XMP in each format of picture, without decoding any pixels."""
 
 import os
+import re
 import struct
 import zlib
 from collections.abc import Callable, Iterator
@@ -69,8 +70,8 @@ def png_blocks(file: BinaryIO) -> Blocks:
                 is_packed = name == b"zTXt" or (name == b"iTXt" and text[0])
                 text = text[2:].split(b"\0", 2)[2] if name == b"iTXt" else text[name == b"zTXt" :]
                 text = zlib.decompressobj().decompress(text, MAX_BLOCK_BYTES) if is_packed else text
-                is_hex = keyword.startswith(b"Raw")
-                yield kind, bytes.fromhex(text.split(None, 2)[2].decode()) if is_hex else text
+                is_hex = keyword.startswith(b"Raw")  # after an empty line, a name and a length
+                yield kind, bytes.fromhex(text.split(b"\n", 3)[3].decode()) if is_hex else text
         elif name == b"IEND":
             return
 
@@ -140,8 +141,17 @@ def heif_blocks(file: BinaryIO) -> list[tuple[Kind, bytes]]:
 
 
 def pdf_packets(file: BinaryIO) -> Blocks:
-    """Find the document's own XMP, which is stored uncompressed. Pictures within it may have packets too."""
+    """Find the document's own XMP, which is stored uncompressed. Pictures within it may have packets too.
+
+    The catalogue names it. Where that is compressed, it is the last packet that speaks of a PDF.
+    """
     for part in reversed(list(_ends(file))):
+        before, _, after = part.rpartition(b"/Catalog")
+        catalogue = before and before.rpartition(b" obj")[2] + after.partition(b"endobj")[0]
+        if named := re.search(rb"/Metadata\s+(\d{1,10}) 0 R", catalogue):
+            *earlier, stream = re.split(rb"\s%b 0 obj" % named[1], part)
+            if earlier and (at := stream.partition(b"endobj")[0].find(b"<rdf:RDF")) >= 0:
+                yield "xmp", stream[at:]
         if (at := max(map(part.rfind, (b"ns.adobe.com/pdf/1.3/", b"application/pdf</dc:format>")))) >= 0:
             yield "xmp", part[part.rfind(b"<rdf:RDF", 0, at) :]
 

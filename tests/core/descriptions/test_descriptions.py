@@ -1,4 +1,5 @@
 import io
+import re
 import struct
 import time
 
@@ -58,6 +59,7 @@ FILES = {
     },
     "PNG": lambda: png(**{"XML:com.adobe.xmp": PACKET.decode()}),
     "PNG of ImageMagick": lambda: png(**{"Raw profile type xmp": f"\nxmp\n {len(PACKET)}\n{PACKET.hex()}\n"}),
+    "PNG of ExifTool": lambda: png(**{"Raw profile type xmp": f"\nXMP profile\n 1234\n{PACKET.hex()}\n"}),
     "TIFF": lambda: saved(PICTURE, "TIFF", tiffinfo={700: PACKET, 315: "Ada"}),
     "BigTIFF": lambda: saved(PICTURE, "TIFF", tiffinfo={700: PACKET, 315: "Ada"}, big_tiff=True),
     "GIF": lambda: saved(PICTURE, "GIF")[:-1] + b"!\xff\x0bXMP DataXMP" + BY_ADA + bytes(range(255, -1, -1)),
@@ -84,6 +86,15 @@ def test_damage_anywhere_raises_nothing(kind):
             [0, 1, 255], 4
         )
         assert isinstance(read(damaged.tobytes()), dict)
+
+
+def test_a_pdf_gives_the_xmp_that_its_catalogue_names_and_not_that_of_a_picture_within():
+    def stream(number, caption):
+        packet = re.sub(rb"application/pdf|pdf/1.3", b"", PACKET).replace("Märkte".encode(), caption)
+        return b"\n%d 0 obj\n<<>>stream\n%b\nendstream endobj" % (number, packet)
+
+    data = saved(PICTURE, "PDF") + b"\n1 0 obj\n<</Metadata 90 0 R /Type /Catalog>> endobj"
+    assert read(data + stream(90, b"Own") + stream(190, b"Other"))["caption"] == "Own"
 
 
 def test_xmp_outranks_iptc_which_outranks_exif_field_by_field():
