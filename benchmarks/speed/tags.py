@@ -8,6 +8,7 @@ PICTURES is a folder of some hundreds. The million rows are their prepared rows,
 import argparse
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,7 @@ from likelens.app.settings import Settings
 
 TAGS, NEW = 50, 0.08
 """New images stay under the share at which a tag is fitted again."""
+ANY_TAG = {"$tag": {"in": list(map(str, range(TAGS)))}}
 
 
 def mark_pages(photos, example):
@@ -71,17 +73,17 @@ def main():
         photos.add_many(old)
         for at, image in zip(range(TAGS), photos.images(), strict=False):
             photos.save_tag(str(at), mark_pages(photos, image))
-        any_tag = {"$tag": {"in": list(map(str, range(TAGS)))}}
-        list(photos.images(any_tag))
-        importing, _ = timed(photos.add_many, new)
-        photos.search(like=image, k=1)  # the index catches up, as it would without tags
-        first, _ = timed(lambda: list(photos.images(any_tag)))
-        again, _ = timed(lambda: list(photos.images(any_tag)))
-        each = 1e3 / len(new)
+        costs = []
+        for batch in (new[:1], new[1:2], new[2:]):  # the first only warms up
+            adding, _ = timed(photos.add_many, batch)
+            photos.search(like=image, k=1)  # the index catches up, as it would without tags
+            reading, _ = timed(partial(photos.search, like=image, k=1, filter=ANY_TAG))
+            costs.append(reading)
+        adding, each = adding / len(batch), (costs[2] - costs[1]) / (len(batch) - 1)
         print(
-            f"A new image: {each * importing:.1f} ms to add, {each * (first - again):.2f} ms for {TAGS} tags"
+            f"Reading {TAGS} tags after an upload: {1e3 * costs[1]:.0f} ms, and {1e3 * each:.2f} ms a further image"
         )
-        print(f"That is {(first - again) / importing:.1%}; reading {TAGS} tags takes {again:.2f} s besides")
+        print(f"That is {each / adding:.1%} of the {1e3 * adding:.0f} ms that adding one takes", flush=True)
 
         with Runtime(Settings(data_dir=folder)) as runtime:
             knowledge = model_named(runtime, "c", "0").knowledge
