@@ -22,6 +22,12 @@ DIMENSIONS = 8_192
 """Dimensions of a collection of vectors."""
 RESULTS = 2_000
 """A search's `k`, and the `limit` of a list."""
+QUERIES_A_BATCH = 1_000
+"""Queries in a batch of searches."""
+RESULTS_A_BATCH = 100_000
+"""The sum of their `k`."""
+PUBLIC_BATCH_SHARE = 10
+"""A public key's batch may be so many times less than either."""
 EXPORTED = 2_000_000
 """An export's `k`, and the ids that it lists. One of a tag or a filter has no limit."""
 WORKBOOK_ROWS = 100_000

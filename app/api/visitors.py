@@ -25,14 +25,18 @@ def visitor_of(request: Request) -> str:
     return hashlib.sha256(f"{secret} {request.state.api_key.id} {address}".encode()).hexdigest()[:16]
 
 
-async def admit_visitor(request: Request, calls: int = 1) -> None:
+async def admit_visitor(request: Request) -> None:
     """Refuse a public key's request if it comes from a page of another origin than the key's, or too often."""
     api_key, origin = request.state.api_key, request.headers.get("origin")
     if origin is not None and not api_key.allows_origin(origin):
         raise Forbidden(f"{origin[:200]!r} is not among this key's `origins`.")
-    await run_in_threadpool(
-        lambda: count_calls(request.app.state.runtime, api_key, visitor_of(request), calls)
-    )
+    await charge_visitor(request, 1)
+
+
+async def charge_visitor(request: Request, calls: int) -> None:
+    """Count calls against a public key's rate limits, or raise `RateLimited`."""
+    runtime, api_key = request.app.state.runtime, request.state.api_key
+    await run_in_threadpool(lambda: count_calls(runtime, api_key, visitor_of(request), calls))
 
 
 def add_thumbnail_urls(request: Request, name: str, pages: Sequence[Page]) -> None:

@@ -1,4 +1,4 @@
-"""The command `dataset`."""
+"""The commands `dataset` and `neighbours`."""
 
 import signal
 from pathlib import Path
@@ -54,3 +54,31 @@ def dataset(
     if written["removed"]:
         say(f"Files of an earlier export that were removed or replaced: {written['removed']:,}.")
     return say(f"Wrote {target}." if written["classes"] else "There is no picture to export.")
+
+
+def neighbours(
+    target: Annotated[Path, typer.Argument(help="A file that ends in .csv or .parquet.")],
+    collection: CollectionName = "default",
+    k: Annotated[int, typer.Option("-k", help="How many neighbours each image gets.")] = 10,
+    lens: Annotated[str | None, typer.Option(help="The lens to rank by.")] = None,
+    filter: Filter = None,
+    of: Annotated[
+        str | None, typer.Option(metavar="JSON", help="A filter for the images that get neighbours.")
+    ] = None,
+    group_by: Annotated[
+        str | None,
+        typer.Option(metavar="FIELD", help="One neighbour for each value, and none with the image's own."),
+    ] = None,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Compare all pairs, however many there are.")
+    ] = False,
+    force: Annotated[bool, typer.Option("--force", help="Overwrite the file if it is there.")] = False,
+) -> None:
+    """Write every image's nearest neighbours to a table. Only images that pass --filter can be neighbours."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that what is half written is removed
+    options: dict[str, Any] = {"lens": lens, "filter": parse_filter(filter), "of": parse_filter(of, "--of")}
+    with open_client() as client:
+        client.collection(collection).export_neighbours(
+            target, k, group_by=group_by, exact=exact, overwrite=force, **options
+        )
+    say(f"Wrote {target}.")

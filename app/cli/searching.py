@@ -144,11 +144,11 @@ def forget(
     print(f"Deleted the search {search_id}.")
 
 
-def parse_filter(text: str | None) -> Any:
+def parse_filter(text: str | None, option: str = "--filter") -> Any:
     try:
         return json.loads(text) if text else None
     except (ValueError, RecursionError) as error:
-        raise typer.BadParameter(f"it is not JSON: {error}", param_hint="--filter") from error
+        raise typer.BadParameter(f"it is not JSON: {error}", param_hint=option) from error
 
 
 def _print_results(results: "Results", collection: str, as_json: bool) -> None:

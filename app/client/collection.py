@@ -1,7 +1,9 @@
 """A handle on one collection: searching it and importing into it."""
 
+from collections.abc import Iterable, Mapping
 from typing import Any, Literal, Unpack
 
+from likelens.app import limits
 from likelens.app.client.errors import BadRequest
 from likelens.app.client.exploring import ExploreMethods
 from likelens.app.client.exporting import ExportMethods
@@ -92,6 +94,24 @@ class Collection(ImageMethods, VectorMethods, ExploreMethods, ExportMethods, Len
         given = {name: value for name, value in query.items() if value is not None}
         file = None if picture is None else read_picture(picture)
         return Results(self._backend, self.name, self._backend.search(self.name, given, file))
+
+    def search_batch(self, queries: Iterable[Mapping[str, Any]], **common: Any) -> list[Results]:
+        """Run any number of searches in few calls, and return the first page of each.
+
+        A query holds arguments of `search`, but no picture. `common` are arguments for all of them.
+
+        >>> [page.ids for page in photos.search_batch([{"like": "red-0"}, {"like": "blue-0"}], filter={"$id": "red-1"})]
+        [['red-1'], ['red-1']]
+        """
+        bodies = [{**common, **query} for query in queries]
+        for body in bodies:
+            body |= {name: ids_of(body[name]) for name in ("like", "unlike") if body.get(name) is not None}
+        # A batch takes no more than a public key's may, even at the largest `k` among them.
+        most_k = max([100, *(body["k"] for body in bodies if isinstance(body.get("k"), int))])
+        size = max(limits.RESULTS_A_BATCH // limits.PUBLIC_BATCH_SHARE // most_k, 1)
+        batches = ({"queries": bodies[start : start + size]} for start in range(0, len(bodies), size))
+        pages = (page for batch in batches for page in self._backend.search_batch(self.name, batch))
+        return [Results(self._backend, self.name, page) for page in pages]
 
     def resume(self, search_id: str, **options: Unpack[PageKeywords]) -> Results:
         """Rank an earlier search again with all its marks, also in another process.

@@ -1,4 +1,4 @@
-"""A collection's method for exporting a tag, a search or a filter."""
+"""A collection's methods for exporting a tag, a search, a filter or every image's neighbours."""
 
 from collections.abc import Sequence
 from contextlib import closing
@@ -69,3 +69,37 @@ class ExportMethods(CollectionHandle):
                 return {"path": str(path)} | save_folders(pieces, path, links, overwrite)
             save_file(pieces, path, overwrite)
         return {"path": str(path)}
+
+    def export_neighbours(
+        self,
+        target: FilePath,
+        k: int = 10,
+        *,
+        lens: str | None = None,
+        filter: Metadata | None = None,
+        of: Metadata | None = None,
+        group_by: str | None = None,
+        exact: bool = False,
+        overwrite: bool = False,
+    ) -> None:
+        """Write every image's `k` nearest neighbours to a .csv or .parquet file: `id`, `rank`, `neighbour`, `score`.
+
+        `lens`, `filter` and `group_by` choose the neighbours as in a search. `of` is a filter for the images that get
+        neighbours. Of more than 10,000 images about 99% of the true ones are found, or all with `exact`.
+
+        >>> photos.export_neighbours("similar.csv", k=3, of={"colour": "red"})
+        >>> len(Path("similar.csv").read_text().splitlines())
+        13
+        """
+        from likelens.app.client.saving import save_file
+
+        path = Path(target).expanduser()
+        if (suffix := path.suffix.lower()) not in (".csv", ".parquet"):
+            raise BadRequest(
+                f"Neighbours go to a file that ends in .csv or .parquet, not to {path.name!r}.", 422
+            )
+        body: Metadata = {"format": suffix[1:], "k": k, "lens": lens, "filter": filter, "of": of}
+        with closing(
+            self._backend.neighbours(self.name, body | {"group_by": group_by, "exact": exact})
+        ) as pieces:
+            save_file(pieces, path, overwrite)

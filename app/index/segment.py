@@ -18,7 +18,7 @@ from likelens.app.storage.fields import escaped, field_value, flattened
 from likelens.app.storage.queries.images import ImageRow
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
 from likelens.core.learning.feedback.learner import Ranker
-from likelens.core.linalg import half_squared_norms
+from likelens.core.linalg import closeness, half_squared_norms
 from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.prefilter import Prefilter
 from likelens.core.retrieval.scan import Scorer, is_single_query, scan, scan_single_query
@@ -142,7 +142,13 @@ class Segment:
         return parse_records(bytes(self.text_of(start, stop)))
 
     def candidates(
-        self, scorer: Scorer, allowed: Allowed | None, wanted: int, *, filtered: bool
+        self,
+        scorer: Scorer,
+        allowed: Allowed | None,
+        wanted: int,
+        *,
+        filtered: bool,
+        known: Vector | None = None,
     ) -> tuple[Indices, Vector]:
         """Score the most promising allowed rows, by shortlist or by scan: at least `wanted`, if there are as many."""
         available = len(self) if allowed is None else allowed.count
@@ -153,11 +159,19 @@ class Segment:
         ):
             return listed
         if is_single_query(scorer) and available > len(self) / 8:
-            halves = self._half_lengths.get(
-                None, lambda: half_squared_norms(self.rows, scorer.column_weights)
-            )
-            return scan_single_query(self.rows, halves, scorer, allowed.mask if allowed else None, wanted)
+            mask = allowed.mask if allowed else None
+            return scan_single_query(self.rows, self._halves(scorer), scorer, mask, wanted, known)
         return scan(self.rows, scorer, allowed.rows if allowed else None)
+
+    def closeness_to(self, rankers: Sequence[Ranker]) -> Iterable[Vector | None]:
+        """Compute what `candidates` takes as `known` for each of several single queries, unless it shortlists."""
+        if self.prefilter or not len(self):
+            return [None] * len(rankers)
+        points = np.array([each.examples[0] * each.column_weights for each in rankers])
+        return closeness(points, self.rows, self._halves(rankers[0]))
+
+    def _halves(self, ranker: Ranker) -> Vector:
+        return self._half_lengths.get(None, lambda: half_squared_norms(self.rows, ranker.column_weights))
 
     def passing(self, conditions: Filter) -> Allowed:
         """Return the rows that pass a filter."""

@@ -1,5 +1,6 @@
 """Snapshots: a collection's segments at one change, and which of their rows are still alive."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import repeat
@@ -10,8 +11,8 @@ from likelens.app.cache import LruCache
 from likelens.app.index.filters import Filter
 from likelens.app.index.searchable import Hit, ranked, records_of
 from likelens.app.index.segment import Record, Segment, joined
-from likelens.core.arrays import Indices, Mask, Matrix
-from likelens.core.learning.feedback.learner import BACKGROUND_ROWS
+from likelens.core.arrays import Indices, Mask, Matrix, Vector
+from likelens.core.learning.feedback.learner import BACKGROUND_ROWS, Ranker
 from likelens.core.retrieval.allowed import Allowed
 from likelens.core.retrieval.scan import Scorer
 
@@ -27,6 +28,8 @@ class Part:
     alive: Mask | None = None
     """None while no later change has replaced or removed any of the segment's images."""
     _allowed: LruCache[Allowed] = field(default_factory=lambda: LruCache(8))
+    known: Vector | None = None
+    """In a snapshot that is primed for one query: each row's closeness to it."""
 
     @cached_property
     def size(self) -> int:
@@ -112,6 +115,13 @@ class Snapshot:
         segment = segment if segment.after else replace(segment, removed=segment.removed[:0])
         return Snapshot(self.width, (*self.parts[:-count], Part(segment)))
 
+    def primed_for(self, rankers: Sequence[Ranker]) -> list["Snapshot"]:
+        """Return a snapshot for each of several single queries, and for that alone. They read the rows only once."""
+        parts = [
+            [replace(part, known=own) for own in part.segment.closeness_to(rankers)] for part in self.parts
+        ]
+        return [replace(self, parts=tuple(each[at] for each in parts)) for at in range(len(rankers))]
+
     def rows(self, keys: Indices) -> tuple[Indices, Matrix]:
         rows = np.empty((len(keys), self.width), np.float32)
         if not len(keys):
@@ -165,7 +175,7 @@ class Snapshot:
             segment = part.segment
             wanted = count + len(left_out)
             rows, scores = segment.candidates(
-                scorer, part.allowed(conditions), wanted, filtered=bool(conditions)
+                scorer, part.allowed(conditions), wanted, filtered=bool(conditions), known=part.known
             )
             if len(rows) > 16 * wanted:  # or sorting them all is quicker
                 contenders = scores >= np.partition(scores, -wanted)[-wanted]

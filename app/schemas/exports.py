@@ -1,4 +1,4 @@
-"""The request model of an export."""
+"""The request models of exports."""
 
 from typing import Annotated, Any, Literal, Self
 
@@ -6,7 +6,7 @@ from pydantic import model_validator
 
 from likelens.app import limits
 from likelens.app.schemas.fields import SEARCH_ID, doc, example
-from likelens.app.schemas.inputs import Id, Input, Label
+from likelens.app.schemas.inputs import Id, Input, Label, Name
 from likelens.core.errors import BadInput
 
 SKIPPED = "skipped.json"
@@ -67,3 +67,25 @@ class Export(Input):
             if not is_met and (given := [name for name in names if getattr(self, name)]):
                 raise BadInput(f"`{given[0]}` is only for an export {needs}.")
         return self
+
+
+class NeighbourExport(Input):
+    """Which images' neighbours to export, and among which."""
+
+    model_config = example({"k": 10, "filter": {"price": {"lte": 100}}, "group_by": "product"})
+
+    format: Annotated[Literal["csv", "parquet"], doc("The kind of table.")] = "csv"
+    k: Annotated[int, doc("Neighbours of each image.", 10, ge=1, le=limits.RESULTS)] = 10
+    lens: Annotated[Name | None, doc("The lens to rank by.", "default")] = None
+    filter: Annotated[
+        dict[str, Any] | None, doc("Only images that pass can be neighbours.", {"in_stock": True})
+    ] = None
+    of: Annotated[
+        dict[str, Any] | None,
+        doc("A filter for the images that get neighbours; all by default.", {"product": "boot"}),
+    ] = None
+    group_by: Annotated[
+        Label | None,
+        doc("One neighbour for each value of this field, and none with the image's own.", "product"),
+    ] = None
+    exact: Annotated[bool, doc("Compare all pairs, however many there are.")] = False

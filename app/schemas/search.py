@@ -152,6 +152,14 @@ class Query(PageOptions):
     ] = None
 
 
+class QueryBatch(Input):
+    """Several searches of one collection."""
+
+    queries: Annotated[
+        list[Query], doc("Each is the body of a search.", max_length=limits.QUERIES_A_BATCH, fail_fast=True)
+    ]
+
+
 class MarkChanges(Input):
     """Marks to store in a search, and marks to take back."""
 
@@ -223,6 +231,12 @@ class Page(TypedDict):
             ),
         ]
     ]
+
+
+class PageBatch(TypedDict):
+    """The answers to several searches."""
+
+    pages: Annotated[list[Page], doc("One for each query, in their order.")]
 
 
 class SearchInfo(BaseModel):

@@ -47,15 +47,20 @@ def scan(rows: Matrix, scorer: Scorer, chosen: Indices | None) -> tuple[Indices,
 
 
 def scan_single_query(
-    rows: Matrix, half_norms: Vector, ranker: Ranker, mask: Mask | None, wanted: int
+    rows: Matrix,
+    half_norms: Vector,
+    ranker: Ranker,
+    mask: Mask | None,
+    wanted: int,
+    known: Vector | None = None,
 ) -> tuple[Indices, Vector]:
     """Score the allowed rows that may be among the best `wanted` for a single query.
 
     One matrix product finds them, given the rows' `half_squared_norms`. It rounds badly, so they are scored
-    again.
+    again. `known` is that product's `closeness`, if it was computed for several queries at once.
     """
     weighted = ranker.examples[0] * ranker.column_weights
-    scores = closeness(weighted, rows, half_norms)
+    scores = closeness(weighted, rows, half_norms) if known is None else known.copy()
     if mask is not None:
         scores[~mask] = -np.inf
     last = top_indices(scores, wanted)[-1]

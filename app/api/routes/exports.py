@@ -1,5 +1,6 @@
-"""Routes that export a tag, a search or a filter."""
+"""Routes that export a tag, a search, a filter or every image's neighbours."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from fastapi import Query, Request, Response
@@ -9,9 +10,9 @@ from pydantic import ValidationError
 from likelens.app import limits
 from likelens.app.api.guard import key_of, router, runtime_of
 from likelens.app.api.parameters import COLLECTION, CollectionName, json_field
-from likelens.app.schemas.exports import Export
+from likelens.app.schemas.exports import Export, NeighbourExport
 from likelens.app.schemas.inputs import describe_faults
-from likelens.app.services.exports import exporting
+from likelens.app.services.exports import exporting, neighbours
 from likelens.core.errors import BadInput
 
 reading = router("search", "exports", body_bytes=limits.BATCH_BODY_BYTES, only_reads=True)
@@ -24,6 +25,9 @@ _MEDIA_TYPES = {
     "tar": "application/x-tar",
 }
 _FILE: dict[int | str, dict[str, Any]] = {200: {"content": {kind: {} for kind in _MEDIA_TYPES.values()}}}
+_TABLE: dict[int | str, dict[str, Any]] = {
+    200: {"content": {_MEDIA_TYPES[each]: {} for each in ("csv", "parquet")}}
+}
 
 
 @reading.post(COLLECTION + "/export", response_class=Response, responses=_FILE)
@@ -32,12 +36,9 @@ def export_images(request: Request, name: CollectionName, body: Export) -> Respo
 
     Only an admin gets paths on the server. An API key without the grant `originals` gets previews.
     """
-    pieces = exporting.export_images(runtime_of(request), name, body, key_of(request))
-    headers = {
-        "Content-Disposition": f'attachment; filename="{name}.{body.format}"',
-        "Cache-Control": "no-store",
-    }
-    return StreamingResponse(pieces, media_type=_MEDIA_TYPES[body.format], headers=headers)
+    return _download(
+        exporting.export_images(runtime_of(request), name, body, key_of(request)), name, body.format
+    )
 
 
 @reading.get(COLLECTION + "/export", response_class=Response, responses=_FILE)
@@ -54,3 +55,16 @@ def download_export(
     except ValidationError as error:
         raise BadInput(describe_faults(error.errors())) from error
     return export_images(request, name, wanted)
+
+
+@reading.post(COLLECTION + "/neighbours", response_class=Response, responses=_TABLE)
+def export_neighbours(request: Request, name: CollectionName, body: NeighbourExport) -> Response:
+    """Stream every image's nearest neighbours, as a table with the columns `id`, `rank`, `neighbour` and `score`."""
+    return _download(
+        neighbours.export_neighbours(runtime_of(request), name, body), f"{name}-neighbours", body.format
+    )
+
+
+def _download(pieces: Iterator[bytes], stem: str, format: str) -> Response:
+    headers = {"Content-Disposition": f'attachment; filename="{stem}.{format}"', "Cache-Control": "no-store"}
+    return StreamingResponse(pieces, media_type=_MEDIA_TYPES[format], headers=headers)

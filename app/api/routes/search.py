@@ -10,23 +10,32 @@ from likelens.app import limits
 from likelens.app.api.guard import key_of, router, runtime_of
 from likelens.app.api.parameters import COLLECTION, CollectionName, Limit, SearchId, json_field
 from likelens.app.api.responses import Json
-from likelens.app.api.visitors import add_thumbnail_urls
+from likelens.app.api.visitors import add_thumbnail_urls, charge_visitor
 from likelens.app.errors import Forbidden, NotFound
 from likelens.app.schemas.fields import SEARCH_ID
 from likelens.app.schemas.inputs import Label
 from likelens.app.schemas.marks import MarkList, MarkListing, MarksDeleted, MarkSelection
-from likelens.app.schemas.search import Feedback, MarkChanges, Page, SavedSearchList, SearchInfo
+from likelens.app.schemas.search import (
+    Feedback,
+    MarkChanges,
+    Page,
+    PageBatch,
+    QueryBatch,
+    SavedSearchList,
+    SearchInfo,
+)
 from likelens.app.schemas.search import Query as SearchQuery
-from likelens.app.services.search import marks, queries, searching
+from likelens.app.services.search import batches, marks, queries, searching
 from likelens.app.services.search.access import check_access
 from likelens.app.services.search.store import find_search
 
 searches = router("search", "search", only_reads=True)
 marking = router("search", "search")
 querying = router("public", "search", only_reads=True)
+batching = router("public", "search", body_bytes=limits.BATCH_BODY_BYTES, only_reads=True)
 answering = router("public", "search")
 with_files = router("public", "search", body_bytes=limits.FILE_BYTES)
-ROUTERS = (querying, with_files, answering, searches, marking)
+ROUTERS = (querying, batching, with_files, answering, searches, marking)
 
 
 @querying.post(COLLECTION + "/search", response_model=Page)
@@ -39,6 +48,25 @@ async def search(request: Request, name: CollectionName, query: SearchQuery) -> 
     return await run_in_threadpool(
         lambda: _answer(request, name, searching.search(runtime_of(request), name, query, caller=caller))
     )
+
+
+@batching.post(COLLECTION + "/search/batch", response_model=PageBatch)
+async def search_batch(request: Request, name: CollectionName, batch: QueryBatch) -> Response:
+    """Run many searches in one call, which is faster. If one is refused, all are, and the error names it.
+
+    Each query counts as a call against a public key's rate limits.
+    """
+    caller = key_of(request)
+    batches.check_size(batch.queries, caller)
+    if caller.is_public and len(batch.queries) > 1:
+        await charge_visitor(request, len(batch.queries) - 1)
+
+    def answer() -> Response:
+        pages = batches.search_batch(runtime_of(request), name, batch.queries, caller)
+        add_thumbnail_urls(request, name, pages)
+        return Json(PageBatch(pages=pages))
+
+    return await run_in_threadpool(answer)
 
 
 @with_files.post(COLLECTION + "/search/upload", response_model=Page)

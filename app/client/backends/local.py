@@ -16,7 +16,7 @@ from likelens.app.client.errors import as_service_errors
 from likelens.app.client.inputs import PictureFile, to_json
 from likelens.app.schemas.collections import CollectionInfo, DetailsChange, FeatureChange, NewCollection
 from likelens.app.schemas.explore import AreaRequest, Grouping, Groups, MapPoints, MapRequest
-from likelens.app.schemas.exports import Export
+from likelens.app.schemas.exports import Export, NeighbourExport
 from likelens.app.schemas.facets import FacetOptions, Facets
 from likelens.app.schemas.images import (
     DismissalList,
@@ -40,7 +40,15 @@ from likelens.app.schemas.jobs import ImportRequest, ImportRoot, Job, LabelOptio
 from likelens.app.schemas.keys import IssuedKey, Key, KeyChange, NewKey, Revocation, Revoked
 from likelens.app.schemas.lenses import LensInfo, Retraining, Rollback
 from likelens.app.schemas.marks import MarkList, MarkSelection
-from likelens.app.schemas.search import Feedback, MarkChanges, Page, Query, SavedSearchList, SearchInfo
+from likelens.app.schemas.search import (
+    Feedback,
+    MarkChanges,
+    Page,
+    Query,
+    QueryBatch,
+    SavedSearchList,
+    SearchInfo,
+)
 from likelens.app.schemas.tags import (
     Review,
     ReviewItem,
@@ -126,6 +134,13 @@ class Local:
 
         upload = io.BytesIO(file.data) if file else None
         return searching.search(self._runtime, name, body, upload, caller=_LOCAL_KEY)
+
+    @_call
+    def search_batch(self, name: Name, body: QueryBatch) -> list[Page]:
+        from likelens.app.services.search import batches
+
+        batches.check_size(body.queries, _LOCAL_KEY)
+        return batches.search_batch(self._runtime, name, body.queries, _LOCAL_KEY)
 
     @_call
     def feedback(self, name: Name, body: Feedback) -> Page:
@@ -254,6 +269,12 @@ class Local:
         from likelens.app.services.exports.exporting import export_images
 
         return _with_service_errors(export_images(self._runtime, name, body, _LOCAL_KEY))
+
+    @_call
+    def neighbours(self, name: Name, body: NeighbourExport) -> Generator[bytes, None, None]:
+        from likelens.app.services.exports.neighbours import export_neighbours
+
+        return _with_service_errors(export_neighbours(self._runtime, name, body))
 
     @_call
     def put_vectors(self, name: Name, items: list[VectorRow], matrix: Any) -> Written:

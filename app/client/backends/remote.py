@@ -26,7 +26,7 @@ from likelens.app.schemas.jobs import ImportRoot, ImportRootList, Job, JobList, 
 from likelens.app.schemas.keys import IssuedKey, Key, KeyList, Revoked
 from likelens.app.schemas.lenses import LensInfo, LensList
 from likelens.app.schemas.marks import MarkList, MarksDeleted
-from likelens.app.schemas.search import Page, SavedSearchList, SearchInfo
+from likelens.app.schemas.search import Page, PageBatch, SavedSearchList, SearchInfo
 from likelens.app.schemas.tags import Classification, ReviewItem, ReviewList, TagInfo, TagList, TagScore
 from likelens.app.schemas.vectors import VectorPage, Written
 
@@ -60,6 +60,9 @@ class Remote:
             return self._call(Page, "POST", _path(name, "search"), body, idempotent=True)
         form: Body = {"files": {"file": file}, "data": {"options": to_json(body)}}
         return self._call(Page, "POST", _path(name, "search", "upload"), idempotent=True, **form)
+
+    def search_batch(self, name: str, body: Body) -> list[Page]:
+        return self._call(PageBatch, "POST", _path(name, "search", "batch"), body, idempotent=True)["pages"]
 
     def feedback(self, name: str, body: Body) -> Page:
         return self._call(Page, "POST", _path(name, "feedback"), body, idempotent=True)
@@ -154,6 +157,9 @@ class Remote:
 
     def export(self, name: str, body: Body) -> Generator[bytes, None, None]:
         return self._stream(_path(name, "export"), body)
+
+    def neighbours(self, name: str, body: Body) -> Generator[bytes, None, None]:
+        return self._stream(_path(name, "neighbours"), body)
 
     def put_vectors(self, name: str, items: list[Body], vectors: Any) -> Written:
         """Send a NumPy matrix as .npy, and anything else as JSON numbers."""

@@ -87,7 +87,7 @@ def search(
         return _continue(runtime, name, query.cursor, query, caller)
     collection, known = look_up_visible(runtime, name, query.lens, [query], caller)
     new = new_search(runtime, collection, query, known, upload, caller.id or None)
-    return _recorded(runtime, *_rank(runtime, collection, new, {}, new.options, caller))
+    return _recorded(runtime, *rank_page(runtime, collection, new, {}, new.options, caller))
 
 
 def is_batchable(query: Query) -> bool:
@@ -113,7 +113,7 @@ def search_batched(
     for query in queries:
         try:
             new = new_search(runtime, collection, query, known, None, key_id)
-            page, use = _rank(runtime, collection, new, {}, new.options, caller)
+            page, use = rank_page(runtime, collection, new, {}, new.options, caller)
         except ChangedMeanwhile:
             answers.append(None)
         except Exception as error:
@@ -148,7 +148,9 @@ def give_feedback(runtime: Runtime, name: str, feedback: Feedback, giver: Key) -
             store_marks(runtime, connection, collection, stored, *changes, giver, boxes)
         check_access(connection, stored, giver)
         marks = marks_of(connection, stored.id)
-    return _recorded(runtime, *_rank(runtime, collection, stored, marks, options, giver, with_summary=True))
+    return _recorded(
+        runtime, *rank_page(runtime, collection, stored, marks, options, giver, with_summary=True)
+    )
 
 
 def resume_ranking(
@@ -179,7 +181,7 @@ def _continue(runtime: Runtime, name: str, cursor: str, options: PageOptions, ca
     with runtime.database.read() as connection:
         marks = marks_of(connection, search_id)
     merged = merge_options(start.options, options)
-    return _recorded(runtime, *_rank(runtime, collection, stored, marks, merged, caller, start))
+    return _recorded(runtime, *rank_page(runtime, collection, stored, marks, merged, caller, start))
 
 
 def _recorded(runtime: Runtime, page: Page, use: SearchUse) -> Page:
@@ -187,7 +189,7 @@ def _recorded(runtime: Runtime, page: Page, use: SearchUse) -> Page:
     return page
 
 
-def _rank(
+def rank_page(
     runtime: Runtime,
     collection: Collection,
     stored: Search,
@@ -197,11 +199,12 @@ def _rank(
     start: Cursor | None = None,
     *,
     with_summary: bool = False,
+    ranking: Ranking | None = None,
 ) -> tuple[Page, SearchUse]:
-    """Compute one page, and what must be stored of it."""
+    """Compute one page, and what must be stored of it. The `ranking` is learned unless it is given."""
     previous, earlier, shown = start or (None, stored.options, b"")
     current = in_current_space(runtime, collection, stored)
-    if (ranking := _ranking(runtime, collection, current, marks, options, caller)) is None:
+    if (ranking := ranking or _ranking(runtime, collection, current, marks, options, caller)) is None:
         empty = Page(search_id=stored.id, results=[], next_cursor=None)
         return empty, SearchUse(collection, current, None)
     hidden = np.array([*stored.like_keys, *stored.unlike_keys, *marks], np.int64)

@@ -91,7 +91,7 @@ function publicFields() {
     field("Sites", input("origins", "https://shop.example"), "Whose pages may use it, with commas between."),
     field("Fields", input("fields", "name, price"), "The only metadata that visitors see, filter and search on."),
     field("Filter", input("filter", '{"published": true}'), "As JSON. With none, anyone can find every image."),
-    h("label", {}, h("input", { type: "checkbox", name: "teaches" }), "Let visitors' marks and clicks teach lenses"),
+    h("label.option", {}, h("input", { type: "checkbox", name: "teaches" }), "Let visitors' marks and clicks teach lenses"),
   );
 }
 
@@ -114,8 +114,7 @@ function publicOptions(form) {
 function askForKey() {
   const role = select({ name: "role" }, ROLES);
   const confinement = publicFields();
-  const originals = h(
-    "label",
+  const originals = h("label.option",
     {},
     h("input", { type: "checkbox", name: "originals" }),
     "Let a search key download originals, with their GPS position",

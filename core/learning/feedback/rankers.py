@@ -82,10 +82,7 @@ class DistanceRanker(Ranker):
     """Ranks by the distance to one example, which scores 1. Over normalised groups the score is a cosine."""
 
     def score(self, rows: Matrix) -> Vector:
-        distances = self._distances(rows)
-        return np.asarray(
-            1 - distances / 2 if self.space.transform.layout.is_bounded else 1 / (1 + distances)
-        )
+        return scores_of(self.space, self._distances(rows))
 
     def parts(self, rows: Matrix) -> dict[str, Matrix]:
         distances = self._by_group(np.square(rows - self.examples[0]) * self.column_weights)[:, None]
@@ -134,6 +131,11 @@ class FlatRanker(Ranker):
 
     def summary(self) -> dict[str, Any]:
         return {"groups": {}, "text": ""}
+
+
+def scores_of(space: SearchSpace, distances: Vector) -> Vector:
+    """Turn distances from one example into scores."""
+    return np.asarray(1 - distances / 2 if space.transform.layout.is_bounded else 1 / (1 + distances))
 
 
 def cosine_ranker(space: SearchSpace, direction: Vector) -> CosineRanker:

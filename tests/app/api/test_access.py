@@ -17,12 +17,12 @@ from tests.support.wire import Wire
 ROLES = ["public", "search", "write", "admin"]
 OPEN = {"health", "readiness", "openapi", "get_page", "get_docs", "get_file", "get_signed_thumbnail"}
 NEEDS = {
-    "public": "search search_by_upload give_feedback",
+    "public": "search search_batch search_by_upload give_feedback",
     "search": """sign_in sign_out get_own_key get_metrics list_collections get_collection list_images get_image
         get_thumbnail get_preview get_original delete_search list_duplicates list_dismissals
         get_search
         list_vectors get_search_picture list_marks export_marks delete_marks list_lenses get_images get_facets
-        list_groups get_map list_area list_area_ids export_images download_export
+        list_groups get_map list_area list_area_ids export_images export_neighbours download_export
         list_searches list_tags get_tag sample_tag review_tags get_image_tags classify
         save_marks""",
     "write": """upload_image upload_images put_vectors put_vectors_as_npy edit_image delete_image delete_images
