@@ -1,30 +1,28 @@
 """The nearest rows of very many rows at once.
 
 Queries that lie together share their candidates, so one matrix product serves a whole block of them. The candidates
-are the k-means lists that are near to enough of the block's queries. Exact searches for a sample set that bar.
+are the rows nearest the block's mean, as many as exact searches for a sample show to be needed.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import faiss
 import numpy as np
 
 from likelens.core.arrays import Indices, Matrix, Vector
 from likelens.core.learning.space.search_space import SearchSpace
-from likelens.core.linalg import closeness, half_squared_norms, inliers
-from likelens.core.retrieval.partition import fit_partition
+from likelens.core.linalg import closeness, half_squared_norms
 from likelens.core.threads import on_all_cores
 
 EXACT_PAIRS = 10_000**2
 """Up to this many pairs of a query and a candidate are all compared."""
 _TARGET_RECALL = 0.995
-_TRIALS = 300
-_LIST_ROWS = 128
-_VOTES = 128
-"""How many of its nearest lists a query votes for."""
-_BLOCK_ROWS = 256
+_TRIALS = 384
+_BLOCK_ROWS = 128
+_BLOCKS_A_PASS = 16
 _GATHERED_ROWS = 4_096
 _MOST_DISTANCES = 1 << 24
 
@@ -37,6 +35,7 @@ class Neighbours:
     rows: Matrix
     """Prepared rows, without any trailing columns that have no weight."""
     pool: Indices
+    """Sorted."""
     groups: Indices
     """A number for each row. A query gets one row of a group, and none of its own."""
     k: int
@@ -45,22 +44,64 @@ class Neighbours:
         """Yield blocks of queries, each with rows and distances (block, k), nearest first. Infinity pads too few."""
         if not (len(queries) and len(self.pool)):
             return
-        if exact or len(queries) * len(self.pool) <= EXACT_PAIRS or len(self.pool) < 16 * _LIST_ROWS:
-            blocks = _split(queries, _BLOCK_ROWS)
+        if exact or len(queries) * len(self.pool) <= EXACT_PAIRS or len(queries) < 4 * _BLOCK_ROWS:
+            blocks = _split(queries, 2 * _BLOCK_ROWS)
             yield from on_all_cores(lambda block: (block, *self._nearest(block, self.pool)), blocks, ahead=2)
             return
         rng = np.random.default_rng(0)
-        lists = _Lists.fit(self.rows, self._weights, self.pool, queries, rng)
-        trials = rng.choice(queries, min(_TRIALS, len(queries)), replace=False)
-        least = lists.least_votes(trials, *self._nearest(trials, self.pool))
+        blocks = self._cluster(queries, rng)
+        depth = self._calibrate(blocks, rng.choice(queries, _TRIALS, replace=False))
 
-        def search(block: Indices) -> tuple[Indices, Indices, Matrix]:
-            found, distances = self._nearest(block, lists.candidates(block, least))
-            if (short := np.isinf(distances[:, -1])).any():
-                found[short], distances[short] = self._nearest(block[short], self.pool)
-            return block, found, distances
+        def search(start: int) -> list[tuple[Indices, Indices, Matrix]]:
+            some, done = blocks[start : start + _BLOCKS_A_PASS], []
+            for block, near in zip(some, self._closeness(some), strict=True):
+                found, distances = self._nearest(block, self.pool[np.argpartition(near, -depth)[-depth:]])
+                if depth < len(self.pool) and (short := np.isinf(distances[:, -1])).any():
+                    found[short], distances[short] = self._nearest(block[short], self.pool)
+                done.append((block, found, distances))
+            return done
 
-        yield from on_all_cores(search, lists.blocks, ahead=2)
+        yield from chain.from_iterable(on_all_cores(search, range(0, len(blocks), _BLOCKS_A_PASS), ahead=1))
+
+    def _cluster(self, queries: Indices, rng: np.random.Generator) -> list[Indices]:
+        """Split the queries into blocks by k-means. Its first rounds see only a sample."""
+        means = self.rows[rng.choice(queries, len(queries) // _BLOCK_ROWS, replace=False)]
+        sample = np.sort(rng.choice(queries, len(queries) // 8, replace=False))
+        for points in (sample, sample, sample, queries):
+            means = np.array([self.rows[each].mean(axis=0) for each in self._assign(points, means)])
+        return [block for each in self._assign(queries, means) for block in _split(each, 2 * _BLOCK_ROWS)]
+
+    def _assign(self, points: Indices, means: Matrix) -> list[Indices]:
+        """Group points by their nearest mean. A mean without any is left out."""
+        weighted, halves = means * self._weights, half_squared_norms(means, self._weights)
+        parts = _split(points, 1_024)
+        found = on_all_cores(lambda part: closeness(self.rows[part], weighted, halves).argmax(axis=1), parts)
+        nearest = np.concatenate(list(found))
+        ends = np.unique(nearest, return_counts=True)[1].cumsum()
+        return np.split(points[np.argsort(nearest, kind="stable")], ends[:-1])
+
+    def _closeness(self, blocks: list[Indices]) -> Matrix:
+        """Score the pool for each block, (blocks, pool), so that the row nearest its mean scores highest."""
+        means = np.array([self.rows[block].mean(axis=0) for block in blocks])
+        return closeness(means * self._weights, self.rows, self._half_norms).take(self.pool, axis=1)
+
+    def _calibrate(self, blocks: list[Indices], trials: Indices) -> int:
+        """Find how many candidates a block needs, if these trial queries are to reach their true neighbours."""
+        block_of = np.empty(len(self.rows), np.int64)
+        for at, block in enumerate(blocks):
+            block_of[block] = at
+
+        def depths(some: Indices) -> Indices:
+            truth, distances = self._nearest(some, self.pool)
+            near = self._closeness([blocks[at] for at in block_of[some]])
+            wanted = np.take_along_axis(near, self.pool.searchsorted(truth), axis=1)
+            ahead = [
+                len(own) - np.sort(own).searchsorted(bars) for own, bars in zip(near, wanted, strict=True)
+            ]
+            return np.asarray(np.array(ahead)[np.isfinite(distances)])
+
+        needed = np.concatenate([[1], *on_all_cores(depths, _split(trials, 2 * _BLOCKS_A_PASS))])
+        return int(np.quantile(needed, _TARGET_RECALL, method="higher"))
 
     @cached_property
     def _weights(self) -> Vector:
@@ -71,8 +112,6 @@ class Neighbours:
         return half_squared_norms(self.rows, self._weights)
 
     def _nearest(self, queries: Indices, candidates: Indices) -> tuple[Indices, Matrix]:
-        if not len(candidates):
-            return np.zeros((len(queries), self.k), np.int64), np.full((len(queries), self.k), np.inf)
         candidates = candidates[np.argsort(self.groups[candidates], kind="stable")]
         parts = _split(queries, max(_MOST_DISTANCES // len(candidates), 16))
         found, distances = zip(*(self._best_of_groups(part, candidates) for part in parts), strict=True)
@@ -109,61 +148,6 @@ class Neighbours:
             if self.space.lens:
                 part[:] = self.space.focus(part.clip(0), points, rows)
         return distances
-
-
-@dataclass(frozen=True)
-class _Lists:
-    """The pool in k-means lists, and the queries in blocks that each lie in one list."""
-
-    rows: Matrix
-    scale: Vector
-    means: Matrix
-    list_ids: Indices
-    """Each row's list."""
-    members: list[Indices]
-    blocks: list[Indices]
-
-    @classmethod
-    def fit(
-        cls, rows: Matrix, weights: Vector, pool: Indices, queries: Indices, rng: np.random.Generator
-    ) -> "_Lists":
-        scale, count = np.sqrt(weights), len(pool) // _LIST_ROWS
-        sample = rows[np.sort(rng.choice(pool, 32 * count, replace=False))] * scale
-        partition = fit_partition(sample[inliers(sample)], count)
-        means, parts = np.concatenate(partition.means), _split(np.arange(len(rows)), 8_192)
-        list_ids = np.concatenate(
-            list(on_all_cores(lambda part: partition.list_ids(rows[part] * scale), parts))
-        )
-
-        def by_list(some: Indices) -> list[Indices]:
-            ends = np.bincount(list_ids[some], minlength=len(means)).cumsum()
-            return np.split(some[np.argsort(list_ids[some], kind="stable")], ends[:-1])
-
-        blocks = [block for own in by_list(queries) for block in _split(own, _BLOCK_ROWS)]
-        return cls(rows, scale, means, list_ids, by_list(pool), blocks)
-
-    def candidates(self, block: Indices, least: float) -> Indices:
-        """Return the rows of the lists that get at least so many votes from a block."""
-        chosen = np.flatnonzero(self._votes(block) >= least).tolist()
-        return np.concatenate([block[:0], *(self.members[each] for each in chosen)])
-
-    def least_votes(self, trials: Indices, truth: Indices, distances: Matrix) -> float:
-        """Find the most votes that may be asked of a list, if the trials are to reach their true neighbours."""
-        block_of = np.empty(len(self.rows), np.int64)
-        for at, block in enumerate(self.blocks):
-            block_of[block] = at
-        votes = on_all_cores(self._votes, [self.blocks[at] for at in block_of[trials]])
-        given = np.array([own[self.list_ids[found]] for own, found in zip(votes, truth, strict=True)])
-        given = given[np.isfinite(distances)]
-        return float(np.quantile(given, 1 - _TARGET_RECALL, method="lower")) if len(given) else 0
-
-    def _votes(self, block: Indices) -> Vector:
-        """Sum each list's votes, by the query. A query gives its nth nearest list 1 / n²."""
-        _, nearest = faiss.kmax(
-            closeness(self.rows[block] * self.scale, self.means), min(_VOTES, len(self.means))
-        )
-        votes = np.broadcast_to(np.arange(1, nearest.shape[1] + 1) ** -2.0, nearest.shape)
-        return np.bincount(nearest.ravel(), votes.ravel(), len(self.means)) / len(block)
 
 
 def _split(indices: Indices, most: int) -> list[Indices]:

@@ -110,7 +110,7 @@ def test_neighbours_follow_a_lens(sqlite_service):
 @pytest.mark.parametrize("options", [{}, {"group_by": "kind", "k": 5}])
 def test_shared_candidates_hold_nearly_all_true_neighbours(sqlite_service, monkeypatch, options):
     monkeypatch.setattr(neighbours, "EXACT_PAIRS", 0)
-    monkeypatch.setattr(neighbours, "_LIST_ROWS", 32)
+    monkeypatch.setattr(neighbours, "_BLOCK_ROWS", 32)
     fill(sqlite_service, 1_200)
     found, exact = table(sqlite_service, **options), table(sqlite_service, exact=True, **options)
     assert [len(found[id]) for id in exact] == list(map(len, exact.values()))
