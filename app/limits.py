@@ -45,7 +45,7 @@ MARKS_A_SEARCH = 10_000
 PUBLIC_MARKS_A_SEARCH = 500
 """Marks in a search by a public key."""
 PUBLIC_FILE_BYTES = 32 * MEBIBYTE
-"""The body of a public key's call with a picture."""
+"""The body of a public key's call with a picture. Any other of its calls has the limit of a plain one."""
 TAGS = 1_000
 """Tags and albums in a collection."""
 TAGS_A_REVIEW = 50

@@ -20,7 +20,7 @@ _PREFLIGHT = {
     "Access-Control-Allow-Headers": "Authorization, Content-Type, X-Request-ID",
     "Access-Control-Max-Age": "600",
 }
-_REFUSAL = "Pages of other origins may only search, give feedback and send events, and only a public key's `origins`."
+_REFUSAL = "Only pages of a public key's `origins` may call, and only to search and give feedback."
 
 
 class CorsMiddleware:

@@ -52,7 +52,9 @@ class GuardedRoute(APIRoute):
                 body_bytes = self.body_bytes
                 if key_of(request).is_public:
                     await admit_visitor(request)
-                    body_bytes = min(body_bytes, limits.PUBLIC_FILE_BYTES)
+                    body_bytes = (
+                        limits.PUBLIC_FILE_BYTES if body_bytes == limits.FILE_BYTES else limits.BODY_BYTES
+                    )
                 recheck = partial(self._authorise_again, request, time.monotonic())
                 if request.scope["query_string"]:
                     _check_query(request, known)

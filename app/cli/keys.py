@@ -66,9 +66,7 @@ def create(
     lens: Annotated[
         list[str] | None, typer.Option(help="A lens that a public key may use. Repeatable.")
     ] = None,
-    teaches: Annotated[
-        bool, typer.Option("--teaches", help="Let a public key's marks and clicks teach.")
-    ] = False,
+    teaches: Annotated[bool, typer.Option("--teaches", help="Let a public key's marks teach.")] = False,
     rate_limit: Annotated[
         int | None, typer.Option(help="A public key's calls a minute. Default: 6,000.")
     ] = None,
@@ -101,12 +99,10 @@ def teach(
     id: Annotated[str, typer.Argument(help="A public key's id, as `likelens keys` lists it.")],
     stop: Annotated[bool, typer.Option("--stop", help="No longer let them teach.")] = False,
 ) -> None:
-    """Let a public key's marks and clicks teach, the earlier ones too."""
+    """Let a public key's marks teach, the earlier ones too."""
     with open_client() as client:
         client.change_key(id, teaches=not stop)
-    say(
-        f"The marks and clicks of {id} {'no longer' if stop else 'now'} teach. Lenses follow when they are retrained."
-    )
+    say(f"The marks of {id} {'no longer' if stop else 'now'} teach. Lenses follow when they are retrained.")
 
 
 @app.command()

@@ -208,7 +208,7 @@ class Client:
         )
 
     def change_key(self, id: str, *, teaches: bool) -> Key:
-        """Let a public key's marks and clicks teach, or stop that. Lenses follow when they are next retrained.
+        """Let a public key's marks teach, or stop that. Lenses follow when they are next retrained.
 
         >>> client.change_key(client.create_key("widget", "public").id, teaches=True).teaches
         True

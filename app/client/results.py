@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Unpack, overload
 from pydantic_core import to_jsonable_python
 
 from likelens.app.client.backends import Backend
-from likelens.app.client.errors import NotFound
+from likelens.app.client.errors import Forbidden, NotFound
 from likelens.app.client.inputs import ImageRefs, ids_of
 from likelens.app.client.listing import Listing, to_frame
 from likelens.app.schemas.search import Page, PageKeywords, Result
@@ -149,7 +149,7 @@ class Results(Sequence[Result]):
 
     def _figure(self, at: int, result: Result) -> str:
         name, picture = escape(str(result.metadata.get("path", result.id))), ""
-        with suppress(NotFound):  # a vector has no picture
+        with suppress(NotFound, Forbidden):  # a vector has no picture, and a public key gets none this way
             data = base64.b64encode(self._backend.thumbnail(self._collection, result.id)).decode()
             style = "width:128px;height:128px;object-fit:cover;border-radius:6px"
             style = "width:128px;display:block" if result.box else style

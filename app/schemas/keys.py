@@ -107,8 +107,8 @@ class NewKey(Input, Confinement):
     role: Annotated[
         Role,
         doc(
-            "Each role may do all that the one before it may. A `public` key may stand in a web page: it can search, "
-            "give feedback on its own searches and send events. `search` adds browsing."
+            "Each role may do all that the one before it may. A `public` key may stand in a web page: it can "
+            "search, and give feedback on its own searches. `search` adds browsing."
         ),
     ] = "search"
     collections: Annotated[
@@ -125,7 +125,7 @@ class NewKey(Input, Confinement):
     ] = False
     teaches: Annotated[
         bool | None,
-        doc("Let a public key's marks and clicks teach lenses and tags. Any other key's always do.", False),
+        doc("Let a public key's marks teach lenses and tags. Any other key's always do.", False),
     ] = None
 
     @model_validator(mode="after")
@@ -149,9 +149,7 @@ class NewKey(Input, Confinement):
 class KeyChange(Input):
     """A request to change a public key."""
 
-    teaches: Annotated[
-        bool, doc("Whether its marks and clicks, the earlier ones too, teach lenses and tags.")
-    ]
+    teaches: Annotated[bool, doc("Whether its marks, the earlier ones too, teach lenses and tags.")]
 
 
 class Key(Confinement):
@@ -171,9 +169,9 @@ class Key(Confinement):
     originals: Annotated[
         bool, doc("Whether it may download original files. A `write` or `admin` key always may.", False)
     ] = False
-    teaches: Annotated[
-        bool, doc("Whether its marks and clicks teach lenses and tags. Only a public key's may not.")
-    ] = True
+    teaches: Annotated[bool, doc("Whether its marks teach lenses and tags. Only a public key's may not.")] = (
+        True
+    )
     created: Annotated[
         float | None, doc("In seconds since 1970. Null for LIKELENS_ADMIN_KEY.", 1767225600.0)
     ] = None

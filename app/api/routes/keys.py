@@ -36,7 +36,7 @@ def create_key(request: Request, new: NewKey) -> IssuedKey:
 
 @managing.patch("/v1/admin/keys/{id}")
 def change_key(request: Request, id: KeyId, change: KeyChange) -> Key:
-    """Let a public key's marks and clicks teach, or stop that. Lenses follow when they are next retrained."""
+    """Let a public key's marks teach, or stop that. Lenses follow when they are next retrained."""
     return keys.change_key(runtime_of(request), id, change)
 
 

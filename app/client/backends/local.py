@@ -139,7 +139,6 @@ class Local:
     def search_batch(self, name: Name, body: QueryBatch) -> list[Page]:
         from likelens.app.services.search import batches
 
-        batches.check_size(body.queries, _LOCAL_KEY)
         return batches.search_batch(self._runtime, name, body.queries, _LOCAL_KEY)
 
     @_call

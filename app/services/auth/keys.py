@@ -47,7 +47,7 @@ def create_key(runtime: Runtime, new: NewKey) -> IssuedKey:
 
 
 def change_key(runtime: Runtime, id: str, change: KeyChange) -> Key:
-    """Say whether a public key's marks and clicks teach. Lenses follow when they are next retrained."""
+    """Say whether a public key's marks teach. Lenses follow when they are next retrained."""
     with runtime.database.write() as connection:
         if not ((api_key := api_keys.find(connection, id)) and api_key.is_public):
             raise NotFound(f"There is no public key with the id {id!r}.")

@@ -36,6 +36,7 @@ def check_size(queries: Sequence[Query], caller: Key) -> None:
 @repeat_if_changed
 def search_batch(runtime: Runtime, name: str, queries: Sequence[Query], caller: Key) -> list[Page]:
     """Return the page that `search` gives for each query. An error says which query caused it."""
+    check_size(queries := list(queries), caller)
     runtime.collection(name)
     pages: dict[int, Page] = {}
     by_lens: dict[str | None, list[int]] = defaultdict(list)
@@ -47,6 +48,9 @@ def search_batch(runtime: Runtime, name: str, queries: Sequence[Query], caller: 
                 by_lens[query.lens].append(at)
             else:
                 pages[at] = search(runtime, name, query, caller=caller)
+                # A cursor brings its own `k`.
+                queries[at] = query.model_copy(update={"k": len(pages[at]["results"])})
+                check_size(queries, caller)
     uses: list[SearchUse] = []
     for lens, own in by_lens.items():
         for some in chunks(own, _QUERIES_A_SCAN):

@@ -19,6 +19,7 @@ from likelens.app.storage.queries.collections import Collection
 from likelens.app.storage.queries.images import image_rows, keys_changed_since
 from likelens.core.arrays import Indices
 from likelens.core.keywords.matching import Level, match
+from likelens.core.keywords.terms import with_file_name
 
 _BATCH_ROWS = 2_000
 
@@ -57,6 +58,9 @@ class _Index:
             keywords.delete_terms(scratch, self.keys[np.isin(self.keys, keys, invert=True)].tolist())
             for some in chunks(outdated.tolist(), _BATCH_ROWS):
                 rows = image_rows(connection, some).values()
-                seen = {row.key: (row.id, visible_metadata(caller, row.metadata)) for row in rows}
+                seen = {
+                    row.key: (row.id, visible_metadata(caller, with_file_name(row.metadata, row.file_info)))
+                    for row in rows
+                }
                 keywords.put_terms(scratch, collection.id, seen)
         self.keys, self._change, self._conditions = keys, collection.change, conditions

@@ -74,7 +74,7 @@ function teachingButton(key) {
   const action = key.teaches ? "Stop teaching" : "Let it teach";
   const question = {
     title: key.teaches ? `Stop ${key.name} from teaching?` : `Let ${key.name} teach?`,
-    text: `From their next retraining on, lenses ${key.teaches ? "ignore" : "learn from"} its visitors' marks and clicks, the earlier ones too.`,
+    text: `From their next retraining on, lenses ${key.teaches ? "ignore" : "learn from"} its visitors' marks, the earlier ones too.`,
     action,
     submit: () => write("PATCH", `${KEYS}/${key.id}`, { teaches: !key.teaches }),
   };
@@ -91,7 +91,7 @@ function publicFields() {
     field("Sites", input("origins", "https://shop.example"), "Whose pages may use it, with commas between."),
     field("Fields", input("fields", "name, price"), "The only metadata that visitors see, filter and search on."),
     field("Filter", input("filter", '{"published": true}'), "As JSON. With none, anyone can find every image."),
-    h("label.option", {}, h("input", { type: "checkbox", name: "teaches" }), "Let visitors' marks and clicks teach lenses"),
+    h("label.option", {}, h("input", { type: "checkbox", name: "teaches" }), "Let visitors' marks teach lenses"),
   );
 }
 
@@ -114,7 +114,8 @@ function publicOptions(form) {
 function askForKey() {
   const role = select({ name: "role" }, ROLES);
   const confinement = publicFields();
-  const originals = h("label.option",
+  const originals = h(
+    "label.option",
     {},
     h("input", { type: "checkbox", name: "originals" }),
     "Let a search key download originals, with their GPS position",

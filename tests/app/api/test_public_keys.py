@@ -216,6 +216,11 @@ def test_thumbnail_urls_need_no_key_and_die_with_their_grounds(sqlite_service, t
     def fetch(url, at=service, **headers):
         return at.http.get(url, headers={"Authorization": "", **headers})
 
+    named = {"files": {"file": ("supplier-acme.jpg", jpeg(7))}, "data": {"metadata": '{"published": true}'}}
+    ok(service.http.post(f"{C}/images", **named), 201)
+    assert not ids(visitor.search(keywords="acme"))
+    assert ids(Visitor(service, fields=["file_name"]).search(keywords="acme"))
+
     kept, *others = signed = urls()
     service.restart()
     assert urls() == signed

@@ -63,6 +63,8 @@ def test_a_batch_gives_the_pages_of_single_searches(sqlite_service):
     refused(batch(service, [queries[0], {"like": ["nobody"]}]), 404, "queries.1", "'nobody'")
     refused(batch(service, [queries[0], {"like": ["0"], "k": 0}]), 422, "queries.1")
     refused(batch(service, [{"like": ["0"], "k": 2000}] * 51), 413, "100,000")
+    cursor = {"cursor": service.search(like=["0"], k=100)["next_cursor"]}
+    refused(batch(service, [cursor] * 30 + [{"like": ["0"], "k": 2000}] * 49), 413, "100,000")
 
 
 def test_a_public_keys_batch_is_confined_and_counts_each_query(sqlite_service):
