@@ -89,7 +89,7 @@ function card(collection, tag) {
   })();
   const actions = may("write") && [
     !album && [
-      to({ view: "search", collection: collection.name, search: tag.search_id }, "Find more"),
+      to({ view: "search", collection: collection.name, search: tag.search_id, filter: {} }, "Find more"),
       to(reviewOf(collection, [name], "sample"), "Sharpen"),
       to(reviewOf(collection, [name]), "Review"),
     ],

@@ -11,6 +11,8 @@ import { field, select } from "../common/controls.js";
 import { ask, textOf } from "../common/dialogs.js";
 
 const MOST_VALUES = 200;
+const MOST_EXAMPLES = 1000;
+const MOST_MARKS = 10_000;
 
 /** The address of a review. @param {CollectionInfo} collection @param {string[]} tags @returns {Place} */
 export const reviewOf = (collection, tags, sort = "doubtful") => ({
@@ -111,7 +113,14 @@ export async function askToTag(collection, ids) {
     action: "Save",
     async submit(form) {
       const tag = chosen();
-      if (!tag) return say(`Saved ${(await create(collection, form, { [target.value]: ids })).name} under Tags.`);
+      if (ids.length > MOST_MARKS) throw new Problem(`Tag up to ${figure(MOST_MARKS)} images at once.`);
+      if (!tag) {
+        const [start, others] =
+          target.value === "like" ? [ids.slice(0, MOST_EXAMPLES), ids.slice(MOST_EXAMPLES)] : [ids, []];
+        const made = await create(collection, form, { [target.value]: start });
+        if (others.length) await markTag(collection, made, { relevant: others });
+        return say(`Saved ${made.name} under Tags.`);
+      }
       const isAdded = verdict.value === "relevant";
       await markTag(collection, tag, { [!isAdded && tag.album ? "unmark" : verdict.value]: ids });
       say(`${count(ids.length, "image")} ${isAdded ? "added to" : "taken out of"} ${tag.name}.`);
