@@ -31,6 +31,8 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write images, metadata, features, marks and lenses to an archive. The service may go on running."""
+    if file.suffix.lower() in (".csv", ".parquet", ".xlsx"):
+        raise typer.BadParameter("`export` writes a backup. For a table, use `likelens dataset`.")
     from likelens.app.services.backup import exporting
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the half-written file is removed

@@ -6,10 +6,11 @@ import { guardInput, shortcut } from "./base/browser/input.js";
 import { applyTheme } from "./base/browser/theme.js";
 import { startSavingMarks } from "./base/search/marks.js";
 import { cancelSearch } from "./base/search/query.js";
-import { expected } from "./base/service/problems.js";
+import { expected, hasStatus } from "./base/service/problems.js";
 import { may, signIn } from "./base/service/session.js";
 import { currentCollection, refresh, report, say, startPolling, state, subscribe } from "./base/service/store.js";
 import { startUploading } from "./base/service/uploading.js";
+import { isFiltering } from "./components/collection/filters.js";
 import { closeDialogs, showShortcuts } from "./components/common/dialogs.js";
 import { failure, loading, notice } from "./components/common/notices.js";
 import { listenForFiles } from "./components/shell/dropping.js";
@@ -116,7 +117,7 @@ async function draw({ showsProgress = true } = {}) {
   const view = await open(here(), signal).catch((error) =>
     untitled(
       "Error",
-      failure(expected(error), signal, () => draw({ showsProgress: false }), homeLink()),
+      failure(expected(error), signal, () => draw({ showsProgress: false }), unfilteredLink(error), homeLink()),
     ),
   );
   if (signal.aborted) return;
@@ -159,6 +160,12 @@ async function syncViewer() {
 
 /** @param {string} title @param {HTMLElement} content @returns {View} */
 const untitled = (title, content) => ({ element: h(".page", {}, h("h1.unseen", {}, title), content) });
+
+/** A filter stops working when a tag in it is renamed or deleted. A search may have stored one. @param {unknown} error */
+const unfilteredLink = (error) =>
+  hasStatus(error, 422) &&
+  (here().filter ? isFiltering(here().filter ?? {}) : here().view === "search") &&
+  h("a.button.plain", { href: link({ ...here(), filter: {} }) }, "Open without the filter");
 
 const homeLink = () =>
   h("a.button.plain", { href: link({ view: "browse", collection: currentCollection()?.name }) }, "Browse");

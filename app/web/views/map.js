@@ -82,7 +82,11 @@ class MapView {
     });
     /** @type {[MapPoints, Groups]} */
     const [whole, { groups }] = await Promise.all([points, exploration.askGrouped("groups")]);
-    const titled = groups.map((group, at) => ({ value: group.id, label: titleOf(group, at), size: group.size }));
+    const titled = groups.map((group, at) => ({
+      value: group.id,
+      label: titleOf(group, at),
+      size: figure(group.size),
+    }));
     const isFirst = !this.#whole?.total;
     [this.#whole, this.#by] = [whole, by];
     this.#scale = isByGroup(by) ? categories(titled) : by.tag ? probabilities() : scaleFor(whole.values, !by.field);

@@ -47,6 +47,18 @@ def test_every_command_explains_itself(cli):
         assert code == 0 and printed.split("\n\n")[1].strip().endswith("."), name
 
 
+def test_a_tag_is_made_listed_and_exported(cli, tmp_path):
+    cli("import photos")
+    [image] = json.loads(cli("images --sort newest -k 1 --json")[1])["items"]
+    assert "holds 1" in cli(f"tags album best {image['id']}")[1]
+    assert cli("dataset set --tag best")[0] == 0
+    cli(f"tags mark best --unmark {image['id']}")
+    assert "--force" in cli("dataset set --tag best --rest")[2]
+    assert cli("dataset set --tag best --rest --force")[0] == 0
+    assert [path.parent.name for path in tmp_path.glob("set/*/*")] == ["not best"] * 2
+    assert "likelens dataset" in cli("export best.csv")[2]
+
+
 def test_json_is_all_that_is_printed(cli, tmp_path):
     def result(line):
         code, printed, errors = cli(f"{line} --json")

@@ -1,6 +1,7 @@
 """Sorting in Browse, the groups, and the map."""
 
 import numpy as np
+import openpyxl
 from playwright.sync_api import expect
 
 from tests.support.browser import (
@@ -42,7 +43,7 @@ def test_groups_open_and_a_lasso_on_the_map_selects(page, client):
     expect(page.get_by_label("Colour by").locator("option")).to_have_count(2)
     expect(page.get_by_label("Colour by").locator(":checked")).to_have_text("Colour by group")
     page.get_by_label("Colour by").select_option(label="Colour by kind")
-    expect(page.locator(".legend li")).to_have_count(3)
+    expect(page.locator(".legend .muted")).to_have_text(["33%"] * 3)
     click(page.locator(".legend button", has_text="bee"))
     expect(page.get_by_text("30 of 90 vectors")).to_be_visible()
 
@@ -71,3 +72,18 @@ def test_groups_open_and_a_lasso_on_the_map_selects(page, client):
     press(page, "Map")
     expect(page.locator(".ramp")).to_be_visible()
     expect(page.get_by_label("Colour by").locator(":checked")).to_have_text("Colour by the search's scores")
+
+
+def test_a_search_whose_tag_is_gone_opens_without_its_filter_and_exports(page, photos):
+    photos.save_album("best", ["red-0", "red-1", "blue-0"])
+    search_id = photos.search(like="red-0", filter={"$tag": "best"}).feedback("red-1").search_id
+    photos.delete_tag("best")
+    go(page, f"/#/search/default/{search_id}")
+    click(page.get_by_role("link", name="Open without the filter"))
+    press(page, "Export")
+    page.locator("[name=format]").select_option("xlsx")
+    with page.expect_download() as download:
+        press(page, "Download")
+    with download.value.path().open("rb") as file:
+        ids = [row[0] for row in openpyxl.load_workbook(file).active.values]
+    assert ids[:3] == ["id", "red-0", "red-1"] and len(ids) == 7

@@ -12,11 +12,11 @@ const DATE = /^\d{4}-\d\d-\d\d/;
  * @typedef {object} Scale
  * @property {string[]} colours Later ones are drawn over earlier ones. The first is for what has no value.
  * @property {(value: unknown) => number} indexOf
- * @property {{value: unknown, label: string, size: number, index: number}[]} [entries] The legend of categories.
+ * @property {{value: unknown, label: string, size: string, index: number}[]} [entries] The legend of categories.
  * @property {[string, string]} [ends] The legend of a ramp.
  */
 
-/** Make the scale of these categories. @param {{value: unknown, label: string, size: number}[]} listed @returns {Scale} */
+/** Make the scale of these categories. @param {{value: unknown, label: string, size: string}[]} listed @returns {Scale} */
 export function categories(listed) {
   const entries = listed.map((entry, at) => ({ ...entry, index: at + 1 }));
   const indices = new Map(entries.map(({ value, index }) => [value, index]));
@@ -41,7 +41,9 @@ export function scaleFor(values, areScores) {
       return ramp(present, Date.parse, (time) => new Date(time).toISOString().slice(0, 10), false);
   }
   const common = [...sizes].sort((a, b) => b[1] - a[1]).slice(0, MOST_VALUES);
-  return categories(common.map(([value, size]) => ({ value, label: visibly(value), size })));
+  // Shares, as a sample's counts are not the collection's.
+  const share = (/** @type {number} */ size) => `${Number(((100 * size) / values.length).toPrecision(2))}%`;
+  return categories(common.map(([value, size]) => ({ value, label: visibly(value), size: share(size) })));
 }
 
 /**
@@ -77,12 +79,7 @@ export function legend({ colours, entries = [], ends }, { highlight, choose }) {
   const rows = entries.map(({ value, label, size, index }) => {
     const [on, off] = [() => highlight(index), () => highlight(null)];
     const events = { onpointerenter: on, onfocus: on, onpointerleave: off, onblur: off, onclick: () => choose(value) };
-    const parts = [
-      h("i", { "--colour": colours[index] }),
-      h("span", {}, label),
-      " ",
-      h("span.muted", {}, figure(size)),
-    ];
+    const parts = [h("i", { "--colour": colours[index] }), h("span", {}, label), " ", h("span.muted", {}, size)];
     return h("li", {}, h("button", { type: "button", title: label, ...events }, parts));
   });
   return rows.length ? h("ul.legend", {}, rows) : h("p.hint", {}, "None of these images has a value.");
