@@ -16,7 +16,7 @@ DRAWS = 600
 """The number of curves that stand for the posterior."""
 _UNSEEN = 10
 """The tail holds members as if the head had this many more."""
-_ANYWHERE = 5
+_ANYWHERE = 15
 """Scales the members that are spread over all ranks if marks find none, so that a failed search is not called done."""
 _STEP = 1e-3
 
@@ -61,7 +61,8 @@ class Bins:
         """Compute the log odds of a relevant mark, (curves, 2, bins), of each kind. The second is that of a member.
 
         The head is a logistic curve in the logarithms of height and rank. Below it lies a tail of members that the
-        ranker cannot tell, spread evenly over the logarithm of rank. Marks that were not drawn may be off by a shift,
+        ranker cannot tell, spread evenly over the logarithm of rank or, if it has found none, over all ranks.
+        Marks that were not drawn may be off by a shift,
         as earlier rankers chose them, and a share of them are members that were picked by eye, whatever their score.
         """
         level, by_height, tail, by_rank, shift, picked = parameters.T[..., None]
@@ -69,7 +70,8 @@ class Bins:
         head = sigmoid(level + np.exp(by_height) * log_heights - np.exp(by_rank) * log_ranks)
         found = (head @ self.sizes)[:, None] + _UNSEEN
         anywhere = _ANYWHERE * self.barren / np.sqrt(self.sizes.sum())
-        odds = np.exp(tail) * (found / (ranks + found) * (1 - ranks / self.sizes.sum() / 2) + anywhere)
+        nearby = (1 - self.barren) * found / (ranks + found) * (1 - ranks / self.sizes.sum() / 2)
+        odds = np.exp(tail) * (nearby + anywhere)
         odds = (head + odds) / (1 + 1e-6 - head)
         of_any_mark = odds * np.exp(shift * self._doubt) + np.exp(picked)
         return np.asarray(np.log(np.stack([of_any_mark, odds], axis=1)))

@@ -56,6 +56,14 @@ def test_members_that_were_picked_by_eye_do_not_inflate_the_count():
     assert estimates[1] < 1.5 * estimates[0]
 
 
+def test_a_search_that_found_nothing_is_not_taken_for_proof_that_nothing_is_there():
+    scores = np.random.default_rng(0).normal(size=50_000)
+    calibration, unmarked = fitted(scores, np.zeros(len(scores), bool), np.argsort(-scores)[:160])
+    count = calibration.remaining(unmarked)
+    assert count.low < 10 and count.high > 200
+    assert calibration.probabilities(unmarked).max() < calibration.threshold
+
+
 @pytest.mark.parametrize("scores", [[], [0.3], [0.5] * 50, [0, 1]])
 def test_few_or_equal_scores_give_finite_answers(scores):
     scores = np.array(scores, np.float32)
