@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from likelens.app.schemas.images import Order
 from likelens.app.services.images import management
 from likelens.app.services.images.duplicates import list_duplicates
 from likelens.app.services.images.vectors import list_vectors
@@ -24,7 +25,7 @@ def test_images_with_the_same_relative_path_each_name_their_own_file(service, tm
     expected["upload"] = None
 
     def described(**options):
-        yield management.list_images(runtime, "c", None, 10, **options).items
+        yield management.list_images(runtime, "c", None, Order(), 10, **options).items
         yield list_duplicates(runtime, "c", 10, **options).groups[0].images
         yield [management.get_image(runtime, "c", id, **options) for id in expected]
         yield [management.edit_metadata(runtime, "c", id, {}, **options) for id in expected]
