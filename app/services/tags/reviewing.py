@@ -74,7 +74,10 @@ def _doubt(models: list[TagModel], keys: Indices) -> Vector:
 
 
 def _suspicion(models: list[TagModel], keys: Indices) -> Vector:
-    """Score marked images by how firmly a tag would decide otherwise. One that has two of the tags scores 1."""
+    """Score marked images by how firmly a tag would decide otherwise. One that has two of the tags scores 1.
+
+    A label that has a mark too has been checked, and is left out.
+    """
     scores, claims = np.zeros(len(keys)), np.zeros(len(keys))
     for model in models:
         each = model.decide(keys)
@@ -83,6 +86,8 @@ def _suspicion(models: list[TagModel], keys: Indices) -> Vector:
             is_odd = each.marked & np.where(
                 each.applies, each.predicted < model.threshold, each.predicted > 0.5
             )
+            checked = np.intersect1d(list(model.knowledge.marks), np.concatenate(model.knowledge.labelled))
+            is_odd &= ~np.isin(keys, checked)
             scores = np.maximum(scores, is_odd * np.abs(each.applies - each.predicted))
     return np.where(claims > 1, 1, scores)
 

@@ -19,6 +19,7 @@ import { openViewer } from "../components/viewer/viewer.js";
 /** @typedef {ImageInfo & {tags?: TagScore[]}} Question */
 
 const PAGE = 20;
+const MOST_A_CALL = 2000;
 /** Each order's name, and what to do. @type {Record<string, [string, string]>} */
 const ORDERS = {
   doubtful: ["Doubtful", "The most doubtful first. Your answers overrule the tag, and teach it."],
@@ -36,17 +37,29 @@ export async function reviewView({ collection, place, signal }) {
   const readTags = () => Promise.all(names.map((name) => get(tagPath(collection, name))));
   const marks = await Promise.all((await readTags()).map((tag) => openMarks(collection, tag.search_id)));
   const [list, figures] = [h("ul.questions"), h("div", { role: "status" })];
-  const none = notice("yes", "Nothing to review", "No image is left that this list would show.");
+  const none = notice(
+    "yes",
+    "Nothing to review",
+    "No image is left that this list would show. A reload brings back any that you skipped.",
+  );
   /** @type {Card[]} */
   let cards = [];
+  /** What was skipped or confirmed would head the list again. @type {Set<string>} */
+  const seen = new Set();
 
   async function load() {
     if (marks.some(({ unsaved }) => unsaved.size)) throw new Problem("Your answers are still being saved. Try again.");
     /** @type {{items?: Question[], results?: Question[]}} */
     const { items, results } = await (order === "sample"
       ? post(`${tagPath(collection, names[0])}/sample`, { k: PAGE })
-      : post(`${collectionPath(collection)}/review`, { tags: names, order, k: PAGE }));
-    cards = (items ?? results ?? []).map((question) => new Card(collection, question, names, marks));
+      : post(`${collectionPath(collection)}/review`, {
+          tags: names,
+          order,
+          k: Math.min(seen.size + PAGE, MOST_A_CALL),
+        }));
+    const questions = results ?? items?.filter(({ id }) => !seen.has(id)).slice(0, PAGE) ?? [];
+    for (const { id } of questions) seen.add(id);
+    cards = questions.map((question) => new Card(collection, question, names, marks));
     fill(
       list,
       cards.map(({ element }) => element),

@@ -53,6 +53,9 @@ def test_a_search_becomes_a_tag_that_is_sharpened_and_reviewed(page, points):
     check_access(page)
     first = ids_in(page, ".questions li")[0]
     assert [(tag.name, tag.applies) for tag in points.tags_of(first)] == [("1", True), (MARKUP, False)]
+    skipped = ids_in(page, ".questions li")
+    press(page, "Next images")
+    assert len({*skipped, *ids_in(page, ".questions li")}) == 40
 
 
 def test_a_selection_becomes_an_album_that_shows_on_its_pictures_and_filters(page, photos):

@@ -12,6 +12,9 @@ import { openUpload } from "../viewer/stage.js";
 import { openViewer } from "../viewer/viewer.js";
 import { steeringForm, steeringOf } from "./steering.js";
 
+/** A tag that starts from a selection has up to 1,000 examples. */
+const MOST_SHOWN = 16;
+
 /** Of each uploaded file, by page, the address of the service's copy that is not cropped. @type {WeakMap<Blob, string[]>} */
 const wholeCopies = new WeakMap();
 
@@ -47,8 +50,9 @@ export function describeQuery(collection, search) {
       h(
         "ul.minis",
         {},
-        ids.map((each) => h("li", {}, thumbnail(collection, each, each))),
+        ids.slice(0, MOST_SHOWN).map((each) => h("li", {}, thumbnail(collection, each, each))),
       ),
+      ids.length > MOST_SHOWN && h("p.hint", {}, `And ${ids.length - MOST_SHOWN} more`),
     ];
   const invitation = hasPictures(collection) ? `${crop ? "Change the" : "Choose a"} region` : "Details";
   const onclick = () => enterViewer({ query: true });

@@ -98,6 +98,10 @@ def test_a_field_teaches_a_tag_which_points_out_wrong_labels(shortlisting):
     doubtful = review(service, "kind 0", "kind 1", k=500)
     assert len(doubtful) == 160 and sorted(doubtful, key=lambda item: -item["score"]) == doubtful
 
+    service.feedback(get(service, "kind 1"), relevant=["0-8"])
+    suspects = {item["id"] for item in review(service, "kind 1", order="suspect")}
+    assert suspects & set(wrong) == {"1-9"}
+
     ok(service.http.patch(f"{C}/images/0-8", json={"metadata": {"kind": 0}}))
     service.feedback(get(service, "kind 0"), irrelevant=["1-9"])
     assert tagged(service, "kind 0") & set(wrong) == {"0-8"}
