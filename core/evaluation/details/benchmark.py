@@ -14,6 +14,7 @@ from likelens.core.evaluation.folders import read_picture
 from likelens.core.evaluation.results import Result, averaged
 from likelens.core.images.decode import Crop
 from likelens.core.keypoints.codes import QUERY_SIDE
+from likelens.core.threads import on_all_cores
 
 SMALL = 0.1
 """A right picture is small if its largest box covers less than this share."""
@@ -35,13 +36,18 @@ def run_details(
     """
     names = sorted(set(boxed.labels) - {""})
     values = defaultdict[tuple[str, str, str], list[float]](list)
-    for at, ((own, _), pixels) in enumerate(zip(boxed.queries, query_pictures(boxed), strict=True)):
-        half = f"{boxed.name}, {('even', 'odd')[names.index(boxed.labels[own]) % 2]} labels"
-        others = {name: scores[at] for name, scores in baselines.items()}
-        for method, metric, value in _measure(boxed, own, DetailSearch(gallery, pixels, [own]), others):
-            for dataset in (boxed.name, half)[: 1 + halves]:
+    pictures = query_pictures(boxed)
+
+    def measure(at: int) -> list[tuple[str, str, float]]:
+        own, others = boxed.queries[at][0], {name: scores[at] for name, scores in baselines.items()}
+        return list(_measure(boxed, own, DetailSearch(gallery, pictures[at], [own]), others))
+
+    for at, figures in enumerate(on_all_cores(measure, range(len(pictures)))):
+        half = ("even", "odd")[names.index(boxed.labels[boxed.queries[at][0]]) % 2]
+        for method, metric, value in figures:
+            for dataset in (boxed.name, f"{boxed.name}, {half} labels")[: 1 + halves]:
                 values[dataset, method, metric].append(value)
-        progress(at / len(boxed.queries))
+        progress(at / len(pictures))
     return [averaged(*key, found) for key, found in sorted(values.items(), key=lambda item: item[0][0])]
 
 
