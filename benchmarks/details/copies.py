@@ -3,7 +3,6 @@
     python -m benchmarks.details.copies DATA/photos --things grocery corel1k --scenes DATA/details/logos
 
 All sets in the first folder are searched. The things that are pasted, and the prints, come from the named ones.
-Settings were chosen with `--things pacs --scenes DATA/photos/corel1k`.
 """
 
 import argparse

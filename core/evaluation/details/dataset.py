@@ -1,5 +1,6 @@
 """A folder of pictures with a label each, the boxes of what they show, and some of those boxes as queries."""
 
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,7 +38,8 @@ def read_boxed_set(folder: Path, label: str | None = None) -> BoxedSet:
     for row, (file, cell) in enumerate(
         zip(files_named(folder, table, paths), table.texts(column), strict=True)
     ):
-        if labels.setdefault(file.resolve(), cell.casefold()) != cell.casefold():
+        name = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
+        if labels.setdefault(file.resolve(), name) != name:
             raise table.fault(row, column, "an earlier line gives this file another label")
 
     boxes: dict[int, list[Crop]] = {}
