@@ -10,7 +10,9 @@ from numba import njit
 from likelens.core.arrays import Indices, Mask, Vector
 from likelens.core.keypoints.codes import Points
 
-_SEEDS, _MAX_MEMBERS = 24, 24
+_MIN_SEEDS, _MAX_SEEDS = 24, 200
+"""Between these, an eighth of the matches are tried: among very many, as on a page of text, most are wrong."""
+_MAX_MEMBERS = 24
 _ZOOM_TOLERANCE, _PLACE_TOLERANCE, _PIXEL_TOLERANCE = 0.45, 0.2, 2.0
 _AGREEMENT = 4.0
 """The evidence that agreeing with a pose adds to a match."""
@@ -30,7 +32,8 @@ def best_poses(
     members, best_members = np.empty(_MAX_MEMBERS, np.int64), np.empty(_MAX_MEMBERS, np.int64)
     for picture in range(len(evidence)):
         start, stop, best_count = starts[picture], starts[picture + 1], 0
-        for seed in range(start, min(stop, start + _SEEDS)):
+        seeds = min(max((stop - start) // 8, _MIN_SEEDS), _MAX_SEEDS)
+        for seed in range(start, min(stop, start + seeds)):
             zoom = axes[seed] * source_axes[seed].conjugate() / _squared(source_axes[seed])
             members[0], count, total = seed, 1, weights[seed]
             for other in range(start, stop):

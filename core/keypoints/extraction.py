@@ -38,7 +38,7 @@ class Query:
 
     @classmethod
     def of(cls, pixels: Image.Image) -> "Query":
-        """Find large keypoints, for where the picture is a small part of another, and others all over, for the reverse."""
+        """Find large keypoints, for where this is a small part of a picture, and others all over, for the reverse."""
         grey = _resized(pixels, _QUERY_AREA, _QUERY_ZOOM)
         octaves = scale_space(np.asarray(grey, np.float32))
         peaks, is_top = find_peaks(octaves, every_scale=True)
