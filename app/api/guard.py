@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Coroutine
 from functools import partial
 from typing import Any, ClassVar
+from urllib.parse import urlencode
 
 from fastapi import APIRouter, HTTPException, Request, Response, params
 from fastapi.routing import APIRoute
@@ -89,9 +90,11 @@ class GuardedRoute(APIRoute):
 
 
 def _check_query(request: Request, known: list[str]) -> None:
-    names = (name for name, _ in request.query_params.multi_items() if not name.startswith("_"))
-    if message := unknown_or_repeated(names, known, "query parameter"):
+    """Refuse unknown query parameters. Those that start with `_` only defeat caches, and are dropped."""
+    given = [pair for pair in request.query_params.multi_items() if not pair[0].startswith("_")]
+    if message := unknown_or_repeated((name for name, _ in given), known, "query parameter"):
         raise BadInput(message)
+    request.scope["query_string"] = urlencode(given).encode()
 
 
 def router(

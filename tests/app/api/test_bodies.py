@@ -86,7 +86,8 @@ def test_a_misspelt_query_parameter_is_refused(sqlite_service):
     refused(sqlite_service.http.get(f"{C}/images", params={"filtr": "{}"}), 422, "'filtr'", "filter")
     refused(sqlite_service.http.get(f"{C}/marks", params={"lense": "x"}), 422, "'lense'", "lens")
     ok(sqlite_service.http.get(f"{C}/marks", params={"lens": "default", "limit": 1}))
-    ok(sqlite_service.http.get(f"{C}/images", params={"filter": "{}", "_": 1}))
+    for path in ("images", "facets", "marks"):
+        ok(sqlite_service.http.get(f"{C}/{path}", params={"_": 1}))
 
 
 def test_a_field_or_parameter_given_twice_is_refused(sqlite_service):

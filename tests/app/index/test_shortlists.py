@@ -146,7 +146,7 @@ def test_feedback_and_lenses_steer_the_shortlist(filled):
     assert right(page) == right(filled.feedback(page, relevant=ids(page)[:3], irrelevant=["0"])) == 40
 
 
-@pytest.mark.parametrize("filled", ["qdrant"], indirect=True)
+@pytest.mark.parametrize("shortlisting", ["qdrant"], indirect=True)
 def test_qdrant_is_rebuilt_when_it_has_lost_its_collection_and_emptied_with_ours(filled):
     before, client = ids(filled.search(like=["7"])), filled.runtime.qdrant.client
     name = filled.runtime.indexes.loaded(filled.runtime.collection("c")).name
@@ -170,7 +170,7 @@ def test_a_qdrant_that_does_not_answer_is_a_503_and_loses_no_write(tmp_path, mon
         service.stop()
 
 
-@pytest.mark.parametrize("filled", ["qdrant"], indirect=True)
+@pytest.mark.parametrize("shortlisting", ["qdrant"], indirect=True)
 def test_check_finds_and_repairs_wrong_points_in_qdrant_but_ignores_lag(filled):
     def faults(repair=False):
         return [(fault.detail, fault.repaired) for fault in check(filled.runtime, repair).faults]
@@ -197,7 +197,7 @@ def listed(service, conditions):
     return [item["id"] for item in page["items"]]
 
 
-@pytest.mark.parametrize("filled", ["qdrant"], indirect=True)
+@pytest.mark.parametrize("shortlisting", ["qdrant"], indirect=True)
 def test_ranges_in_qdrant_are_exact_to_the_last_digit_and_its_indexes_are_bounded(filled, monkeypatch):
     monkeypatch.setattr(range_indexes, "MOST_INDEXES", 5)
     assert listed(filled, {f"absent{n}": {"gt": 0} for n in range(8)}) == []
@@ -216,7 +216,7 @@ def test_ranges_in_qdrant_are_exact_to_the_last_digit_and_its_indexes_are_bounde
     assert len(filled.runtime.qdrant.client.get_collection(name).payload_schema) == 5
 
 
-@pytest.mark.parametrize("filled", ["qdrant"], indirect=True)
+@pytest.mark.parametrize("shortlisting", ["qdrant"], indirect=True)
 def test_large_metadata_and_filters_stay_within_qdrants_limit_on_a_request(filled, monkeypatch):
     monkeypatch.setattr(calls, "CALL_BYTES", calls.CALL_BYTES // 100)
     monkeypatch.setattr(EdgeClient, "most_bytes", EdgeClient.most_bytes // 100)

@@ -21,7 +21,7 @@ def versions(history, until):
 
 def segment(history, after, until):
     rows = [
-        (key, number, str(key), f'{{"v":{number}}}', "null", np.float32(number).tobytes())
+        (key, number, str(key), f'{{"v":{number}}}', "null", 0.0, np.float32(number).tobytes())
         for key, number in versions(history, until).items()
         if number > after
     ]

@@ -142,11 +142,11 @@ def test_a_double_click_settles_one_group_and_confirms_nothing(page, client):
 def test_a_mark_that_is_refused_costs_no_other(browser, server, client, points):
     with visit(browser, server, client.create_key("second").key) as page:
         results = points.search(like="0")
-        results.feedback(relevant="4")
         go(page, f"/#/search/points/{results.search_id}")
+        *given, taken = shown(page)[:3]
+        results.feedback(irrelevant=taken)  # by another key, so the page may not overwrite it
         with delayed(page, "**/marks"):
-            for id in (given := shown(page)[:2]):
+            for id in (*given, taken):
                 page.get_by_label(f"Relevant: {id}", exact=True).click()
-            page.get_by_label("Take back the mark on 4", exact=True).click()
         expect(page.locator(".toast")).to_contain_text("1 mark could not be saved")
-        assert stored(points) == dict.fromkeys(["4", *given], True)
+        assert stored(points) == dict.fromkeys(given, True) | {taken: False}

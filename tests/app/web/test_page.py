@@ -286,7 +286,7 @@ def test_a_dark_phone_with_a_key_that_may_only_search(browser, server, client, p
 
         press(page, "Menu")
         links = page.locator("nav a.item")
-        expect(links).to_have_text(["Browse", "Duplicates", "Lenses", "API docs"])
+        expect(links).to_have_text(["Browse", "Explore", "Tags", "Duplicates", "Lenses", "API docs"])
         links.first.tap()
         expect(page.get_by_text("25 images ·")).to_be_visible()
         page.get_by_label(f"Open {MARKUP}.jpg").tap()

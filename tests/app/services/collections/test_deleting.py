@@ -70,18 +70,18 @@ def test_a_worker_finishes_a_deletion_that_was_cut_short(service, monkeypatch):
 
 @pytest.mark.parametrize("work", ["import", "upload"])
 def test_work_under_way_does_not_fill_a_later_collection_of_the_name(service, tmp_path, monkeypatch, work):
-    decode, lock = pictures.decode, threading.Lock()
+    open_picture, lock = pictures.open_picture, threading.Lock()
 
     def replace_collection(*given):
         with lock:
             if service.runtime.collection("c").uid == first.uid:
                 deleting.delete_collection(service.runtime, "c")
                 create_collection(service.runtime, NewCollection(name="c"))
-        return decode(*given)
+        return open_picture(*given)
 
     service.create()
     first = service.runtime.collection("c")
-    monkeypatch.setattr(pictures, "decode", replace_collection)
+    monkeypatch.setattr(pictures, "open_picture", replace_collection)
     if work == "upload":
         refused(service.upload(jpeg(1)), 404, "has been deleted")
     else:

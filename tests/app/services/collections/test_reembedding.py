@@ -12,7 +12,6 @@ from likelens.app.services.jobs import Lease
 from likelens.app.services.search import searching
 from likelens.app.storage.database import Database
 from likelens.app.storage.files.blobs import Blobs
-from likelens.core.images import decode
 from tests.support.library import fill, imported, mark, rankings, sql
 from tests.support.pictures import COLOURS, PATTERNS, jpeg, write_files
 from tests.support.service import C, ids, ok, refused
@@ -219,7 +218,7 @@ def test_a_stored_picture_over_the_decoding_budget_is_shown_and_blocks_nothing(
     page = service.feedback(
         service.search(like=[id_of["large.jpg"]], crop=crop), relevant=[id_of["small.jpg"]]
     )
-    monkeypatch.setattr(decode, "MAX_JPEG_PIXELS", 1_000_000)
+    monkeypatch.setattr("likelens.core.images.readers.jpeg.MAX_MASTER_PIXELS", 1_000_000)
     refused(service.upload(large), 413)
 
     (photos / "large.jpg").touch()

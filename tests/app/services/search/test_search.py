@@ -8,6 +8,7 @@ import sqlalchemy as sa
 from PIL import Image
 
 from likelens.app.runtime import Runtime
+from likelens.app.schemas.keys import Key
 from likelens.app.schemas.search import Query
 from likelens.app.services.search import ranking, searching
 from likelens.app.services.search.searching import search_batched
@@ -104,9 +105,8 @@ def test_batched_searches_each_get_their_own_page_or_error(service, monkeypatch)
     service.create("vectors", dimensions=8)
     service.put(random_vectors(30))
     bodies = [{"like": ["0"]}, {"like": ["?"]}, {"vector": [1] * 8, "k": 3}, {"vector": [1]}, {"like": ["7"]}]
-    batched = partial(
-        search_batched, service.runtime, ("c", None, "configured", False), [Query(**body) for body in bodies]
-    )
+    requests = [(Query(**body), Key(id="configured", name="admin", role="admin")) for body in bodies]
+    batched = partial(search_batched, service.runtime, ("c", None, "configured"), requests)
     built = spy(monkeypatch, searching, "new_search")
     assert (batched(), built) == ([None] * 5, [])  # the index is behind, so `search` will build them
     alone = [service.http.post(f"{C}/search", json=body).json() for body in bodies]
