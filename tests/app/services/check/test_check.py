@@ -112,7 +112,7 @@ def test_an_index_that_lags_or_is_half_built_is_clean(indexed):
     [
         None,
         "UPDATE features SET vector = (SELECT vector FROM features WHERE image_key = 1) WHERE image_key = 2",
-        """UPDATE images SET metadata = '{"a": 1}' WHERE id = '5'""",
+        """UPDATE images SET metadata = '{"a": true}' WHERE id = '5'""",
         "DELETE FROM images WHERE id = '5'",
     ],
 )
@@ -123,10 +123,8 @@ def test_an_index_that_is_damaged_or_disagrees_is_rebuilt(indexed, statement):
     for rows in () if statement else indexed.runtime.data_dir.glob("index/*/*/*/rows"):
         rows.write_bytes(rows.read_bytes()[::-1])
     indexed.restart()
-    faulty = ["index", "index"] + ["keywords"] * ("metadata" in (statement or ""))
-    assert sorted(kinds(indexed)) == sorted(kinds(indexed)) == [(kind, None, False) for kind in faulty]
-    # Indexing an image's words again is a logged write, which mends the index too.
-    assert kinds(indexed, repair=True) == [(kind, None, True) for kind in faulty[2:] or faulty]
+    assert kinds(indexed) == kinds(indexed) == [("index", None, False)] * 2
+    assert kinds(indexed, repair=True) == [("index", None, True)] * 2
     assert kinds(indexed) == []
     assert len(list(indexed.runtime.data_dir.glob("index/*/*/*/rows"))) == 1
 
