@@ -5,33 +5,30 @@ scores: about 0.75 for a match, 0.6 for a look-alike, and 0.25 for an unrelated 
 model and the text, never on the collection. docs/measurements/words.md says how it was chosen.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from likelens.core.arrays import Vector, unit_rows
+from likelens.core.arrays import Matrix, Vector, unit_rows
 
 _SLOPE = 28.0
 _UNRELATED = 0.045
 """How far below the midpoint a text's cosine with an unrelated picture lies."""
 _AVERSION = 0.35
 """The weight of the words to steer away from, beside the wanted ones."""
-_GIBBERISH = (
-    "qzvrk",
-    "mfoxu tjeb",
-    "hgwpanc",
-    "ydlik vuzs",
-    "bnoqjetx",
-    "xsa krufwo",
-    "pvihd",
-    "ujtgl cemzy",
+_MOST_WORDS = 6
+"""Of a text, the longest so many are also embedded one by one."""
+NONSENSE = (
+    *("qzvrk", "mfoxu tjeb", "hgwpanc", "ydlik vuzs", "bnoqjetx", "xsa krufwo", "pvihd", "ujtgl cemzy"),
+    *("blarnish", "frimble tosk", "quenzor", "mubbit", "skrelp", "dwindax", "asdfgh", "oiuoiu"),
 )
-_GIBBERISH_FROM, _GIBBERISH_PENALTY = 0.89, 0.4
-"""Nonsense agrees a little with every picture. So a text's midpoint rises with its cosine to the mean of
-`_GIBBERISH`, from a value that real words seldom reach."""
+SENSE = ("table", "river", "yellow", "children", "Hund", "maison", "tree", "city")
+_NONSENSE_PENALTY = (0.006, 0.03), (0, 0.055)
+"""Nonsense agrees a little with every picture. So the midpoint rises with how much nearer a text is to the mean of
+`NONSENSE` than to that of `SENSE`."""
 
 
 def logistic(log_odds: Vector) -> Vector:
@@ -63,6 +60,13 @@ class Phrase(NamedTuple):
     def score(self, embeddings: Vector) -> Vector:
         return self.scale(embeddings @ self.direction)
 
+    def less(self, other: Vector, weight: float, level: float) -> "Phrase":
+        """Take away some of another direction. Embeddings whose cosine with that is `level` keep their scores."""
+        direction = self.direction - weight * other
+        length = float(np.linalg.norm(direction)) + 1e-9
+        midpoint = (self.scale.midpoint - weight * level) / length
+        return Phrase(direction / length, TextScale(midpoint, self.scale.slope * length))
+
 
 @dataclass(frozen=True)
 class TextEncoder:
@@ -76,23 +80,31 @@ class TextEncoder:
         """Embed a text, as a raw vector for the "embedding" group."""
         return self.encode(text)
 
+    def words(self, text: str) -> Matrix | None:
+        """Embed each of a text's words alone, at unit length. None unless it has several."""
+        words = list(dict.fromkeys(word for word in text.lower().split() if any(map(str.isalnum, word))))
+        longest = sorted(words, key=len, reverse=True)[:_MOST_WORDS]
+        return unit_rows(np.array([self.encode(word) for word in longest])) if len(words) > 1 else None
+
     def phrase(self, wanted: Vector | None, unwanted: Vector | None = None) -> Phrase:
         """Make a query of the embedded words to look for, those to steer away from, or both."""
         if wanted is None:
             assert unwanted is not None
             return Phrase(-_unit(unwanted), TextScale(-self.midpoint))
         direction = _unit(wanted)
-        excess = max(float(direction @ self._gibberish) - _GIBBERISH_FROM, 0)
-        midpoint = self.midpoint + _GIBBERISH_PENALTY * excess
-        if unwanted is not None:
-            direction = direction - _AVERSION * _unit(unwanted)
-            midpoint -= _AVERSION * (self.midpoint - _UNRELATED)
-        length = float(np.linalg.norm(direction))
-        return Phrase(direction / length, TextScale(midpoint / length, _SLOPE * length))
+        penalty = float(np.interp(direction @ self._towards_nonsense, *_NONSENSE_PENALTY))
+        phrase = Phrase(direction, TextScale(self.midpoint + penalty))
+        if unwanted is None:
+            return phrase
+        return phrase.less(_unit(unwanted), _AVERSION, self.midpoint - _UNRELATED)
+
+    def mean_of(self, texts: Iterable[str]) -> Vector:
+        """Give the direction that some texts share."""
+        return _unit(unit_rows(np.array([self.encode(text) for text in texts])).sum(axis=0))
 
     @cached_property
-    def _gibberish(self) -> Vector:
-        return _unit(unit_rows(np.array([self.encode(text) for text in _GIBBERISH])).mean(axis=0))
+    def _towards_nonsense(self) -> Vector:
+        return self.mean_of(NONSENSE) - self.mean_of(SENSE)
 
 
 def _unit(vector: Vector) -> Vector:

@@ -66,7 +66,9 @@ class Pictures:
         if text or unlike_text:
             phrase = encoder.phrase(text and encoder(text), unlike_text and encoder(unlike_text))
         marks = (self.rows[np.array(each, int)] for each in (like, relevant, irrelevant))
-        return learn(self.space, Evidence(*marks, self.background, *phrase), tuning).score(self.rows)
+        words = encoder.words(text) if text and len(like) else None
+        evidence = Evidence(*marks, self.background, *phrase, words=words)
+        return learn(self.space, evidence, tuning).score(self.rows)
 
 
 def load(folder: Path, features: str, names: Path | None = None):

@@ -1,9 +1,6 @@
 """Words as a query for regions."""
 
-import numpy as np
-
-from likelens.core.arrays import unit_rows
-from likelens.core.words import Phrase, TextEncoder, TextScale
+from likelens.core.words import Phrase, TextEncoder
 
 _VAGUE_WORDS = ("an object", "a thing", "stuff", "a texture", "a photo", "a background")
 _VAGUE_COSINE = -0.055
@@ -15,9 +12,5 @@ def for_regions(phrase: Phrase, encoder: TextEncoder) -> Phrase:
 
     An empty corner agrees with that part, and would match everything.
     """
-    vague = unit_rows(unit_rows(np.array([encoder(words) for words in _VAGUE_WORDS])).sum(axis=0))
-    shared = float(phrase.direction @ vague)
-    rest = phrase.direction - shared * vague
-    length = float(np.linalg.norm(rest)) + 1e-6
-    midpoint = phrase.scale.midpoint - shared * (encoder.midpoint + _VAGUE_COSINE)
-    return Phrase(rest / length, TextScale(midpoint / length, phrase.scale.slope * length))
+    vague = encoder.mean_of(_VAGUE_WORDS)
+    return phrase.less(vague, float(phrase.direction @ vague), encoder.midpoint + _VAGUE_COSINE)

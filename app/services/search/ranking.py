@@ -109,7 +109,9 @@ def learn_ranking(
         )
     with Stage("learn"):
         phrase = phrase_of(runtime, collection, search)
-        return _learn(search_space, snapshot, search, marks, options.get("measure"), phrase)
+        has_both = phrase and search.text and (search.examples or search.vector)
+        words = runtime.text_encoder(collection).words(search.text or "") if has_both else None
+        return _learn(search_space, snapshot, search, marks, options.get("measure"), phrase, words)
 
 
 def _evidence_keys(search: Search, marks: Mapping[int, bool]) -> dict[str, list[int]]:
@@ -127,7 +129,8 @@ def _learn(
     search: Search,
     marks: Mapping[int, bool],
     measure: str | None,
-    phrase: Phrase | None = None,
+    phrase: Phrase | None,
+    words: Matrix | None,
 ) -> Ranking:
     keys: dict[str, list[int | None]] = {}
     rows: dict[str, Matrix] = {}
@@ -154,7 +157,7 @@ def _learn(
         background = snapshot.background if needs_background else rows["query"][:0]
         weight = search.options.get("text_weight", Evidence.text_weight)
         evidence = Evidence(
-            rows["query"], rows["relevant"], rows["irrelevant"], background, direction, scale, weight
+            rows["query"], rows["relevant"], rows["irrelevant"], background, direction, scale, weight, words
         )
         return Ranking(snapshot, learn(search_space, evidence), keys, evidence=evidence)
     liked = np.concatenate([rows["query"], rows["relevant"]])

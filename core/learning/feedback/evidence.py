@@ -25,3 +25,5 @@ class Evidence:
     """Given if the direction is that of words."""
     text_weight: float = 0.5
     """The words' weight against the query's pictures: at 0 they do not count, and at 1 they alone do."""
+    words: Matrix | None = None
+    """Beside pictures: the embedding of each word of the text alone."""

@@ -5,10 +5,10 @@ import pytest
 
 from likelens.core.arrays import unit_rows
 from likelens.core.evaluation.feedback.protocol import average_precision
-from likelens.core.layout import own_vectors
+from likelens.core.layout import EMBEDDING, Group, Layout, own_vectors
 from likelens.core.learning.feedback.learner import Evidence, learn
 from likelens.core.learning.space.search_space import SearchSpace, fit_transform
-from likelens.core.words import TextEncoder
+from likelens.core.words import SENSE, TextEncoder
 
 AXES = np.eye(64, dtype=np.float32)
 WORDS = dict(zip(["bag", "boot", "hat", "coat", "red", "blue", "green", "absent"], AXES, strict=False))
@@ -20,6 +20,8 @@ RED_BOOTS, BLUE_BOOT = (KINDS == 1) & (COLOURS == 0), 5
 
 def encode(text):
     """Words that are not known are alike, and agree a little with every picture."""
+    if text in SENSE:
+        text = "absent"
     meaning = sum(WORDS.get(word, 0.7 * AXES[60]) for word in text.split())
     return (0.2 * meaning + AXES[61] + 0.6 * AXES[62] * (text.split()[0] in WORDS)).astype(np.float32)
 
@@ -59,6 +61,24 @@ def test_a_picture_with_words_beats_both_of_its_parts():
     both = average_precision(search("red", [BLUE_BOOT]), RED_BOOTS)
     parts = [average_precision(scores, RED_BOOTS) for scores in (search("red"), search(like=[BLUE_BOOT]))]
     assert both > 0.95 and max(parts) < 0.5
+
+
+def test_a_word_that_names_the_pictures_subject_leaves_more_to_the_others():
+    raw = np.hstack([PICTURES, AXES[COLOURS, :3]])
+    layout = Layout("two", (Group(EMBEDDING, 64, normalise=True), Group("colour", 3, weight=0.05)))
+    space = SearchSpace(fit_transform(raw, layout, np.random.default_rng(0)))
+    rows = space.prepare(raw)
+
+    def redness(text, words):
+        query = Evidence(
+            rows[[BLUE_BOOT]], rows[:0], rows[:0], rows, *ENCODER.phrase(encode(text)), words=words
+        )
+        scores = learn(space, query).score(rows)
+        assert average_precision(scores, RED_BOOTS) > 0.95
+        return np.corrcoef(scores, COLOURS == 0)[0, 1]
+
+    assert redness("red boot", ENCODER.words("Red boot !")) > redness("red boot", None) + 0.05
+    assert redness("red absent", ENCODER.words("red absent")) == redness("red absent", None)
 
 
 def test_the_weight_runs_from_the_picture_alone_to_the_words_alone():
