@@ -25,6 +25,8 @@ _DAMPED_FROM = 30
 """An axis with so many times the average variance counts half."""
 _PRIOR_REGIONS = 64
 """A small sample's axes are mostly chance, so it is taken to have this many more regions, of no direction."""
+_PRIOR_PICTURES, _USUAL_VARIANCE = 4, 0.5
+"""It also lies too close to its own mean, which would inflate scores. So its variance is drawn to the usual one."""
 
 
 def sample_hashes(records: Records) -> Indices:
@@ -70,7 +72,8 @@ class Background:
     @property
     def spread(self) -> float:
         """The usual distance of a region from the average one."""
-        return math.sqrt(max(1 - float(self.mean @ self.mean), 0.01))
+        variance, count = max(1 - float(self.mean @ self.mean), 0.01), len(self.sample)
+        return math.sqrt((count * variance + _PRIOR_PICTURES * _USUAL_VARIANCE) / (count + _PRIOR_PICTURES))
 
     @cached_property
     def plain_space(self) -> SearchSpace:

@@ -11,9 +11,9 @@ from likelens.core.features.windows import GRID, WINDOWS
 from likelens.core.images.decode import Crop
 
 WHOLE = Crop(0, 0, 1, 1)
-_BLUR = 0.7
+_BLUR = 0.6
 """In patches. A lone patch that scores well is more likely to hold the model's notes on the whole picture."""
-_LEVEL = 0.7
+_LEVEL = 0.65
 """A box takes in what scores this far from the picture's background up to its best part."""
 _HIGHEST_BACKGROUND = 0.3
 """A picture's median stands for its background, but only up to this share of the best: the thing may fill it."""
@@ -29,8 +29,10 @@ def boxes_of(records: Records, scores: Matrix) -> list[Crop]:
     for heat, frame in zip(maps, records["frame"], strict=True):
         background = min(np.median(heat), _HIGHEST_BACKGROUND * heat.max())
         parts, _ = ndimage.label(heat >= heat.max() - (1 - _LEVEL) * (heat.max() - background))
-        down, across = ndimage.find_objects(parts)[parts.flat[heat.argmax()] - 1]
-        edges = np.array([[across.start, down.start], [across.stop, down.stop]]) / GRID
+        patches = np.argwhere(parts == parts.flat[heat.argmax()])[:, ::-1] + 0.5
+        # The rectangle with the patches' mean and variance: a stray patch widens it less than it would their bounds.
+        reach = np.sqrt(3 * patches.var(axis=0) + 0.25)
+        edges = ((patches.mean(axis=0) + np.array([-reach, reach])) / GRID).clip(0, 1)
         start, stop = (0.5 + (edges - 0.5) * frame).round(4)
         boxes.append(Crop(*start.tolist(), *(stop - start).round(4).tolist()))
     return boxes

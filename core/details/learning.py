@@ -25,6 +25,8 @@ _GOOD_MATCH = 0.5
 """A neighbour with a higher score is no mere look-alike, whatever its rank."""
 _MATCH_POWER = 5
 """A match counts by its score to this power, so that weak ones do not lead the search for a rare thing astray."""
+_STEERING = 0.15
+"""Beside a picture, what the words add to a score for each unit of their log-odds. They reorder its matches."""
 _QUERY_REACH = 0.9
 """To the learner, a query is a region that lies so many spreads from the look-alikes, in the query's direction."""
 _AVERSION, _BELIEVED_DISLIKES = 0.3, 10
@@ -44,15 +46,19 @@ def learn_detail(
     liked, disliked = (summaries[:0] if parts is None else parts for parts in (relevant, irrelevant))
     queries = unit_rows(background.centred(summaries))
     asked, centre = unit_rows(queries.sum(axis=0)), background.mean
-    if phrase:
-        asked = (
-            (1 - text_weight) * asked + text_weight * phrase.direction if len(queries) else phrase.direction
-        )
+    has_marks = bool(len(liked) + len(disliked))
+    if phrase and (text_weight == 1 or not len(queries)):
+        asked = phrase.direction
     elif len(queries):
         expanded, centre = _expand(background, neighbours, asked)
-        asked, queries = expanded, unit_rows(queries + expanded - asked)
-        if len(queries) == 1 and not len(liked) + len(disliked):
-            return along(background, background.damped(asked))
+        steering = None
+        if phrase and text_weight:
+            odds = text_weight / (1 - text_weight)
+            steering = odds * _STEERING * phrase.scale.slope * background.spread * phrase.direction
+        if not has_marks and (len(queries) == 1 or steering is not None):
+            return along(background, background.damped(expanded), steering)
+        steered = expanded if steering is None else unit_rows(expanded + steering)
+        asked, queries, phrase = steered, unit_rows(queries + steered - asked), None
 
     pulls = unit_rows(np.array([asked, (liked - centre).sum(axis=0), (disliked - centre).sum(axis=0)]))
     direction = (

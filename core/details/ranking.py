@@ -47,13 +47,13 @@ def parts_in(background: Background, records: Records, boxes: Sequence[Crop]) ->
 
 @dataclass(frozen=True)
 class DirectionRanker(Ranker):
-    """Ranks by how far a row lies in the direction of its one example: about 0 if unrelated, and 1 if the same."""
+    """Ranks by how far a row lies in its examples' direction: about 0 if unrelated, and 1 if the same."""
 
     def score(self, rows: Matrix) -> Vector:
-        return rows @ self.examples[0]  # type: ignore[no-any-return]
+        return rows @ self.examples.sum(axis=0)  # type: ignore[no-any-return]
 
     def parts(self, rows: Matrix) -> dict[str, Matrix]:
-        return {"direction": self.score(rows)[:, None, None]}
+        return {"direction": (rows @ self.examples.T)[:, :, None]}
 
 
 @dataclass(frozen=True)
@@ -96,8 +96,11 @@ class DetailRanker:
         return boxes_of(records, scores)
 
 
-def along(background: Background, direction: Vector) -> DetailRanker:
-    """Make the ranker that goes by one direction alone, for a query with no marks."""
-    weights, sources = np.ones(len(direction)), (("query", 0),)
-    ranker = DirectionRanker(background.plain_space, direction[None], np.ones(1), weights, sources)
-    return DetailRanker(background, direction, ranker)
+def along(background: Background, pictured: Vector, worded: Vector | None = None) -> DetailRanker:
+    """Make the ranker of a query with no marks, given its pictures' direction and what its words add to that."""
+    examples = np.array([pictured] if worded is None else [pictured, worded], np.float32)
+    examples /= np.linalg.norm(examples.sum(axis=0)) + 1e-12
+    sources = (("query", 0), ("direction", None))[: len(examples)]
+    weights = np.ones(len(examples)), np.ones(len(pictured))
+    ranker = DirectionRanker(background.plain_space, examples, *weights, sources)
+    return DetailRanker(background, examples.sum(axis=0), ranker)

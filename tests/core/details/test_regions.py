@@ -9,6 +9,7 @@ from likelens.core.details.probe import Probe
 from likelens.core.details.ranking import parts_in
 from likelens.core.features.windows import ACROSS, WINDOWS, Regions
 from likelens.core.images.decode import Crop
+from likelens.core.words import Phrase, TextScale
 
 WIDTH = 384
 OWNERS = 1 + WINDOWS[1:].argmax(axis=0)
@@ -87,6 +88,30 @@ def test_marks_on_parts_tell_a_thing_from_its_look_alike():
     second = learn(background, query, parts[0::2], parts[1::2])
     before, after = (np.argsort(-ranker.match(records[6:])[0])[:12] for ranker in (first, second))
     assert set(before) != set(after) == set(range(0, 24, 2))
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_words_beside_a_picture_reorder_its_matches_and_do_not_replace_them(sign):
+    rng, red = np.random.default_rng(5), LOOK_ALIKE
+    shown = [THING + 0.4 * sign * red, THING - 0.4 * sign * red, sign * red] * 10 + [0] * 50
+    records = stored([regions(rng, [(7, thing)]) for thing in shown])
+    background, query = Background(records), unit_rows(COMMON + 2 * THING)[None]
+    phrase = Phrase(sign * red, TextScale(0.1, slope=5))
+    ranker = learn(background, query, None, None, phrase)
+    scores, rows = ranker.match(records)
+    assert (np.argsort(-scores)[:20] % 3).tolist() == [0] * 10 + [1] * 10
+    (told,) = ranker.ranker.explain(rows[:1])
+    assert [part["kind"] for part in told["examples"]] == ["query", "direction"]
+    assert sum(part["part"] for part in told["examples"]) == pytest.approx(scores[0], abs=1e-4)
+    unsteered = learn(background, query, None, None, phrase, 0)
+    np.testing.assert_array_equal(unsteered.direction, learn(background, query).direction)
+
+
+def test_a_collection_of_one_unrelated_picture_scores_below_a_proof():
+    rng = np.random.default_rng(6)
+    for _ in range(10):
+        records = stored([regions(rng)])
+        assert learn(Background(records), unit_rows(COMMON + THING)[None]).match(records)[0] < 0.6
 
 
 def test_a_collection_of_one_blank_picture_gets_finite_scores():

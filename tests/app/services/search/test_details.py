@@ -98,6 +98,7 @@ def test_a_mark_is_about_the_part_that_matched_and_teaches_no_lens(scenes):
     exported = {
         row["id"]: {name: float(row[f"box_{name}"]) for name in expected["a"]}
         for row in csv.DictReader(table.splitlines())
+        if row["box_x"]  # the upload has a row too
     }
     assert exported.items() > expected.items()
     with scenes.runtime.database.read() as connection:
