@@ -12,7 +12,7 @@ import tarfile
 import time
 import unicodedata
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path, PurePosixPath
 from typing import BinaryIO
 
@@ -27,11 +27,12 @@ from likelens.app.services.images.pictures import decode_stored, open_original, 
 from likelens.app.storage.files.roots import FileStat, is_bucket
 from likelens.app.storage.queries.images import ImageFile, ImageRow
 from likelens.core.errors import BadInput
+from likelens.core.images.plain_reading import is_misread_plainly
 
 UNLABELED = "_unlabeled"
 """FiftyOne's name for the folder of images without a class."""
 _SUFFIXES = {"image/jpeg": "jpg", "image/png": "png", "image/bmp": "bmp", "image/webp": "webp"}
-"""The files that are passed on as they are. TIFF is not among them, as Pillow misreads many."""
+"""The files that may be passed on as they are. TIFF is not among them, as Pillow misreads many."""
 _CONVERTED_SIDE = 2_048
 _NAME_BYTES = 120
 _UNSAFE = re.compile(r'[\x00-\x1f\x7f<>:"/\\|?*]|^[. ]|[. ]$')
@@ -66,21 +67,18 @@ def folders_of(runtime: Runtime, chosen: Chosen, wanted: Export, *, with_origina
                 yield from _member(name, io.BytesIO(chosen.upload.picture))
                 continue
             stem = _safe(PurePosixPath(str(row.metadata.get("path") or row.id)).stem)
-            suffix = _SUFFIXES.get(file.media_type or "") if with_originals else None
-            target = _link_target(file) if wanted.links and suffix else None
-            for label in classes:
-                name = f"{names[label]}/{stem}-{_digest(row.id)}.{suffix or 'jpg'}"
-                if target:
-                    yield _header(name, type=tarfile.SYMTYPE, linkname=target)
-                    continue
-                try:
-                    picture = (
-                        open_original(runtime, file) if suffix else _as_jpeg(runtime, file, with_originals)
-                    )
-                except (NotFound, BadInput) as error:
-                    skipped.append({"id": row.id, "reason": str(error)})
-                    break
-                yield from _member(name, picture)
+            try:
+                suffix, picture = _picture_of(runtime, file, with_originals, wanted.links)
+            except (NotFound, BadInput) as error:
+                skipped.append({"id": row.id, "reason": str(error)})
+                continue
+            paths = [f"{names[label]}/{stem}-{_digest(row.id)}.{suffix}" for label in classes]
+            if isinstance(picture, str):
+                yield from (_header(path, type=tarfile.SYMTYPE, linkname=picture) for path in paths)
+                continue
+            with picture:
+                for path in paths:
+                    yield from _member(path, picture)
     if skipped:
         yield from _member(SKIPPED, io.BytesIO(orjson.dumps(skipped)))
     yield bytes(2 * tarfile.BLOCKSIZE)
@@ -98,31 +96,42 @@ def _link_target(file: ImageFile) -> str | None:
     """Return the path of an imported file that is still as it was. A stored upload is no place to link to."""
     with suppress(OSError):
         if (source := file.source) and not is_bucket(source.root):
-            return source.location if FileStat.of(Path(source.location).stat()) == source.stat else None
+            is_same = FileStat.of(Path(source.location).stat()) == source.stat
+            return source.location if is_same and os.access(source.location, os.R_OK) else None
     return None
 
 
-def _as_jpeg(runtime: Runtime, file: ImageFile, in_full: bool) -> BinaryIO:
+def _picture_of(runtime: Runtime, file: ImageFile, in_full: bool, link: bool) -> tuple[str, BinaryIO | str]:
+    """Return an image's suffix, and its open file or the path to link to. What would be misread becomes a JPEG."""
     if not in_full:
-        return io.BytesIO(preview_of(runtime, file))
+        return "jpg", io.BytesIO(preview_of(runtime, file))
+    if suffix := _SUFFIXES.get(file.media_type or ""):
+        if link and (target := _link_target(file)):
+            with Path(target).open("rb") as linked:
+                if not is_misread_plainly(linked):
+                    return suffix, target
+        else:
+            with ExitStack() as stack:
+                if not is_misread_plainly(original := stack.enter_context(open_original(runtime, file))):
+                    stack.pop_all()
+                    return suffix, original
     decode_stored(runtime, file, _CONVERTED_SIDE).pixels.save(saved := io.BytesIO(), "JPEG", quality=95)
-    return saved
+    return "jpg", saved
 
 
 def _member(name: str, file: BinaryIO) -> Iterator[bytes]:
     """Stream one file of the archive. `tarfile` would hold it whole, and keep a list of all members."""
-    with file:
-        left = size = file.seek(0, os.SEEK_END)
-        file.seek(0)
-        piece = _header(name, size=size)
-        while left:
-            if not (block := file.read(min(left, 1 << 20))):
-                raise NotFound(f"The file of {name!r} was cut short while it was read.")
-            if left := left - len(block):
-                yield piece + block
-                piece = b""
-            else:
-                yield piece + block + bytes(-size % tarfile.BLOCKSIZE)
+    left = size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    piece = _header(name, size=size)
+    while left:
+        if not (block := file.read(min(left, 1 << 20))):
+            raise NotFound(f"The file of {name!r} was cut short while it was read.")
+        if left := left - len(block):
+            yield piece + block
+            piece = b""
+        else:
+            yield piece + block + bytes(-size % tarfile.BLOCKSIZE)
 
 
 def _header(name: str, **fields: object) -> bytes:

@@ -197,6 +197,31 @@ def test_each_page_and_a_raw_file_become_a_picture(client, tmp_path):
     assert [Image.open(path).format for path in tmp_path.glob("set/_unlabeled/*")] == ["JPEG"]
 
 
+@LOCAL
+@pytest.mark.parametrize("links", [False, True])
+def test_what_pillow_would_misread_is_written_as_it_looks(client, tmp_path, links):
+    picture, turned = draw(1).convert("L").convert("RGB"), Image.Exif()
+    turned[0x0112] = 6
+    (folder := tmp_path / "photos").mkdir()
+    picture.save(folder / "plain.jpg", quality=95)
+    picture.convert("RGBA").save(folder / "opaque.png")
+    picture.transpose(Image.Transpose.ROTATE_90).save(folder / "turned.jpg", exif=turned, quality=95)
+    Image.fromarray(np.asarray(picture)[..., 0].astype(np.uint16) * 257).save(folder / "deep.png")
+    ink = Image.new("RGBA", picture.size)
+    ink.putalpha(picture.convert("L").point(lambda level: 255 - level))
+    ink.save(folder / "ink.png")
+    client.collection("photos").sync_folder(folder)
+    client.collection("photos").export(tmp_path / "set", links=links)
+    written = {path.name.split("-")[0]: path for path in tmp_path.glob("set/*/*")}
+    assert len(written) == 5
+    for path in written.values():
+        with Image.open(path) as read:
+            assert np.abs(np.asarray(read.convert("RGB"), int) - np.asarray(picture)).mean() < 3
+    for name in ("plain.jpg", "opaque.png"):
+        path = written[name.split(".")[0]]
+        assert (path.is_symlink(), path.read_bytes()) == (links, (folder / name).read_bytes())
+
+
 def test_imported_files_are_linked_and_a_missing_one_is_reported(client, tmp_path):
     folder = write_files(tmp_path / "photos", {"a/1.jpg": 1, "b/1.jpg": 2, "b/2.jpg": 3})
     photos = client.collection("photos")
