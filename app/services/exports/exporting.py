@@ -6,13 +6,13 @@ from itertools import islice
 
 from likelens.app import limits
 from likelens.app.errors import Forbidden
-from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.exports import Export
 from likelens.app.schemas.keys import Key
 from likelens.app.services.exports.entries import choose
 from likelens.app.services.exports.folders import folders_of
 from likelens.app.services.exports.tables import table_of
+from likelens.app.services.filtering import require_field
 from likelens.core.errors import BadInput, TooLarge
 from likelens.core.tabular.writing import require_parquet
 
@@ -38,7 +38,5 @@ def export_images(runtime: Runtime, name: str, wanted: Export, caller: Key) -> I
     if wanted.class_by:
         if wanted.class_by == "$tag":
             raise BadInput("For a folder for each tag, name the tags to export.")
-        _, snapshot = runtime.indexes.snapshot(chosen.collection)
-        if not snapshot.listing(parse_filter({wanted.class_by: {"not_in": [None]}}), 0, 0)[1]:
-            raise BadInput(f"No image of {name!r} has the field {wanted.class_by!r}. Letter case counts.")
+        require_field(runtime, name, wanted.class_by)
     return folders_of(runtime, chosen, wanted, with_originals=is_admin or caller.originals)

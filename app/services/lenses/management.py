@@ -1,9 +1,9 @@
 """Listing, retraining, rolling back and deleting lenses."""
 
 from likelens.app.errors import Conflict, NotFound
-from likelens.app.index.filters import parse_filter
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.lenses import LensInfo, Retraining
+from likelens.app.services.filtering import require_field
 from likelens.app.services.jobs import enqueue_retraining
 from likelens.app.services.lenses.forgetting import flag_if_withdrawn, labels_of
 from likelens.app.services.lenses.pair_files import read_pairs
@@ -14,7 +14,6 @@ from likelens.app.storage.queries import lenses
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection, with_each_lens
 from likelens.app.storage.queries.marks import count_marks
 from likelens.app.storage.queries.tags import names_on_lens
-from likelens.core.errors import BadInput
 
 
 def list_lenses(runtime: Runtime, name: str) -> list[LensInfo]:
@@ -30,7 +29,7 @@ def start_retraining(runtime: Runtime, name: str, wanted: Retraining, pair_file:
     A file of labelled pairs replaces the lens's earlier one.
     """
     if wanted.field:
-        _require_field(runtime, name, wanted.field)
+        require_field(runtime, name, escaped(wanted.field))
     labelled = None if pair_file is None else sorted(read_pairs(runtime, runtime.collection(name), pair_file))
     with runtime.database.write() as connection:
         lens = wanted.lens or DEFAULT_LENS
@@ -80,12 +79,6 @@ def delete_lens(runtime: Runtime, name: str, lens: str) -> None:
                 )
             lenses.delete_lens(connection, collection.lens_id)
         delete_recent_searches(runtime, collection, lens_only=True)
-
-
-def _require_field(runtime: Runtime, name: str, field: str) -> None:
-    _, snapshot = runtime.indexes.snapshot(runtime.collection(name))
-    if not snapshot.listing(parse_filter({escaped(field): {"not_in": [None]}}), 0, 0)[1]:
-        raise BadInput(f"No image of {name!r} has the field {field!r}. Letter case counts.")
 
 
 def _describe(connection: Connection, collection: Collection) -> LensInfo:

@@ -47,8 +47,10 @@ def fixed_filter(runtime: Runtime, name: str, caller: Key) -> Filter:
     """Return the clauses that hold in all of a key's searches. Call it outside any transaction."""
     try:
         return resolve_filter(runtime, name, caller.filter)
-    except BadInput as error:  # which would name the tag
-        raise Conflict("This key's filter names a tag that the collection does not have.") from error
+    except BadInput as error:  # which would name it
+        raise Conflict(
+            "This key's filter names a tag or a field that the collection does not have."
+        ) from error
 
 
 def visible_keys(runtime: Runtime, collection: Collection, caller: Key, ids: Sequence[str]) -> dict[str, int]:

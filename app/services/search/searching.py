@@ -209,8 +209,8 @@ def rank_page(
         return empty, SearchUse(collection, current, None)
     hidden = np.array([*stored.like_keys, *stored.unlike_keys, *marks], np.int64)
     k, seen = options.get("k", DEFAULT_K), np.frombuffer(shown, "<i8")
-    conditions = resolve_filter(runtime, collection.name, options.get("filter"))
-    conditions += fixed_filter(runtime, collection.name, caller)
+    fixed = fixed_filter(runtime, collection.name, caller)
+    conditions = resolve_filter(runtime, collection.name, options.get("filter"), fixed) + fixed
     with Stage("rank"):
         hits = next_hits(runtime, ranking, options, conditions, hidden, seen, k + 1, stored.like_keys)
     page_id, hits = f"{time.time_ns():x}{random.getrandbits(24):06x}" if len(hits) > k else None, hits[:k]

@@ -101,6 +101,14 @@ def test_what_is_hidden_is_refused_like_what_is_not_there(shop):
     assert ids(Visitor(shop, fields=["$added"]).search(like=["p0"], filter={"$added": {"gte": "2020-01"}}))
 
 
+def test_a_mistaken_name_neither_lifts_the_filter_nor_tells_of_hidden_images(shop):
+    refused(Visitor(shop, filter={"id": {"not_in": ["p1"]}}).tries(like=["p0"]), 409, "a field")
+    edit(shop, "p1", file={"secret": 1})
+    visitor = Visitor(shop, fields=["file"])
+    for field in ("file.secret", "file.nothing"):
+        refused(visitor.tries(like=["p0"], filter={field: 1}), 422, "No image")
+
+
 def test_keywords_find_only_what_is_visible_and_follow_changes(service):
     visitor = Visitor(stocked(service))
 

@@ -154,6 +154,17 @@ def test_sets_of_keys_work_inside_or(shortlisting, monkeypatch, most_keys):
     assert snapshot.listing((KeySet.of(some.keys, excluded=True),), 0, 3)[0].tolist() == [1, 3, 5]
 
 
+def test_a_name_from_an_images_json_is_refused_unless_it_is_a_field(sqlite_service):
+    service = sqlite_service
+    service.create("vectors", dimensions=2)
+    service.put({"a": [1, 0], "b": [0, 1]}, lambda id: {"rating": 5})
+    for field, meant in {"id": "'$id'", "file.format": "'format'", "metadata.rating": "'rating'"}.items():
+        body = {"vector": [1, 0], "filter": {"$or": [{field: {"not_in": ["a"]}}]}}
+        refused(service.http.post(f"{C}/search", json=body), 422, meant)
+    service.put({"c": [1, 1]}, lambda id: {"id": "a", "file": {"format": "x"}})
+    assert ids(service.search(vector=[1, 0], filter={"id": "a", "file.format": "x"})) == ["c"]
+
+
 def test_an_image_keeps_the_time_at_which_it_was_first_added(service):
     service.create("vectors", dimensions=2)
     service.put({"old": [1, 0]})
