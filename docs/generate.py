@@ -13,7 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 import likelens
 from likelens.app import limits
-from likelens.app.api.admission import Load
+from likelens.app.api.access.admission import Load
 from likelens.app.api.application import create_app
 from likelens.app.api.metrics import Metrics
 from likelens.app.cli.main import app as commands

@@ -5,10 +5,10 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from likelens.app.api.admission import Load
+from likelens.app.api.access.admission import Load
+from likelens.app.api.access.cors import CorsMiddleware
+from likelens.app.api.access.credentials import Authenticator
 from likelens.app.api.batching import RequestBatcher
-from likelens.app.api.cors import CorsMiddleware
-from likelens.app.api.credentials import Authenticator
 from likelens.app.api.metrics import Metrics
 from likelens.app.api.middleware import RequestMiddleware
 from likelens.app.api.openapi import DESCRIPTION, DocumentedApi
@@ -31,7 +31,7 @@ from likelens.app.api.routes import (
 )
 from likelens.app.runtime import Runtime
 from likelens.app.services.maintenance.readiness import Readiness
-from likelens.app.services.search.searching import search_batched
+from likelens.app.services.results.searching import search_batched
 
 
 def create_app(runtime: Runtime) -> FastAPI:

@@ -15,7 +15,7 @@ from prometheus_client import (
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 
-from likelens.app.api.admission import Load
+from likelens.app.api.access.admission import Load
 from likelens.app.runtime import Runtime
 from likelens.app.services.maintenance.stats import Gauge, collect_stats
 from likelens.core.errors import Unavailable

@@ -27,7 +27,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 def open_client() -> "Client":
     """Open the Python API on the installation that the LIKELENS_* settings describe."""
-    from likelens.app.client.backends.local import Local
+    from likelens.app.client.backends.local.backend import Local
     from likelens.app.client.client import client_on
     from likelens.app.settings import Settings
 

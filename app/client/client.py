@@ -33,10 +33,10 @@ def open(target: "FilePath | Settings", key: str | None = None) -> "Client":
     """
     if isinstance(target, str) and target.strip().lower().startswith(_SCHEMES):
         return Client(target.strip(), key)
-    from likelens.app.client.backends.data_folder import settings_for
+    from likelens.app.client.backends.local.data_folder import settings_for
 
     settings = settings_for(target)  # before the slow import, so that a mistake is reported at once
-    from likelens.app.client.backends.local import Local
+    from likelens.app.client.backends.local.backend import Local
 
     return client_on(Local(settings))
 
@@ -63,8 +63,8 @@ class Client:
     def __init__(
         self, url: str | None = None, key: str | None = None, *, timeout: float = 60, retries: int = 3
     ) -> None:
-        from likelens.app.client.backends.remote import Remote
-        from likelens.app.client.backends.transport import Transport
+        from likelens.app.client.backends.remote.backend import Remote
+        from likelens.app.client.backends.remote.transport import Transport
 
         url = url or os.environ.get("LIKELENS_URL") or "http://127.0.0.1:8000"
         if not str(url).lower().startswith(_SCHEMES):

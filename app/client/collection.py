@@ -5,9 +5,6 @@ from typing import Any, Literal, Unpack
 
 from likelens.app import limits
 from likelens.app.client.errors import BadRequest
-from likelens.app.client.exploring import ExploreMethods
-from likelens.app.client.exporting import ExportMethods
-from likelens.app.client.images import ImageMethods
 from likelens.app.client.inputs import (
     FilePath,
     ImageRefs,
@@ -18,10 +15,13 @@ from likelens.app.client.inputs import (
     read_picture,
 )
 from likelens.app.client.jobs import Job
-from likelens.app.client.lenses import LensMethods
+from likelens.app.client.methods.exploring import ExploreMethods
+from likelens.app.client.methods.exporting import ExportMethods
+from likelens.app.client.methods.images import ImageMethods
+from likelens.app.client.methods.lenses import LensMethods
+from likelens.app.client.methods.tags import TagMethods
+from likelens.app.client.methods.vectors import VectorMethods
 from likelens.app.client.results import Results
-from likelens.app.client.tags import TagMethods
-from likelens.app.client.vectors import VectorMethods
 from likelens.app.progress import Progress, reporting
 from likelens.app.schemas.collections import CollectionInfo
 from likelens.app.schemas.jobs import LabelOptions

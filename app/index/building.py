@@ -11,7 +11,7 @@ import orjson
 from likelens.app.index.segment import Segment, sample_hashes
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.images import to_matrix
+from likelens.app.storage.queries.content.images import to_matrix
 from likelens.app.storage.queries.indexes import IndexRow, batches_of
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.space.search_space import SearchSpace

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likelens.app.index.filters import Filter, KeySet
+from likelens.app.index.filters.clauses import Filter, KeySet
 from likelens.app.index.searchable import Hit, Searchable
 from likelens.app.index.segment import Record
 from likelens.core.arrays import Indices, Matrix

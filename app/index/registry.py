@@ -17,6 +17,7 @@ from likelens.app.index import transforms
 from likelens.app.index.background import BackgroundTasks
 from likelens.app.index.details.follower import DetailIndex
 from likelens.app.index.details.snapshot import DetailSnapshot
+from likelens.app.index.ids import details_id, index_id, raw_index_id
 from likelens.app.index.loaded import LoadedIndexes
 from likelens.app.index.local import follower
 from likelens.app.index.local.follower import LocalIndex
@@ -40,8 +41,6 @@ REFIT_AT_ONCE = 10_000
 _DRIFT = 0.25
 """A transform is outdated once this share of the vectors has been written or removed."""
 _QUIET_SECONDS = 120
-_FORMAT = 3
-"""Raise it when the index's files, or the rows that a search space prepares, change."""
 _GRACE_SECONDS = 300
 """An unused index this young is not pruned, as it may be about to go live."""
 
@@ -73,30 +72,30 @@ class Indexes:
     def snapshot(self, collection: Collection) -> tuple[SearchSpace, Searchable]:
         """Return the collection's index under its lens, with every change up to `collection.change`."""
         collection = self.with_transform(collection)
-        index = self._indexes.get(_index_id(collection))
+        index = self._indexes.get(index_id(collection))
         if index is None or (isinstance(index, LocalIndex) and self._belongs_in_qdrant(collection)):
             index = self._open(collection, self.search_space(collection))
         assert index.search_space is not None
-        return index.search_space, self._catch_up(index, collection, _index_id(collection))
+        return index.search_space, self._catch_up(index, collection, index_id(collection))
 
     def raw_snapshot(self, collection: Collection) -> Searchable:
         """Return an index of the untransformed vectors, for the fixed measures and the paper's algorithm."""
-        id = _raw_index_id(collection)
+        id = raw_index_id(collection)
         new = LocalIndex(self._database, collection, None, self._folder.joinpath(*id))
         return self._catch_up(self._indexes.get(id) or self._indexes.add(id, new), collection, id)
 
     def details(self, collection: Collection) -> DetailSnapshot:
         """Return the index of a collection's details, with every change up to `collection.change`."""
         new = DetailIndex(self._database, self.details_folder(collection))
-        return self._details.setdefault(_details_id(collection), new).snapshot(collection)
+        return self._details.setdefault(details_id(collection), new).snapshot(collection)
 
     def details_folder(self, collection: Collection) -> Path:
         """Return the folder in which `details` keeps its large blocks."""
-        return self._folder.joinpath(*_details_id(collection))
+        return self._folder.joinpath(*details_id(collection))
 
     def loaded(self, collection: Collection) -> Searchable | None:
         """Return the snapshot that this process has, if any, without loading or catching up."""
-        index = self._indexes.get(_index_id(collection))
+        index = self._indexes.get(index_id(collection))
         return index.loaded if index else None
 
     def is_fast(self, collection: Collection) -> bool:
@@ -107,9 +106,7 @@ class Indexes:
 
     def folders(self, collection: Collection) -> tuple[Path, Path]:
         """Return the folders in which `snapshot` and `raw_snapshot` keep their large segments."""
-        return self._folder.joinpath(*_index_id(collection)), self._folder.joinpath(
-            *_raw_index_id(collection)
-        )
+        return self._folder.joinpath(*index_id(collection)), self._folder.joinpath(*raw_index_id(collection))
 
     def search_space(self, collection: Collection) -> SearchSpace:
         """Load the search space of a collection that `with_transform` returned."""
@@ -143,7 +140,7 @@ class Indexes:
         loaded, stored = self._indexes.ids(), list(self._folder.glob("*/*"))
         with self._database.read() as connection:
             live = with_each_lens(connection)
-        used = {*map(_index_id, live), *map(_raw_index_id, live), *map(_details_id, live)}
+        used = {*map(index_id, live), *map(raw_index_id, live), *map(details_id, live)}
         self._details = {id: index for id, index in self._details.copy().items() if id in used}
         self._fitted_at.clear()
         for id in loaded - used:
@@ -162,7 +159,7 @@ class Indexes:
         for id in self._indexes.ids():
             if id[0] == collection.uid:
                 self._indexes.discard(id)
-        self._details.pop(_details_id(collection), None)
+        self._details.pop(details_id(collection), None)
         shutil.rmtree(self._folder / collection.uid, ignore_errors=True)
         if self._qdrant:
             self._qdrant.prune(lambda id, age: id[0] != collection.uid)
@@ -198,7 +195,7 @@ class Indexes:
         return self._qdrant is not None and collection.size > follower.EXACT_ROWS
 
     def _open(self, collection: Collection, search_space: SearchSpace) -> Follower:
-        id = _index_id(collection)
+        id = index_id(collection)
         if self._qdrant and self._belongs_in_qdrant(collection):
             return self._indexes.add(id, self._qdrant.follower(collection, search_space, id), replace=True)
         local = LocalIndex(self._database, collection, search_space, self._folder.joinpath(*id))
@@ -243,7 +240,7 @@ class Indexes:
         with self._database.read() as connection:
             others = [each for each in with_each_lens(connection) if each.id == collection.id]
         stored = [each for each in others if self.folders(each)[0].exists()]
-        return list({_index_id(each): each for each in [*stored, collection]}.values())
+        return list({index_id(each): each for each in [*stored, collection]}.values())
 
     def _refit(self, collection: Collection, *, prebuild: bool) -> Collection:
         with self._fitting[collection.id]:
@@ -271,16 +268,3 @@ class Indexes:
 
 def _has_drifted(collection: Collection, fitted: FittedAt, share: float = _DRIFT) -> bool:
     return collection.vector_writes - fitted.vector_writes > share * fitted.size
-
-
-def _index_id(collection: Collection) -> IndexId:
-    lens = f"-lens{collection.lens_id}.{collection.lens_version}" if collection.lens_version else ""
-    return collection.uid, f"v{_FORMAT}-transform{collection.transform_id}{lens}"
-
-
-def _raw_index_id(collection: Collection) -> IndexId:
-    return collection.uid, f"v{_FORMAT}-raw-{collection.layout.space.encode().hex()[-64:]}"
-
-
-def _details_id(collection: Collection) -> IndexId:
-    return collection.uid, f"v{_FORMAT}-details-{(collection.region_space or '').encode().hex()[-64:]}"

@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol, TypeAlias
 
 import numpy as np
 
-from likelens.app.index.filters import Filter
+from likelens.app.index.filters.clauses import Filter
 from likelens.app.index.segment import Record, Segment, parse_records
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.space.search_space import SearchSpace

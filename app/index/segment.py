@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from likelens.app import limits
 from likelens.app.cache import LruCache
-from likelens.app.index.columns import Column, evaluate
-from likelens.app.index.filters import ADDED, ID, Condition, Filter, group_of
+from likelens.app.index.filters.clauses import ADDED, ID, Condition, Filter, group_of
+from likelens.app.index.filters.columns import Column, evaluate
 from likelens.app.storage.fields import escaped, field_value, flattened
-from likelens.app.storage.queries.images import ImageRow
+from likelens.app.storage.queries.content.images import ImageRow
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
 from likelens.core.learning.feedback.learner import Ranker
 from likelens.core.linalg import closeness, half_squared_norms

@@ -8,7 +8,7 @@ from itertools import repeat
 import numpy as np
 
 from likelens.app.cache import LruCache
-from likelens.app.index.filters import Filter
+from likelens.app.index.filters.clauses import Filter
 from likelens.app.index.searchable import Hit, ranked, records_of
 from likelens.app.index.segment import Record, Segment, joined
 from likelens.core.arrays import Indices, Mask, Matrix, Vector

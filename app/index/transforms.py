@@ -13,9 +13,9 @@ import numpy as np
 from likelens.app.errors import Conflict
 from likelens.app.storage.database import Connection, Database
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.images import embedded_keys, sample_keys, vectors_of
+from likelens.app.storage.queries.content.images import embedded_keys, sample_keys, vectors_of
+from likelens.app.storage.queries.feedback.lenses import live_model
 from likelens.app.storage.queries.indexes import insert_transform, transform_model
-from likelens.app.storage.queries.lenses import live_model
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.layout import Layout
 from likelens.core.learning.lens.model import Lens

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from likelens.app.errors import NotFound
-from likelens.app.index.filters import ADDED, ID, Condition, Filter, conditions_in, parse_filter
+from likelens.app.index.filters.clauses import ADDED, ID, Condition, Filter, conditions_in
+from likelens.app.index.filters.parsing import parse_filter
 from likelens.app.runtime import Runtime
 from likelens.app.storage.fields import escaped
 from likelens.core.arrays import Indices
@@ -20,8 +21,7 @@ def resolve_filter(
     """
 
     def members(tag_name: str) -> Indices:
-        # Tags stand on searches, which take filters.
-        from likelens.app.services.tags.models import model_named
+        from likelens.app.services.tags.models import model_named  # it loads FAISS
 
         runtime.collection(name)
         try:

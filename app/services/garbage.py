@@ -18,7 +18,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.storage.database import Connection
 from likelens.app.storage.files.blobs import Kind
 from likelens.app.storage.locks import Busy
-from likelens.app.storage.queries import garbage
+from likelens.app.storage.queries.content import garbage
 from likelens.core.errors import Unavailable
 
 _UPLOAD_SECONDS = 3_600

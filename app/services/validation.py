@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from likelens.app.storage.queries.regions import Details
+from likelens.app.storage.queries.content.regions import Details
 from likelens.core.details.codes import is_record
 from likelens.core.errors import BadInput
 from likelens.core.keypoints.codes import is_keypoints

@@ -41,7 +41,7 @@ pages = Table(  # what each cursor has already shown
     sqlite_with_rowid=False,
 )
 
-rate_limits = Table(  # see queries/rate_limits.py
+rate_limits = Table(  # see queries/auth/rate_limits.py
     "rate_limits",
     recent_schema,
     Column("bucket", Text, primary_key=True),

@@ -20,10 +20,10 @@ from likelens.app.schemas.search import Feedback, Query
 from likelens.app.services.collections.management import create_collection
 from likelens.app.services.images.pictures import read_picture
 from likelens.app.services.images.uploads import Upload, upload_pictures
-from likelens.app.services.search.searching import give_feedback, search
+from likelens.app.services.results.searching import give_feedback, search
 from likelens.app.settings import Settings
-from likelens.app.storage.queries.image_writes import put_images
-from likelens.app.storage.queries.regions import Details
+from likelens.app.storage.queries.content.image_writes import put_images
+from likelens.app.storage.queries.content.regions import Details
 from likelens.core.details.codes import parse
 from likelens.core.evaluation.folders import pictures_in
 from likelens.core.keypoints.codes import KEYPOINT

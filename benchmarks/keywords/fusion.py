@@ -21,9 +21,9 @@ from likelens.app.runtime import Runtime
 from likelens.app.schemas.collections import NewCollection
 from likelens.app.schemas.search import Query
 from likelens.app.services.collections.management import create_collection
-from likelens.app.services.search.searching import search
+from likelens.app.services.results.searching import search
 from likelens.app.settings import Settings
-from likelens.app.storage.queries.image_writes import put_images
+from likelens.app.storage.queries.content.image_writes import put_images
 from likelens.core.evaluation.feedback.protocol import draw_queries
 from likelens.core.features.catalogue import reads_text
 from likelens.core.keywords import fusion

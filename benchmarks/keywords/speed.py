@@ -18,9 +18,9 @@ from likelens.app.schemas.collections import NewCollection
 from likelens.app.schemas.search import Query
 from likelens.app.services.collections.management import create_collection
 from likelens.app.services.images.uploads import put_vectors
-from likelens.app.services.search.searching import search
+from likelens.app.services.results.searching import search
 from likelens.app.settings import Settings
-from likelens.app.storage.queries import image_writes
+from likelens.app.storage.queries.content import image_writes
 
 BATCH, WIDTH = 10_000, 8
 SIZES = {

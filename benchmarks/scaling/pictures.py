@@ -17,10 +17,10 @@ from benchmarks.timing import timed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.search import Feedback, Query
 from likelens.app.services.auth.keys import CONFIGURED
-from likelens.app.services.search import searching
+from likelens.app.services.results import searching
 from likelens.app.settings import Settings
-from likelens.app.storage.queries.image_writes import put_images
-from likelens.app.storage.queries.images import vectors_of
+from likelens.app.storage.queries.content.image_writes import put_images
+from likelens.app.storage.queries.content.images import vectors_of
 from likelens.app.storage.tables import images
 from likelens.core.retrieval.scan import nearest_rows
 from tests.support import browser

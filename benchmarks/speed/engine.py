@@ -11,10 +11,10 @@ from benchmarks.speed.dataset import SHARES, K, metadata, recall
 from benchmarks.timing import cheapest_equal, interleaved, report, timed
 from likelens.app.schemas.search import Feedback, Query
 from likelens.app.services.auth.keys import CONFIGURED
-from likelens.app.services.search import searching
+from likelens.app.services.results import searching
 from likelens.app.services.search.ranking import learn_ranking
 from likelens.app.services.search.store import find_search
-from likelens.app.storage.queries.marks import marks_of
+from likelens.app.storage.queries.feedback.marks import marks_of
 from likelens.core.learning.feedback.learner import Evidence, learn
 from likelens.core.retrieval.scan import scan, top_indices
 

@@ -4,7 +4,7 @@ import sqlalchemy as sa
 from alembic import op
 
 from likelens.app.storage.database import chunks
-from likelens.app.storage.queries.keywords import refresh_terms
+from likelens.app.storage.queries.content.keywords import refresh_terms
 
 revision = "0007"
 down_revision = "0006"

@@ -2,7 +2,7 @@
 
 from fastapi import Request
 
-from likelens.app.api.guard import key_of, router, runtime_of
+from likelens.app.api.access.guard import key_of, router, runtime_of
 from likelens.app.api.parameters import COLLECTION, CollectionName
 from likelens.app.schemas.collections import CollectionInfo, CollectionList, NewCollection
 from likelens.app.services.collections import deleting

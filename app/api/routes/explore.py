@@ -2,7 +2,7 @@
 
 from fastapi import Request
 
-from likelens.app.api.guard import is_admin, key_of, router, runtime_of
+from likelens.app.api.access.guard import is_admin, key_of, router, runtime_of
 from likelens.app.api.parameters import COLLECTION, CollectionName
 from likelens.app.schemas.explore import Area, AreaIds, AreaRequest, Grouping, Groups, MapPoints, MapRequest
 from likelens.app.schemas.images import ImageList

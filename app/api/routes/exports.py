@@ -8,7 +8,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import ValidationError
 
 from likelens.app import limits
-from likelens.app.api.guard import key_of, router, runtime_of
+from likelens.app.api.access.guard import key_of, router, runtime_of
 from likelens.app.api.parameters import COLLECTION, CollectionName, json_field
 from likelens.app.schemas.exports import Export, NeighbourExport
 from likelens.app.schemas.inputs import describe_faults

@@ -7,7 +7,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 
-from likelens.app.api.guard import router, runtime_of
+from likelens.app.api.access.guard import router, runtime_of
 from likelens.app.api.problems import ERROR_RESPONSES
 from likelens.app.schemas.health import Health, Ready
 from likelens.app.services.maintenance.readiness import Answer, Readiness

@@ -8,7 +8,7 @@ from fastapi import Path, Query, Request, Response
 from fastapi.responses import StreamingResponse
 
 from likelens.app import limits
-from likelens.app.api.guard import is_admin, key_of, router, runtime_of
+from likelens.app.api.access.guard import is_admin, key_of, router, runtime_of
 from likelens.app.api.parameters import (
     COLLECTION,
     CollectionName,
@@ -36,10 +36,13 @@ from likelens.app.schemas.images import (
     Settlement,
 )
 from likelens.app.schemas.inputs import Label
-from likelens.app.services.images import duplicates, pictures, settling
+from likelens.app.services.browsing import listing
+from likelens.app.services.browsing.facets import count_facets
+from likelens.app.services.duplicates import management as duplicates
+from likelens.app.services.duplicates import settling
 from likelens.app.services.images import management as images
-from likelens.app.services.images.facets import count_facets
-from likelens.app.storage.queries.images import ImageFile
+from likelens.app.services.images import pictures
+from likelens.app.storage.queries.content.images import ImageFile
 
 reading = router("search", "images", only_reads=True)
 writing = router("write", "images", body_bytes=limits.BATCH_BODY_BYTES)
@@ -58,7 +61,7 @@ _PICTURE_RESPONSES: dict[int | str, dict[str, Any]] = {
 def list_images(request: Request, name: CollectionName, query: Annotated[ImageListing, Query()]) -> ImageList:
     """List a collection's images. Pages neither repeat nor skip one, whatever is added or deleted between them."""
     filter = json_field(query.filter, "filter")
-    return images.list_images(
+    return listing.list_images(
         runtime_of(request), name, filter, query, query.limit, query.cursor, with_source=is_admin(request)
     )
 
@@ -67,7 +70,7 @@ def list_images(request: Request, name: CollectionName, query: Annotated[ImageLi
 def get_images(request: Request, name: CollectionName, body: LookUp) -> FoundImages:
     """Get many images by id. Unknown ids are left out, and are no error."""
     return FoundImages(
-        items=images.get_images(runtime_of(request), name, body, with_source=is_admin(request))
+        items=listing.get_images(runtime_of(request), name, body, with_source=is_admin(request))
     )
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import File, Form, Path, Request, UploadFile
 
 from likelens.app import limits
-from likelens.app.api.guard import key_of, router, runtime_of
+from likelens.app.api.access.guard import key_of, router, runtime_of
 from likelens.app.api.parameters import ADMIN, COLLECTION, CollectionName, LensName, Limit
 from likelens.app.schemas.collections import DetailsChange, FeatureChange
 from likelens.app.schemas.inputs import Label, Name

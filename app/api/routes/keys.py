@@ -4,7 +4,7 @@ from typing import Annotated
 
 from fastapi import Path, Request
 
-from likelens.app.api.guard import key_of, router, runtime_of
+from likelens.app.api.access.guard import key_of, router, runtime_of
 from likelens.app.schemas.inputs import Label
 from likelens.app.schemas.keys import IssuedKey, Key, KeyChange, KeyList, NewKey, Revocation, Revoked
 from likelens.app.services.auth import keys

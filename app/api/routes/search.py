@@ -7,10 +7,10 @@ from fastapi.responses import StreamingResponse
 from starlette.concurrency import run_in_threadpool
 
 from likelens.app import limits
-from likelens.app.api.guard import key_of, router, runtime_of
+from likelens.app.api.access.guard import key_of, router, runtime_of
+from likelens.app.api.access.visitors import add_thumbnail_urls, charge_visitor
 from likelens.app.api.parameters import COLLECTION, CollectionName, Limit, SearchId, json_field
 from likelens.app.api.responses import Json
-from likelens.app.api.visitors import add_thumbnail_urls, charge_visitor
 from likelens.app.errors import Forbidden, NotFound
 from likelens.app.schemas.fields import SEARCH_ID
 from likelens.app.schemas.inputs import Label
@@ -25,7 +25,8 @@ from likelens.app.schemas.search import (
     SearchInfo,
 )
 from likelens.app.schemas.search import Query as SearchQuery
-from likelens.app.services.search import batches, marks, queries, searching
+from likelens.app.services.results import batches, searching
+from likelens.app.services.search import marks, queries
 from likelens.app.services.search.access import check_access
 from likelens.app.services.search.store import find_search
 

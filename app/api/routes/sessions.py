@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, Request, Response
 
-from likelens.app.api.credentials import authorization, cookie_name
-from likelens.app.api.guard import router, runtime_of
+from likelens.app.api.access.credentials import authorization, cookie_name
+from likelens.app.api.access.guard import router, runtime_of
 from likelens.app.api.openapi import requires
 from likelens.app.api.problems import ERROR_RESPONSES
 from likelens.app.errors import Unauthenticated

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import File, Path, Request, Response, UploadFile
 
 from likelens.app import limits
-from likelens.app.api.guard import is_admin, key_of, router, runtime_of
+from likelens.app.api.access.guard import is_admin, key_of, router, runtime_of
 from likelens.app.api.parameters import COLLECTION, CollectionName, PathId
 from likelens.app.api.responses import Json
 from likelens.app.schemas.search import Page

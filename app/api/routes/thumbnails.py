@@ -5,13 +5,13 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from likelens.app.api.admission import Slot
-from likelens.app.api.guard import runtime_of
+from likelens.app.api.access.admission import Slot
+from likelens.app.api.access.guard import runtime_of
 from likelens.app.api.parameters import COLLECTION, CollectionName
 from likelens.app.api.problems import ERROR_RESPONSES
 from likelens.app.schemas.inputs import Id, Label
 from likelens.app.services.images.pictures import thumbnail_of
-from likelens.app.services.search.thumbnails import signed_image
+from likelens.app.services.results.thumbnails import signed_image
 
 signed = APIRouter(tags=["search"], responses=ERROR_RESPONSES)
 ROUTERS = (signed,)

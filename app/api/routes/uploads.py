@@ -6,7 +6,7 @@ from fastapi import File, Form, Request, Response, UploadFile
 from pydantic import Field, TypeAdapter
 
 from likelens.app import limits
-from likelens.app.api.guard import router, runtime_of
+from likelens.app.api.access.guard import router, runtime_of
 from likelens.app.api.parameters import COLLECTION, CollectionName, json_field
 from likelens.app.schemas.images import BatchResult, FileItem, Stored
 from likelens.app.schemas.inputs import Id, Label

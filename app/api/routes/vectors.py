@@ -8,9 +8,10 @@ from fastapi import File, Form, Request, Response, UploadFile
 from pydantic import Field, SkipValidation, TypeAdapter
 
 from likelens.app import limits
-from likelens.app.api.guard import router, runtime_of
+from likelens.app.api.access.guard import router, runtime_of
 from likelens.app.api.parameters import COLLECTION, CollectionName, JsonFilter, KeyCursor, Limit, json_field
 from likelens.app.schemas.vectors import VectorRow, Vectors, Written
+from likelens.app.services.browsing import listing
 from likelens.app.services.images import vectors
 
 reading = router("search", "images")
@@ -64,7 +65,7 @@ def list_vectors(
     Its arrays are `ids`, `vectors` (float32, a row for each id), `space` (the feature space's name) and `next_cursor`,
     which is empty on the last page.
     """
-    page = vectors.list_vectors(runtime_of(request), name, json_field(filter, "filter"), limit, int(cursor))
+    page = listing.list_vectors(runtime_of(request), name, json_field(filter, "filter"), limit, int(cursor))
     file, ids = io.BytesIO(), np.array(page.ids, str)
     np.savez(file, ids=ids, vectors=page.vectors, space=page.space, next_cursor=page.next_cursor)
     return Response(file.getvalue(), media_type=_BINARY)

@@ -6,7 +6,7 @@ They take a request's body as plain data and return the server's models.
 from typing import TYPE_CHECKING, TypeAlias
 
 if TYPE_CHECKING:
-    from likelens.app.client.backends.local import Local
-    from likelens.app.client.backends.remote import Remote
+    from likelens.app.client.backends.local.backend import Local
+    from likelens.app.client.backends.remote.backend import Remote
 
 Backend: TypeAlias = "Local | Remote"

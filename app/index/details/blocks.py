@@ -13,7 +13,7 @@ import orjson
 from numpy.typing import NDArray
 
 from likelens.app.index.local.files import checksum
-from likelens.app.storage.queries.regions import DetailRow
+from likelens.app.storage.queries.content.regions import DetailRow
 from likelens.core.arrays import Indices
 from likelens.core.details.background import sample_hashes
 from likelens.core.details.codes import Records, parse

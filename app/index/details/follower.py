@@ -17,9 +17,9 @@ from likelens.app.index.details.blocks import Block
 from likelens.app.index.details.snapshot import DetailSnapshot, Part
 from likelens.app.index.transforms import changed_meanwhile
 from likelens.app.storage.database import Connection, Database
-from likelens.app.storage.queries.changes import backlog, removed_keys, resumable
 from likelens.app.storage.queries.collections import Collection, find_again
-from likelens.app.storage.queries.regions import details_of, image_versions
+from likelens.app.storage.queries.content.changes import backlog, removed_keys, resumable
+from likelens.app.storage.queries.content.regions import details_of, image_versions
 from likelens.core.arrays import Indices
 from likelens.core.details.background import Background
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from likelens.app.index.details.snapshot import DetailSnapshot
-from likelens.app.index.filters import Filter
+from likelens.app.index.filters.clauses import Filter
 from likelens.app.index.searchable import Hit, Searchable
 from likelens.app.index.segment import Record
 from likelens.core.arrays import Indices, Mask, Matrix, Vector

@@ -18,8 +18,14 @@ from likelens.app.index.local import files
 from likelens.app.index.segment import Segment
 from likelens.app.index.snapshot import Snapshot
 from likelens.app.storage.database import Connection, Database
-from likelens.app.storage.queries.changes import backlog, is_logged, latest_change, removed_keys, resumable
 from likelens.app.storage.queries.collections import Collection
+from likelens.app.storage.queries.content.changes import (
+    backlog,
+    is_logged,
+    latest_change,
+    removed_keys,
+    resumable,
+)
 from likelens.app.storage.queries.indexes import written_batches
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.space.search_space import SearchSpace

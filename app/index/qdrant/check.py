@@ -7,9 +7,9 @@ import numpy as np
 from likelens.app.index.qdrant.filters import payload_of, same_payload
 from likelens.app.index.qdrant.follower import Qdrant
 from likelens.app.index.segment import Record
-from likelens.app.storage.queries.changes import is_logged, removed_keys
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.images import image_rows
+from likelens.app.storage.queries.content.changes import is_logged, removed_keys
+from likelens.app.storage.queries.content.images import image_rows
 from likelens.app.storage.queries.indexes import keys_unchanged_since, remote_change
 
 _POINTS_PER_CALL = 256

@@ -13,7 +13,7 @@ from typing import Any
 import orjson
 from qdrant_client import models
 
-from likelens.app.index.filters import ADDED, ID, AnyOf, Clause, Condition, Filter, KeySet, Scalar
+from likelens.app.index.filters.clauses import ADDED, ID, AnyOf, Clause, Condition, Filter, KeySet, Scalar
 from likelens.app.index.segment import Record
 
 PAYLOAD_INDEXES = {"is": models.PayloadSchemaType.KEYWORD, "sample_hash": models.PayloadSchemaType.INTEGER}

@@ -28,8 +28,8 @@ from likelens.app.index.transforms import sample_vectors
 from likelens.app.settings import Settings
 from likelens.app.storage.database import Database, chunks
 from likelens.app.storage.queries import indexes
-from likelens.app.storage.queries.changes import latest_change, removed_keys, resumable
 from likelens.app.storage.queries.collections import Collection, collection_size
+from likelens.app.storage.queries.content.changes import latest_change, removed_keys, resumable
 from likelens.core.arrays import pack, unpack
 from likelens.core.learning.space.search_space import SearchSpace
 from likelens.core.retrieval.prefilter import build_prefilter

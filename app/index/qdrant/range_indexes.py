@@ -5,7 +5,7 @@ import threading
 
 from qdrant_client import QdrantClient, models
 
-from likelens.app.index.filters import Filter, conditions_in
+from likelens.app.index.filters.clauses import Filter, conditions_in
 from likelens.app.index.qdrant.filters import has_key, range_key
 from likelens.core.errors import Unavailable
 

@@ -11,7 +11,7 @@ import numpy as np
 from qdrant_client import QdrantClient, models
 
 from likelens.app.index.building import segment_of
-from likelens.app.index.filters import Filter
+from likelens.app.index.filters.clauses import Filter
 from likelens.app.index.qdrant.calls import by_size
 from likelens.app.index.qdrant.filters import translate
 from likelens.app.index.qdrant.range_indexes import RangeIndexes
@@ -21,7 +21,7 @@ from likelens.app.index.segment import Record, passing_keys
 from likelens.app.index.snapshot import Part, Snapshot
 from likelens.app.storage.database import Database
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.images import image_rows
+from likelens.app.storage.queries.content.images import image_rows
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.feedback.learner import BACKGROUND_ROWS, Ranker
 from likelens.core.learning.space.search_space import SearchSpace

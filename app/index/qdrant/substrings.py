@@ -6,13 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from likelens.app.cache import LruCache
-from likelens.app.index.columns import Column
-from likelens.app.index.filters import AnyOf, Clause, Condition, Filter, KeySet
+from likelens.app.index.filters.clauses import AnyOf, Clause, Condition, Filter, KeySet
+from likelens.app.index.filters.columns import Column
 from likelens.app.index.segment import Record
 from likelens.app.storage.database import Connection, Database, chunks
-from likelens.app.storage.queries.changes import latest_change
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.images import image_rows, keys_changed_since
+from likelens.app.storage.queries.content.changes import latest_change
+from likelens.app.storage.queries.content.images import image_rows, keys_changed_since
 from likelens.core.arrays import Indices
 
 _MOST_CHANGED = 5_000

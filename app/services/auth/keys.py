@@ -8,12 +8,13 @@ import time
 from pathlib import Path
 
 from likelens.app.errors import Conflict, NotFound, Unauthenticated
-from likelens.app.index.filters import parse_filter
+from likelens.app.index.filters.parsing import parse_filter
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import PUBLIC_PREFIX, IssuedKey, Key, KeyChange, NewKey, Revoked
 from likelens.app.storage.database import Connection
-from likelens.app.storage.queries import api_keys, marks, searches
+from likelens.app.storage.queries.auth import api_keys
 from likelens.app.storage.queries.collections import DELETED, names_starting
+from likelens.app.storage.queries.feedback import marks, searches
 
 _PREFIX_LENGTH = 7
 """`lk_` and 24 bits of the secret."""

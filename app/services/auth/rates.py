@@ -5,7 +5,7 @@ import math
 from likelens.app.errors import RateLimited
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import Key
-from likelens.app.storage.queries import rate_limits
+from likelens.app.storage.queries.auth import rate_limits
 
 
 def count_calls(runtime: Runtime, api_key: Key, visitor: str, calls: int = 1) -> None:

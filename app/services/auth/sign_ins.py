@@ -10,7 +10,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import Key
 from likelens.app.services.auth.keys import CONFIGURED, admin_key, authenticate
 from likelens.app.storage.database import Connection
-from likelens.app.storage.queries import api_keys, sign_ins
+from likelens.app.storage.queries.auth import api_keys, sign_ins
 
 Purpose: TypeAlias = Literal["link", "session"]
 SECONDS: dict[Purpose, int] = {"link": 15 * 60, "session": 30 * 24 * 3600}

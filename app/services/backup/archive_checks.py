@@ -14,7 +14,7 @@ from likelens.app.services.validation import (
     is_valid_vector,
 )
 from likelens.app.storage.queries.collections import DEFAULT_LENS
-from likelens.app.storage.queries.regions import Details
+from likelens.app.storage.queries.content.regions import Details
 from likelens.core.layout import EMBEDDING
 
 

@@ -32,9 +32,9 @@ from likelens.app.services.maintenance.readiness import free_bytes
 from likelens.app.storage.database import Connection
 from likelens.app.storage.files.blobs import Kind
 from likelens.app.storage.files.roots import is_bucket
-from likelens.app.storage.queries import api_keys
 from likelens.app.storage.queries.admin import restore as queries
 from likelens.app.storage.queries.admin.export import TableRow
+from likelens.app.storage.queries.auth import api_keys
 from likelens.app.storage.queries.collections import mark_deleted
 from likelens.core.errors import BadInput, Unavailable
 

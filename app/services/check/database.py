@@ -17,13 +17,13 @@ from likelens.app.services.validation import (
 from likelens.app.storage.database import Connection, chunks
 from likelens.app.storage.queries.admin import check as queries
 from likelens.app.storage.queries.collections import Collection, find_collection, with_each_lens
-from likelens.app.storage.queries.image_writes import put_details, put_vectors, touch_images
-from likelens.app.storage.queries.images import image_files
+from likelens.app.storage.queries.content.image_writes import put_details, put_vectors, touch_images
+from likelens.app.storage.queries.content.images import image_files
+from likelens.app.storage.queries.content.keywords import refresh_terms, wrongly_indexed
+from likelens.app.storage.queries.content.regions import stored_details
+from likelens.app.storage.queries.feedback.lenses import set_live_version
 from likelens.app.storage.queries.indexes import transform_model
-from likelens.app.storage.queries.keywords import refresh_terms, wrongly_indexed
-from likelens.app.storage.queries.lenses import set_live_version
 from likelens.app.storage.queries.maps import delete_map, map_model
-from likelens.app.storage.queries.regions import stored_details
 
 
 def database_findings(runtime: Runtime, *, quick: bool) -> Iterator[Finding]:

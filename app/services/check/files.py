@@ -15,13 +15,13 @@ from likelens.app.services.check.findings import Fault, Finding
 from likelens.app.services.garbage import register_pending_files, removing_files
 from likelens.app.services.images.pictures import FileChanged, hash_of, open_original, thumbnail_of
 from likelens.app.services.imports.importing import Report
-from likelens.app.services.imports.scan import stat_lookup
+from likelens.app.services.imports.planning.scan import stat_lookup
 from likelens.app.storage.database import chunks
 from likelens.app.storage.files.blobs import Kind, write_atomically
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.folders import list_folders
-from likelens.app.storage.queries.garbage import candidate_hashes, hashes_in_use
-from likelens.app.storage.queries.images import ImageFile, files_after, image_files
+from likelens.app.storage.queries.content.folders import list_folders
+from likelens.app.storage.queries.content.garbage import candidate_hashes, hashes_in_use
+from likelens.app.storage.queries.content.images import ImageFile, files_after, image_files
 from likelens.core.errors import BadInput
 from likelens.core.images.decode import decode
 from likelens.core.tabular.paths import shown_path

@@ -16,10 +16,10 @@ from likelens.app.services.check.findings import Fault, Finding
 from likelens.app.services.validation import is_valid_vector
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.admin.check import indexed_images
-from likelens.app.storage.queries.changes import is_logged, removed_keys
 from likelens.app.storage.queries.collections import Collection, find_collection, with_each_lens
-from likelens.app.storage.queries.images import keys_changed_since, to_matrix
-from likelens.app.storage.queries.regions import details_of
+from likelens.app.storage.queries.content.changes import is_logged, removed_keys
+from likelens.app.storage.queries.content.images import keys_changed_since, to_matrix
+from likelens.app.storage.queries.content.regions import details_of
 from likelens.core.errors import BadInput, Unavailable
 from likelens.core.learning.space.search_space import SearchSpace
 

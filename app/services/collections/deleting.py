@@ -16,8 +16,8 @@ from likelens.app.storage.queries.collections import (
     names_starting,
     purge_collection,
 )
-from likelens.app.storage.queries.image_writes import purge_images
-from likelens.app.storage.queries.images import all_keys
+from likelens.app.storage.queries.content.image_writes import purge_images
+from likelens.app.storage.queries.content.images import all_keys
 from likelens.core.errors import Unavailable
 
 _IMAGES_PER_WRITE = 2_000

@@ -16,13 +16,13 @@ from likelens.app.services.images.swapping import hold_back_pictures
 from likelens.app.services.jobs import FeaturesParameters, Lease, enqueue, enqueue_retraining
 from likelens.app.storage.database import Connection, chunks
 from likelens.app.storage.queries.collections import Collection, find_collection, update_collection
-from likelens.app.storage.queries.image_writes import (
+from likelens.app.storage.queries.content.image_writes import (
     drop_other_vectors,
     put_details,
     put_vectors,
     touch_images,
 )
-from likelens.app.storage.queries.images import (
+from likelens.app.storage.queries.content.images import (
     ImageFile,
     all_keys,
     files_without_vector,
@@ -30,9 +30,9 @@ from likelens.app.storage.queries.images import (
     image_rows,
     keys_changed_since,
 )
+from likelens.app.storage.queries.content.regions import Details
+from likelens.app.storage.queries.feedback.lenses import reset_lenses
 from likelens.app.storage.queries.jobs import unfinished_jobs
-from likelens.app.storage.queries.lenses import reset_lenses
-from likelens.app.storage.queries.regions import Details
 from likelens.core.arrays import Vector
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import layout_of

@@ -17,8 +17,9 @@ from likelens.app.runtime import Runtime
 from likelens.app.schemas.explore import MapStatus
 from likelens.app.services.jobs import Lease, LensParameters, enqueue
 from likelens.app.storage.database import Connection, chunks
-from likelens.app.storage.queries import images, maps
+from likelens.app.storage.queries import maps
 from likelens.app.storage.queries.collections import Collection, find_again, find_collection
+from likelens.app.storage.queries.content import images
 from likelens.app.storage.queries.jobs import last_job
 from likelens.core.arrays import Indices, Matrix, Progress, places_in, unit_rows
 from likelens.core.errors import BadInput

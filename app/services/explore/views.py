@@ -30,11 +30,11 @@ from likelens.app.schemas.keys import Key
 from likelens.app.services.explore.mapping import current_map
 from likelens.app.services.filtering import resolve_filter
 from likelens.app.services.images.management import describe_images
-from likelens.app.services.search.searching import resume_ranking, score_images
+from likelens.app.services.results.pages import resume_ranking, score_images
 from likelens.app.services.tags.models import model_named
 from likelens.app.storage.database import chunks
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_again
-from likelens.app.storage.queries.images import ids_of, image_rows, vectors_of
+from likelens.app.storage.queries.content.images import ids_of, image_rows, vectors_of
 from likelens.core.arrays import Indices, places_in, shuffled_ranks, unit_rows
 from likelens.core.layout import EMBEDDING
 from likelens.core.maps.groups import most_typical, usual_count

@@ -13,15 +13,21 @@ from likelens.app.schemas.exports import Export
 from likelens.app.schemas.keys import Key
 from likelens.app.schemas.search import PageOptions
 from likelens.app.services.filtering import resolve_filter
+from likelens.app.services.results.pages import resume_ranking, score_images
 from likelens.app.services.search.queries import in_current_space, merge_options
 from likelens.app.services.search.ranking import next_hits
-from likelens.app.services.search.searching import resume_ranking, score_images
 from likelens.app.services.tags.models import model_named
 from likelens.app.storage.database import chunks
 from likelens.app.storage.queries.collections import Collection, find_again
-from likelens.app.storage.queries.images import ImageFile, ImageRow, image_files, image_rows, known_keys
-from likelens.app.storage.queries.marks import boxes_of
-from likelens.app.storage.queries.searches import Search
+from likelens.app.storage.queries.content.images import (
+    ImageFile,
+    ImageRow,
+    image_files,
+    image_rows,
+    known_keys,
+)
+from likelens.app.storage.queries.feedback.marks import boxes_of
+from likelens.app.storage.queries.feedback.searches import Search
 from likelens.core.arrays import Indices, Vector
 from likelens.core.images.decode import Crop
 

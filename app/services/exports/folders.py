@@ -25,7 +25,7 @@ from likelens.app.schemas.exports import SKIPPED, Export
 from likelens.app.services.exports.entries import UPLOAD, Chosen
 from likelens.app.services.images.pictures import decode_stored, open_original, preview_of
 from likelens.app.storage.files.roots import FileStat, is_bucket
-from likelens.app.storage.queries.images import ImageFile, ImageRow
+from likelens.app.storage.queries.content.images import ImageFile, ImageRow
 from likelens.core.errors import BadInput
 from likelens.core.images.plain_reading import is_misread_plainly
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 
-from likelens.app.index.filters import group_of
+from likelens.app.index.filters.clauses import group_of
 from likelens.app.index.searchable import Searchable
 from likelens.app.index.transforms import repeat_if_changed
 from likelens.app.runtime import Runtime

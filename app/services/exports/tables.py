@@ -14,7 +14,7 @@ from likelens.app.schemas.exports import Export
 from likelens.app.schemas.fields import escape_undecodable
 from likelens.app.services.exports.entries import UPLOAD, Chosen
 from likelens.app.storage.queries.collections import find_again
-from likelens.app.storage.queries.images import ids_of, vectors_of
+from likelens.app.storage.queries.content.images import ids_of, vectors_of
 from likelens.core.arrays import Vector
 from likelens.core.tabular.writing import (
     Batch,

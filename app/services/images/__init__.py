@@ -1,1 +1,1 @@
-"""Uploading, reading, editing and deleting images, and finding duplicates."""
+"""Uploading, reading, editing and deleting images."""

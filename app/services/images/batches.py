@@ -10,7 +10,7 @@ from likelens.app.schemas.images import FileItem, FileResult, Stored
 from likelens.app.services.images.pictures import hash_of
 from likelens.app.services.images.uploads import Upload, upload_pictures
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.images import images_with_hashes
+from likelens.app.storage.queries.content.images import images_with_hashes
 
 
 def upload_batch(

@@ -15,9 +15,9 @@ from likelens.app.services.images.pictures import Extracted
 from likelens.app.services.inputs import check_metadata
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.descriptions import undescribed_uploads
-from likelens.app.storage.queries.image_writes import ImageColumns, annotate_images, edit_images
-from likelens.app.storage.queries.images import ImageRow, image_rows
+from likelens.app.storage.queries.content.descriptions import undescribed_uploads
+from likelens.app.storage.queries.content.image_writes import ImageColumns, annotate_images, edit_images
+from likelens.app.storage.queries.content.images import ImageRow, image_rows
 from likelens.core.descriptions.embedded import read_embedded
 from likelens.core.descriptions.fields import NAMES, Fields, merged
 from likelens.core.errors import TooLarge

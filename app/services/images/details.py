@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from likelens.app.errors import Conflict
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.regions import Details
+from likelens.app.storage.queries.content.regions import Details
 from likelens.core.arrays import Vector
 from likelens.core.details.codes import encode
 from likelens.core.errors import BadInput

@@ -1,4 +1,4 @@
-"""Reading, listing, editing and deleting stored images.
+"""Reading, editing and deleting stored images.
 
 An imported image's `source` is a path on the server, so it is filled in only when `with_source` asks for it.
 """
@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from likelens.app.index.segment import Record, passing_keys
-from likelens.app.index.transforms import repeat_if_changed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.images import (
     Deleted,
@@ -18,19 +16,14 @@ from likelens.app.schemas.images import (
     EditMany,
     ImageDetail,
     ImageInfo,
-    ImageList,
-    LookUp,
-    Order,
 )
-from likelens.app.services.filtering import resolve_filter
 from likelens.app.services.garbage import try_collect_garbage
 from likelens.app.services.images.descriptions import with_own
-from likelens.app.services.images.sorting import sorted_page
 from likelens.app.services.inputs import check_metadata
 from likelens.app.storage.database import Connection, chunks
-from likelens.app.storage.queries import images as queries
 from likelens.app.storage.queries.collections import find_collection
-from likelens.app.storage.queries.image_writes import ImageColumns, edit_images, remove_images
+from likelens.app.storage.queries.content import images as queries
+from likelens.app.storage.queries.content.image_writes import ImageColumns, edit_images, remove_images
 
 _EDITS_PER_STATEMENT = 500
 """This bounds the memory that their metadata takes."""
@@ -55,46 +48,11 @@ def get_image(
     return detail
 
 
-def get_images(runtime: Runtime, name: str, wanted: LookUp, *, with_source: bool = False) -> list[ImageInfo]:
-    """Describe those of the images that exist and pass the filter, in the order given."""
-    conditions = resolve_filter(runtime, name, wanted.filter)
-    with runtime.database.snapshot() as connection:
-        keys = queries.known_keys(connection, find_collection(connection, name), wanted.ids)
-        rows = queries.image_rows(connection, keys.values())
-        sources = sources_of(connection, rows) if with_source else {}
-    records = {keys[id]: Record.of(rows[keys[id]]) for id in wanted.ids if id in keys}
-    found = [rows[key] for key in passing_keys(records, conditions).tolist()]
-    return [
-        ImageInfo(id=row.id, metadata=row.metadata, file=row.file_info, source=sources.get(row.key))
-        for row in found
-    ]
-
-
 def locate(runtime: Runtime, name: str, id: str) -> queries.ImageFile:
     """Find out where an image's original and thumbnail are."""
     with runtime.database.snapshot() as connection:
         [key] = queries.keys_of(connection, find_collection(connection, name), [id])
         return queries.image_files(connection, [key])[key]
-
-
-@repeat_if_changed
-def list_images(
-    runtime: Runtime,
-    name: str,
-    filter: dict[str, Any] | None,
-    order: Order,
-    limit: int,
-    cursor: str | None = None,
-    *,
-    with_source: bool = False,
-) -> ImageList:
-    """List a page of the images that pass a filter."""
-    conditions, collection = resolve_filter(runtime, name, filter), runtime.collection(name)
-    _, snapshot = runtime.indexes.snapshot(collection)
-    keys, total, next_cursor = sorted_page(runtime, collection, snapshot, conditions, order, cursor, limit)
-    return ImageList(
-        items=describe_images(runtime, keys.tolist(), with_source), total=total, next_cursor=next_cursor
-    )
 
 
 def describe_images(runtime: Runtime, keys: Sequence[int], with_source: bool) -> list[ImageInfo]:

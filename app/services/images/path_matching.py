@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.folders import imported_paths
+from likelens.app.storage.queries.content.folders import imported_paths
 from likelens.core.tabular.paths import is_within, join_path, match_files
 
 

@@ -17,10 +17,10 @@ from likelens.app.services.garbage import register_pending_files
 from likelens.app.services.images.details import extract_with_details
 from likelens.app.storage.files.blobs import thumbnail_name
 from likelens.app.storage.files.roots import is_bucket, open_within
-from likelens.app.storage.queries.garbage import make_due
-from likelens.app.storage.queries.image_writes import ImageColumns
-from likelens.app.storage.queries.images import ImageFile
-from likelens.app.storage.queries.regions import Details
+from likelens.app.storage.queries.content.garbage import make_due
+from likelens.app.storage.queries.content.image_writes import ImageColumns
+from likelens.app.storage.queries.content.images import ImageFile
+from likelens.app.storage.queries.content.regions import Details
 from likelens.core.arrays import Vector
 from likelens.core.descriptions.embedded import read_embedded
 from likelens.core.descriptions.fields import Fields

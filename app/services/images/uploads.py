@@ -22,8 +22,13 @@ from likelens.app.services.images.swapping import wait_for_swap
 from likelens.app.services.inputs import check_metadata, check_vectors
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.image_writes import FeaturesChanged, ImageColumns, put_images, remove_images
-from likelens.app.storage.queries.images import ImageRow, image_rows, known_keys
+from likelens.app.storage.queries.content.image_writes import (
+    FeaturesChanged,
+    ImageColumns,
+    put_images,
+    remove_images,
+)
+from likelens.app.storage.queries.content.images import ImageRow, image_rows, known_keys
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput, TooLarge
 from likelens.core.features.catalogue import Extractor

@@ -1,4 +1,4 @@
-"""Writing and reading a collection's vectors as matrices."""
+"""Writing a collection's vectors from a matrix."""
 
 import io
 from collections.abc import Sequence
@@ -10,14 +10,10 @@ from numpy.lib import format as npy
 from numpy.typing import NDArray
 
 from likelens.app.errors import Conflict
-from likelens.app.index.transforms import repeat_if_changed
 from likelens.app.runtime import Runtime
-from likelens.app.schemas.vectors import VectorPage, VectorRow, Written
-from likelens.app.services.filtering import resolve_filter
+from likelens.app.schemas.vectors import VectorRow, Written
 from likelens.app.services.images.uploads import put_vectors
 from likelens.app.services.inputs import check_dimensions
-from likelens.app.storage.queries.collections import find_again
-from likelens.app.storage.queries.images import ids_of, vectors_of
 from likelens.core.errors import BadInput
 
 _HEADER_BYTES = 10_000
@@ -63,20 +59,3 @@ def read_npy(file: BinaryIO) -> NDArray[Any]:
         raise BadInput(f"The file's header announces {expected:,} bytes of numbers, but {found:,} follow it.")
     file.seek(head.tell())
     return np.frombuffer(file.read(), dtype).reshape(tuple(map(int, shape)), order="F" if is_fortran else "C")
-
-
-@repeat_if_changed
-def list_vectors(
-    runtime: Runtime, name: str, filter: dict[str, Any] | None, limit: int, after: int = 0
-) -> VectorPage:
-    """Read a page of vectors as they are stored, in the order and with the cursors of `list_images`."""
-    conditions, collection = resolve_filter(runtime, name, filter), runtime.collection(name)
-    _, snapshot = runtime.indexes.snapshot(collection)
-    keys, _ = snapshot.listing(conditions, after, limit + 1)
-    with runtime.database.snapshot() as connection:
-        layout = find_again(connection, collection).layout
-        ids = dict(sorted(ids_of(connection, keys[:limit].tolist()).items()))
-        matrix = vectors_of(connection, layout, np.fromiter(ids, np.int64))
-    return VectorPage(
-        list(ids.values()), matrix, layout.space, str(keys[limit - 1]) if len(keys) > limit else ""
-    )

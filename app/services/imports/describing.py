@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 from likelens.app.runtime import Runtime
 from likelens.app.services.images.descriptions import STALE_STAMP, described_again, store_described
+from likelens.app.services.imports.planning.scan import Listing
 from likelens.app.services.imports.reading import Source
-from likelens.app.services.imports.scan import Listing
 from likelens.app.storage.database import chunks
 from likelens.app.storage.files.roots import FileStat
-from likelens.app.storage.queries import descriptions as queries
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.images import ImageRow, image_rows
+from likelens.app.storage.queries.content import descriptions as queries
+from likelens.app.storage.queries.content.images import ImageRow, image_rows
 from likelens.core.descriptions.embedded import read_embedded
 from likelens.core.descriptions.fields import Fields, merged
 from likelens.core.descriptions.sidecars import find_sidecars, read_sidecar

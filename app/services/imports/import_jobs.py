@@ -12,7 +12,7 @@ from likelens.app.schemas.jobs import ImportRequest, ImportRoot, LabelOptions
 from likelens.app.services.collections.management import ensure_collection
 from likelens.app.services.imports.importing import ImportOptions, Report, import_folder, require_folder
 from likelens.app.services.imports.labels import Labels, apply_labels, read_labels
-from likelens.app.services.imports.scan import folders_in
+from likelens.app.services.imports.planning.scan import folders_in
 from likelens.app.services.jobs import Lease, enqueue
 from likelens.app.storage.files.roots import Place
 from likelens.app.storage.queries.collections import find_collection

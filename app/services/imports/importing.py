@@ -12,21 +12,21 @@ from likelens.app.errors import Conflict, Forbidden, NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.services.garbage import try_collect_garbage
 from likelens.app.services.images.descriptions import describe_uploads
-from likelens.app.services.imports import folders
 from likelens.app.services.imports.describing import describe_files, take_sidecars
-from likelens.app.services.imports.moves import find_move_candidates, retire_images
-from likelens.app.services.imports.plan import Plan, make_plan
+from likelens.app.services.imports.planning import folders
+from likelens.app.services.imports.planning.moves import find_move_candidates, retire_images
+from likelens.app.services.imports.planning.plan import Plan, make_plan
+from likelens.app.services.imports.planning.scan import Listing, is_within_any, scan_bucket, scan_folder
 from likelens.app.services.imports.reading import Source, read_files
 from likelens.app.services.imports.rereading import review_skipped, to_read_again
-from likelens.app.services.imports.scan import Listing, is_within_any, scan_bucket, scan_folder
 from likelens.app.services.imports.summary import ImportSummary, SkipReport, report_unread
 from likelens.app.storage.database import chunks
 from likelens.app.storage.files.roots import Place, bucket_at, is_bucket, root_of
 from likelens.app.storage.locks import Busy
-from likelens.app.storage.queries import folders as queries
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.folders import Folder, Skip
-from likelens.app.storage.queries.image_writes import FeaturesChanged
+from likelens.app.storage.queries.content import folders as queries
+from likelens.app.storage.queries.content.folders import Folder, Skip
+from likelens.app.storage.queries.content.image_writes import FeaturesChanged
 from likelens.core.tabular.paths import is_within, join_path, shown_path
 
 log = logging.getLogger(__name__)

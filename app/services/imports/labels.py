@@ -11,7 +11,7 @@ from likelens.app.services.images.management import edited
 from likelens.app.services.images.path_matching import match_paths
 from likelens.app.storage.database import chunks
 from likelens.app.storage.files.roots import Place, root_of
-from likelens.app.storage.queries.images import image_files, image_rows
+from likelens.app.storage.queries.content.images import image_files, image_rows
 from likelens.core.descriptions.fields import NAMES
 from likelens.core.errors import BadInput
 from likelens.core.tabular.cell_values import fields_of

@@ -23,25 +23,25 @@ from likelens.app.services.images.pictures import (
 )
 from likelens.app.services.images.swapping import wait_for_swap
 from likelens.app.services.images.uploads import new_id
-from likelens.app.services.imports.folders import file_columns, undelete
-from likelens.app.services.imports.moves import retire_images
-from likelens.app.services.imports.pages import deleted_pages, find_earlier_images
+from likelens.app.services.imports.planning.folders import file_columns, undelete
+from likelens.app.services.imports.planning.moves import retire_images
+from likelens.app.services.imports.planning.pages import deleted_pages, find_earlier_images
+from likelens.app.services.imports.planning.scan import is_within_any, real_path
 from likelens.app.services.imports.ray_reading import on_ray
-from likelens.app.services.imports.scan import is_within_any, real_path
 from likelens.app.settings import Settings
 from likelens.app.storage.database import Connection
 from likelens.app.storage.files.roots import FileStat, open_within
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.folders import (
+from likelens.app.storage.queries.content.folders import (
     Folder,
     ImportedImage,
     SkippedFile,
     add_skipped,
     unchanged_keys,
 )
-from likelens.app.storage.queries.image_writes import put_images
-from likelens.app.storage.queries.images import image_rows
-from likelens.app.storage.queries.pages import set_unreadable_pages
+from likelens.app.storage.queries.content.image_writes import put_images
+from likelens.app.storage.queries.content.images import image_rows
+from likelens.app.storage.queries.content.pages import set_unreadable_pages
 from likelens.core.errors import BadInput, MissingDecoder, NotAPicture
 from likelens.core.features.catalogue import Extractor
 from likelens.core.images.readers.table import SUFFIXES

@@ -8,16 +8,16 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.images.descriptions import own_fields
 from likelens.app.services.images.pictures import open_original
 from likelens.app.services.images.uploads import Upload, upload_pictures
-from likelens.app.services.imports.plan import Plan
+from likelens.app.services.imports.planning.plan import Plan
+from likelens.app.services.imports.planning.scan import Listing
 from likelens.app.services.imports.reading import Source
-from likelens.app.services.imports.scan import Listing
 from likelens.app.storage.database import chunks
-from likelens.app.storage.queries import folders as queries
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.folders import ImportedImage, Skip
-from likelens.app.storage.queries.image_writes import mark_current
-from likelens.app.storage.queries.images import ImageFile, image_rows, outdated_files
-from likelens.app.storage.queries.pages import forget_skipped_pages, skipped_pages_of
+from likelens.app.storage.queries.content import folders as queries
+from likelens.app.storage.queries.content.folders import ImportedImage, Skip
+from likelens.app.storage.queries.content.image_writes import mark_current
+from likelens.app.storage.queries.content.images import ImageFile, image_rows, outdated_files
+from likelens.app.storage.queries.content.pages import forget_skipped_pages, skipped_pages_of
 from likelens.core.descriptions.fields import NAMES
 from likelens.core.images.changes import decodes_differently, is_newly_read
 from likelens.core.keywords.terms import FILE_NAME

@@ -8,11 +8,11 @@ from typing import TypedDict
 
 from likelens.app.runtime import Runtime
 from likelens.app.services.collections.management import heic_notice
-from likelens.app.services.imports.plan import Plan
-from likelens.app.services.imports.scan import Listing
+from likelens.app.services.imports.planning.plan import Plan
+from likelens.app.services.imports.planning.scan import Listing
 from likelens.app.storage.queries.collections import Collection, update_collection
-from likelens.app.storage.queries.folders import Folder, list_folders
-from likelens.app.storage.queries.pages import SkippedPages, skipped_pages_of
+from likelens.app.storage.queries.content.folders import Folder, list_folders
+from likelens.app.storage.queries.content.pages import SkippedPages, skipped_pages_of
 from likelens.core.images.readers.table import NEEDS_HEIC
 from likelens.core.tabular.paths import shown_path
 

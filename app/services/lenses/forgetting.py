@@ -8,9 +8,9 @@ A field or pairs that are replaced leave no such trace, so the versions are flag
 from typing import Any, NamedTuple
 
 from likelens.app.storage.database import Connection
-from likelens.app.storage.queries import lenses
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.marks import marks_until
+from likelens.app.storage.queries.feedback import lenses
+from likelens.app.storage.queries.feedback.marks import marks_until
 
 
 class Labels(NamedTuple):

@@ -10,10 +10,10 @@ from likelens.app.services.lenses.pair_files import read_pairs
 from likelens.app.services.search.store import delete_recent_searches
 from likelens.app.storage.database import Connection
 from likelens.app.storage.fields import escaped
-from likelens.app.storage.queries import lenses
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection, with_each_lens
-from likelens.app.storage.queries.marks import count_marks
-from likelens.app.storage.queries.tags import names_on_lens
+from likelens.app.storage.queries.feedback import lenses
+from likelens.app.storage.queries.feedback.marks import count_marks
+from likelens.app.storage.queries.feedback.tags import names_on_lens
 
 
 def list_lenses(runtime: Runtime, name: str) -> list[LensInfo]:

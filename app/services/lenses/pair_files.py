@@ -6,7 +6,7 @@ from likelens.app import limits
 from likelens.app.runtime import Runtime
 from likelens.app.services.images.path_matching import match_paths
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.images import known_keys
+from likelens.app.storage.queries.content.images import known_keys
 from likelens.core.errors import BadInput, TooLarge
 from likelens.core.tabular.tables import read_table
 

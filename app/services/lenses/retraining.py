@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from likelens.app.index.filters import group_of
+from likelens.app.index.filters.clauses import group_of
 from likelens.app.runtime import Runtime
 from likelens.app.services.jobs import Lease, LensParameters
 from likelens.app.services.lenses.forgetting import flag_if_withdrawn, labels_of, must_forget, tally_marks
 from likelens.app.services.lenses.sources import read_sources
 from likelens.app.services.search.queries import in_current_space
 from likelens.app.storage.database import Connection
-from likelens.app.storage.queries import lenses
 from likelens.app.storage.queries.collections import Collection, find_again, find_collection
-from likelens.app.storage.queries.images import ids_of, sample_keys, to_matrix, vectors_of
-from likelens.app.storage.queries.marks import marks_by_search
-from likelens.app.storage.queries.searches import marked_searches
+from likelens.app.storage.queries.content.images import ids_of, sample_keys, to_matrix, vectors_of
+from likelens.app.storage.queries.feedback import lenses
+from likelens.app.storage.queries.feedback.marks import marks_by_search
+from likelens.app.storage.queries.feedback.searches import marked_searches
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.learning.lens.training import (
     LabelledSearch,

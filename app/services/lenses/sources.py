@@ -3,11 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from likelens.app.index.filters import group_of
+from likelens.app.index.filters.clauses import group_of
 from likelens.app.storage.database import Connection
-from likelens.app.storage.queries import lenses
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.marks import marks_by_search
+from likelens.app.storage.queries.feedback import lenses
+from likelens.app.storage.queries.feedback.marks import marks_by_search
 from likelens.core.learning.lens.training import Outcome
 
 

@@ -3,7 +3,7 @@
 import time
 
 from likelens.app.runtime import Runtime
-from likelens.app.storage.queries.changes import log_lengths, older_entries
+from likelens.app.storage.queries.content.changes import log_lengths, older_entries
 from likelens.app.storage.queries.jobs import finished_before
 
 JOB_DAYS = 30

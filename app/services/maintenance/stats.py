@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from likelens.app.runtime import Runtime
 from likelens.app.services.maintenance.readiness import free_bytes
-from likelens.app.storage.queries.changes import backlog
 from likelens.app.storage.queries.collections import HIDDEN, with_each_lens
+from likelens.app.storage.queries.content.changes import backlog
+from likelens.app.storage.queries.feedback.marks import count_marks
 from likelens.app.storage.queries.jobs import count_jobs, unfinished_jobs
-from likelens.app.storage.queries.marks import count_marks
 
 
 class Gauge(NamedTuple):

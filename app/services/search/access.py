@@ -7,9 +7,9 @@ curators: the key that started it, and those that may write.
 from likelens.app.errors import Forbidden
 from likelens.app.schemas.keys import Key
 from likelens.app.storage.database import Connection
-from likelens.app.storage.queries.marks import givers_of, marks_of
-from likelens.app.storage.queries.searches import Search
-from likelens.app.storage.queries.tags import names_on_searches
+from likelens.app.storage.queries.feedback.marks import givers_of, marks_of
+from likelens.app.storage.queries.feedback.searches import Search
+from likelens.app.storage.queries.feedback.tags import names_on_searches
 
 
 def check_access(connection: Connection, search: Search, caller: Key) -> bool:

@@ -10,8 +10,8 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.images.details import require_details
 from likelens.app.services.search.words import phrase_of
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.marks import boxes_of
-from likelens.app.storage.queries.searches import Search
+from likelens.app.storage.queries.feedback.marks import boxes_of
+from likelens.app.storage.queries.feedback.searches import Search
 from likelens.app.tracing import Stage
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.details.boxes import WHOLE

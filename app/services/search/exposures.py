@@ -10,7 +10,7 @@ import numpy as np
 from likelens.app.index.searchable import Hit, Searchable, records_of
 from likelens.app.index.segment import Record
 from likelens.app.runtime import Runtime
-from likelens.app.storage.queries.duplicates import fingerprints_of
+from likelens.app.storage.queries.content.duplicates import fingerprints_of
 from likelens.core.arrays import Indices
 from likelens.core.images.fingerprint import likeness
 from likelens.core.images.readers.table import SUFFIXES

@@ -12,9 +12,9 @@ from likelens.app.index.details.snapshot import DetailSnapshot
 from likelens.app.runtime import Runtime
 from likelens.app.services.images.pictures import decode_stored, thumbnail_of
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.images import image_files
-from likelens.app.storage.queries.regions import DetailRow, details_of
-from likelens.app.storage.queries.searches import Search
+from likelens.app.storage.queries.content.images import image_files
+from likelens.app.storage.queries.content.regions import DetailRow, details_of
+from likelens.app.storage.queries.feedback.searches import Search
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput
 from likelens.core.images.decode import Crop, decode

@@ -18,11 +18,11 @@ from likelens.app.services.search.access import check_access, visible_marks
 from likelens.app.services.search.queries import in_current_space
 from likelens.app.services.search.store import MARK_BYTES, find_search, release_unmarked, require_room
 from likelens.app.storage.database import Connection
-from likelens.app.storage.queries import marks, searches
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
-from likelens.app.storage.queries.images import ids_of, keys_of, known_keys
-from likelens.app.storage.queries.searches import Search, SearchOptions
-from likelens.app.storage.queries.tags import names_on_searches
+from likelens.app.storage.queries.content.images import ids_of, keys_of, known_keys
+from likelens.app.storage.queries.feedback import marks, recents, searches
+from likelens.app.storage.queries.feedback.searches import Search, SearchOptions
+from likelens.app.storage.queries.feedback.tags import names_on_searches
 from likelens.core.details.boxes import WHOLE
 from likelens.core.errors import BadInput, TooLarge
 from likelens.core.images.decode import Crop
@@ -108,7 +108,7 @@ def delete_search(runtime: Runtime, name: str, id: str, caller: Key) -> None:
                 blank = replace(search, text=None, options=options, vector=None, direction=None, picture=None)
                 searches.keep_search(connection, replace(blank, key_id=None))
         with runtime.recent_database.write() as recent:
-            searches.delete_recent(recent, id)
+            recents.delete_recent(recent, id)
 
 
 @repeat_if_changed

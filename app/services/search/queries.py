@@ -11,7 +11,7 @@ from typing import BinaryIO, cast
 import numpy as np
 
 from likelens.app.errors import NotFound
-from likelens.app.index.filters import parse_filter
+from likelens.app.index.filters.parsing import parse_filter
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.search import PageOptions, Query
 from likelens.app.services.images.details import require_details
@@ -20,8 +20,8 @@ from likelens.app.services.images.pictures import decode_stored, open_original, 
 from likelens.app.services.inputs import check_dimensions, check_vectors
 from likelens.app.services.search.words import word_options
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
-from likelens.app.storage.queries.images import image_files, keys_in, known_keys, to_bytes
-from likelens.app.storage.queries.searches import Search, SearchOptions, new_search_id
+from likelens.app.storage.queries.content.images import image_files, keys_in, known_keys, to_bytes
+from likelens.app.storage.queries.feedback.searches import Search, SearchOptions, new_search_id
 from likelens.app.tracing import Stage
 from likelens.core.details.ranking import summary_of
 from likelens.core.errors import BadInput

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from likelens.app.index.details.matches import DetailMatches
-from likelens.app.index.filters import Condition, Filter, group_of
+from likelens.app.index.filters.clauses import Condition, Filter, group_of
 from likelens.app.index.searchable import Hit, Searchable, ranked, records_of
 from likelens.app.runtime import Runtime
-from likelens.app.services.images.duplicates import first_copies
+from likelens.app.services.duplicates.management import first_copies
 from likelens.app.services.search.details import learn_details
 from likelens.app.services.search.exposures import one_per_exposure
 from likelens.app.services.search.words import phrase_of
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.searches import Search, SearchOptions
+from likelens.app.storage.queries.feedback.searches import Search, SearchOptions
 from likelens.app.tracing import Stage
 from likelens.core.arrays import Indices, Matrix
 from likelens.core.errors import BadInput

@@ -8,9 +8,11 @@ from likelens.app import limits
 from likelens.app.errors import NotFound
 from likelens.app.runtime import Runtime
 from likelens.app.storage.database import Connection
-from likelens.app.storage.queries import api_keys, marks, rate_limits, searches
+from likelens.app.storage.queries.auth import api_keys, rate_limits
 from likelens.app.storage.queries.collections import Collection, find_collection
-from likelens.app.storage.queries.searches import Cursor, Search, SearchUse
+from likelens.app.storage.queries.feedback import marks, recents, searches
+from likelens.app.storage.queries.feedback.recents import Cursor, SearchUse
+from likelens.app.storage.queries.feedback.searches import Search
 from likelens.app.storage.statements import Rows
 from likelens.core.errors import BadInput, TooLarge, Unavailable
 
@@ -25,7 +27,7 @@ _DELETES_PER_WRITE = 200
 def is_being_searched(runtime: Runtime, collection: Collection) -> bool:
     """Tell whether a search of the collection began in the last minute."""
     with runtime.recent_database.read() as recent:
-        return searches.has_search_since(recent, collection, time.time() - 60)
+        return recents.has_search_since(recent, collection, time.time() - 60)
 
 
 def record_uses(runtime: Runtime, uses: Sequence[SearchUse]) -> None:
@@ -34,13 +36,13 @@ def record_uses(runtime: Runtime, uses: Sequence[SearchUse]) -> None:
     They were all started by one API key. If it has too many, its oldest go, even those that are in use.
     """
     with runtime.recent_database.write_unsynced() as recent:
-        written = searches.put_uses(recent, uses)
+        written = recents.put_uses(recent, uses)
     key_id, budget = uses[0].search.key_id or "", runtime.settings.key_store_mib * limits.MEBIBYTE
     runtime.searched_bytes[key_id] += written
     if runtime.searched_bytes[key_id] > budget / 4:  # measuring reads them all
         runtime.searched_bytes[key_id] = 0
         with runtime.recent_database.read() as recent:
-            surplus = searches.surplus_of(recent, key_id, budget)
+            surplus = recents.surplus_of(recent, key_id, budget)
         if surplus:
             _delete_recent(runtime, surplus)
 
@@ -77,7 +79,7 @@ def release_unmarked(runtime: Runtime, key_id: str) -> None:
 def find_search(runtime: Runtime, name: str, id: str) -> tuple[Collection, Search]:
     """Find a search among the recent ones, or else among those with marks. Raises `NotFound`."""
     with runtime.recent_database.read() as recent:
-        found = searches.find_recent(recent, id)
+        found = recents.find_recent(recent, id)
     with runtime.database.read() as connection:
         if found:
             search, uid, lens = found
@@ -100,7 +102,7 @@ def no_such_search(name: str, id: str) -> NotFound:
 def find_cursor(runtime: Runtime, search: Search, page_id: str) -> Cursor:
     """Find where the page after `page_id` starts. Raises `BadInput` for an unknown page."""
     with runtime.recent_database.snapshot() as recent:
-        cursor = searches.read_cursor(recent, search, page_id)
+        cursor = recents.read_cursor(recent, search, page_id)
     if cursor is None:
         raise BadInput(NO_SUCH_CURSOR)
     return cursor
@@ -109,19 +111,19 @@ def find_cursor(runtime: Runtime, search: Search, page_id: str) -> Cursor:
 def expire_searches(runtime: Runtime) -> None:
     """Delete unused searches without marks and their pictures, the cursors of the others, and idle rate limits."""
     cutoff = time.time() - 3600 * runtime.settings.search_expiry_hours
-    _delete_recent(runtime, searches.recent_unused_since(cutoff))
+    _delete_recent(runtime, recents.recent_unused_since(cutoff))
     _delete_recent(runtime, rate_limits.emptied())
     with runtime.recent_database.read() as recent:
-        last = searches.newest_beyond(recent, runtime.settings.search_store_mib * limits.MEBIBYTE)
+        last = recents.newest_beyond(recent, runtime.settings.search_store_mib * limits.MEBIBYTE)
     if last:
-        _delete_recent(runtime, searches.recent_unused_since(time.time() - _IN_USE_SECONDS, last))
+        _delete_recent(runtime, recents.recent_unused_since(time.time() - _IN_USE_SECONDS, last))
     runtime.database.delete_in_batches(searches.unmarked_unused_since(cutoff), _DELETES_PER_WRITE)
 
 
 def delete_recent_searches(runtime: Runtime, collection: Collection, *, lens_only: bool = False) -> None:
     """Delete the recent searches of a deleted collection or lens. Nobody can find them, but they hold pictures."""
     with suppress(Unavailable):  # then they go when they expire
-        _delete_recent(runtime, searches.recent_of(collection, lens_only=lens_only))
+        _delete_recent(runtime, recents.recent_of(collection, lens_only=lens_only))
 
 
 def _delete_recent(runtime: Runtime, rows: Rows) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.search import Query
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.searches import Search, SearchOptions
+from likelens.app.storage.queries.feedback.searches import Search, SearchOptions
 from likelens.app.tracing import Stage
 from likelens.core.errors import BadInput
 from likelens.core.features.catalogue import reads_text

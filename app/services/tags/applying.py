@@ -10,7 +10,7 @@ from likelens.app.schemas.tags import Classification, TagScore
 from likelens.app.services.tags.management import find_tags
 from likelens.app.services.tags.models import Decisions, load_model
 from likelens.app.storage.queries.collections import find_collection
-from likelens.app.storage.queries.images import keys_of
+from likelens.app.storage.queries.content.images import keys_of
 from likelens.core.arrays import Matrix
 from likelens.core.images.decode import decode
 

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 
 from likelens.app.errors import NotFound
-from likelens.app.index.filters import Filter, parse_filter
+from likelens.app.index.filters.clauses import Filter
+from likelens.app.index.filters.parsing import parse_filter
 from likelens.app.runtime import Runtime
 from likelens.app.storage.fields import escaped
-from likelens.app.storage.queries import tags
 from likelens.app.storage.queries.collections import Collection, find_collection
-from likelens.app.storage.queries.marks import marks_of
-from likelens.app.storage.queries.searches import Search, find_kept
-from likelens.app.storage.queries.tags import TagRow
+from likelens.app.storage.queries.feedback import tags
+from likelens.app.storage.queries.feedback.marks import marks_of
+from likelens.app.storage.queries.feedback.searches import Search, find_kept
+from likelens.app.storage.queries.feedback.tags import TagRow
 from likelens.core.arrays import Indices, Mask
 
 

@@ -16,12 +16,12 @@ from likelens.app.services.search.store import find_search, require_room
 from likelens.app.services.tags.knowledge import labelled_keys
 from likelens.app.services.tags.models import TagModel, load_model
 from likelens.app.storage.database import Connection
-from likelens.app.storage.queries import searches, tags
-from likelens.app.storage.queries.api_keys import may_teach
+from likelens.app.storage.queries.auth.api_keys import may_teach
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, find_collection
-from likelens.app.storage.queries.marks import marks_of
-from likelens.app.storage.queries.searches import Search, new_search_id
-from likelens.app.storage.queries.tags import TagRow
+from likelens.app.storage.queries.feedback import searches, tags
+from likelens.app.storage.queries.feedback.marks import marks_of
+from likelens.app.storage.queries.feedback.searches import Search, new_search_id
+from likelens.app.storage.queries.feedback.tags import TagRow
 from likelens.core.errors import BadInput, TooLarge
 
 _LABELS_AS_EXAMPLES = 12

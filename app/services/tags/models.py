@@ -14,10 +14,10 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.search.ranking import Ranking
 from likelens.app.services.tags.fitting import Fitted, fit, learn_tag, score_keys
 from likelens.app.services.tags.knowledge import Knowledge, read_knowledge
-from likelens.app.storage.queries import tags
-from likelens.app.storage.queries.changes import removed_keys, resumable
-from likelens.app.storage.queries.images import keys_changed_since
-from likelens.app.storage.queries.tags import ModelStamp, TagRow
+from likelens.app.storage.queries.content.changes import removed_keys, resumable
+from likelens.app.storage.queries.content.images import keys_changed_since
+from likelens.app.storage.queries.feedback import tags
+from likelens.app.storage.queries.feedback.tags import ModelStamp, TagRow
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
 from likelens.core.errors import Unavailable
 from likelens.core.learning.feedback.learner import Ranker

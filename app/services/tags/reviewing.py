@@ -11,8 +11,8 @@ from likelens.app.services.images.management import sources_of
 from likelens.app.services.tags.applying import score_of
 from likelens.app.services.tags.management import find_tags
 from likelens.app.services.tags.models import TagModel, load_model
-from likelens.app.storage.queries import tags
-from likelens.app.storage.queries.images import ImageRow, image_rows
+from likelens.app.storage.queries.content.images import ImageRow, image_rows
+from likelens.app.storage.queries.feedback import tags
 from likelens.core.arrays import Indices, Vector
 from likelens.core.learning.tags.choosing import doubt, draw_sample
 from likelens.core.retrieval.scan import top_indices

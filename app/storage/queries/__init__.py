@@ -1,1 +1,1 @@
-"""All SQL of the service, one module for each domain. Callers open the connection and the transaction."""
+"""All SQL of the service, by domain. Callers open the connection and the transaction."""

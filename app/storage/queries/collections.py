@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.storage.database import Connection, Row
-from likelens.app.storage.queries import api_keys
+from likelens.app.storage.queries.auth import api_keys
 from likelens.app.storage.tables import collections, installation, jobs, lenses, searches
 from likelens.core.layout import Layout
 

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from likelens.app.storage.database import Connection, retire
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.images import with_vector
+from likelens.app.storage.queries.content.images import with_vector
 from likelens.app.storage.queries.jobs import is_changing_features
 from likelens.app.storage.statements import Insert, in_list
 from likelens.app.storage.tables import collections, features, images, remote_indexes, transforms

@@ -11,7 +11,7 @@ import pytest
 
 from likelens.app.logs import JsonFormatter
 from likelens.app.services.images import uploads
-from likelens.app.services.search import searching
+from likelens.app.services.results import searching
 from likelens.app.worker import Worker
 from tests.support.ledger import logged, scrape
 from tests.support.library import fill, sql

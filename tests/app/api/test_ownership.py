@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 from PIL import ExifTags, Image
 
-from likelens.app.api import guard
+from likelens.app.api.access import guard
 from likelens.app.schemas.collections import NewCollection
 from likelens.app.services.backup.exporting import export
 from likelens.app.services.backup.restoring import RestoreOptions, restore

@@ -7,8 +7,9 @@ import pytest
 
 from likelens.app.services.backup.exporting import export
 from likelens.app.services.backup.restoring import RestoreOptions, restore
-from likelens.app.services.search import searching, store
-from likelens.app.storage.queries.marks import marks_by_search
+from likelens.app.services.results import searching
+from likelens.app.services.search import store
+from likelens.app.storage.queries.feedback.marks import marks_by_search
 from tests.support.pictures import jpeg
 from tests.support.service import C, Calls, Service, bearer, ids, ok, refused
 

@@ -12,7 +12,7 @@ from PIL import Image
 
 import likelens
 from likelens.app import limits
-from likelens.app.client.saving import save_folders
+from likelens.app.client.methods.saving import save_folders
 from likelens.app.services.exports import entries, tables
 from tests.support.formats import dng, pages
 from tests.support.pictures import draw, jpeg, saved, write_files

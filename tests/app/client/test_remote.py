@@ -14,7 +14,7 @@ import pytest
 
 import likelens
 from likelens import Client
-from likelens.app.client.backends import transport
+from likelens.app.client.backends.remote import transport
 from tests.support.pictures import jpeg, write_files
 from tests.support.service import ADMIN_KEY, refused
 

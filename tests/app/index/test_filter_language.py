@@ -9,7 +9,8 @@ from datetime import UTC, datetime
 import numpy as np
 import pytest
 
-from likelens.app.index.filters import AnyOf, KeySet, parse_filter
+from likelens.app.index.filters.clauses import AnyOf, KeySet
+from likelens.app.index.filters.parsing import parse_filter
 from likelens.app.index.qdrant import filters as qdrant_filters
 from likelens.app.services.check.checking import check
 from likelens.core.errors import BadInput

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from likelens.app.index.columns import Column
-from likelens.app.index.filters import OPERATORS, parse_filter
+from likelens.app.index.filters.columns import Column
+from likelens.app.index.filters.parsing import OPERATORS, parse_filter
 from likelens.core.errors import BadInput
 
 scalars = st.sampled_from([None, True, False, 0, 1, 1.0, 2.5, -3, "", "1", "a", "ab", "b"])

@@ -29,5 +29,5 @@ def test_only_one_module_writes_the_table_of_images():
     sources = {path.relative_to(app).as_posix(): path.read_text("utf-8") for path in app.rglob("*.py")}
     with_sql = [name for name, code in sources.items() if "sqlalchemy" in code or "storage.tables" in code]
     assert [name for name in with_sql if WRITES_IMAGES.search(sources[name])] == [
-        "storage/queries/image_writes.py"
+        "storage/queries/content/image_writes.py"
     ]

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from likelens.app.services.imports import scan
+from likelens.app.services.imports.planning import scan
 from tests.support.service import ok
 
 WEB = Path(__file__).parents[3] / "app" / "web"

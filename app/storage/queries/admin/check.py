@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from likelens.app.storage.database import Connection, Select
 from likelens.app.storage.queries.collections import Collection, update_collection
-from likelens.app.storage.queries.images import with_vector
+from likelens.app.storage.queries.content.images import with_vector
 from likelens.app.storage.queries.indexes import delete_transform
 from likelens.app.storage.tables import Json, collections, features, images, lens_versions, schema
 

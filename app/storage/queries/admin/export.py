@@ -7,9 +7,9 @@ import sqlalchemy as sa
 
 from likelens.app.storage.database import Connection, Select
 from likelens.app.storage.queries.collections import Collection
-from likelens.app.storage.queries.images import PRESENT, owned_by, with_vector
-from likelens.app.storage.queries.marks import MARKS_WITH_LENS
-from likelens.app.storage.queries.searches import IS_WANTED
+from likelens.app.storage.queries.content.images import PRESENT, owned_by, with_vector
+from likelens.app.storage.queries.feedback.marks import MARKS_WITH_LENS
+from likelens.app.storage.queries.feedback.searches import IS_WANTED
 from likelens.app.storage.tables import (
     collections,
     dismissals,

@@ -9,8 +9,8 @@ from likelens.app.errors import Conflict
 from likelens.app.storage.database import Connection
 from likelens.app.storage.queries.admin.export import TableRow
 from likelens.app.storage.queries.collections import DEFAULT_LENS, Collection, update_collection
-from likelens.app.storage.queries.image_writes import restore_images
-from likelens.app.storage.queries.images import owned_by
+from likelens.app.storage.queries.content.image_writes import restore_images
+from likelens.app.storage.queries.content.images import owned_by
 from likelens.app.storage.statements import in_list
 from likelens.app.storage.tables import collections, images, keys, lenses, schema, transforms
 

@@ -10,8 +10,8 @@ from likelens.app.services.check.checking import check
 from likelens.app.services.collections import deleting
 from likelens.app.services.collections.management import create_collection
 from likelens.app.services.images import pictures
-from likelens.app.storage.queries.image_writes import edit_images
-from likelens.app.storage.queries.images import keys_of
+from likelens.app.storage.queries.content.image_writes import edit_images
+from likelens.app.storage.queries.content.images import keys_of
 from likelens.app.worker import Worker
 from tests.support.library import fill, imported, mark, sql
 from tests.support.pictures import jpeg, write_files

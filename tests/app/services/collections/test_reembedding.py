@@ -9,7 +9,7 @@ from likelens.app.services.check.checking import check
 from likelens.app.services.images.management import delete_images
 from likelens.app.services.imports.importing import ImportOptions, import_folder
 from likelens.app.services.jobs import Lease
-from likelens.app.services.search import searching
+from likelens.app.services.results import searching
 from likelens.app.storage.database import Database
 from likelens.app.storage.files.blobs import Blobs
 from tests.support.library import fill, imported, mark, rankings, sql

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from likelens.app.services.images import facets
+from likelens.app.services.browsing import facets
 from tests.support.service import C, ok, refused
 
 METADATA = {

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from likelens.app.services.images import copies
+from likelens.app.services.duplicates import copies
 from likelens.core.retrieval.copies import copy_groups
 from tests.support.pictures import draw, jpeg, saved
 from tests.support.service import C, ids, ok, refused

@@ -7,9 +7,10 @@ import numpy as np
 import pytest
 
 from likelens.app.schemas.images import Order
+from likelens.app.services.browsing import listing
+from likelens.app.services.browsing.listing import list_vectors
+from likelens.app.services.duplicates.management import list_duplicates
 from likelens.app.services.images import management
-from likelens.app.services.images.duplicates import list_duplicates
-from likelens.app.services.images.vectors import list_vectors
 from likelens.app.storage.files.roots import FileStat, SourceFile
 from tests.support.library import imported
 from tests.support.pictures import jpeg, write_files
@@ -25,7 +26,7 @@ def test_images_with_the_same_relative_path_each_name_their_own_file(service, tm
     expected["upload"] = None
 
     def described(**options):
-        yield management.list_images(runtime, "c", None, Order(), 10, **options).items
+        yield listing.list_images(runtime, "c", None, Order(), 10, **options).items
         yield list_duplicates(runtime, "c", 10, **options).groups[0].images
         yield [management.get_image(runtime, "c", id, **options) for id in expected]
         yield [management.edit_metadata(runtime, "c", id, {}, **options) for id in expected]

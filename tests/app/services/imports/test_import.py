@@ -13,10 +13,10 @@ from PIL.ExifTags import IFD, Base
 from likelens.app.errors import Conflict, NotFound
 from likelens.app.services.check.checking import check
 from likelens.app.services.imports import reading
-from likelens.app.services.imports.plan import MoveCandidates, make_plan
-from likelens.app.services.imports.scan import Listing
+from likelens.app.services.imports.planning.plan import MoveCandidates, make_plan
+from likelens.app.services.imports.planning.scan import Listing
 from likelens.app.storage.files.roots import FileStat
-from likelens.app.storage.queries.folders import ImportedImage
+from likelens.app.storage.queries.content.folders import ImportedImage
 from likelens.core.images.readers import table
 from tests.support.library import by_path, imported, mark, spy, sql
 from tests.support.pictures import draw, jpeg, saved, write_files

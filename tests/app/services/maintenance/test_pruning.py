@@ -7,8 +7,8 @@ from likelens.app import worker
 from likelens.app.index.local import follower
 from likelens.app.services.check.checking import check
 from likelens.app.services.maintenance import pruning
-from likelens.app.storage.queries.image_writes import edit_images
-from likelens.app.storage.queries.images import keys_of
+from likelens.app.storage.queries.content.image_writes import edit_images
+from likelens.app.storage.queries.content.images import keys_of
 from likelens.core.errors import Unavailable
 from tests.app.index.test_shortlists import QDRANT
 from tests.support.library import fill, sql

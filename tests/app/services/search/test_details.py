@@ -10,9 +10,9 @@ from likelens.app.services.backup.exporting import export
 from likelens.app.services.backup.restoring import RestoreOptions, restore
 from likelens.app.services.check.checking import check
 from likelens.app.settings import Settings
-from likelens.app.storage.queries.image_writes import put_details
-from likelens.app.storage.queries.marks import marks_by_search
-from likelens.app.storage.queries.regions import Details
+from likelens.app.storage.queries.content.image_writes import put_details
+from likelens.app.storage.queries.content.regions import Details
+from likelens.app.storage.queries.feedback.marks import marks_by_search
 from tests.support.scenes import PLACES, SHARE, add_scenes, holds_emblem, scene, search_emblem
 from tests.support.service import C, Service, ids, ok, refused
 

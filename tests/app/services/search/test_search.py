@@ -10,8 +10,9 @@ from PIL import Image
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import Key
 from likelens.app.schemas.search import Query
-from likelens.app.services.search import ranking, searching
-from likelens.app.services.search.searching import search_batched
+from likelens.app.services.results import searching
+from likelens.app.services.results.searching import search_batched
+from likelens.app.services.search import ranking
 from likelens.app.storage import recent_searches
 from tests.support.library import spy
 from tests.support.pictures import draw, jpeg, saved

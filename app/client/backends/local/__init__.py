@@ -1,0 +1,1 @@
+"""The back end that calls the services in this process."""

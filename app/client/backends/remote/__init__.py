@@ -1,0 +1,1 @@
+"""The back end that calls a server's REST API."""

@@ -1,0 +1,1 @@
+"""The methods of `Collection`, a module for each domain."""

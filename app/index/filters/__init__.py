@@ -1,0 +1,1 @@
+"""Filters: their clauses, parsing them, and testing images against them."""

@@ -1,0 +1,1 @@
+"""Listing, sorting and counting the images that pass a filter."""

@@ -1,0 +1,1 @@
+"""Finding groups of copies, and dismissing or settling them."""

@@ -1,0 +1,1 @@
+"""Searches and marks, and the lenses and tags that learn from them."""

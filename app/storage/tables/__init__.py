@@ -1,0 +1,63 @@
+"""The current schema. A change here needs a migration. Times are seconds since 1970."""
+
+from likelens.app.storage.tables.columns import Json, schema
+from likelens.app.storage.tables.content import (
+    UNDESCRIBED_UPLOAD,
+    changes,
+    collections,
+    features,
+    folders,
+    garbage_candidates,
+    image_terms,
+    images,
+    regions,
+    remote_indexes,
+    skipped_files,
+    skipped_pages,
+    transforms,
+)
+from likelens.app.storage.tables.feedback import (
+    dismissals,
+    draws,
+    lens_versions,
+    lenses,
+    maps,
+    marks,
+    pairs,
+    searches,
+    tag_models,
+    tags,
+)
+from likelens.app.storage.tables.service import installation, jobs, keys, sign_ins
+
+__all__ = [
+    "UNDESCRIBED_UPLOAD",
+    "Json",
+    "changes",
+    "collections",
+    "dismissals",
+    "draws",
+    "features",
+    "folders",
+    "garbage_candidates",
+    "image_terms",
+    "images",
+    "installation",
+    "jobs",
+    "keys",
+    "lens_versions",
+    "lenses",
+    "maps",
+    "marks",
+    "pairs",
+    "regions",
+    "remote_indexes",
+    "schema",
+    "searches",
+    "sign_ins",
+    "skipped_files",
+    "skipped_pages",
+    "tag_models",
+    "tags",
+    "transforms",
+]
