@@ -38,6 +38,11 @@ def unit_rows(rows: Matrix) -> Matrix:
     return np.asarray(rows / np.where(lengths > 0, lengths, 1), dtype=np.float32)
 
 
+def logistic(log_odds: Matrix) -> Matrix:
+    """Turn log odds into probabilities. SciPy's `expit` would slow the start of every command."""
+    return np.asarray(1 / (1 + np.exp(np.minimum(-log_odds, 80))))
+
+
 def places_in(known: Indices, wanted: Indices) -> Indices:
     """Find where each of `wanted` is in the sorted array `known`, or -1."""
     places = known.searchsorted(wanted)

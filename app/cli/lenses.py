@@ -103,5 +103,5 @@ def marks(
 
     with open_runtime() as runtime:
         for piece in marks_as_csv(runtime, collection, MarkSelection(lens=lens)):
-            print(piece, end="")
+            print(piece.decode(), end="")
     return None

@@ -108,3 +108,8 @@ def ranked(hits: list[Hit]) -> list[Hit]:
 def _sort(hits: list[Hit]) -> None:
     hits.sort(key=attrgetter("key"))
     hits.sort(key=attrgetter("score"), reverse=True)
+
+
+def all_passing(index: Searchable, conditions: Filter) -> Indices:
+    """Return the sorted keys of all images that pass a filter."""
+    return index.listing(conditions, 0, index.size)[0]

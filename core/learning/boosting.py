@@ -11,7 +11,7 @@ from typing import Generic, Literal, TypeAlias, TypeVar
 
 import numpy as np
 
-from likelens.core.arrays import Mask, Vector
+from likelens.core.arrays import Mask, Vector, logistic
 
 Step = TypeVar("Step", covariant=True)
 Loss: TypeAlias = Literal["exponential", "logistic"]
@@ -88,7 +88,7 @@ def _weigh(signs: Vector, scores: Vector, prior: Vector, loss: Loss) -> Round:
         weights = prior * np.exp(margins.min() - margins)
         weights /= weights.sum()
         return Round(signs, scores, weights, weights)
-    error_probability = 1 / (1 + np.exp(np.clip(margins, -30, 30)))
+    error_probability = logistic(-np.clip(margins, -30, 30))
     weights = prior * error_probability
     weights /= weights.sum()
     return Round(signs, scores, weights, weights * (1 - error_probability))

@@ -48,15 +48,16 @@ def spreadsheet_cell(value: Any) -> Any:
     return value if value is None or type(value) in (int, float) else _as_text(value)
 
 
+def csv_lines(rows: Iterable[Iterable[Any]]) -> bytes:
+    """Encode rows as CSV, each cell as a `spreadsheet_cell`."""
+    csv.writer(text := io.StringIO()).writerows(map(spreadsheet_cell, row) for row in rows)
+    return text.getvalue().encode()
+
+
 def write_csv(columns: Iterable[str], batches: Iterable[Batch]) -> Iterator[bytes]:
     """Stream a CSV file. It starts with a byte order mark, without which Excel does not read UTF-8."""
-
-    def lines(rows: Iterable[Iterable[Any]]) -> bytes:
-        csv.writer(text := io.StringIO()).writerows(map(spreadsheet_cell, row) for row in rows)
-        return text.getvalue().encode()
-
-    yield "\ufeff".encode() + lines([columns])
-    yield from map(lines, batches)
+    yield "\ufeff".encode() + csv_lines([columns])
+    yield from map(csv_lines, batches)
 
 
 def write_xlsx(columns: Iterable[str], batches: Iterable[Batch]) -> Iterator[bytes]:

@@ -8,7 +8,7 @@ import numpy as np
 
 from likelens.app.index.details.snapshot import DetailSnapshot
 from likelens.app.index.filters.clauses import Filter
-from likelens.app.index.searchable import Hit, Searchable
+from likelens.app.index.searchable import Hit, Searchable, all_passing
 from likelens.app.index.segment import Record
 from likelens.core.arrays import Indices, Mask, Matrix, Vector
 from likelens.core.details.ranking import DetailRanker
@@ -61,7 +61,7 @@ class DetailMatches:
 
     def best(self, scorer: Scorer, conditions: Filter, left_out: Indices, count: int) -> list[Hit]:
         allowed = ~np.isin(self.details.keys, left_out)
-        passing = self.images.listing(conditions, 0, self.images.size)[0] if conditions else None
+        passing = all_passing(self.images, conditions) if conditions else None
         if passing is not None:
             allowed &= np.isin(self.details.keys, passing)
         places, scores = self._scored(allowed, self.prover.best(passing, left_out, count), count)

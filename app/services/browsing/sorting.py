@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from likelens.app.index.filters.clauses import Filter, instant_of
-from likelens.app.index.searchable import Searchable
+from likelens.app.index.searchable import Searchable, all_passing
 from likelens.app.index.segment import Record
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.images import Order
@@ -49,7 +49,7 @@ def sorted_page(
         return keys[:limit], total, str(keys[limit - 1]) if len(keys) > limit else None
 
     def sort() -> tuple[Indices, Indices]:
-        keys, _ = snapshot.listing(conditions, 0, snapshot.size)
+        keys = all_passing(snapshot, conditions)
         ranks = _ranks(runtime, collection, keys, order)
         by_rank = np.argsort(ranks, kind="stable")
         return ranks[by_rank], keys[by_rank]

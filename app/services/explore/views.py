@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from likelens.app.errors import Conflict, NotFound
+from likelens.app.index.searchable import all_passing
 from likelens.app.index.segment import Record
 from likelens.app.index.transforms import changed_meanwhile, repeat_if_changed
 from likelens.app.runtime import Runtime
@@ -168,7 +169,7 @@ def _look(runtime: Runtime, name: str, scope: Scope) -> tuple[_Shown | None, Map
 
     def find() -> tuple[Indices, Indices]:
         _, snapshot = runtime.indexes.snapshot(collection)
-        keys, _ = snapshot.listing(conditions, 0, snapshot.size)
+        keys = all_passing(snapshot, conditions)
         at = places_in(atlas.keys, keys)
         passes = np.zeros(len(atlas.keys), bool)
         passes[at[at >= 0]] = True

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from likelens.app.index.searchable import all_passing
 from likelens.app.index.transforms import repeat_if_changed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.exports import Export
@@ -85,7 +86,7 @@ def choose(runtime: Runtime, name: str, wanted: Export, caller: Key) -> Chosen:
     collection = runtime.collection(name)
     conditions = resolve_filter(runtime, name, wanted.filter)
     _, snapshot = runtime.indexes.snapshot(collection)
-    keys, _ = snapshot.listing(conditions, 0, snapshot.size)
+    keys = all_passing(snapshot, conditions)
     if wanted.tags:
         return _of_tags(runtime, collection, keys, wanted.tags, wanted)
     if wanted.ids is not None:

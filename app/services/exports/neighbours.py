@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 import numpy as np
 
 from likelens.app.index.filters.clauses import group_of
-from likelens.app.index.searchable import Searchable
+from likelens.app.index.searchable import Searchable, all_passing
 from likelens.app.index.transforms import repeat_if_changed
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.exports import NeighbourExport
@@ -29,7 +29,7 @@ def export_neighbours(runtime: Runtime, name: str, wanted: NeighbourExport) -> I
         require_parquet()
     filters = [resolve_filter(runtime, name, each) for each in (wanted.of, wanted.filter)]
     space, snapshot = runtime.indexes.snapshot(runtime.collection(name, wanted.lens or DEFAULT_LENS))
-    queries, pool = (snapshot.listing(each, 0, snapshot.size)[0] for each in filters)
+    queries, pool = (all_passing(snapshot, each) for each in filters)
     keys, width = np.union1d(queries, pool), np.flatnonzero(space.prior).max(initial=0) + 1
     with tempfile.TemporaryFile(dir=runtime.data_dir) as spool:  # the mapping outlives it
         rows = np.asarray(np.memmap(spool, np.float32, "w+", shape=(max(len(keys), 1), width)))

@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from likelens.app.index.filters.clauses import Filter
+from likelens.app.index.searchable import all_passing
 from likelens.app.runtime import Runtime
 from likelens.app.schemas.keys import Key
 from likelens.app.services.results.confinement import fixed_filter, visible_keys, visible_metadata
@@ -51,7 +52,7 @@ class _Index:
         if self._change >= collection.change and self._conditions == conditions:
             return
         _, snapshot = runtime.indexes.snapshot(collection)
-        keys, _ = snapshot.listing(conditions, 0, snapshot.size)
+        keys = all_passing(snapshot, conditions)
         with runtime.database.read() as connection, self.terms.begin() as scratch:
             written = keys_changed_since(connection, collection, self._change) if len(self.keys) else []
             outdated = keys[np.isin(keys, written) | np.isin(keys, self.keys, invert=True)]

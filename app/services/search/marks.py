@@ -1,7 +1,5 @@
 """Marks: storing, listing, exporting and deleting them, also together with their search."""
 
-import csv
-import io
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -26,7 +24,7 @@ from likelens.app.storage.queries.feedback.tags import names_on_searches
 from likelens.core.details.boxes import WHOLE
 from likelens.core.errors import BadInput, TooLarge
 from likelens.core.images.decode import Crop
-from likelens.core.tabular.writing import spreadsheet_cell
+from likelens.core.tabular.writing import csv_lines
 
 _CSV_BATCH = 5_000
 
@@ -195,18 +193,18 @@ def list_marks(
     return listed
 
 
-def marks_as_csv(runtime: Runtime, name: str, selection: MarkSelection) -> Iterator[str]:
+def marks_as_csv(runtime: Runtime, name: str, selection: MarkSelection) -> Iterator[bytes]:
     """Stream the matching marks as CSV. A wrong name raises at once, not at the first piece."""
 
-    def pieces(listed: MarkList) -> Iterator[str]:
-        yield ",".join(Mark.model_fields) + "\r\n"
+    def cells_of(mark: Mark) -> Iterator[str]:
+        cells = vars(mark) | {"created": datetime.fromtimestamp(mark.created, UTC).isoformat()}
+        cells["box"] = " ".join(map(str, vars(mark.box).values())) if mark.box else ""
+        return map(str, cells.values())
+
+    def pieces(listed: MarkList) -> Iterator[bytes]:
+        yield csv_lines([Mark.model_fields])
         while True:
-            text = io.StringIO()
-            for mark in listed.items:
-                cells = vars(mark) | {"created": datetime.fromtimestamp(mark.created, UTC).isoformat()}
-                cells["box"] = " ".join(map(str, vars(mark.box).values())) if mark.box else ""
-                csv.writer(text).writerow(map(spreadsheet_cell, map(str, cells.values())))
-            yield text.getvalue()
+            yield csv_lines(map(cells_of, listed.items))
             if not listed.next_cursor:
                 return
             listed = list_marks(runtime, name, selection, _CSV_BATCH, listed.next_cursor)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from likelens.app.index.searchable import Searchable
+from likelens.app.index.searchable import Searchable, all_passing
 from likelens.app.index.snapshot import Snapshot
 from likelens.app.runtime import Runtime
 from likelens.app.services.search.queries import in_current_space
@@ -108,7 +108,7 @@ def score_keys(snapshot: Searchable, ranker: Ranker, keys: Indices) -> tuple[Ind
 
 def _score_all(snapshot: Searchable, ranker: Ranker) -> tuple[Indices, Vector]:
     if not isinstance(snapshot, Snapshot) or not snapshot.parts:  # Qdrant holds no whole rows
-        return score_keys(snapshot, ranker, snapshot.listing((), 0, snapshot.size)[0])
+        return score_keys(snapshot, ranker, all_passing(snapshot, ()))
     parts = [(part.segment, ... if part.alive is None else part.alive) for part in snapshot.parts]
     keys = np.concatenate([segment.keys[alive] for segment, alive in parts])
     scores = np.concatenate([sweep(segment.rows, ranker)[alive] for segment, alive in parts])

@@ -11,6 +11,7 @@ import numpy as np
 from likelens.app.errors import NotFound
 from likelens.app.index.filters.clauses import Filter
 from likelens.app.index.filters.parsing import parse_filter
+from likelens.app.index.searchable import all_passing
 from likelens.app.runtime import Runtime
 from likelens.app.storage.fields import escaped
 from likelens.app.storage.queries.collections import Collection, find_collection
@@ -92,5 +93,5 @@ def labelled_keys(
 ) -> tuple[Indices, Indices]:
     """List the keys that pass each of the `label_filters`."""
     _, snapshot = runtime.indexes.snapshot(collection)
-    members, others = (snapshot.listing(each, 0, snapshot.size)[0] for each in label_filters(labels))
+    members, others = (all_passing(snapshot, each) for each in label_filters(labels))
     return members, others

@@ -18,7 +18,7 @@ from likelens.app.storage.queries.content.changes import removed_keys, resumable
 from likelens.app.storage.queries.content.images import keys_changed_since
 from likelens.app.storage.queries.feedback import tags
 from likelens.app.storage.queries.feedback.tags import ModelStamp, TagRow
-from likelens.core.arrays import Indices, Mask, Matrix, Vector
+from likelens.core.arrays import Indices, Mask, Matrix, Vector, places_in
 from likelens.core.errors import Unavailable
 from likelens.core.learning.feedback.learner import Ranker
 from likelens.core.learning.tags.calibration import Remaining
@@ -199,7 +199,5 @@ def _refit(runtime: Runtime, knowledge: Knowledge, held: _Held, ranking: Ranking
 
 def _find(among: Indices, keys: Indices) -> tuple[Indices, Mask]:
     """Find keys in a sorted array. Returns the places of those that are there, and which they are."""
-    places = among.searchsorted(keys)
-    is_there = places < len(among)
-    is_there[is_there] = among[places[is_there]] == keys[is_there]
-    return places[is_there], is_there
+    places = places_in(among, keys)
+    return places[places >= 0], places >= 0

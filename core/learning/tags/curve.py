@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from likelens.core.arrays import Indices, Matrix, Vector
+from likelens.core.arrays import Indices, Matrix, Vector, logistic
 
 DRAWS = 600
 """The number of curves that stand for the posterior."""
@@ -67,7 +67,7 @@ class Bins:
         """
         level, by_height, tail, by_rank, shift, picked = parameters.T[..., None]
         ranks, log_heights, log_ranks = self._positions
-        head = sigmoid(level + np.exp(by_height) * log_heights - np.exp(by_rank) * log_ranks)
+        head = logistic(level + np.exp(by_height) * log_heights - np.exp(by_rank) * log_ranks)
         found = (head @ self.sizes)[:, None] + _UNSEEN
         anywhere = _ANYWHERE * self.barren / np.sqrt(self.sizes.sum())
         nearby = (1 - self.barren) * found / (ranks + found) * (1 - ranks / self.sizes.sum() / 2)
@@ -100,11 +100,6 @@ class Bins:
         return float(np.sqrt(200 / max(self.marks[0].sum(), 200)))
 
 
-def sigmoid(log_odds: Matrix) -> Matrix:
-    """Turn log odds into probabilities."""
-    return 0.5 + 0.5 * np.tanh(log_odds / 2)
-
-
 def fit_mode(bins: Bins, prior: Prior) -> Prior:
     """Approximate the posterior by a normal distribution at its mode, which Fisher scoring finds."""
     point, precision = prior.mean, np.linalg.inv(prior.covariance)
@@ -112,7 +107,7 @@ def fit_mode(bins: Bins, prior: Prior) -> Prior:
     marks, members = bins.marks.ravel(), bins.members.ravel()
     for _ in range(40):
         log_odds = bins.log_odds(point + nudges).reshape(len(nudges), -1)
-        slopes, chances = (log_odds[1:] - log_odds[0]) / _STEP, sigmoid(log_odds[0])
+        slopes, chances = (log_odds[1:] - log_odds[0]) / _STEP, logistic(log_odds[0])
         information = precision + (slopes * marks * chances * (1 - chances)) @ slopes.T
         step = np.linalg.solve(
             information, slopes @ (members - marks * chances) - precision @ (point - prior.mean)
@@ -152,7 +147,7 @@ def draw_curves(bins: Bins) -> Matrix:
         weights, weights.mean() * np.sqrt(len(weights))
     )  # so that no one draw is all of them
     kept = np.searchsorted(np.cumsum(weights) / weights.sum(), (np.arange(DRAWS) + 0.5) / DRAWS)
-    return sigmoid(log_odds[kept, 1])
+    return logistic(log_odds[kept, 1])
 
 
 def _log_posterior(bins: Bins, prior: Prior, parameters: Matrix, log_odds: Matrix) -> Vector:
