@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.details.scenes import SCENES, pasted, photographed, photos_in
 from likelens.app.cli.evaluation.details import load_gallery
-from likelens.core.evaluation.details.benchmark import MIN_OVERLAP, overlap
+from likelens.core.evaluation.details.benchmark import MIN_OVERLAP, PAGE, overlap
 from likelens.core.evaluation.details.gallery import DetailSearch, Gallery, extract
 from likelens.core.evaluation.folders import children, read_picture
 from likelens.core.images.decode import Crop, decode
@@ -34,7 +34,9 @@ def measure_pasted(photos, things, scenes, share, rng):
 
     def search(at):
         own = len(files) + things[at]
-        ranked = DetailSearch(gallery, read_picture(gallery.files[own], QUERY_SIDE), [own]).ranked({}, {})
+        ranked = DetailSearch(gallery, read_picture(gallery.files[own], QUERY_SIDE), [own]).ranked(
+            {}, {}, depth=PAGE
+        )
         ranked.scores[own] = -np.inf
         first = ranked.scores.argmax()
         is_found = first == at and overlap(ranked.boxes([at])[0], boxes[at]) >= MIN_OVERLAP
@@ -60,7 +62,7 @@ def measure_askew(photos, prints, scenes, rng):
     def search(item):
         number, own_rng = item
         photo = decode(io.BytesIO(photographed(photos.files[number], scenes, own_rng)), QUERY_SIDE)
-        ranked = DetailSearch(photos, photo.pixels).ranked({}, {})
+        ranked = DetailSearch(photos, photo.pixels).ranked({}, {}, depth=PAGE)
         return ranked.scores.argmax() == number, number in ranked.proofs
 
     found, verified = zip(

@@ -21,7 +21,8 @@ _QUERY_LARGE, _QUERY_SPREAD = 800, 1200
 _QUERY_CROWDING = 8
 """High, or sharp clutter would leave none for a soft print."""
 _RIVAL = 0.75
-_PROBES = 6
+_MIN_PROBES, _MAX_PROBES, _ALL_PROBES = 6, 18, 10_000
+"""A plain query has few keypoints, so it can look each up under more words."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,8 @@ class Query:
         frames = oriented(octaves, peaks[np.union1d(large, spread)], _RIVAL)
         x, y, sigma, angle = frames.T
         points, axes = x + 0.5 + 1j * (y + 0.5), sigma * np.exp(2j * np.pi * angle)
-        return cls(grey, points, axes, *vocabulary().encode(describe(octaves, frames), _PROBES))
+        probes = min(max(_ALL_PROBES // (len(frames) + 1), _MIN_PROBES), _MAX_PROBES)
+        return cls(grey, points, axes, *vocabulary().encode(describe(octaves, frames), probes))
 
 
 def extract_keypoints(pixels: Image.Image) -> bytes:

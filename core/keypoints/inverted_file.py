@@ -1,5 +1,6 @@
 """An inverted file of keypoints, which finds the few pictures that are worth verifying."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -8,17 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from likelens.core.arrays import Indices, Vector
-from likelens.core.keypoints.codes import KEYPOINT, WORDS, Entries, Points, frames_of
+from likelens.core.keypoints.codes import GRID, KEYPOINT, WORDS, Entries, Points, frames_of
 
 if TYPE_CHECKING:
     from likelens.core.keypoints.extraction import Query
 
 MAX_PICTURES = 2**16
 
-_MIN_HITS, _PICTURES_A_HIT = 16, 1000
-"""A query's keypoint keeps this many hits, and one more for so many pictures."""
+_MIN_HITS, _PICTURES_A_HIT = 3, 6000
+"""For each word that it probes, a query's keypoint keeps this many hits, and one more for so many pictures."""
 _PRIOR_PICTURES, _PRIOR_RATE, _PRIOR_SLOPE = 1000, 0.004, 0.5
 """Chance hits a picture at the greatest distance, as assumed in a small file, and how they thin out with each bit."""
+_CHANCE_VOTES, _SMALLEST = 18, 0.15
 
 
 class Matches(NamedTuple):
@@ -69,10 +71,21 @@ class InvertedFile:
         return cls(size, *by_word(words, entries, rows))
 
     def votes(self, query: "Query") -> Vector:
-        """Return the evidence that each row shows the query: rare matches that agree on a pose."""
+        """Return the evidence that each row shows the query: rare matches that agree on a pose.
+
+        What exceeds chance counts for more in a small part of a picture, which has few keypoints to match. Otherwise
+        a small copy would come after every picture that shares a large part with the query.
+        """
         from likelens.core.keypoints.consensus import best_poses
 
-        return np.asarray(best_poses(*self.matches(query, _MIN_HITS + self.size // _PICTURES_A_HIT))[0])
+        matches = self.matches(query, int(query.words.shape[1] * (_MIN_HITS + self.size / _PICTURES_A_HIT)))
+        votes, agreeing = best_poses(*matches)
+        rows, inliers = np.flatnonzero(votes > _CHANCE_VOTES), np.flatnonzero(agreeing)
+        best = inliers[np.searchsorted(inliers, matches.starts[rows])]
+        zooms = np.abs(matches.axes[best] / matches.source_axes[best])
+        sizes = (zooms * math.sqrt(math.prod(query.grey.size)) / GRID).clip(_SMALLEST, 1)
+        votes[rows] = _CHANCE_VOTES + (votes[rows] - _CHANCE_VOTES) / sizes
+        return np.asarray(votes)
 
     def matches(self, query: "Query", keep: int) -> Matches:
         """Match each of the query's keypoints with up to `keep` stored ones. Rare matches weigh most."""

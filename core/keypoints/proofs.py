@@ -19,11 +19,12 @@ class Proof(NamedTuple):
     """That a picture shows the very thing that the query does."""
 
     box: Crop
-    correlation: float
+    agreement: float
+    """The correlation of their pixels, less if neither holds all of the other, as with two frames of a video."""
 
     def lift(self, score: float, trust: float = 1) -> float:
-        """What to add to the score of the picture's regions. Fully trusted, the sum is 1 plus the correlation."""
-        return round(trust * max(1 + self.correlation - score, 0), 5)
+        """What to add to the score of the picture's regions. Fully trusted, the sum is 1 plus the agreement."""
+        return round(trust * max(1 + self.agreement - score, 0), 5)
 
 
 @dataclass(eq=False)

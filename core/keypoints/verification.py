@@ -5,6 +5,7 @@ keypoints by repeated patterns, and pixels by simple shapes.
 """
 
 import io
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -20,8 +21,10 @@ from likelens.core.keypoints.proofs import MIN_VOTES, Proof
 
 _MATCHES = 4
 """For each of the query's keypoints: the picture may show the thing several times."""
-_CORRELATIONS = (30, 80, 140), (0.66, 0.53, 0.45)
-"""The least correlation of the pixels, at this much evidence from keypoints."""
+_EVIDENCE, _CORRELATIONS, _SIGNIFICANCES = (10, 60, 140), (0.8, 0.58, 0.5), (24, 15, 12)
+"""With more evidence from keypoints, less is asked of the pixels."""
+_SLACK = 0.05
+"""By how much the correlation may fall short in its weakest direction."""
 
 
 def verify(query: Query, record: bytes, thumbnail: Callable[[], bytes]) -> Proof | None:
@@ -34,10 +37,15 @@ def verify(query: Query, record: bytes, thumbnail: Callable[[], bytes]) -> Proof
     picture = decode(io.BytesIO(thumbnail()), THUMBNAIL_SIDE).pixels.convert("L")
     zoom = max(picture.size) / GRID
     found = align(query.grey, picture, scaling(zoom, zoom) @ on_grid, matches.sources[inliers].mean())
-    if not found.reaches(float(np.interp(evidence, *_CORRELATIONS))):
+    if min(found.correlation, found.weakest + _SLACK) < np.interp(
+        evidence, _EVIDENCE, _CORRELATIONS
+    ) or found.significance < np.interp(evidence, _EVIDENCE, _SIGNIFICANCES):
         return None
     overlap = bounds(np.linalg.inv(found.pose), (0, 0, *picture.size), query.grey.size)
     start, stop = (np.reshape(bounds(found.pose, overlap, picture.size), (2, 2)) / picture.size).round(4)
     if not all(stop > start):
         return None
-    return Proof(Crop(*start.tolist(), *(stop - start).round(4).tolist()), found.correlation)
+    of_query = np.subtract(overlap[2:], overlap[:2]) / query.grey.size
+    shared = max(of_query.prod(), (stop - start).prod())
+    box = Crop(*start.tolist(), *(stop - start).round(4).tolist())
+    return Proof(box, found.correlation * math.sqrt(shared))

@@ -62,6 +62,6 @@ def _verify(
         with suppress(NotFound, BadInput):  # one whose thumbnail is lost or damaged stays unverified
             thumbnail = partial(thumbnail_of, runtime, files[row.key])
             proofs = [verify(query, row.keypoints, thumbnail) for query in queries]
-        return row.key, max(filter(None, proofs), key=lambda proof: proof.correlation, default=None)
+        return row.key, max(filter(None, proofs), key=lambda proof: proof.agreement, default=None)
 
     return dict(on_all_cores(prove, rows))

@@ -105,7 +105,12 @@ class DetailSearch:
         return self._gallery.embeddings @ self._embedding
 
     def ranked(
-        self, liked: Mapping[int, Crop], disliked: Mapping[int, Crop], *, verifying: bool = True
+        self,
+        liked: Mapping[int, Crop],
+        disliked: Mapping[int, Crop],
+        *,
+        verifying: bool = True,
+        depth: int = DEPTH,
     ) -> Ranked:
         """Score each picture after these marks, each with the box that it is about."""
         records, background = self._gallery.records, self._gallery.background
@@ -117,10 +122,10 @@ class DetailSearch:
 
         parts = [parts_in(background, records[list(each)], list(each.values())) for each in (liked, disliked)]
         ranker = learn_detail(background, best, self._summary[None], parts[0], parts[1])
-        proofs = self.prover.best(None, left_out, DEPTH) if verifying else {}
+        proofs = self.prover.best(None, left_out, depth) if verifying else {}
         screened = ranker.probe.best(records, np.arange(len(records)))
         listed = np.union1d(
-            top_indices(screened, ranker.shortlist_size(DEPTH)), np.array(list(proofs), np.int64)
+            top_indices(screened, ranker.shortlist_size(depth)), np.array(list(proofs), np.int64)
         )
         matched = ranker.match(records[listed])[0]
         scores = screened - screened.max() + matched.min() - 1

@@ -48,6 +48,25 @@ def test_a_small_copy_comes_first_and_is_boxed(size, share, angle):
     assert astuple(proof.box) == pytest.approx((0.5, 0.25, *np.divide(copy.size, size)), abs=0.012)
 
 
+def test_a_small_copy_comes_before_pictures_that_share_most_of_it():
+    wide, scene = textured(7, (400, 300)), textured(50, (640, 480))
+    thing = wide.crop((0, 0, 300, 300))
+    scene.paste(thing.resize((96, 96)), (300, 100))
+    pictures, query = [stored(scene), stored(wide.crop((60, 0, 360, 300)))], Query.of(thing)
+    assert InvertedFile.build([record for record, _ in pictures]).votes(query).argmax() == 0
+    copy, shifted = (verify(query, *picture) for picture in pictures)
+    assert copy.agreement > shifted.agreement
+
+
+@pytest.mark.parametrize("angle", [0, 35])
+def test_what_lies_around_a_plain_copy_does_not_count_against_it(angle):
+    thing, scene = Image.new("RGBA", (240, 240), "white"), textured(50, (640, 480))
+    thing.paste(THING.resize((110, 110)), (65, 65))
+    copy = thing.resize((96, 96)).rotate(angle, Image.Resampling.BICUBIC, expand=True)
+    scene.paste(copy, (300, 100), copy)
+    assert verify(Query.of(thing), *stored(scene)).agreement > 0.85
+
+
 def test_a_print_is_found_in_a_dim_photo_taken_askew():
     photo = textured(60, (900, 700))
     homography = (1.2, 0.35, -370, -0.25, 1.3, -150, 5e-4, -2e-4)
@@ -73,7 +92,7 @@ def test_pages_of_other_words_in_the_same_type_are_not_verified():
 
 def test_keypoints_do_not_verify_a_picture_whose_pixels_differ():
     (record, own), (_, other) = others()[:2]
-    assert verify(Query.of(textured(0)), record, own).correlation > 0.9
+    assert verify(Query.of(textured(0)), record, own).agreement > 0.9
     assert verify(Query.of(textured(0)), record, other) is None
 
 
