@@ -51,13 +51,13 @@ def learn_detail(
         asked = phrase.direction
     elif len(queries):
         expanded, centre = _expand(background, neighbours, asked)
-        steering = None
+        kept, steering = 1.0, None
         if phrase and text_weight:
-            odds = text_weight / (1 - text_weight)
-            steering = odds * _STEERING * phrase.scale.slope * background.spread * phrase.direction
+            kept, given = np.array([1 - text_weight, text_weight]) / max(1 - text_weight, text_weight)
+            steering = given * _STEERING * phrase.scale.slope * background.spread * phrase.direction
         if not has_marks and (len(queries) == 1 or steering is not None):
-            return along(background, background.damped(expanded), steering)
-        steered = expanded if steering is None else unit_rows(expanded + steering)
+            return along(background, kept * background.damped(expanded), steering)
+        steered = expanded if steering is None else unit_rows(kept * expanded + steering)
         asked, queries, phrase = steered, unit_rows(queries + steered - asked), None
 
     pulls = unit_rows(np.array([asked, (liked - centre).sum(axis=0), (disliked - centre).sum(axis=0)]))

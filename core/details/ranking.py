@@ -91,15 +91,15 @@ class DetailRanker:
         return scores, best
 
     def boxes(self, records: Records) -> list[Crop]:
-        """Box the part of each picture that matches best."""
-        scores = self.probe.windows(records) - self.direction @ self.background.mean
+        """Box the part of each picture that matches best. Words beside a picture do not move it."""
+        direction = self.ranker.examples[0] if isinstance(self.ranker, DirectionRanker) else self.direction
+        scores = Probe.of(direction).windows(records) - direction @ self.background.mean
         return boxes_of(records, scores)
 
 
 def along(background: Background, pictured: Vector, worded: Vector | None = None) -> DetailRanker:
     """Make the ranker of a query with no marks, given its pictures' direction and what its words add to that."""
     examples = np.array([pictured] if worded is None else [pictured, worded], np.float32)
-    examples /= np.linalg.norm(examples.sum(axis=0)) + 1e-12
     sources = (("query", 0), ("direction", None))[: len(examples)]
     weights = np.ones(len(examples)), np.ones(len(pictured))
     ranker = DirectionRanker(background.plain_space, examples, *weights, sources)

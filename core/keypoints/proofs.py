@@ -11,7 +11,10 @@ from likelens.core.images.decode import Crop
 
 MIN_VOTES = 2.5
 """One good match gives this many."""
-_BATCH = 12
+_BATCH, _PATIENCE = 12, 8
+"""Candidates are verified in batches, until so many at the end of one have failed."""
+_STRONG_VOTES, _MOST_STRONG = 18, 60
+"""Chance seldom gives so many votes. Other shots of a thing do, and fail, so up to this many are all tried."""
 _MIN_WANTED = 48
 
 
@@ -33,6 +36,7 @@ class Prover:
 
     candidates: Indices
     """Keys, the most votes first."""
+    votes: Vector
     verify: Callable[[list[int]], Mapping[int, Proof | None]]
     _known: dict[int, Proof | None] = field(default_factory=dict)
 
@@ -41,26 +45,29 @@ class Prover:
         cls, keys: Indices, votes: Vector, verify: Callable[[list[int]], Mapping[int, Proof | None]]
     ) -> "Prover":
         """Take the pictures with enough votes as candidates."""
-        enough = votes >= MIN_VOTES
-        return cls(keys[enough][np.lexsort((keys[enough], -votes[enough]))], verify)
+        enough = np.flatnonzero(votes >= MIN_VOTES)
+        order = enough[np.lexsort((keys[enough], -votes[enough]))]
+        return cls(keys[order], votes[order], verify)
 
     def among(self, keys: Iterable[int]) -> dict[int, Proof]:
         """Verify those of these pictures that are candidates."""
         return self._proofs(self.candidates[np.isin(self.candidates, list(keys))].tolist())
 
     def best(self, allowed: Indices | None, left_out: Indices, count: int) -> dict[int, Proof]:
-        """Verify batches of the allowed candidates, until one holds no proof or `count` are found.
+        """Verify batches of the allowed candidates, until proofs run out or `count` are found.
 
         Those that are left out take part, so that a later page reaches what the first would have.
         """
-        candidates = (
-            self.candidates if allowed is None else self.candidates[np.isin(self.candidates, allowed)]
-        )
+        kept = slice(None) if allowed is None else np.isin(self.candidates, allowed)
+        candidates = self.candidates[kept]
+        strong = np.count_nonzero(self.votes[kept][:_MOST_STRONG] >= _STRONG_VOTES)
         found, hidden = dict[int, Proof](), set(left_out.tolist())
         for start in range(0, len(candidates), _BATCH):
-            proofs = self._proofs(candidates[start : start + _BATCH].tolist())
+            batch = candidates[start : start + _BATCH].tolist()
+            proofs = self._proofs(batch)
             found |= {key: proof for key, proof in proofs.items() if key not in hidden}
-            if not proofs or len(found) >= max(count, _MIN_WANTED):
+            has_run_out = start + _BATCH >= strong and proofs.keys().isdisjoint(batch[-_PATIENCE:])
+            if has_run_out or len(found) >= max(count, _MIN_WANTED):
                 break
         return found
 

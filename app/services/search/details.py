@@ -66,5 +66,5 @@ def learn_details(
     from likelens.app.services.search.keypoints import prover_of  # it loads Numba
 
     prover = prover_of(runtime, collection, details, search, found["query"][0].tolist())
-    trust = prover.trust(wanted["relevant"], wanted["irrelevant"])
+    trust = 0 if phrase and weight == 1 else prover.trust(wanted["relevant"], wanted["irrelevant"])
     return DetailMatches(images, details, ranker, prover, trust), keys

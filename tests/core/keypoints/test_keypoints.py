@@ -146,9 +146,21 @@ def test_candidates_are_verified_once_and_only_as_far_as_needed():
         asked.extend(keys)
         return {key: Proof(Crop(0, 0, 1, 1), 0.8) for key in keys if key in true}
 
-    prover = Prover.of(np.arange(200), 100.0 - np.arange(200), check)
+    prover = Prover.of(np.arange(200), np.linspace(12, 2, 200), check)
     assert set(prover.best(None, np.array([0]), 20)) == true - {0, 90}
     assert set(prover.best(None, np.arange(12), 20)) == {14}
-    assert asked == list(range(36))
+    assert asked == list(range(24))
     assert set(prover.best(np.arange(85, 200), np.array([]), 20)) == {90}
     assert (prover.trust([1], [7, 150]), prover.trust([], [1]), prover.trust([2, 3], [1])) == (1, 0.5, 0.75)
+
+
+@pytest.mark.parametrize(("votes", "tried", "proven"), [(10, 12, {0}), (50, 60, {0, 40})])
+def test_failures_end_the_search_for_proofs_early_only_among_weak_candidates(votes, tried, proven):
+    asked = []
+
+    def check(keys):
+        asked.extend(keys)
+        return {key: Proof(Crop(0, 0, 1, 1), 0.8) for key in keys if key in (0, 40, 90)}
+
+    prover = Prover.of(np.arange(200), np.full(200, votes), check)
+    assert set(prover.best(None, np.array([]), 20)) == proven and asked == list(range(tried))
