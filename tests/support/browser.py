@@ -53,7 +53,9 @@ def require_program(advice, *names):
 
 @contextmanager
 def chromium():
-    path = require_program("apt-get install chromium", "chromium", "chromium-browser")
+    """Prefer the headless shell: it is the same engine without a browser's own windows, at half the cost."""
+    names = ("chromium-headless-shell", "chromium", "chromium-browser")
+    path = require_program("apt-get install chromium-headless-shell", *names)
     expect.set_options(timeout=_PATIENCE)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=_QUIET)

@@ -7,15 +7,16 @@ from tests.support.pictures import jpeg, write_files
 from tests.support.service import Server
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def folder(tmp_path_factory):
     """The server's import root."""
     files = {"trip/a.jpg": 1, "trip/b.jpg": 2, "trip/bad.jpg": b"no picture"}
     return write_files(tmp_path_factory.mktemp("photos"), files)
 
 
-@pytest.fixture(scope="module")
-def server(browser, folder, tmp_path_factory):
+@pytest.fixture(scope="session")
+def server(folder, tmp_path_factory):
+    """One for all modules, each of which leaves it without collections."""
     own = tmp_path_factory.mktemp("page")
     with Server(own / "log", data_dir=own / "data", import_roots=folder) as running:
         yield running

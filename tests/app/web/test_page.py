@@ -33,6 +33,8 @@ PICTURE = {"name": "query.jpg", "mimeType": "image/jpeg", "buffer": jpeg(999, "b
 def client(server):
     with Client(server.url, ADMIN_KEY) as connected:
         yield connected
+        for collection in connected.collections():
+            connected.delete_collection(collection.name)
 
 
 @pytest.fixture(scope="module")
