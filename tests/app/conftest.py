@@ -9,6 +9,7 @@ from likelens.app.index.local import follower
 from tests.support.bucket import S3
 from tests.support.postgres import Postgres, find_programs
 from tests.support.service import ADMIN_KEY, C, Service
+from tests.support.templates import migrated_database
 
 settings.register_profile("long", max_examples=500, deadline=None, database=None, derandomize=False)
 
@@ -27,6 +28,13 @@ def postgres():
 @pytest.fixture(params=["sqlite", "postgres"])
 def place(request, tmp_path):
     """The settings of an empty installation, on each database."""
+    url = migrated_database(request.getfixturevalue("postgres")) if request.param == "postgres" else None
+    return {"data_dir": tmp_path / "data", "database_url": url}
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def bare_place(request, tmp_path):
+    """Like `place`, but its database has no tables yet."""
     url = request.getfixturevalue("postgres").new_database() if request.param == "postgres" else None
     return {"data_dir": tmp_path / "data", "database_url": url}
 

@@ -16,6 +16,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.jobs import claim
 from likelens.app.settings import Settings
 from likelens.app.worker import run_job
+from tests.support.templates import prepare_folder
 
 ADMIN_KEY = "the-admin-key-of-the-tests"
 C = "/v1/collections/c"
@@ -84,6 +85,8 @@ class Service(Calls):
 
     def __init__(self, **settings):
         self.settings = Settings(**_SETTINGS | settings)
+        if not self.settings.database_url:
+            prepare_folder(self.settings.data_dir)
         self.start()
 
     def start(self):

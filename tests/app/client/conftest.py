@@ -4,6 +4,7 @@ import pytest
 
 import likelens
 from tests.support.service import ADMIN_KEY, Server
+from tests.support.templates import prepare_folder
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +27,8 @@ def _clean_environment(monkeypatch):
 @pytest.fixture(params=["local", "remote"])
 def client(request, tmp_path):
     """A client without collections, on each back end."""
-    target = tmp_path / "data" if request.param == "local" else request.getfixturevalue("server").url
+    is_local = request.param == "local"
+    target = prepare_folder(tmp_path / "data") if is_local else request.getfixturevalue("server").url
     with likelens.open(target, ADMIN_KEY) as opened:
         yield opened
         for collection in opened.collections():

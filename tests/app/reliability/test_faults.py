@@ -275,13 +275,15 @@ def test_postgres_may_crash_under_load_or_restart_unnoticed_or_hang(postgres, tm
         database.remove()
 
 
-def test_two_processes_may_start_at_once_on_an_empty_folder(place, tmp_path):
+def test_two_processes_may_start_at_once_on_an_empty_folder(bare_place, tmp_path):
     with ThreadPoolExecutor(2) as pool:
-        starts = [pool.submit(Server, tmp_path / name, **place, admin_key=None) for name in ("one", "two")]
+        starts = [
+            pool.submit(Server, tmp_path / name, **bare_place, admin_key=None) for name in ("one", "two")
+        ]
     try:
         one, two = (start.result() for start in starts)
         for server in (one, two):
-            server.http.headers.update(bearer((place["data_dir"] / "admin.key").read_text().strip()))
+            server.http.headers.update(bearer((bare_place["data_dir"] / "admin.key").read_text().strip()))
         assert len(ok(two.http.get("/v1/admin/keys"))["items"]) == 1
         one.create()
         client = Client("a")
@@ -292,7 +294,7 @@ def test_two_processes_may_start_at_once_on_an_empty_folder(place, tmp_path):
         for start in starts:
             if not start.exception():
                 start.result().kill()
-    require_clean(place)
+    require_clean(bare_place)
 
 
 def test_only_a_job_that_keeps_killing_its_worker_is_given_up(service):

@@ -39,13 +39,13 @@ def test_the_migrations_give_the_tables_of_the_code(service):
     ] == []
 
 
-def test_the_first_format_is_migrated_with_its_data(place, tmp_path):
+def test_the_first_format_is_migrated_with_its_data(bare_place, tmp_path):
     release, released = RELEASES / "0.1.0", tmp_path / "released.db"
     with tarfile.open(release / "data.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")
-    file = place["data_dir"] / "likelens.db"
+    file = bare_place["data_dir"] / "likelens.db"
     file.rename(released)
-    source, target, old = Database(released), Database(place["database_url"] or file), sa.MetaData()
+    source, target, old = Database(released), Database(bare_place["database_url"] or file), sa.MetaData()
     with source.read() as rows, target.write() as connection:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(files("likelens.migrations")))
@@ -59,7 +59,7 @@ def test_the_first_format_is_migrated_with_its_data(place, tmp_path):
                 connection.execute(sa.select(sa.func.setval(sequence, sa.func.max(serial))))
     source.close()
     target.close()
-    service = Service(**place)
+    service = Service(**bare_place)
     require_as_it_was(service, release)
     service.stop()
 
