@@ -4,6 +4,7 @@ Uvicorn's supervisor does not fit. Its workers outlive a killed parent, take con
 and can only be HTTP servers, whereas the job worker and the index builders need supervising too.
 """
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -117,6 +118,7 @@ def _child_main(target: Callable[[], None], low_priority: bool) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches all; the parent stops them in order
     if low_priority and hasattr(os, "nice"):
         os.nice(_NICENESS)
+    gc.set_threshold(100_000)  # as in a command, for the imports
     log_as_json("info")
     with safe_exit():
         try:

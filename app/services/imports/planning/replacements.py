@@ -8,7 +8,6 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.images.pictures import Extracted
 from likelens.app.storage.files.blobs import thumbnail_name
 from likelens.app.storage.queries.content.folders import ImportedImage, appearances
-from likelens.core.images import edit_detection
 
 Place = tuple[bytes, int | None]
 """A file's path, and a page of it."""
@@ -51,6 +50,8 @@ def _looks_edited(
     picture: Extracted, fingerprint: bytes, before: Mapping[str, Any], thumbnail: bytes | None
 ) -> bool:
     """Compare a picture with the fingerprint, file info and thumbnail of an earlier one."""
+    from likelens.core.images import edit_detection  # SciPy would take a sixth of every start
+
     if edit_detection.is_saved_again(fingerprint, picture.fingerprint, thumbnail, picture.thumbnail):
         return True
     taken, taken_before = picture.file_info.get("taken"), before.get("taken")
