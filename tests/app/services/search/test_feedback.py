@@ -201,8 +201,7 @@ def test_the_job_of_a_killed_server_is_taken_up_by_the_next(place, tmp_path):
         fill(server)
         teach(server)
         job = "/v1/jobs/" + ok(server.http.post(f"{ADMIN}/retrain"), 202)["job_id"]
-        while ok(server.http.get(job))["state"] == "queued":
-            pass
+        eventually(lambda: "job started" in server.log.read_text(), pause=0.005)
     with Server(tmp_path / "log", **place) as server:
         assert eventually(lambda: ok(server.http.get(job))["result"])["went_live"]
         assert len(ok(server.http.get(f"{C}/lenses"))["items"][0]["versions"]) == 1
