@@ -4,8 +4,8 @@ python -m tests.support.kills sqlite|postgres [KILLS] [SEED]
 """
 
 import json
+import os
 import random
-import subprocess
 import sys
 import time
 from collections import Counter
@@ -17,10 +17,11 @@ import sqlalchemy as sa
 from likelens.app.index.local.follower import EXACT_ROWS
 from likelens.app.storage.database import Database
 from likelens.app.storage.tables import schema
+from tests.support.forking import Fork
 from tests.support.ledger import WRITES, Client, require_clean, require_no_errors, require_picture, writing
 from tests.support.pictures import write_files
 from tests.support.postgres import scratch_places
-from tests.support.service import Server, Service, command, environment, eventually, ids, ok
+from tests.support.service import ForkedServer, Service, environment, eventually, ids, ok
 from tests.support.wire import Wire
 
 ACTIVITIES = ("upload", "delete", "feedback", "importing", "retraining", "index_saving", "migrating")
@@ -59,7 +60,7 @@ class Kills:
 
     def start(self):
         settings = {"lease_seconds": 1, "import_roots": self.folder / "photos", **self.place}
-        self.server = Server(self.folder / "log", **settings)
+        self.server = ForkedServer(self.folder / "log", **settings)
         self.http = self.server.http
 
     def kill(self, within, after=lambda: True, weights=WRITES, witness=lambda: None):
@@ -163,11 +164,8 @@ class Kills:
     def migrating(self):
         """The first start of another installation."""
         place = self.new_place()
-        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with (
-            Peek(place) as peek,
-            subprocess.Popen(command("serve", "--port", 0), env=environment(**place), **quiet) as process,
-        ):
+        with Peek(place) as peek:
+            process = Fork(["serve", "--port", 0], environment(**place), os.devnull)
             try:
                 if place["database_url"]:
                     here = "SELECT oid FROM pg_database WHERE datname = current_database()"

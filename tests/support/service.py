@@ -16,6 +16,7 @@ from likelens.app.runtime import Runtime
 from likelens.app.services.jobs import claim
 from likelens.app.settings import Settings
 from likelens.app.worker import run_job
+from tests.support.forking import Fork
 from tests.support.templates import prepare_folder
 
 ADMIN_KEY = "the-admin-key-of-the-tests"
@@ -149,10 +150,11 @@ class Server(Calls):
         self._start(self.url.rpartition(":")[2])
 
     def _start(self, port):
-        log, settings = self.log, self._settings
-        with log.open("w") as output:
-            serve = command("serve", "--port", port, *self._arguments)
-            self.process = subprocess.Popen(serve, env=environment(**settings), stdout=output, stderr=output)
+        log = self.log
+        log.write_text("")
+        self.process = self._launch(
+            ["serve", "--port", port, *self._arguments], environment(**self._settings)
+        )
 
         def address():
             assert self.process.poll() is None, log.read_text()
@@ -171,6 +173,10 @@ class Server(Calls):
             self.process.kill()
             raise
 
+    def _launch(self, arguments, variables):
+        with self.log.open("a") as output:
+            return subprocess.Popen(command(*arguments), env=variables, stdout=output, stderr=output)
+
     def __enter__(self):
         return self
 
@@ -181,3 +187,10 @@ class Server(Calls):
         self.process.kill()
         self.process.wait()
         self.http.close()
+
+
+class ForkedServer(Server):
+    """One that starts several times as fast, for tests that are not about its start, its exit or its memory."""
+
+    def _launch(self, arguments, variables):
+        return Fork(arguments, variables, self.log)

@@ -16,7 +16,7 @@ from likelens.app.worker import Worker
 from tests.support.ledger import logged, scrape
 from tests.support.library import fill, sql
 from tests.support.pictures import jpeg
-from tests.support.service import ADMIN_KEY, PATIENCE, C, Server, eventually, ids, ok, refused
+from tests.support.service import ADMIN_KEY, PATIENCE, C, ForkedServer, eventually, ids, ok, refused
 
 
 @pytest.fixture
@@ -59,7 +59,7 @@ def test_metrics_count_requests_stages_marks_and_jobs(service):
 
 
 def test_the_log_is_json_and_ties_lines_to_requests_and_jobs(tmp_path):
-    with Server(tmp_path / "log", data_dir=tmp_path / "data") as server:
+    with ForkedServer(tmp_path / "log", data_dir=tmp_path / "data") as server:
         fill(server, 2)
         assert server.http.get(C).headers["X-Request-ID"] != server.http.get(C).headers["X-Request-ID"]
         assert " " not in server.http.get(C, headers={"X-Request-ID": "not fit"}).headers["X-Request-ID"]

@@ -16,7 +16,7 @@ from likelens.app.settings import Settings
 from tests.support.ledger import require_no_errors, scrape
 from tests.support.library import fill
 from tests.support.pictures import jpeg, saved
-from tests.support.service import PATIENCE, C, Server, Service, eventually, ids, ok, refused
+from tests.support.service import PATIENCE, C, ForkedServer, Server, Service, eventually, ids, ok, refused
 from tests.support.wire import Wire
 
 SEARCH = json.dumps({"like": ["0"]}).encode()
@@ -26,7 +26,7 @@ SEARCH = json.dumps({"like": ["0"]}).encode()
 def started(tmp_path_factory):
     folder = tmp_path_factory.mktemp("overload")
     bounds = {"max_requests": 4, "max_bodies_mib": 2, "stall_seconds": PATIENCE}
-    with Server(folder / "log", "--no-worker", data_dir=folder / "data", **bounds) as running:
+    with ForkedServer(folder / "log", "--no-worker", data_dir=folder / "data", **bounds) as running:
         running.data = folder / "data"
         fill(running, 3)
         running.search(like=["0"])
@@ -77,7 +77,7 @@ def test_overload_is_refused_at_once_and_checks_still_answer(server):
 
 def test_writers_that_wait_leave_threads_for_readers(place, tmp_path):
     with (
-        Server(tmp_path / "log", "--no-worker", **place) as server,
+        ForkedServer(tmp_path / "log", "--no-worker", **place) as server,
         Runtime(Settings(**place)) as other,
         ExitStack() as wires,
     ):
@@ -135,7 +135,9 @@ def test_stalled_clients_are_dropped(tmp_path):
     ok(service.upload(saved(noise, "BMP"), "large"), 201)
     service.stop()
     with (
-        Server(tmp_path / "log", "--no-worker", data_dir=tmp_path / "data", stall_seconds=0.5) as server,
+        ForkedServer(
+            tmp_path / "log", "--no-worker", data_dir=tmp_path / "data", stall_seconds=0.5
+        ) as server,
         ExitStack() as wires,
     ):
 

@@ -3,7 +3,7 @@ import os
 import pytest
 
 import likelens
-from tests.support.service import ADMIN_KEY, Server
+from tests.support.service import ADMIN_KEY, ForkedServer
 from tests.support.templates import prepare_folder
 
 
@@ -11,7 +11,7 @@ from tests.support.templates import prepare_folder
 def server(tmp_path_factory):
     """It may import from any test's folder."""
     folder = tmp_path_factory.mktemp("server")
-    with Server(
+    with ForkedServer(
         folder / "log", data_dir=folder / "data", import_roots=tmp_path_factory.getbasetemp()
     ) as running:
         yield running

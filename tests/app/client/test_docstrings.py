@@ -9,7 +9,7 @@ import pytest
 
 import likelens
 from tests.support.pictures import jpeg, write_files
-from tests.support.service import Server
+from tests.support.service import ForkedServer
 
 CLASSES = [
     exported
@@ -38,7 +38,7 @@ def files(tmp_path_factory):
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, files):
     folder = tmp_path_factory.mktemp("server")
-    with Server(folder / "log", data_dir=folder / "data", import_roots=files) as running:
+    with ForkedServer(folder / "log", data_dir=folder / "data", import_roots=files) as running:
         yield running
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import likelens
 from tests.support.pictures import jpeg, write_files
-from tests.support.service import ADMIN_KEY, PATIENCE, Server, eventually, ok
+from tests.support.service import ADMIN_KEY, PATIENCE, ForkedServer, eventually, ok
 
 
 def run_script(code, *arguments):
@@ -84,7 +84,7 @@ def test_a_server_and_a_script_share_a_folder(tmp_path, caplog):
     caplog.set_level("INFO", "likelens")
     folder = write_files(tmp_path / "photos", {f"{seed}.jpg": seed for seed in range(3, 9)})
     with (
-        Server(tmp_path / "log", data_dir=tmp_path / "data") as server,
+        ForkedServer(tmp_path / "log", data_dir=tmp_path / "data") as server,
         likelens.open(server.url, ADMIN_KEY) as remote,
         likelens.open(tmp_path / "data") as local,
     ):
@@ -132,7 +132,7 @@ def test_a_script_may_end_during_a_job_without_closing(tmp_path, resumed_by):
         photos = client.collection()
         assert 1 < photos.info().count < 151 and photos.image("uploaded")
         if resumed_by == "server":
-            with Server(tmp_path / "log", data_dir=tmp_path / "data") as server:
+            with ForkedServer(tmp_path / "log", data_dir=tmp_path / "data") as server:
                 eventually(lambda: server.http.get(f"/v1/jobs/{job_id}").json()["state"] == "done")
         summary = client.job(job_id).wait(PATIENCE)
         assert summary["added"] + summary["unchanged"] == 150 and photos.info().count == 151

@@ -21,7 +21,18 @@ from tests.support.ledger import Client, require_clean, require_down, require_no
 from tests.support.library import fill, sql
 from tests.support.pictures import jpeg
 from tests.support.postgres import Postgres, place_in
-from tests.support.service import C, Server, Service, bearer, eventually, ids, ok, refused, run_cli
+from tests.support.service import (
+    C,
+    ForkedServer,
+    Server,
+    Service,
+    bearer,
+    eventually,
+    ids,
+    ok,
+    refused,
+    run_cli,
+)
 
 
 @pytest.fixture
@@ -104,7 +115,7 @@ def test_a_batch_that_does_not_fit_leaves_the_room_that_there_was(place, small_d
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
 def test_a_write_that_fails_half_way_is_undone(tmp_path):
     place, size = place_in(tmp_path), resource.RLIMIT_FSIZE
-    with Server(tmp_path / "log", **place) as server:
+    with ForkedServer(tmp_path / "log", **place) as server:
         server.create("vectors", dimensions=256)
         server.put({"first": [1] * 256})
         room = (place["data_dir"] / "likelens.db-wal").stat().st_size + 200_000
@@ -231,7 +242,7 @@ def test_postgres_may_crash_under_load_or_restart_unnoticed_or_hang(postgres, tm
     database, clients = Postgres(postgres.programs), [Client(name) for name in "abcdefgh"]
     place = place_in(tmp_path, database)
     try:
-        with Server(tmp_path / "log", **place, lease_seconds=1, ready_seconds=1) as server:
+        with ForkedServer(tmp_path / "log", **place, lease_seconds=1, ready_seconds=1) as server:
             server.create()
             with writing(server, clients) as unanswered:
                 eventually(lambda: all(client.done.total() > 3 for client in clients))

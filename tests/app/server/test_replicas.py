@@ -20,7 +20,7 @@ from tests.support.postgres import place_in
 from tests.support.service import (
     PATIENCE,
     C,
-    Server,
+    ForkedServer,
     Service,
     command,
     environment,
@@ -42,7 +42,7 @@ def in_bucket(s3, tmp_path):
 
 
 def replica(tmp_path, name, **settings):
-    return Server(tmp_path / f"{name}.log", "--no-worker", data_dir=tmp_path / name, **settings)
+    return ForkedServer(tmp_path / f"{name}.log", "--no-worker", data_dir=tmp_path / name, **settings)
 
 
 def test_searches_and_lenses_cross_replicas_and_outlive_a_killed_worker(shared, tmp_path):

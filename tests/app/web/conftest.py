@@ -4,7 +4,7 @@ import pytest
 from likelens import Upload
 from tests.support.browser import visit
 from tests.support.pictures import jpeg, write_files
-from tests.support.service import Server
+from tests.support.service import ForkedServer
 
 
 @pytest.fixture(scope="session")
@@ -18,7 +18,7 @@ def folder(tmp_path_factory):
 def server(folder, tmp_path_factory):
     """One for all modules, each of which leaves it without collections."""
     own = tmp_path_factory.mktemp("page")
-    with Server(own / "log", data_dir=own / "data", import_roots=folder) as running:
+    with ForkedServer(own / "log", data_dir=own / "data", import_roots=folder) as running:
         yield running
 
 

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import visit
-from tests.support.service import ADMIN_KEY, Server, ok
+from tests.support.service import ADMIN_KEY, ForkedServer, ok
 
 
 @pytest.mark.parametrize("prefix", ["", "/behind/a-proxy"])
@@ -17,7 +17,7 @@ def test_the_reference_lists_every_call_and_tries_one_with_a_key(browser, tmp_pa
             route.fulfill(status=404)
 
     with (
-        Server(tmp_path / "log", "--no-worker", data_dir=tmp_path / "data") as server,
+        ForkedServer(tmp_path / "log", "--no-worker", data_dir=tmp_path / "data") as server,
         visit(browser, server, key=None) as page,
     ):
         paths = ok(server.http.get("/openapi.json"))["paths"]

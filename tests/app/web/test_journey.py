@@ -4,7 +4,7 @@ from likelens import Client
 from tests.support.browser import BACK, chromium, visit
 from tests.support.pictures import jpeg
 from tests.support.proxy import https_proxy
-from tests.support.service import ADMIN_KEY, Server, eventually
+from tests.support.service import ADMIN_KEY, ForkedServer, eventually
 from tests.support.tabs import ChromiumTab, firefox_tab
 
 DROP = """(files) => {
@@ -92,7 +92,7 @@ class Journey:
 def test_in_firefox(tmp_path):
     with (
         firefox_tab(tmp_path) as tab,
-        Server(tmp_path / "log", "--no-worker", data_dir=tmp_path / "data") as server,
+        ForkedServer(tmp_path / "log", "--no-worker", data_dir=tmp_path / "data") as server,
         Client(server.url, ADMIN_KEY) as client,
     ):
         Journey(tab, client).take(server.url, between=tab.reload)
@@ -110,7 +110,7 @@ def test_on_postgres_behind_a_slow_https_proxy_with_a_prefix(postgres, tmp_path)
     place = {"data_dir": tmp_path / "data", "database_url": postgres.new_database()}
     with (
         chromium() as browser,
-        Server(tmp_path / "log", "--no-worker", **place) as server,
+        ForkedServer(tmp_path / "log", "--no-worker", **place) as server,
         Client(server.url, ADMIN_KEY) as client,
         https_proxy(server.url, "/our/photos", tmp_path, latency=0.03) as proxy,
         visit(browser, proxy, key=None, ignore_https_errors=True) as page,

@@ -22,7 +22,7 @@ from tests.support.browser import (
     visit,
 )
 from tests.support.pictures import jpeg
-from tests.support.service import Server
+from tests.support.service import ForkedServer
 
 
 def test_back_closes_the_viewer_and_finds_a_search_as_it_was_left(page, points):
@@ -90,7 +90,7 @@ def test_a_search_key_does_not_land_on_the_admins_last_view(browser, server, cli
 
 def test_a_hang_and_a_stop_are_shown_and_recovered_from(browser, tmp_path):
     with (
-        Server(tmp_path / "log", "--no-worker", data_dir=tmp_path / "data") as server,
+        ForkedServer(tmp_path / "log", "--no-worker", data_dir=tmp_path / "data") as server,
         visit(browser, server) as page,
     ):
         server.create()

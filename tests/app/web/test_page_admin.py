@@ -11,14 +11,14 @@ from playwright.sync_api import expect
 from likelens import Client, Unauthenticated, Upload
 from tests.support.browser import MARKUP, back, check_access, click, go, press, reload, shown, visit
 from tests.support.pictures import draw, jpeg, saved
-from tests.support.service import ADMIN_KEY, Server
+from tests.support.service import ADMIN_KEY, ForkedServer
 
 
 @pytest.fixture(scope="module")
 def server(browser, folder, tmp_path_factory):
     """A new one, whose printed link is still valid and which has no keys or jobs."""
     own = tmp_path_factory.mktemp("admin")
-    with Server(own / "log", data_dir=own / "data", import_roots=folder) as running:
+    with ForkedServer(own / "log", data_dir=own / "data", import_roots=folder) as running:
         yield running
 
 

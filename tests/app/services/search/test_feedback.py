@@ -10,7 +10,7 @@ from likelens.app.services.search.store import expire_searches
 from likelens.app.storage.recent_searches import recent_searches
 from likelens.app.worker import run_job
 from tests.support.pictures import COLOURS, PATTERNS, jpeg
-from tests.support.service import C, Server, Service, bearer, eventually, ids, ok, refused
+from tests.support.service import C, ForkedServer, Service, bearer, eventually, ids, ok, refused
 
 ADMIN = "/v1/admin/collections/c"
 
@@ -197,12 +197,12 @@ def test_a_worker_that_lost_its_lease_changes_nothing(service):
 
 
 def test_the_job_of_a_killed_server_is_taken_up_by_the_next(place, tmp_path):
-    with Server(tmp_path / "log", **place, lease_seconds=1) as server:
+    with ForkedServer(tmp_path / "log", **place, lease_seconds=1) as server:
         fill(server)
         teach(server)
         job = "/v1/jobs/" + ok(server.http.post(f"{ADMIN}/retrain"), 202)["job_id"]
         eventually(lambda: "job started" in server.log.read_text(), pause=0.005)
-    with Server(tmp_path / "log", **place) as server:
+    with ForkedServer(tmp_path / "log", **place) as server:
         assert eventually(lambda: ok(server.http.get(job))["result"])["went_live"]
         assert len(ok(server.http.get(f"{C}/lenses"))["items"][0]["versions"]) == 1
 
