@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import (
     back,
+    catch_up,
     check_access,
     click,
     follow,
@@ -15,6 +16,7 @@ from tests.support.browser import (
     reload,
     settle,
     shown,
+    until,
 )
 
 
@@ -61,6 +63,9 @@ def test_groups_open_and_a_lasso_on_the_map_selects(page, client):
     assert {image.metadata["kind"] for image in points.images()} == {"<b>ant", "cat"}
 
     back(page)
+    # A new layout drops the selection.
+    until(page, lambda: not any(job.state in ("queued", "running") for job in client.jobs()))
+    catch_up(page)
     page.locator("canvas").focus()
     page.keyboard.press("Enter")
     expect(page.get_by_text("60 selected")).to_be_visible()
