@@ -49,9 +49,11 @@ def learn_colours(photos) -> None:
         relevant = [result for result in results if result.metadata["folder"] == colour]
         assert results.feedback(relevant, [result for result in results if result not in relevant])
     outcome = photos.retrain().wait(timeout=TIMEOUT_SECONDS)
-    assert outcome["went_live"], outcome
     after = hits()
-    assert after > before, (before, after)
+    if photos.info().features == "dinov2":
+        assert outcome["went_live"] and after > before, (outcome, before, after)
+    else:  # the default model tells these colours apart already, so the new lens may be refused
+        assert outcome["report"]["held_out"]["new"] > 0.9 and after >= before, (outcome, before, after)
     print(f"The main job runs: {before} of 80 results right before retraining, {after} after.")
 
 
