@@ -46,14 +46,13 @@ def learn_colours(photos) -> None:
     before = hits()
     for seed, colour in enumerate([*COLOURS] * 3, 1_000):
         results = photos.search(picture(seed, colour), k=20)
-        relevant = [result for result in results if result.metadata["folder"] == colour]
-        assert results.feedback(relevant, [result for result in results if result not in relevant])
+        for _ in range(2):
+            relevant = [result for result in results if result.metadata["folder"] == colour]
+            results = results.feedback(relevant, [result for result in results if result not in relevant])
     outcome = photos.retrain().wait(timeout=TIMEOUT_SECONDS)
+    assert outcome["went_live"], outcome
     after = hits()
-    if photos.info().features == "dinov2":
-        assert outcome["went_live"] and after > before, (outcome, before, after)
-    else:  # the default model tells these colours apart already, so the new lens may be refused
-        assert outcome["report"]["held_out"]["new"] > 0.9 and after >= before, (outcome, before, after)
+    assert after > before, (before, after)
     print(f"The main job runs: {before} of 80 results right before retraining, {after} after.")
 
 
