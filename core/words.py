@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from likelens.core.arrays import Matrix, Vector, unit_rows
+from likelens.core.arrays import Matrix, Vector, logistic, unit_rows
 
 _SLOPE = 28.0
 _UNRELATED = 0.045
@@ -29,11 +29,6 @@ SENSE = ("table", "river", "yellow", "children", "Hund", "maison", "tree", "city
 _NONSENSE_PENALTY = (0.006, 0.03), (0, 0.055)
 """Nonsense agrees a little with every picture. So the midpoint rises with how much nearer a text is to the mean of
 `NONSENSE` than to that of `SENSE`."""
-
-
-def logistic(log_odds: Vector) -> Vector:
-    """Turn log-odds into scores between 0 and 1."""
-    return np.asarray(1 / (1 + np.exp(np.minimum(-log_odds, 80))))
 
 
 @dataclass(frozen=True)
@@ -90,22 +85,18 @@ class TextEncoder:
         """Make a query of the embedded words to look for, those to steer away from, or both."""
         if wanted is None:
             assert unwanted is not None
-            return Phrase(-_unit(unwanted), TextScale(-self.midpoint))
-        direction = _unit(wanted)
+            return Phrase(-unit_rows(unwanted), TextScale(-self.midpoint))
+        direction = unit_rows(wanted)
         penalty = float(np.interp(direction @ self._towards_nonsense, *_NONSENSE_PENALTY))
         phrase = Phrase(direction, TextScale(self.midpoint + penalty))
         if unwanted is None:
             return phrase
-        return phrase.less(_unit(unwanted), _AVERSION, self.midpoint - _UNRELATED)
+        return phrase.less(unit_rows(unwanted), _AVERSION, self.midpoint - _UNRELATED)
 
     def mean_of(self, texts: Iterable[str]) -> Vector:
         """Give the direction that some texts share."""
-        return _unit(unit_rows(np.array([self.encode(text) for text in texts])).sum(axis=0))
+        return unit_rows(unit_rows(np.array([self.encode(text) for text in texts])).sum(axis=0))
 
     @cached_property
     def _towards_nonsense(self) -> Vector:
         return self.mean_of(NONSENSE) - self.mean_of(SENSE)
-
-
-def _unit(vector: Vector) -> Vector:
-    return np.asarray(unit_rows(vector[None])[0])

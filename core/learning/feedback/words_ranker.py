@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from likelens.core.arrays import Matrix, Vector
+from likelens.core.arrays import Matrix, Vector, logistic
 from likelens.core.layout import EMBEDDING
 from likelens.core.learning.feedback.evidence import Evidence
 from likelens.core.learning.feedback.rankers import CosineRanker, DistanceRanker, Ranker, cosine_ranker
@@ -13,7 +13,7 @@ from likelens.core.learning.feedback.tuning import Tuning
 from likelens.core.learning.space.search_space import SearchSpace
 from likelens.core.learning.space.transform import SUBJECT
 from likelens.core.linalg import squared_distances
-from likelens.core.words import Phrase, TextScale, logistic
+from likelens.core.words import Phrase, TextScale
 
 _PRIOR_ROWS = 8
 """A correlation is shrunk towards 0, with the weight of this many rows."""
